@@ -1,0 +1,8 @@
+# --teleop.type=keyboard, which sends the keys that are down. W A S D move, Q and E go down and up,
+# C closes and O opens.
+agent.x: {move: {a: -10, d: 10}}
+agent.y: {move: {w: -10, s: 10}}
+eef.delta.x: {move: {a: -0.5, d: 0.5}}
+eef.delta.y: {move: {s: -0.5, w: 0.5}}
+eef.delta.z: {move: {q: -0.5, e: 0.5}}
+gripper.command: {latch: {c: 1, o: -1}}

@@ -1,0 +1,1 @@
+"""Who drives: an observation goes in, a chunk of actions comes out. No ROS."""

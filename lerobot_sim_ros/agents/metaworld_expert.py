@@ -1,0 +1,17 @@
+"""Meta-World's own scripted policies."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from lerobot.sim.integrations.metaworld import DIFFICULTY_TO_TASKS, TASK_POLICY_MAPPING
+
+from ..records import EpisodeKey, Floats
+
+warnings.filterwarnings("ignore", message=r"Constant\(s\) may be too high")  # they are clipped below
+
+
+def make_expert(key: EpisodeKey) -> Callable[[Floats], Floats]:
+    name = DIFFICULTY_TO_TASKS.get(key.suite, [key.suite])[key.task_id]
+    policy = TASK_POLICY_MAPPING[name.removeprefix("metaworld-")]()
+    return lambda state: np.clip(policy.get_action(state.astype(np.float64)), -1, 1)

@@ -1,0 +1,89 @@
+"""A person with a LeRobot teleoperator, paced at a speed that a person can follow."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lerobot.teleoperators import TeleoperatorConfig, TeleopEvents, make_teleoperator_from_config
+
+from ..conventions import hold_action
+from ..errors import RunError, UsageError, explain
+from ..files import shipped
+from ..mapping import InputMap
+from ..records import Description, EpisodeKey, Observation, Outcome
+from .base import Decision
+from .configs import decode_choice, load_plugins
+
+FASTEST_HZ = 20.0
+
+
+@dataclass(frozen=True)
+class TeleopOptions:
+    flags: dict[str, str]  # --teleop.* flags
+    plugins: list[str]
+    map_path: str  # empty: the shipped map of this teleoperator, if there is one
+    rate_hz: float | None
+
+    def config(self) -> Any:
+        import lerobot.scripts.lerobot_record  # noqa: F401  (registers every teleoperator that lerobot-record has)
+
+        load_plugins(self.plugins)
+        return decode_choice(TeleoperatorConfig, "teleop", self.flags)
+
+
+class TeleopAgent:
+    needs_images = False
+
+    def __init__(self, options: TeleopOptions, description: Description) -> None:
+        self._description, kind = description, options.flags["type"]
+        path = Path(options.map_path) if options.map_path else shipped(f"config/teleop/{kind}.yaml")
+        self._map = InputMap(path, description) if options.map_path or path.is_file() else None
+        if self._map and not self._map.covers_any:
+            names = ", ".join(description.action.names)
+            raise UsageError(f"{path} maps none of this benchmark's actions ({names}). Pass your own --teleop_map.")
+        self._period = 1 / (options.rate_hz or min(description.fps, FASTEST_HZ))
+        self._next_at = 0.0
+        try:
+            self._device = make_teleoperator_from_config(options.config())
+            self._device.connect()
+        except Exception as error:
+            raise UsageError(f"Cannot connect the teleoperator {kind}: {explain(error)}") from error
+        if not self._device.is_connected:
+            raise UsageError(f"The teleoperator {kind} did not connect. A keyboard needs an X11 session.")
+
+    def reset(self, key: EpisodeKey) -> None:
+        self._next_at = time.monotonic()
+
+    def act(self, observation: Observation) -> Decision:
+        time.sleep(max(0.0, self._next_at - time.monotonic()))
+        self._next_at = max(self._next_at + self._period, time.monotonic())
+        inputs, ends_as = self._read()
+        names = self._description.action.names
+        if self._map:
+            held = hold_action(self._description, observation.action if observation.step else None, observation.frame)
+            action = self._map.action(held, inputs)
+        elif inputs.keys() >= set(names):
+            action = np.array([inputs[name] for name in names], np.float32)
+        else:
+            raise RunError(f"The teleoperator sends {sorted(inputs)}, not {list(names)}. Pass a --teleop_map.")
+        return Decision(action[None], ends_as=ends_as if observation.step else None)
+
+    def _read(self) -> tuple[dict[str, float], Outcome | None]:
+        action = self._device.get_action()
+        # lerobot's keyboards keep released keys, which then mask their opposite key, and forget held
+        # keys when asked for events. Keeping exactly the held keys avoids both.
+        pressed = getattr(self._device, "current_pressed", {})
+        held = {key: True for key, down in pressed.items() if down}
+        events = self._device.get_teleop_events() if hasattr(self._device, "get_teleop_events") else {}
+        fresh = {key: down for key, down in held.items() if not isinstance(key, str) or not events}
+        pressed.clear()
+        pressed.update(fresh)
+        meanings = {
+            TeleopEvents.RERECORD_EPISODE: Outcome.REDO,
+            TeleopEvents.SUCCESS: Outcome.ENDED,
+            TeleopEvents.TERMINATE_EPISODE: Outcome.DISCARDED,
+        }
+        inputs = {str(name): 1.0 if value is None else float(value) for name, value in action.items()}
+        return inputs, next((outcome for event, outcome in meanings.items() if events.get(event)), None)

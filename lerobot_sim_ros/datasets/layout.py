@@ -1,0 +1,144 @@
+"""What a recorded dataset holds, and where things lie while it is being recorded."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from ..errors import UsageError
+from ..files import write_json
+from ..records import Description, EpisodeKey, Outcome
+
+DATASET_FORMAT = 1
+INDEX = "meta/sim_episodes.json"
+NOTICE = "UNFINISHED.txt"
+STAGING = ".recording"  # holds the following
+DRAFTS, PARTS, SKIPPED, MERGED = "drafts", "parts", "skipped", "merged"
+
+
+@dataclass(frozen=True)
+class DatasetOptions:
+    repo_id: str = ""
+    root: str = ""  # empty: lerobot's cache folder for repo_id
+    video: bool = True
+    single_task: str = ""  # replaces the benchmark's task text
+    only_successes: bool = False
+    rgb_encoder: dict[str, str] = field(default_factory=dict)  # lerobot's --dataset.rgb_encoder.* flags
+    encoder_threads: int = 0  # 0: the encoder's own choice
+    push_to_hub: bool = False
+    private: bool = False
+    tags: list[str] = field(default_factory=list)
+
+    @property
+    def folder(self) -> Path:
+        from lerobot.utils.constants import HF_LEROBOT_HOME
+
+        return (Path(self.root).expanduser() if self.root else HF_LEROBOT_HOME / self.repo_id).resolve()
+
+    def encoder(self) -> Any:
+        import draccus
+        from lerobot.configs.video import RGBEncoderConfig
+
+        try:
+            return draccus.decode(RGBEncoderConfig, {name: _scalar(text) for name, text in self.rgb_encoder.items()})
+        except Exception as error:
+            raise UsageError(f"Bad --dataset.rgb_encoder.* flags: {error.__cause__ or error}") from error
+
+
+def _scalar(text: str) -> Any:
+    import yaml
+
+    return yaml.safe_load(text)
+
+
+def dataset_features(description: Description, video: bool) -> dict[str, dict[str, Any]]:
+    """Under the benchmark's own keys, so that a policy trained here is scored with no rename map."""
+    features: dict[str, dict[str, Any]] = {}
+    for feature in (description.action, *description.features):
+        dtype = ("video" if video else "image") if feature.is_image else feature.dtype
+        names = ["height", "width", "channels"] if feature.is_image else list(feature.names) or None
+        features[feature.name] = {"dtype": dtype, "shape": feature.shape, "names": names}
+    for name, dtype in (("next.reward", "float32"), ("next.success", "bool"), ("next.done", "bool")):
+        features[name] = {"dtype": dtype, "shape": (1,), "names": None}
+    return features
+
+
+def schema(description: Description, options: DatasetOptions) -> dict[str, Any]:
+    """What all episodes of one dataset must share."""
+    if description.fps != int(description.fps):
+        raise UsageError(f"A LeRobot dataset needs a whole number of frames a second, not {description.fps:g}.")
+    encoder = options.encoder()
+    return {
+        "robot_type": description.robot_type,
+        "fps": int(description.fps),
+        "control_mode": description.control_mode,
+        "features": dataset_features(description, options.video),
+        "video": [encoder.vcodec, encoder.pix_fmt] if options.video else None,
+    }
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """How one episode of the dataset came about."""
+
+    name: str  # an episode is saved once under this name
+    key: EpisodeKey
+    outcome: Outcome
+    success: bool
+    description: str  # its simulator, in Index.descriptions
+    order: list[int]  # new episodes are merged in this order
+
+
+@dataclass
+class Index:
+    """`meta/sim_episodes.json`: entry i is the dataset's episode i."""
+
+    schema: dict[str, Any]
+    episodes: list[Entry] = field(default_factory=list)
+    descriptions: dict[str, dict[str, Any]] = field(default_factory=dict)
+    skipped: list[EpisodeKey] = field(default_factory=list)  # run and not wanted; a resume leaves them out
+
+    @classmethod
+    def read(cls, dataset: Path) -> Self:
+        try:
+            content = json.loads((dataset / INDEX).read_bytes())
+            if (version := content["format_version"]) > DATASET_FORMAT:
+                raise UsageError(f"{dataset} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
+            episodes = [
+                Entry(**{**entry, "key": EpisodeKey(**entry["key"]), "outcome": Outcome(entry["outcome"])})
+                for entry in content["episodes"]
+            ]
+            skipped = [EpisodeKey(**key) for key in content["skipped"]]
+            return cls(content["schema"], episodes, content["descriptions"], skipped)
+        except (FileNotFoundError, NotADirectoryError):
+            raise UsageError(f"{dataset} is not a dataset that lerobot_sim_ros recorded: it has no {INDEX}.") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise UsageError(f"{dataset / INDEX} is damaged: {error!r}") from error
+
+    def write(self, dataset: Path) -> None:
+        write_json(dataset / INDEX, {"format_version": DATASET_FORMAT, **asdict(self)})
+
+    def extend(self, other: "Index") -> None:
+        self.episodes += other.episodes
+        self.descriptions.update(other.descriptions)
+        self.skipped += other.skipped
+
+
+def refuse_overwriting(folder: Path, resume: bool) -> None:
+    """A recording that stopped before its first episode holds nothing to protect."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise UsageError(f"--dataset.root={folder} is a file, not a folder.")
+    staged = any(folder.glob(f"{STAGING}/{PARTS}/*")) or (folder / STAGING / MERGED).exists()
+    if staged or (folder / INDEX).exists():
+        if not resume:
+            state = f"an unfinished recording (see its {NOTICE})" if (folder / NOTICE).exists() else "a dataset"
+            raise UsageError(f"{folder} already holds {state}. Add --resume=true, or choose another --dataset.root.")
+    elif {path.name.removeprefix(".draft-") for path in folder.iterdir()} - {STAGING, NOTICE}:
+        raise UsageError(f"{folder} holds files that lerobot_sim_ros did not record. Choose another --dataset.root.")

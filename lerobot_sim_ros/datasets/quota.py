@@ -1,0 +1,57 @@
+"""Which episodes a recording still has to run."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ..errors import RunError
+from ..records import EpisodeKey, Task
+
+
+class Quota:
+    """Tasks share the total evenly, and each tries its episodes in order.
+
+    A task never has more episodes out than it still needs. So it ends with exactly its first wanted
+    ones, however many workers there are and wherever the run was interrupted.
+    """
+
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        seed: int,
+        latency_ms: float,
+        saved: Sequence[EpisodeKey],
+        skipped: Iterable[EpisodeKey],
+        max_failures: int,
+    ) -> None:
+        self._seed, self._latency_ms, self._max_failures = seed, latency_ms, max_failures
+        self._used = {*saved, *skipped}
+        self._next_index = dict.fromkeys(tasks, 0)
+        self._counts = Counter(key.task for key in saved)
+        self._failures: Counter[Task] = Counter()
+
+    def first_keys(self, wanted: int) -> list[EpisodeKey]:
+        keys = []
+        for _ in range(wanted):
+            task = min(self._next_index, key=self._counts.__getitem__)
+            self._counts[task] += 1
+            keys.append(self._fresh(task))
+        return keys
+
+    def kept(self, key: EpisodeKey) -> None:
+        self._failures[key.task] = 0
+
+    def replacement(self, key: EpisodeKey) -> EpisodeKey:
+        self._failures[key.task] += 1
+        if self._failures[key.task] >= self._max_failures:
+            raise RunError(
+                f"{self._max_failures} episodes of {key.suite}/{key.task_id} in a row gave nothing to keep. "
+                "Use a better agent, or raise --dataset.max_failures."
+            )
+        return self._fresh(key.task)
+
+    def _fresh(self, task: Task) -> EpisodeKey:
+        while True:
+            index = self._next_index[task]
+            self._next_index[task] += 1
+            if (key := EpisodeKey(*task, index, self._seed + index, self._latency_ms)) not in self._used:
+                return key

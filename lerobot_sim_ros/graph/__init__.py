@@ -1,0 +1,1 @@
+"""Settings to a plan of nodes, and running a plan here or on Ray."""

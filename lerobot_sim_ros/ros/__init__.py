@@ -1,0 +1,1 @@
+"""Messages, QoS, transport and the nodes. The only package that imports rclpy."""

@@ -1,0 +1,93 @@
+"""Hands a job's episodes to sims until all are done. The job decides what they are for."""
+
+import sys
+import time
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from tqdm import tqdm
+
+from ..errors import INTERRUPTED, RunError
+from ..records import Description, Episode, ResetRequest
+from ..scoring.schedule import Schedule
+from .link import SIM_TIMEOUT_S, SimLink
+from .session import Session
+
+ANNOUNCE_WAIT_S = 10.0
+
+
+@dataclass(frozen=True)
+class Crew:
+    """The sims to conduct."""
+
+    sims: list[str] = field(default_factory=list)  # namespaces; none means the node's own
+    run_id: str = ""  # if set, other runs' sims are ignored
+    helpers: list[str] = field(default_factory=list)  # nodes beside each sim: "agent", "recorder", "bag"
+    timeout_s: float = SIM_TIMEOUT_S
+
+
+class Job(Protocol):
+    max_steps: int
+
+    def begin(self, description: Description) -> Schedule: ...
+
+    def settle(self, worker: object, episode: Episode) -> None:
+        """Take an episode that a worker returned, whatever its outcome, and update the schedule."""
+
+    def finish(self) -> None: ...
+
+    def leave(self) -> str:
+        """Stop early. Returns what was kept and how to go on."""
+
+
+def say(text: str) -> None:
+    tqdm.write(text, file=sys.stderr)
+
+
+def retry(schedule: Schedule, worker: object, episode: Episode) -> None:
+    reason = episode.error or f"It was {episode.outcome} by another client"
+    schedule.fail(worker, reason)
+    say(f"Running {episode.key} again. {reason}")
+
+
+def progress_bar(total: int, done: int) -> tqdm:
+    interval = 0.2 if sys.stderr.isatty() else 10.0
+    return tqdm(total=total, initial=done, unit="episode", dynamic_ncols=True, mininterval=interval, smoothing=0.05)
+
+
+def conduct(session: Session, crew: Crew, job: Job) -> int:
+    namespaces = crew.sims or [session.namespace]
+    links = [SimLink(session, namespace, crew.run_id, tuple(crew.helpers), crew.timeout_s) for namespace in namespaces]
+    schedule: Schedule | None = None
+    waits: dict[str, float] = {}
+    try:
+        while session.running and not (schedule and schedule.done):
+            for link in links:
+                if link.busy and (episode := link.poll()):
+                    job.settle(link.namespace, episode)
+                if not link.busy and link.ready() and link.description:
+                    link.waiting_for = ""
+                    schedule = schedule or job.begin(link.description)
+                    if key := schedule.take(link.namespace):
+                        link.start(ResetRequest(key, max_steps=job.max_steps))
+            waits = _announce_long_waits(links, waits)
+            if not (schedule and schedule.done):
+                session.spin(0.1)
+    except (RunError, OSError) as error:
+        kind = type(error) if isinstance(error, RunError) else RunError
+        raise kind(f"{error}\n{job.leave()}".strip()) from error
+    if not session.running:
+        say(f"Stopped. {job.leave()}")
+        return INTERRUPTED
+    job.finish()
+    return 0
+
+
+def _announce_long_waits(links: list[SimLink], since: dict[str, float]) -> dict[str, float]:
+    now = time.monotonic()
+    since = {link.waiting_for: since.get(link.waiting_for, now) for link in links if link.waiting_for}
+    for what, began_at in since.items():
+        if now - began_at > ANNOUNCE_WAIT_S:
+            say(f"Waiting for {what}")
+            since[what] = float("inf")
+    return since

@@ -1,0 +1,168 @@
+"""The job of an evaluation: episodes into the journal and the bag, and at the end the results."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..bags.storage import RawMessage
+from ..bags.writer import McapFile, seal, start_file
+from ..errors import RunError, UsageError
+from ..files import lock_folder
+from ..records import Benchmark, Description, Episode, EpisodeKey, Outcome, differences
+from ..scoring.journal import JOURNAL, Header, Journal, Protocol, holds_results, refuse_overwriting
+from ..scoring.results import Results
+from ..scoring.schedule import RETRIES, Schedule
+from . import convert
+from .conductor import progress_bar, retry
+
+SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED)
+
+
+@dataclass(frozen=True)
+class EvalOptions:
+    output_dir: str
+    n_episodes: int = 50
+    seed: int = 1000
+    max_episode_steps: int | None = None
+    latencies_ms: list[float] = field(default_factory=lambda: [0.0])
+    shard: list[int] = field(default_factory=lambda: [0, 1])
+    resume: bool = False
+    fail_below: float = 0.0
+    videos: int = 0
+    server: dict[str, Any] | None = None  # where to film a served simulator
+    full_bag: bool = False  # a bag writer node fills bag/, not the evaluator
+    smoke: bool = False
+    settings: dict[str, Any] = field(default_factory=lambda: {"agent": {"kind": "external"}, "speed": 1.0})
+    provenance: dict[str, Any] = field(default_factory=lambda: {"checkpoint": None})
+
+
+def start_episode_bag(journal: Journal) -> McapFile:
+    """Rewrite `bag/` from the journal, in key order, and leave it open for more."""
+
+    def messages() -> Iterator[RawMessage]:
+        yield convert.encode("/sim/description", convert.description_message(journal.header.description))
+        yield from map(_bagged, journal.episodes())
+
+    return start_file(journal.path.with_name("bag"), 0, messages())
+
+
+def _bagged(episode: Episode) -> RawMessage:
+    return convert.encode("/sim/episode", convert.episode_message(episode))
+
+
+def conclude(journal: Journal, videos: dict[EpisodeKey, Path], eval_s: float, with_bag: bool = True) -> Results:
+    if with_bag:
+        start_episode_bag(journal).close()
+        seal(journal.path.with_name("bag"))
+    results = Results(journal, videos, eval_s)
+    results.write()
+    print(f"\n{results.table()}\nResults: {results.folder / 'report.html'}", flush=True)
+    return results
+
+
+def gate(results: Results, fail_below: float) -> None:
+    total = results.metrics["overall"]
+    if 100 * total["n_success"] < fail_below * total["n_episodes"]:
+        raise RunError(f"Success is {total['pc_success']:.1f}%, below --fail_below={fail_below:g}.")
+
+
+class Evaluation:
+    def __init__(self, options: EvalOptions) -> None:
+        self._options, self._folder = options, Path(options.output_dir)
+        self.max_steps = options.max_episode_steps or 0
+        self._journal: Journal | None = None
+        self._bag: McapFile | None = None
+
+    def begin(self, description: Description) -> Schedule:
+        options = self._options
+        protocol = Protocol(options.n_episodes, options.seed, options.max_episode_steps, options.latencies_ms)
+        settings = {**options.settings, "full_bag": options.full_bag}
+        index, count = options.shard
+        header = Header(description, protocol, settings, options.provenance, options.smoke, (index, count))
+        if count > (total := len(protocol.keys(description))):
+            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} episodes.")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._lock = lock_folder(self._folder)
+        refuse_overwriting(self._folder, options.resume)
+        if holds_results(self._folder):
+            journal = Journal(self._folder / JOURNAL)
+            changed = differences(journal.header.identity(), header.identity())
+            if changed := changed + differences(journal.header.shard, header.shard, "shard"):
+                raise UsageError(f"Cannot resume {self._folder} with other settings:\n  " + "\n  ".join(changed))
+        else:
+            journal = Journal.create(self._folder / JOURNAL, header)
+        if options.full_bag:
+            seal(self._folder / "bag")
+        else:
+            self._bag = start_episode_bag(journal)
+        self._journal, self._began_at = journal, time.monotonic()
+        self._successes, self._earlier_s = 0, 0.0
+        for episode in journal.episodes():
+            self._successes += episode.success
+            self._earlier_s += episode.effort.wall_s
+        self._bar = progress_bar(len(header.planned_keys()), len(journal))
+        self._schedule = Schedule(journal.missing(), RETRIES if description.keyed else 0)
+        return self._schedule
+
+    def settle(self, worker: object, episode: Episode) -> None:
+        assert self._journal is not None
+        if episode.outcome not in SCORED:
+            retry(self._schedule, worker, episode)
+            return
+        if self._journal.add(episode):
+            if self._bag:
+                self._bag.write(_bagged(episode))
+                self._bag.sync()
+            self._successes += episode.success
+            self._bar.set_postfix_str(f"success {self._successes / len(self._journal):.1%}", refresh=False)
+            self._bar.update()
+        self._schedule.finish(worker)
+
+    def finish(self) -> None:
+        assert self._journal is not None
+        self._bar.close()
+        eval_s = self._earlier_s + time.monotonic() - self._began_at
+        if self._bag:
+            self._bag.close()
+        videos: dict[EpisodeKey, Path] = {}
+        try:
+            self._film(self._journal, videos)
+        finally:  # a video that fails must not cost the scores
+            results = conclude(self._journal, videos, eval_s, with_bag=not self._options.full_bag)
+        gate(results, self._options.fail_below)
+
+    def leave(self) -> str:
+        if self._journal is None:
+            return ""
+        self._bar.close()
+        if not len(self._journal):
+            return ""
+        kept = f"{len(self._journal)} finished episodes are kept"
+        if not self._journal.header.description.keyed:
+            return f"{kept} in {self._journal.path}."
+        return f"{kept}. To go on, repeat the command with --resume=true --output_dir={self._folder}"
+
+    def _film(self, journal: Journal, videos: dict[EpisodeKey, Path]) -> None:
+        if not self._options.videos:
+            return
+        from ..bags.resimulate import resimulate
+        from ..bags.video import VideoWriter, video_path
+        from ..sim.simulator import open_simulator
+
+        description = journal.header.description
+        simulator = open_simulator(Benchmark(**{**description.settings, "server": self._options.server}))
+        try:
+            for episode in journal.episodes():
+                if episode.key.episode_index >= self._options.videos:
+                    continue
+                path = video_path(self._folder / "videos", episode.key)
+                if not path.exists():
+                    video = VideoWriter(path, description)
+                    for observation in resimulate(simulator, description, episode, images=True):
+                        video.add(observation)
+                    video.save()
+                videos[episode.key] = path
+        finally:
+            simulator.close()

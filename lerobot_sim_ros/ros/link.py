@@ -1,0 +1,176 @@
+"""A client's side of one sim: start an episode, and learn how it ended."""
+
+import time
+import uuid
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..errors import RunError
+from ..records import Description, Episode, Outcome, Progress, ResetRequest, Settled
+from ..sim.recorders import SILENCE_S, STALL_S
+from ..srv import ResetEpisode
+from . import convert
+from .session import DESCRIPTION, EPISODE, PROGRESS, STATUS, Session, inside
+
+RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
+SIM_TIMEOUT_S = 600.0  # a node is silent while it builds a task or loads a model
+
+
+def await_description(session: Session, namespace: str, run_id: str = "") -> Description | None:
+    """None if the node is told to stop first."""
+    found: list[Any] = []
+    subscription = session.subscribe(DESCRIPTION, found.append, namespace)
+    deadline = time.monotonic() + SIM_TIMEOUT_S
+    while session.running and not (found and run_id in ("", found[-1].run_id)):
+        if time.monotonic() > deadline:
+            raise RunError(f"Waited {SIM_TIMEOUT_S:g} s for the sim node in {namespace}.")
+        session.spin(0.1)
+    session.node.destroy_subscription(subscription)
+    return convert.description_record(found[-1]) if session.running else None
+
+
+@dataclass
+class _Attempt:
+    request: ResetRequest
+    sim_id: str
+    began_at: float
+    calls: list[Any] = field(default_factory=list)
+    called_at: float = float("-inf")
+    episode_id: str = ""
+    recorder_ids: dict[str, str] = field(default_factory=dict)
+
+
+class SimLink:
+    def __init__(
+        self,
+        session: Session,
+        namespace: str,
+        run_id: str = "",
+        helpers: tuple[str, ...] = (),
+        timeout_s: float = SIM_TIMEOUT_S,
+    ) -> None:
+        """`helpers` must be alive before an episode starts: "agent", and recorders by name."""
+        self.namespace, self._run_id, self._timeout_s = namespace, run_id, timeout_s
+        self._helpers, self._recorders = helpers, tuple(name for name in helpers if name != "agent")
+        self.description: Description | None = None
+        self.waiting_for = ""
+        self._agent_needs_images = True
+        self._heard_at: dict[str, float] = {}
+        self._doubt_since = time.monotonic()
+        self._progress: dict[str, Progress] = {}
+        self._episodes: dict[str, Episode] = {}
+        self._attempt: _Attempt | None = None
+        self._client = session.node.create_client(ResetEpisode, inside(namespace, "reset"))
+        session.subscribe(DESCRIPTION, self._on_description, namespace)
+        session.subscribe(EPISODE, self._on_episode, namespace)
+        session.subscribe(STATUS, self._on_status, namespace)
+        if self._recorders:
+            session.subscribe(PROGRESS, self._on_progress, namespace)
+
+    @property
+    def busy(self) -> bool:
+        return self._attempt is not None
+
+    @property
+    def episode_id(self) -> str:
+        return self._attempt.episode_id if self._attempt else ""
+
+    def ready(self) -> bool:
+        """Whether every node has spoken since the last error. Raises once that takes too long."""
+        silent = [name for name in ("sim", *self._helpers) if self._heard_at.get(name, 0.0) < self._doubt_since]
+        if self.description is not None and not silent:
+            return True
+        self.waiting_for = f"the {(silent or ['sim'])[0]} node in {self.namespace}"
+        if time.monotonic() - self._doubt_since > self._timeout_s:
+            raise RunError(f"Waited {self._timeout_s:g} s for {self.waiting_for}.")
+        return False
+
+    def start(self, request: ResetRequest) -> None:
+        assert self.description is not None
+        images = request.images and self._agent_needs_images
+        request = replace(request, request_id=uuid.uuid4().hex, images=images, recorders=self._recorders)
+        self._forget_calls()
+        self._episodes.clear()
+        self._attempt, self.waiting_for = _Attempt(request, self.description.instance_id, time.monotonic()), ""
+        self._attempt.recorder_ids = {name: progress.instance_id for name, progress in self._progress.items()}
+        self._call(self._attempt)
+
+    def poll(self) -> Episode | None:
+        """The episode once it is over and its recorders are through with it. A fault comes as its outcome."""
+        attempt = self._attempt
+        assert attempt is not None
+        try:
+            episode = self._finished(attempt)
+        except _Fault as fault:
+            episode = Episode(attempt.episode_id, attempt.request.key, Outcome.ERROR, error=str(fault))
+        if episode is not None:
+            self._forget_calls()
+            self._attempt = None
+            if episode.outcome is Outcome.ERROR:
+                self._doubt_since = time.monotonic()
+        return episode
+
+    def _finished(self, attempt: _Attempt) -> Episode | None:
+        now = time.monotonic()
+        if not attempt.episode_id:
+            self._call(attempt)
+        episode = self._episodes.get(attempt.episode_id)
+        if episode is None:
+            if self.description and self.description.instance_id != attempt.sim_id:
+                raise _Fault("The sim died in mid-episode")
+            if now - max(self._heard_at["sim"], attempt.began_at) > self._timeout_s:
+                raise RunError(f"The sim in {self.namespace} has been silent for {self._timeout_s:g} s.")
+            return None
+        for name in self._recorders if episode.outcome.whole else ():
+            progress = self._progress[name]
+            if progress.settled_episode_id == episode.episode_id:
+                if progress.settled_as == Settled.LOST:
+                    raise _Fault(f"The {name} node did not get every step")
+            elif progress.instance_id != attempt.recorder_ids[name] or now - self._heard_at[name] > SILENCE_S:
+                raise _Fault(f"The {name} node died before the episode was saved")
+            elif now - attempt.began_at > episode.effort.wall_s + STALL_S:
+                raise RunError(f"The {name} node has not saved {episode.key} in {STALL_S:g} s.")
+            else:
+                return None
+        return episode
+
+    def _call(self, attempt: _Attempt) -> None:
+        for call in attempt.calls:
+            if call.done():
+                if call.result().refusal:
+                    raise _Fault(call.result().refusal)
+                attempt.episode_id = call.result().episode_id
+                return
+        if time.monotonic() - attempt.called_at >= RESEND_S:
+            attempt.called_at = time.monotonic()
+            attempt.calls.append(self._client.call_async(convert.request_message(attempt.request)))
+
+    def _forget_calls(self) -> None:
+        for call in self._attempt.calls if self._attempt else ():
+            self._client.remove_pending_request(call)
+
+    def _on_description(self, message: Any) -> None:
+        if self._run_id in ("", message.run_id):
+            self.description = convert.description_record(message)
+
+    def _on_episode(self, message: Any) -> None:
+        if self._attempt is not None:
+            self._episodes[message.episode_id] = convert.episode_record(message)
+
+    def _on_status(self, message: Any) -> None:
+        if message.role == "agent":
+            self._agent_needs_images = message.needs_images or "agent" not in self._helpers
+        elif self.description is None or message.instance_id != self.description.instance_id:
+            return
+        elif self.busy:
+            self.waiting_for = message.waiting_for and f"{message.waiting_for} in {self.namespace}"
+        self._heard_at[message.role] = time.monotonic()
+
+    def _on_progress(self, message: Any) -> None:
+        if message.name in self._recorders:
+            self._progress[message.name] = convert.progress_record(message)
+            self._heard_at[message.name] = time.monotonic()
+
+
+class _Fault(Exception):
+    """This attempt is lost, but another may work."""

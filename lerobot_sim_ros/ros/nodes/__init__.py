@@ -1,0 +1,43 @@
+"""The nodes. Each module has a `Config`, which is its ROS parameters, and `run(session, config)`."""
+
+import ctypes
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from ...errors import RunError
+
+PARENT_VARIABLE = "LEROBOT_SIM_ROS_PARENT"
+ERROR_PREFIX = "error: "
+_PR_SET_PDEATHSIG = 1
+
+
+def die_with_parent() -> None:
+    """Have the kernel kill this process when the one that started it ends, even by SIGKILL."""
+    if parent := os.environ.pop(PARENT_VARIABLE, ""):
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != int(parent):
+            os._exit(1)
+
+
+def run_node(name: str, arguments: Sequence[str]) -> int:
+    die_with_parent()
+    from ..session import Session
+
+    module = importlib.import_module(f"{__name__}.{name}")
+    session = Session(name, arguments, namespace="/sim")
+
+    def stop(*_: object) -> None:
+        session.running = False
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    try:
+        return int(module.run(session, session.config(module.Config)))
+    except (RunError, OSError) as error:
+        print(f"{ERROR_PREFIX}{error}", file=sys.stderr, flush=True)
+        return getattr(error, "exit_code", 1)
+    finally:
+        session.close()

@@ -1,0 +1,82 @@
+"""The job of a recording: run episodes until the dataset has enough. Recorder nodes write them."""
+
+from dataclasses import dataclass, field
+
+from ..datasets.folder import DatasetFolder
+from ..datasets.layout import DatasetOptions
+from ..datasets.quota import Quota
+from ..errors import UsageError, unknown
+from ..records import Description, Episode, Outcome
+from ..scoring.schedule import RETRIES, Schedule
+from .conductor import progress_bar, retry, say
+
+RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
+
+
+@dataclass(frozen=True)
+class RecordOptions:
+    num_episodes: int = 50  # in the finished dataset
+    seed: int = RECORDING_SEED
+    latency_ms: float = 0.0
+    max_episode_steps: int = 0
+    max_failures: int = 25
+    task_id: int | None = None
+    fps: float | None = None  # only checked against the benchmark's
+    episode_time_s: float | None = None
+    resume: bool = False
+    command: str = "Repeat the command with --resume=true."
+
+
+@dataclass
+class Recording:
+    options: RecordOptions
+    dataset: DatasetOptions
+    max_steps: int = 0
+    _folder: DatasetFolder | None = field(default=None, init=False)
+
+    def begin(self, description: Description) -> Schedule:
+        options = self.options
+        if options.fps not in (None, description.fps):
+            raise UsageError(f"--dataset.fps={options.fps:g}, but the benchmark runs at {description.fps:g}. Drop it.")
+        tasks = [task for task in description.tasks if options.task_id in (None, task[1])]
+        if not tasks:
+            raise unknown("--robot.task_id", options.task_id, sorted({task_id for _, task_id in description.tasks}))
+        timed = max(1, round(options.episode_time_s * description.fps)) if options.episode_time_s else 0
+        self.max_steps = min(filter(None, (options.max_episode_steps, timed)), default=0)
+        self._folder = DatasetFolder(self.dataset, description, options.resume, options.command)
+        saved = [entry.key for entry in self._folder.saved()]
+        self._quota = Quota(
+            tasks, options.seed, options.latency_ms, saved, self._folder.skipped(), options.max_failures
+        )
+        keys = self._quota.first_keys(options.num_episodes - len(saved))
+        self._schedule = Schedule(keys, RETRIES if description.keyed else 0)
+        self._bar = progress_bar(len(saved) + len(keys), len(saved))
+        return self._schedule
+
+    def settle(self, worker: object, episode: Episode) -> None:
+        assert self._folder is not None
+        if episode.outcome is Outcome.REDO:
+            self._schedule.put_back(worker)
+        elif episode.outcome in (Outcome.ERROR, Outcome.ABORTED):
+            retry(self._schedule, worker, episode)
+        elif episode.outcome.whole and (episode.success or not self.dataset.only_successes):
+            self._schedule.finish(worker)
+            self._quota.kept(episode.key)
+            self._bar.update()
+            say(f"Saved {episode.key}: {episode.steps} frames, {'success' if episode.success else 'no success'}")
+        else:
+            self._folder.skip(episode.key)
+            self._schedule.finish(worker)
+            self._schedule.add(self._quota.replacement(episode.key))
+
+    def finish(self) -> None:
+        assert self._folder is not None
+        self._bar.close()
+        say("Merging the episodes")
+        print(f"Recorded {self._folder.finish()} episodes: {self._folder.root}", flush=True)
+
+    def leave(self) -> str:
+        if self._folder is None:
+            return ""
+        self._bar.close()
+        return f"{len(self._folder.saved())} saved episodes are kept. To finish the dataset:\n  {self.options.command}"

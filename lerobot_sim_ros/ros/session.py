@@ -1,0 +1,108 @@
+"""One rclpy node with its own context and executor, and the topics of the contract."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from .. import msg
+from .parameters import Value, from_parameters
+from .transport import configure_dds
+
+HEARTBEAT_S = 0.5
+
+
+def latched(depth: int = 1) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    type: Any
+    qos: QoSProfile
+
+
+# Reliable, but KEEP_LAST: a stalled viewer loses messages and stalls nobody. The depth is well over a
+# recorder's window, so a recorder loses none.
+DESCRIPTION = Topic("description", msg.SimDescription, latched())
+OBSERVATION = Topic("observation", msg.Observation, QoSProfile(depth=64))
+ACTION = Topic("action", msg.ActionChunk, QoSProfile(depth=64))
+EPISODE = Topic("episode", msg.Episode, latched(4))
+PROGRESS = Topic("progress", msg.Progress, QoSProfile(depth=64))
+STATUS = Topic("status", msg.Status, QoSProfile(depth=8))
+
+
+class Session:
+    def __init__(self, name: str, arguments: Sequence[str] = (), namespace: str | None = None) -> None:
+        configure_dds()
+        self._context = rclpy.Context()
+        rclpy.init(args=list(arguments), context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        self.node = rclpy.create_node(name, context=self._context, namespace=namespace, enable_rosout=False)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
+        self.instance_id = f"{self.node.get_fully_qualified_name()}#{uuid.uuid4().hex[:8]}"
+        self.started_at = time.monotonic()
+        self.running = True  # cleared by a signal; loops end on it, so that nothing is torn off in mid-write
+
+    @property
+    def namespace(self) -> str:
+        return str(self.node.get_namespace())
+
+    def config[T](self, config_class: type[T]) -> T:
+        def declare(name: str) -> Value | None:
+            descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)
+            return self.node.declare_parameter(name, None, descriptor).value
+
+        return from_parameters(config_class, declare)
+
+    def publisher(self, topic: Topic, namespace: str = "") -> Any:
+        return self.node.create_publisher(topic.type, inside(namespace, topic.name), topic.qos)
+
+    def subscribe(self, topic: Topic, callback: Callable[..., None], namespace: str = "", raw: bool = False) -> Any:
+        return self.node.create_subscription(topic.type, inside(namespace, topic.name), callback, topic.qos, raw=raw)
+
+    def spin(self, seconds: float) -> None:
+        """Run one callback, waiting for one for at most this long."""
+        self._executor.spin_once(seconds)
+
+    def linger(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.running and (left := deadline - time.monotonic()) > 0:
+            self.spin(min(left, 0.1))
+
+    def status(self, role: str, **fields: Any) -> Any:
+        uptime_s = time.monotonic() - self.started_at
+        return msg.Status(role=role, instance_id=self.instance_id, uptime_s=uptime_s, **fields)
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._context.try_shutdown()
+        self._context.destroy()
+
+
+def inside(namespace: str, name: str) -> str:
+    """A name in a namespace; with none, relative to the node's own."""
+    return f"{namespace.rstrip('/')}/{name}" if namespace else name
+
+
+class Every:
+    """True when called, at most once in a period."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._next = seconds, 0.0
+
+    def __call__(self) -> bool:
+        now = time.monotonic()
+        if now < self._next:
+            return False
+        self._next = now + self._seconds
+        return True

@@ -1,0 +1,55 @@
+"""One queue of episodes for any number of workers."""
+
+from collections import Counter, deque
+from collections.abc import Hashable, Iterable
+
+from ..errors import RunError
+from ..records import EpisodeKey, Task
+
+RETRIES = 2
+
+
+class Schedule:
+    def __init__(self, keys: Iterable[EpisodeKey], retries: int = RETRIES) -> None:
+        self._waiting: dict[Task, deque[EpisodeKey]] = {}
+        self._running: dict[Hashable, EpisodeKey] = {}
+        self._built: dict[Hashable, Task] = {}
+        self._errors: Counter[EpisodeKey] = Counter()
+        self._retries = retries
+        for key in keys:
+            self.add(key)
+
+    @property
+    def done(self) -> bool:
+        return not self._running and not any(self._waiting.values())
+
+    def add(self, key: EpisodeKey) -> None:
+        self._waiting.setdefault(key.task, deque()).append(key)
+
+    def take(self, worker: Hashable) -> EpisodeKey | None:
+        """Building a task is slow: stay on the last one, else take one that nobody has, else help the longest."""
+        open_tasks = [task for task, keys in self._waiting.items() if keys]
+        if not open_tasks:
+            return None
+        task = self._built.get(worker)
+        if task is None or task not in open_tasks:
+            untaken = [task for task in open_tasks if task not in self._built.values()]
+            task = untaken[0] if untaken else max(open_tasks, key=lambda task: len(self._waiting[task]))
+        self._built[worker] = task
+        self._running[worker] = self._waiting[task].popleft()
+        return self._running[worker]
+
+    def finish(self, worker: Hashable) -> None:
+        del self._running[worker]
+
+    def put_back(self, worker: Hashable) -> EpisodeKey:
+        key = self._running.pop(worker)
+        self._waiting[key.task].appendleft(key)
+        return key
+
+    def fail(self, worker: Hashable, reason: str) -> None:
+        """An error is not a failure: the episode runs again, until the run has to stop."""
+        key = self.put_back(worker)
+        self._errors[key] += 1
+        if self._errors[key] > self._retries:
+            raise RunError(f"{key} could not be run (attempt {self._errors[key]} of {self._retries + 1}): {reason}")

@@ -1,0 +1,1 @@
+"""The simulator behind a few methods, and the episode contract around it. No ROS, no torch."""

@@ -1,0 +1,47 @@
+"""What any Gymnasium env gets. A benchmark's own module overrides what it does differently."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...records import EpisodeKey, Floats
+from ..rendering import Shutter
+
+
+class Adapter:
+    packages: tuple[str, ...] = ()  # those whose version can change an episode
+    needs_gl = False
+    imports_torch = False
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = settings  # keyword arguments of lerobot's SimSettings
+        self.env: Any = None
+
+    def keyed(self, served: bool) -> bool:
+        """Whether an episode starts from its key alone. A simulator that we do not know may count its resets."""
+        return self.settings["type"] == "gym" or (self.settings["type"] == "envhub" and not served)
+
+    def most_tasks(self) -> int | None:
+        """How many tasks the settings select, if that is known without building anything."""
+        return 1 if self.settings["type"] == "gym" else None
+
+    def prepare(self) -> None:
+        """Raise a UsageError, before anything is built, if the settings cannot run here."""
+
+    def attach(self, env: Any) -> None:
+        """Take a task's newly built env."""
+        self.env = env
+
+    def skips_rendering(self) -> bool:
+        """An env may compute its state or reward from pixels, so it has to say that it does not."""
+        return bool(self.env.metadata.get("render_on_demand"))
+
+    def before_reset(self, key: EpisodeKey, shutter: Shutter | None) -> None:
+        """Choose what the seed alone does not."""
+
+    def privileged_state(self) -> Floats:
+        return np.asarray(self.env.get_wrapper_attr("privileged_state")(), np.float32)
+
+    def declares_limit(self) -> bool:
+        return bool(self.env.has_wrapper_attr("_max_episode_steps"))

@@ -1,0 +1,46 @@
+"""Meta-World: its task names, and the raw state that its scripted experts read."""
+
+from typing import Any
+
+import numpy as np
+
+from ...errors import unknown
+from ...records import Floats
+from .generic import Adapter
+
+
+class MetaWorld(Adapter):
+    packages = ("metaworld", "mujoco")
+    needs_gl = True
+
+    def keyed(self, served: bool) -> bool:
+        return True
+
+    def most_tasks(self) -> int | None:
+        names = self.settings["task"].split(",")
+        return len(names) if all(name.strip().endswith("-v3") for name in names) else None
+
+    def prepare(self) -> None:
+        from lerobot.sim.integrations.metaworld import DIFFICULTY_TO_TASKS, TASK_DESCRIPTIONS
+
+        choices = [*DIFFICULTY_TO_TASKS, *TASK_DESCRIPTIONS]
+        for name in filter(None, map(str.strip, self.settings["task"].split(","))):
+            if name not in DIFFICULTY_TO_TASKS and name.removeprefix("metaworld-") not in TASK_DESCRIPTIONS:
+                raise unknown("Meta-World task", name, choices)
+
+    def attach(self, env: Any) -> None:
+        super().attach(env)
+        format_observation = env._format_raw_obs
+
+        # Asking the simulator for its observation again would shift the previous frame that it holds.
+        def keep_raw(raw: Any) -> Any:
+            self._raw = raw
+            return format_observation(raw)
+
+        env._format_raw_obs = keep_raw
+
+    def skips_rendering(self) -> bool:
+        return True
+
+    def privileged_state(self) -> Floats:
+        return np.asarray(self._raw, np.float32)

@@ -1,0 +1,203 @@
+"""The rules that a benchmark must keep, as far as they can be checked without ROS."""
+
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import psutil
+
+from ..errors import UsageError, explain
+from ..records import STATE, Benchmark, EpisodeKey, Floats, Frame
+from .simulator import open_simulator
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rule: str
+    state: str  # pass, FAIL or skip
+    detail: str = ""
+
+
+@dataclass
+class Findings:
+    key: EpisodeKey  # the reference episode, which all others are compared with
+    actions: list[Floats] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+
+
+class NotApplicable(Exception):
+    pass
+
+
+def first_difference(expected: Sequence[Frame], actual: Sequence[Frame]) -> str:
+    """Images are compared where `actual` has them."""
+    for step, (a, b) in enumerate(zip(expected, actual, strict=False)):
+        arrays: dict[str, Any] = {**a.vectors, **a.images}
+        for name, value in (*b.vectors.items(), *b.images.items()):
+            if not np.array_equal(arrays[name], value, equal_nan=True):
+                return f"{name} differs at step {step}"
+        if (a.reward, a.is_success, a.done) != (b.reward, b.is_success, b.done):
+            return f"reward, success or end differs at step {step}"
+    return "" if len(expected) == len(actual) else f"{len(actual) - 1} steps instead of {len(expected) - 1}"
+
+
+class Inspection:
+    """Each rule returns what is wrong, or nothing."""
+
+    def __init__(self, benchmark: Benchmark, steps: int) -> None:
+        self._sim, self._steps = open_simulator(benchmark), steps
+        self._description, self._served = self._sim.description, benchmark.server is not None
+        self._infos: list[dict[str, Any]] = []
+        self.findings = Findings(EpisodeKey(*self._description.tasks[0], 0, 1000))
+
+    def run(self) -> Findings:
+        rules: dict[str, Callable[[], str]] = {
+            "shapes, dtypes and names match the description": self._matches_description,
+            "is_success is reported": self._reports_success,
+            "the same key gives the same episode, also after others": self._is_repeatable,
+            "skipped rendering changes nothing": self._may_skip_rendering,
+            "the step cap holds": self._keeps_its_cap,
+            "a finished episode is frozen": self._freezes,
+            "frames are not blank": self._has_pictures,
+            "no torch import": self._needs_no_torch,
+            "nothing is left running": self._leaves_nothing,
+        }
+        for rule, check in rules.items():
+            try:
+                if self.findings.verdicts and not self.findings.frames:
+                    raise NotApplicable("no episode could be run")
+                fault = check()
+                verdict = Verdict(rule, "FAIL" if fault else "pass", fault)
+            except NotApplicable as reason:
+                verdict = Verdict(rule, "skip", str(reason))
+            except Exception as error:
+                verdict = Verdict(rule, "FAIL", explain(error))
+            self.findings.verdicts.append(verdict)
+        self._sim.close()
+        return self.findings
+
+    def _action(self, frame: Frame, random: np.random.Generator) -> Floats:
+        low, high = np.array([self._description.action_low, self._description.action_high])
+        if np.isfinite([low, high]).all():
+            return random.uniform(low, high).astype(np.float32)
+        follows_state = self._description.action.names == self._description.state_names
+        return (random.uniform(-0.2, 0.2, len(low)) + (frame.vectors[STATE] if follows_state else 0)).astype(np.float32)
+
+    def _play(self, key: EpisodeKey, drawn: Callable[[int], bool] = lambda _: True) -> list[Frame]:
+        """The reference episode's actions, from `key`."""
+        frames = [self._sim.reset(key, drawn(0))]
+        for step, action in enumerate(self.findings.actions, start=1):
+            if not frames[-1].done:
+                frames.append(self._sim.step(action, drawn(step)))
+        return frames
+
+    def _matches_description(self) -> str:
+        if not self._served:
+            env, step = self._sim.adapter.env, self._sim.adapter.env.step
+
+            def noting_info(action: Floats) -> Any:
+                result = step(action)
+                self._infos.append(result[4])
+                return result
+
+            env.step = noting_info
+        random = np.random.default_rng(0)
+        frames = [self._sim.reset(self.findings.key, True)]  # the simulator itself refuses other shapes and dtypes
+        while len(frames) <= self._steps and not frames[-1].done:
+            self.findings.actions.append(self._action(frames[-1], random))
+            frames.append(self._sim.step(self.findings.actions[-1], True))
+        self.findings.frames = frames
+        if extra := self._sim.env.latest.obs.keys() - {feature.name for feature in self._description.features}:
+            return f"not in the observation space: {', '.join(extra)}"
+        finite = all(np.isfinite(vector).all() for frame in frames for vector in frame.vectors.values())
+        return "" if finite else "an observation holds NaN or infinity"
+
+    def _reports_success(self) -> str:
+        if self._served:
+            raise NotApplicable("a server sends false where its simulator says nothing")
+        reported = all({"is_success", "success"} & info.keys() for info in self._infos)
+        return "" if reported else "step's info has no is_success, so every episode would count as a failure"
+
+    def _is_repeatable(self) -> str:
+        self._require_keys()
+        key = self.findings.key
+        if difference := first_difference(self.findings.frames, self._play(key)):
+            return f"run twice in a row, {difference}"
+        others = {key.task, self._description.tasks[-1]}
+        for task in sorted(others, key=key.task.__eq__):
+            self._play(EpisodeKey(*task, 1, key.seed + 1), lambda _: False)
+        difference = first_difference(self.findings.frames, self._play(key))
+        return difference and f"after other episodes, {difference}"
+
+    def _may_skip_rendering(self) -> str:
+        if self._served or not self._sim.adapter.skips_rendering():
+            raise NotApplicable("this simulator draws every frame")
+        self._require_keys()
+        last = len(self.findings.actions)
+        return first_difference(self.findings.frames, self._play(self.findings.key, lambda step: step == last))
+
+    def _keeps_its_cap(self) -> str:
+        frame, random = self._sim.reset(self.findings.key, False), np.random.default_rng(1)
+        limit, steps = self._sim.env.descriptor.max_episode_steps, 0
+        while not frame.done and steps <= limit:
+            frame, steps = self._sim.step(self._action(frame, random), False), steps + 1
+        if not self._served and not self._sim.adapter.declares_limit():
+            return f"the env declares no limit, so lerobot cuts it at {limit} steps"
+        kept = frame.terminated or (frame.truncated and steps == limit)
+        return "" if kept else f"the limit is {limit} steps, but the episode was cut at {steps}"
+
+    def _freezes(self) -> str:
+        action = self.findings.actions[0]
+        ended = self._sim.step(action, False)
+        time.sleep(0.2)  # a simulator with a thread of its own would move on
+        again = self._sim.step(action, False)
+        return first_difference([replace(ended, reward=0.0)], [again]).replace("at step 0", "after the end")
+
+    def _has_pictures(self) -> str:
+        if not self._description.cameras:
+            raise NotApplicable("there is no camera")
+        images = (item for frame in self.findings.frames for item in frame.images.items())
+        blank = {name for name, image in images if (image == image[0, 0]).all()}
+        return f"{', '.join(sorted(blank))} is one flat colour" if blank else ""
+
+    def _needs_no_torch(self) -> str:
+        if self._sim.adapter.imports_torch and not self._served:
+            raise NotApplicable("the simulator itself needs it")
+        return "building the env imports torch, which slows every worker's start" if "torch" in sys.modules else ""
+
+    def _leaves_nothing(self) -> str:
+        self._sim.close()
+        time.sleep(0.2)
+        children = [child for child in psutil.Process().children(recursive=True) if child.status() != "zombie"]
+        left = [f"process {child.name()}" for child in children]
+        for child in children:
+            with suppress(psutil.Error):
+                child.kill()
+        threads = [t for t in threading.enumerate() if t is not threading.main_thread() and not t.daemon]
+        left += [f"thread {thread.name}" for thread in threads]
+        return f"after close: {', '.join(left)}" if left else ""
+
+    def _require_keys(self) -> None:
+        if not self._description.keyed:
+            raise NotApplicable("this simulator cannot start an episode from its key")
+
+
+def main() -> None:
+    """Reads (benchmark, steps, path) from standard input, and writes the findings to that path."""
+    benchmark, steps, path = pickle.load(sys.stdin.buffer)
+    answer: Findings | UsageError
+    try:
+        answer = Inspection(benchmark, steps).run()
+    except UsageError as error:
+        answer = error
+    with open(path, "wb") as file:
+        pickle.dump(answer, file)
+    os._exit(0)  # a thread that the env left must not keep this process

@@ -1,0 +1,49 @@
+"""Collects the steps of a running episode into an `Episode`."""
+
+import numpy as np
+
+from ..records import Effort, Episode, EpisodeKey, Floats, Frame, Outcome, no_floats
+
+
+class EpisodeLog:
+    def __init__(self, episode_id: str, key: EpisodeKey, first: Frame) -> None:
+        self.episode_id, self.key = episode_id, key
+        self.frame = first
+        self.effort = Effort(rendered_steps=int(bool(first.images)))
+        self.inference_ms: list[float] = []
+        self._actions: list[Floats] = []
+        self._rewards: list[float] = []
+        self._successes: list[bool] = []
+        self._digests = [first.digest()]
+
+    @property
+    def step(self) -> int:
+        return len(self._actions)
+
+    @property
+    def last_action(self) -> Floats | None:
+        return self._actions[-1] if self._actions else None
+
+    def add(self, action: Floats, frame: Frame) -> None:
+        self.frame = frame
+        self.effort.rendered_steps += bool(frame.images)
+        self._actions.append(action)
+        self._rewards.append(frame.reward)
+        self._successes.append(frame.is_success)
+        self._digests.append(frame.digest())
+
+    def episode(self, outcome: Outcome, error: str) -> Episode:
+        return Episode(
+            self.episode_id,
+            self.key,
+            outcome,
+            self.frame.task,
+            error,
+            actions=np.concatenate([no_floats(), *self._actions]),
+            rewards=np.array(self._rewards, np.float32),
+            successes=np.array(self._successes, np.bool_),
+            digests=np.array(self._digests, np.uint64),
+            metrics=self.frame.metrics,
+            inference_ms=np.array(self.inference_ms, np.float32),
+            effort=self.effort,
+        )

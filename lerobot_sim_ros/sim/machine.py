@@ -1,0 +1,274 @@
+"""The episode contract (docs/interface.md), with no transport: calls in, callbacks out."""
+
+import math
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..conventions import hold_action, latency_steps
+from ..errors import RunError, explain, unknown
+from ..records import (
+    Chunk,
+    Episode,
+    Floats,
+    Observation,
+    Outcome,
+    Progress,
+    ResetReply,
+    ResetRequest,
+    Simulator,
+    no_floats,
+)
+from .episode_log import EpisodeLog
+from .recorders import RecorderGate
+
+FIRST_REPEAT_S = 1.0
+LAST_REPEAT_S = 8.0
+CATCH_UP_S = 0.1  # in real time, a longer hiccup is not made up for
+REMEMBERED_REQUESTS = 64
+
+
+@dataclass(frozen=True)
+class Timing:
+    realtime: bool = False
+    speed: float = 1.0
+    timeout_s: float = 60.0
+    await_agent: bool = False  # in real time, stay at the first step 0 until an agent has answered
+
+
+@dataclass
+class _Running:
+    log: EpisodeLog
+    max_steps: int
+    began_at: float
+    next_step_at: float = 0.0  # real time only
+    agent_id: str | None = None
+    answered: int = -1  # the last step that the agent answered
+    holds: int = 0  # steps of latency still to hold before the queue
+    queue: deque[Floats] = field(default_factory=deque)
+    wants_images: bool = True
+    latest: Observation | None = None
+    question: Observation | None = None  # the observation whose answer is due
+    asked_at: float = 0.0
+    repeat_at: float = 0.0
+    repeat_s: float = FIRST_REPEAT_S
+
+
+class EpisodeMachine:
+    def __init__(
+        self,
+        simulator: Simulator,
+        timing: Timing,
+        on_observation: Callable[[Observation, bool], None],
+        on_episode: Callable[[Episode], None],
+        watched: Callable[[], bool] = lambda: False,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`on_observation` also learns whether it is a repeat. `watched` says whether a viewer wants images."""
+        self._simulator, self._timing, self._clock = simulator, timing, clock
+        self._description = simulator.description
+        self._on_observation, self._on_episode, self._watched = on_observation, on_episode, watched
+        self._gate = RecorderGate()
+        self._replies: dict[str, ResetReply] = {}
+        self._run: _Running | None = None
+        self._ticks = 0
+        self._agent_heard = False
+        self.dropped_actions = 0
+        self.waiting_for = "a reset"
+
+    @property
+    def current(self) -> Observation | None:
+        """The latest observation of the running episode."""
+        return self._run.latest if self._run else None
+
+    def reset(self, request: ResetRequest) -> ResetReply:
+        if request.request_id in self._replies:
+            return self._replies[request.request_id]
+        try:
+            reply = ResetReply(self._start(request))
+        except RunError as error:
+            reply = ResetReply(refusal=str(error))
+        if request.request_id:
+            self._replies[request.request_id] = reply
+            if len(self._replies) > REMEMBERED_REQUESTS:
+                del self._replies[next(iter(self._replies))]
+        return reply
+
+    def submit(self, chunk: Chunk) -> None:
+        run = self._run
+        if run is None or chunk.episode_id != run.log.episode_id:
+            self.drop()
+            return
+        if run.agent_id not in (None, chunk.agent_id):
+            self.stop(Outcome.ERROR, f"Two agents command one episode: {run.agent_id} and {chunk.agent_id}")
+            return
+        if chunk.error:
+            self.stop(Outcome.ERROR, f"The agent failed: {chunk.error}")
+            return
+        if self._timing.realtime:
+            is_due = run.answered < chunk.step <= run.log.step
+        else:
+            is_due = run.question is not None and chunk.step == run.question.step
+        if not is_due:
+            self.drop()
+        elif fault := self._fault(chunk):
+            self.stop(Outcome.ERROR, f"The action for step {chunk.step} {fault}")
+        else:
+            self._accept(run, chunk)
+
+    def drop(self) -> None:
+        """Count an action that answers nothing."""
+        self.dropped_actions += 1
+        if self._run:
+            self._run.log.effort.dropped_actions += 1
+
+    def hear(self, progress: Progress) -> None:
+        now = self.current
+        self._gate.hear(progress, self._clock(), may_join=now is not None and now.step == 0 and bool(now.frame.images))
+
+    def stop(self, outcome: Outcome, error: str = "") -> bool:
+        """End the running episode, if there is one."""
+        run, self._run = self._run, None
+        if run is None:
+            return False
+        if outcome.whole and run.agent_id is None:
+            outcome, error = Outcome.ERROR, "No action arrived in the whole episode"
+        run.log.effort.wall_s = self._clock() - run.began_at
+        self.waiting_for = "a reset"
+        self._on_episode(run.log.episode(outcome, error))
+        return True
+
+    def tick(self) -> float:
+        """Take one step if the contract allows it. Returns the seconds for which nothing is to do."""
+        if self._run is None:
+            return math.inf
+        try:
+            return self._advance(self._run, self._clock())
+        except RunError as error:
+            self.stop(Outcome.ERROR, str(error))
+            return 0.0
+
+    def _start(self, request: ResetRequest) -> str:
+        key, suites = request.key, self._description.suites
+        if not key.suite:
+            key = replace(key, suite=next(iter(suites)))
+        if key.suite not in suites:
+            raise unknown("suite", key.suite, suites)
+        if key.task_id not in suites[key.suite]:
+            raise unknown(f"task id in {key.suite}:", key.task_id, suites[key.suite])
+        if key.seed < 0 or key.episode_index < 0 or not 0 <= key.latency_ms < math.inf:
+            raise RunError(f"Seed, episode index and latency must not be negative: {key}")
+        self.stop(Outcome.ABORTED)
+        episode_id, began_at = uuid.uuid4().hex, self._clock()
+        self._gate.begin(episode_id, request.recorders, began_at)
+        images = request.images or self._gate.attached or self._watched()
+        try:
+            frame = self._simulator.reset(key, images)
+        except Exception as error:
+            raise self._broken("reset", error) from error
+        now = self._clock()
+        self._gate.forgive(now - began_at)
+        log = EpisodeLog(episode_id, key, frame)
+        log.effort.reset_s = now - began_at
+        self._run = _Running(log, request.max_steps, began_at, now + self._period, wants_images=images)
+        self._announce(self._run, no_floats(), due=True)
+        return episode_id
+
+    @property
+    def _period(self) -> float:
+        return 1 / (self._description.fps * self._timing.speed)
+
+    def _fault(self, chunk: Chunk) -> str:
+        count, width = chunk.actions.size, self._description.width
+        if count == 0:
+            return "is empty"
+        if (chunk.width or count) != width:
+            names = ", ".join(self._description.action.names)
+            return f"has {chunk.width or count} components, but the benchmark takes {width}: {names}"
+        if count % width:
+            return f"has {count} values, which is no multiple of its width {width}"
+        return "" if np.isfinite(chunk.actions).all() else "holds NaN or infinity"
+
+    def _accept(self, run: _Running, chunk: Chunk) -> None:
+        actions = chunk.actions.reshape(-1, self._description.width)
+        if run.question is not None:
+            waited = self._clock() - run.asked_at
+            run.log.effort.agent_s += 0.0 if self._timing.realtime else waited
+            if chunk.new_inference:
+                run.log.inference_ms.append(waited * 1000)
+        if self._timing.realtime:
+            actions = actions[min(run.log.step - chunk.step, len(actions) - 1) :]
+        elif chunk.new_inference:
+            run.holds = latency_steps(run.log.key.latency_ms, self._description.fps)
+        run.queue = deque(actions)
+        run.agent_id, run.answered, run.question = chunk.agent_id, chunk.step, None
+        run.wants_images = chunk.next_needs_images
+        self._agent_heard = True
+
+    def _advance(self, run: _Running, now: float) -> float:
+        recorder = self._gate.blocker(run.log.step, now)
+        if run.question is not None and now - run.asked_at > self._timing.timeout_s:
+            dropped = run.log.effort.dropped_actions
+            raise RunError(
+                f"No action for step {run.question.step} within {self._timing.timeout_s:g} s (--timeout_s)"
+                + (f"; {dropped} were dropped for naming another episode, step or stamp" if dropped else "")
+            )
+        # A recorder that has just matched this sim may have missed step 0, even if the agent has answered it.
+        awaited = run.question or (run.latest if recorder and run.log.step == 0 else None)
+        if awaited is not None and now >= run.repeat_at:
+            run.repeat_s = min(2 * run.repeat_s, LAST_REPEAT_S)
+            run.repeat_at = now + run.repeat_s
+            self._on_observation(awaited, True)
+        runs_free = self._timing.realtime and (self._agent_heard or not self._timing.await_agent)
+        if recorder or (run.question is not None and not runs_free):
+            self.waiting_for = f"the recorder '{recorder}'" if recorder else f"an action for step {run.log.step}"
+            run.next_step_at = max(run.next_step_at, now)
+            return FIRST_REPEAT_S / 10
+        self.waiting_for = ""
+        if self._timing.realtime:
+            if now < run.next_step_at:
+                return run.next_step_at - now
+            run.next_step_at = max(run.next_step_at + self._period, now - CATCH_UP_S)
+        self._step(run)
+        return 0.0
+
+    def _step(self, run: _Running) -> None:
+        log = run.log
+        if run.holds or not run.queue:
+            action = hold_action(self._description, log.last_action, log.frame)
+            run.holds = max(run.holds - 1, 0)
+            log.effort.held_steps += 1
+        else:
+            action = run.queue.popleft()
+        capped = log.step + 1 == run.max_steps
+        due = not run.queue and run.question is None and not capped
+        started = self._clock()
+        try:
+            frame = self._simulator.step(action, (due and run.wants_images) or self._gate.attached or self._watched())
+        except Exception as error:
+            raise self._broken(f"step {log.step}", error) from error
+        log.effort.step_s += self._clock() - started
+        log.add(action, replace(frame, truncated=True) if capped else frame)
+        self._announce(run, action, due and not frame.done)
+        if log.frame.done:
+            self.stop(Outcome.TERMINATED if frame.terminated else Outcome.TRUNCATED if frame.done else Outcome.CAPPED)
+
+    def _announce(self, run: _Running, action: Floats, due: bool) -> None:
+        log = run.log
+        self._ticks += 1
+        stamp_ns = round(self._ticks * 1e9 / self._description.fps)
+        run.latest = Observation(log.episode_id, log.key, log.step, log.frame, action, due, stamp_ns)
+        if due:
+            run.question, run.asked_at = run.latest, self._clock()
+            run.repeat_s, run.repeat_at = FIRST_REPEAT_S, run.asked_at + FIRST_REPEAT_S
+        self._on_observation(run.latest, False)
+
+    def _broken(self, during: str, error: Exception) -> RunError:
+        with suppress(Exception):
+            self._simulator.close()
+        return RunError(f"The simulator failed in {during}: {explain(error)}")

@@ -1,0 +1,235 @@
+"""Any simulator that lerobot runs or serves, as a `Simulator`."""
+
+import importlib
+import importlib.metadata
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import asdict
+from typing import Any
+
+import gymnasium
+import numpy as np
+from lerobot.sim import EnvDescriptor, LocalVectorEnv, SimSettings
+
+from .. import __version__
+from ..errors import RunError, UsageError, explain, unknown
+from ..manifest import local_benchmarks, served_benchmarks
+from ..records import PRIVILEGED, Benchmark, Description, EpisodeKey, Feature, Floats, Frame, Image, differences
+from .benchmarks import adapter_for
+from .calibration import Pinhole, Shot, calibrate
+from .rendering import Shutter, default_to_egl, require_gl, shutter
+
+SERVER_TIMEOUT_S = 120.0
+
+
+class LerobotSimulator(ABC):
+    """Holds one task's env at a time: two live LIBERO envs corrupt each other's frames."""
+
+    def __init__(self, benchmark: Benchmark, privileged: bool) -> None:
+        self.benchmark = benchmark
+        self.adapter = adapter_for(benchmark.sim)
+        self._privileged = privileged
+        self._shots: list[Shot] = []
+        self._first: EnvDescriptor | None = None
+        self.env: Any = None  # lerobot's vector env of one
+        self._prepare()
+        requested = [name for name in map(str.strip, (benchmark.sim.get("task") or "").split(",")) if name]
+        self.env = self._open(requested[0] if requested else None, None)
+        self._first = self.env.descriptor
+        self.description = self._describe(self.env.descriptor, requested)
+
+    @abstractmethod
+    def _prepare(self) -> None: ...
+
+    @abstractmethod
+    def _open(self, suite: str | None, task_id: int | None) -> Any: ...
+
+    @abstractmethod
+    def _bounds(self) -> gymnasium.spaces.Box: ...
+
+    def _exposure(self, images: bool) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _before_reset(self, key: EpisodeKey) -> None:
+        return
+
+    def reset(self, key: EpisodeKey, images: bool) -> Frame:
+        if self.env is None or (self.env.task_group, self.env.task_id) != key.task:
+            self.close()
+            self.env = self._open(*key.task)
+        with self._exposure(images):
+            self._before_reset(key)
+            self.env.reset(seed=[key.seed])
+        return self._frame(images)
+
+    def step(self, action: Floats, images: bool) -> Frame:
+        with self._exposure(images):
+            self.env.step(action[None].copy())  # an env may clip its action in place
+        return self._frame(images)
+
+    def calibrate(self, image: Image) -> Pinhole | None:
+        """The camera of an image of the latest frame, where the simulator has one."""
+        return calibrate(image, self._shots)
+
+    def close(self) -> None:
+        """Release the task. The next reset builds it anew."""
+        env, self.env = self.env, None
+        if env is not None:
+            env.close()
+
+    def _frame(self, images: bool) -> Frame:
+        result = self.env.latest
+        vectors, pictures = {}, {}
+        for feature in self.description.features:
+            value = result.obs[feature.name][0]
+            if value.shape != feature.shape or value.dtype != feature.dtype:
+                raise RunError(
+                    f"{feature.name} is {value.dtype} {value.shape}, but is declared as {feature.dtype} {feature.shape}"
+                )
+            if not feature.is_image:
+                vectors[feature.name] = value.astype(np.float32).ravel()
+            elif images:
+                pictures[feature.name] = value
+        if self._privileged:
+            vectors[PRIVILEGED] = self.adapter.privileged_state()
+        flags = bool(result.terminated[0]), bool(result.truncated[0]), bool(result.is_success[0])
+        metrics = {name: float(values[0]) for name, values in result.metrics.items()}
+        return Frame(vectors, pictures, result.task[0], float(result.reward[0]), *flags, metrics)
+
+    def _describe(self, descriptor: EnvDescriptor, requested: list[str]) -> Description:
+        for suite in set(requested) - descriptor.tasks.keys():
+            raise unknown("task", suite, descriptor.tasks)
+        *features, action = (
+            Feature(spec.name, spec.dtype, spec.shape, spec.names)
+            for spec in (*descriptor.features, descriptor.action_feature)
+        )
+        suites = {suite: list(descriptor.tasks[suite]) for suite in requested or descriptor.tasks}
+        for suite, offered in suites.items() if self.benchmark.task_ids else ():
+            suites[suite] = sorted(set(self.benchmark.task_ids or ()))
+            for task_id in set(suites[suite]) - set(offered):
+                raise unknown(f"task id in {suite}:", task_id, offered)
+        served = self.benchmark.server is not None
+        versions = {"lerobot_sim_ros": __version__}
+        mujoco = ("mujoco",) if "mujoco" in sys.modules else ()
+        for package in ("lerobot", "numpy", "gymnasium", *(() if served else (*self.adapter.packages, *mujoco))):
+            with suppress(importlib.metadata.PackageNotFoundError):
+                versions[package] = importlib.metadata.version(package)
+        return Description(
+            benchmark=self.benchmark.type,
+            semantics=descriptor.semantics,
+            robot_type=descriptor.robot_type or "sim_robot",
+            fps=float(descriptor.fps),
+            control_mode=descriptor.control_mode,
+            features=tuple(features),
+            action=action,
+            action_low=tuple(self._bounds().low.astype(np.float32).tolist()),
+            action_high=tuple(self._bounds().high.astype(np.float32).tolist()),
+            suites=suites,
+            max_episode_steps=descriptor.max_episode_steps,
+            keyed=self.adapter.keyed(served),
+            privileged=self._privileged,
+            # The server's address is the user's business, and results get shared.
+            settings={**asdict(self.benchmark), "server": {} if served else None},
+            versions=versions,
+        )
+
+
+class LocalSimulator(LerobotSimulator):
+    _shutter: Shutter | None = None
+
+    def _prepare(self) -> None:
+        default_to_egl()
+        for plugin in self.benchmark.plugins:
+            importlib.import_module(plugin)
+        if self.adapter.needs_gl:
+            importlib.metadata.version("mujoco")  # not installed is a missing extra, not missing GL
+            require_gl()
+        self.adapter.prepare()
+
+    def _open(self, suite: str | None, task_id: int | None) -> Any:
+        env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
+        env.call("_max_episode_steps")  # builds the simulator
+        self.adapter.attach(env._envs[0])
+        if "mujoco" in sys.modules:
+            self._shutter = shutter()
+        return env
+
+    def _bounds(self) -> gymnasium.spaces.Box:
+        return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
+
+    def _exposure(self, images: bool) -> AbstractContextManager[None]:
+        self._shots = []
+        if self._shutter is None:
+            return nullcontext()
+        return self._shutter.exposure(images or not self.adapter.skips_rendering(), self._shots)
+
+    def _before_reset(self, key: EpisodeKey) -> None:
+        self.adapter.before_reset(key, self._shutter)
+
+
+class ServedSimulator(LerobotSimulator):
+    """A simulator in a `lerobot-env-server`, which draws every frame."""
+
+    def _prepare(self) -> None:
+        if self._privileged:
+            raise UsageError("An env server sends no privileged state, so --agent=expert needs a local simulator.")
+
+    def _open(self, suite: str | None, task_id: int | None) -> Any:
+        from lerobot.env_server import RemoteVectorEnv
+
+        client = server_client(self.benchmark)
+        try:
+            descriptor = client.describe(suite)
+            expected = {name: self.benchmark.sim[name] for name in ("type", "kwargs")}
+            if changed := differences(expected, {name: descriptor.config[name] for name in expected}):
+                raise RunError(f"The env server now runs another environment: {'; '.join(changed)}")
+            if self._first is not None and suite is not None:
+                self._first.check_suite(suite, descriptor)
+            return RemoteVectorEnv(client, 1, suite, task_id, descriptor=descriptor)
+        except BaseException:
+            client.close()
+            raise
+
+    def _bounds(self) -> gymnasium.spaces.Box:
+        return self.env.single_action_space
+
+
+def server_client(benchmark: Benchmark) -> Any:
+    from lerobot.env_server import EnvClient
+
+    options = dict(benchmark.server or {})
+    options["deployment"] = options.get("deployment") or benchmark.type
+    return EnvClient(timeout_s=SERVER_TIMEOUT_S, **options)
+
+
+def open_simulator(benchmark: Benchmark, privileged: bool = False) -> LerobotSimulator:
+    """Build the first task, or raise a UsageError that says what is missing."""
+    build: Callable[[Benchmark, bool], LerobotSimulator] = ServedSimulator if benchmark.server else LocalSimulator
+    try:
+        return build(benchmark, privileged)
+    except RunError:
+        raise
+    except ModuleNotFoundError as error:
+        raise not_installed(benchmark, error) from error
+    except Exception as error:
+        entry = local_benchmarks().get(benchmark.type)
+        tasks = f"\nIts tasks: {', '.join(entry.suites)}" if entry and not benchmark.server else ""
+        raise UsageError(f"Cannot build {benchmark.type}: {explain(error)}{tasks}") from error
+
+
+def not_installed(benchmark: Benchmark, error: ImportError) -> UsageError:
+    entry = local_benchmarks().get(benchmark.type)
+    extra = "remote" if benchmark.server else entry.extra if entry else ""
+    if extra:
+        return UsageError(
+            f"{benchmark.type} needs the '{extra}' extra ({error.name} is missing). "
+            f"In a checkout of lerobot_sim_ros, run: pip install '.[{extra}]'"
+        )
+    if benchmark.type in served_benchmarks():
+        return UsageError(
+            f"{benchmark.type} needs an environment of its own ({error.name} is missing here). "
+            "Serve it with lerobot-env-server and pass --env.server.endpoint=tcp/HOST:PORT."
+        )
+    return UsageError(f"Cannot build {benchmark.type}: {error}")

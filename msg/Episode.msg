@@ -1,0 +1,24 @@
+# A whole episode: enough to score it and to replay it. Latched on "episode" when it ends.
+
+string episode_id        # as in its observations
+EpisodeKey key           # which episode this is
+string task              # the instruction
+# How it ended. Whole episodes: "terminated", "truncated" (the benchmark's limit), "capped" (the
+# run's lower limit), "ended" (by a person). Others: "discarded", "redo", "aborted", "error".
+string outcome
+string error             # the cause, if outcome is "error"
+
+float32[] actions        # steps x width, row-major, as applied: held steps included
+float32[] rewards        # one for each step
+bool[] successes         # is_success after each step
+uint64[] digests         # hash of the vector observations: step 0, then one after each step
+Metric[] metrics         # the last step's info["metrics"]
+
+uint32 held_steps        # steps on which the sim held because of latency
+uint32 dropped_actions   # repeated or outdated chunks that were ignored
+uint32 rendered_steps    # observations that had images
+float32[] inference_ms   # for each new inference: wall time from observation to answer
+float64 wall_s           # wall time of the episode, its reset included, in seconds
+float64 reset_s          # of which: building and resetting the simulator
+float64 step_s           # of which: physics and rendering
+float64 agent_s          # of which: waiting for the agent (lockstep only)

@@ -1,0 +1,7 @@
+# Names one episode. In lockstep, the same key under the same settings gives the same episode.
+
+string suite         # lerobot's task group, such as "easy" or "libero_10"
+int32 task_id        # task within the suite
+int32 episode_index  # k: the task's k-th episode, from 0
+int64 seed           # seed of the simulator and of the agent: the run's seed + k
+float64 latency_ms   # sim time held before each new inference, in milliseconds
