@@ -2,8 +2,9 @@
 
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TextIO
 
 from tqdm import tqdm
 
@@ -41,7 +42,7 @@ class Job(Protocol):
 
 
 def say(text: str) -> None:
-    tqdm.write(text, file=sys.stderr)
+    (tqdm.write if sys.stderr.isatty() else print)(text, file=sys.stderr)
 
 
 def retry(schedule: Schedule, worker: object, episode: Episode) -> None:
@@ -51,8 +52,17 @@ def retry(schedule: Schedule, worker: object, episode: Episode) -> None:
 
 
 def progress_bar(total: int, done: int) -> tqdm:
-    interval = 0.2 if sys.stderr.isatty() else 10.0
-    return tqdm(total=total, initial=done, unit="episode", dynamic_ncols=True, mininterval=interval, smoothing=0.05)
+    if sys.stderr.isatty():
+        return tqdm(total=total, initial=done, unit="episode", dynamic_ncols=True, smoothing=0.05)
+    return _LogLines(total=total, initial=done, unit="episode", ncols=0, mininterval=10, smoothing=0.05, leave=False)
+
+
+class _LogLines(tqdm):
+    """A line now and then, for a log file or `ros2 launch`, which cannot redraw one."""
+
+    @staticmethod
+    def status_printer(file: TextIO) -> Callable[[str], object]:
+        return lambda text: text and print(text, file=file, flush=True)
 
 
 def conduct(session: Session, crew: Crew, job: Job) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -27,7 +28,7 @@ def latched(depth: int = 1) -> QoSProfile:
 class Topic:
     name: str
     type: Any
-    qos: QoSProfile
+    qos: QoSProfile | int = 10
 
 
 # Reliable, but KEEP_LAST: a stalled viewer loses messages and stalls nobody. The depth is well over a
@@ -63,11 +64,14 @@ class Session:
 
         return from_parameters(config_class, declare)
 
+    # rclpy's default QoS warnings each add an entity to every wait, and so to the cost of every step.
     def publisher(self, topic: Topic, namespace: str = "") -> Any:
-        return self.node.create_publisher(topic.type, inside(namespace, topic.name), topic.qos)
+        name, events = inside(namespace, topic.name), PublisherEventCallbacks(use_default_callbacks=False)
+        return self.node.create_publisher(topic.type, name, topic.qos, event_callbacks=events)
 
-    def subscribe(self, topic: Topic, callback: Callable[..., None], namespace: str = "", raw: bool = False) -> Any:
-        return self.node.create_subscription(topic.type, inside(namespace, topic.name), callback, topic.qos, raw=raw)
+    def subscribe(self, topic: Topic, callback: Callable[..., None], namespace: str = "") -> Any:
+        name, events = inside(namespace, topic.name), SubscriptionEventCallbacks(use_default_callbacks=False)
+        return self.node.create_subscription(topic.type, name, callback, topic.qos, event_callbacks=events)
 
     def spin(self, seconds: float) -> None:
         """Run one callback, waiting for one for at most this long."""

@@ -16,7 +16,7 @@ from ..mapping import InputMap
 from ..records import Chunk, Description, Floats, Observation, Outcome
 from ..sim.machine import EpisodeMachine
 from .convert import nanoseconds
-from .session import Session
+from .session import Session, Topic
 from .standard_topics import participants
 
 LONGEST_TRAJECTORY_S = 600.0
@@ -26,6 +26,7 @@ class StandardCommands:
     def __init__(self, session: Session, machine: EpisodeMachine, description: Description, joy_map: Path) -> None:
         self._node, self._machine, self._description = session.node, machine, description
         self._names, self._lockstep = description.action.names, description.mode == "lockstep"
+        self._session = session
         self._subscriptions: list[Any] = []
         self._gripper: float | None = None
         self._episode_id, self._source, self._sequence = "", "", 0
@@ -33,7 +34,7 @@ class StandardCommands:
         self._stamped: bool | None = None
         if description.control_mode == "delta" and set(EEF_DELTAS) & set(self._names):
             # First, so that a gripper value sent before a twist is also taken before it.
-            self._node.create_subscription(Float64, "gripper", self._on_gripper, 1)
+            session.subscribe(Topic("gripper", Float64, 1), self._on_gripper)
             self._listen("twist", TwistStamped, self._from_twist)
         if description.control_mode == "position":
             self._listen("joint_trajectory", JointTrajectory, self._from_trajectory)
@@ -83,7 +84,7 @@ class StandardCommands:
             flat, width = actions.ravel(), actions.shape[1]
             self._machine.submit(Chunk(agent_id, now.episode_id, now.step, flat, width, next_needs_images=False))
 
-        self._subscriptions.append(self._node.create_subscription(kind, topic, on_command, 10))
+        self._subscriptions.append(self._session.subscribe(Topic(topic, kind), on_command))
 
     def _senders(self, now: Observation | None) -> str:
         """Looked up once an episode, and afresh without one."""

@@ -17,7 +17,7 @@ from ..conventions import EEF_POSITION, EEF_ROTATION, JOINT_SUFFIX, camera_name
 from ..records import STATE, Description, Image, Observation
 from ..sim.calibration import Pinhole
 from .convert import image_message, optical_frame, stamp
-from .session import Session, latched
+from .session import Session, Topic, latched
 
 WORLD = "world"
 JPEG_QUALITY = 95
@@ -37,6 +37,7 @@ class _Outlet:
 class StandardTopics:
     def __init__(self, session: Session, description: Description, calibrate: Callable[[Image], Pinhole | None]):
         self._node, self._calibrate, self._names = session.node, calibrate, description.state_names
+        self._session = session
         self._outlets: list[_Outlet] = []
         for camera in description.cameras:
             topic = re.sub(r"^(?=\d)", "camera_", re.sub(r"\W+", "_", camera_name(camera.name), flags=re.ASCII))
@@ -53,7 +54,7 @@ class StandardTopics:
             self._add("joint_states", JointState, self._joint_states)
         if set(EEF_POSITION) <= set(self._names):
             self._add("eef_pose", PoseStamped, self._eef_pose)
-        self._task_publisher, self._task = self._node.create_publisher(String, "task", latched()), ""
+        self._task_publisher, self._task = session.publisher(Topic("task", String, latched())), ""
 
     def images_wanted(self) -> bool:
         return any(outlet.needs_images and outlet.publisher.get_subscription_count() for outlet in self._outlets)
@@ -80,7 +81,7 @@ class StandardTopics:
                 self._send(outlet, observation)
 
     def _add(self, topic: str, kind: Any, build: Callable[[Observation], Any], needs_images: bool = False) -> None:
-        self._outlets.append(_Outlet(self._node.create_publisher(kind, topic, 10), build, needs_images))
+        self._outlets.append(_Outlet(self._session.publisher(Topic(topic, kind)), build, needs_images))
 
     def _send(self, outlet: _Outlet, observation: Observation) -> None:
         count = outlet.publisher.get_subscription_count()

@@ -17,7 +17,7 @@ from ...sim.machine import EpisodeMachine, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
 from .. import convert
-from ..session import ACTION, DESCRIPTION, EPISODE, HEARTBEAT_S, OBSERVATION, PROGRESS, STATUS, Every, Session
+from ..session import ACTION, DESCRIPTION, EPISODE, HEARTBEAT_S, OBSERVATION, PROGRESS, STATUS, Every, Session, Topic
 from ..standard_commands import StandardCommands
 from ..standard_topics import StandardTopics
 from ..transport import claim_namespace, second_sim
@@ -65,8 +65,8 @@ class SimNode:
         node.create_service(ResetEpisode, "reset", self._on_reset)
         for name, outcome in CONTROLS.items() if config.controls else ():
             node.create_service(Trigger, name, partial(self._on_control, outcome))
-        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._clock = None if config.run_id else node.create_publisher(Clock, "/clock", 10)
+        self._diagnostics = session.publisher(Topic("/diagnostics", DiagnosticArray))
+        self._clock = None if config.run_id else session.publisher(Topic("/clock", Clock))
         if not config.run_id:
             node.create_service(Trigger, "next_episode", self._on_next_episode)
         self._keys = (

@@ -1,0 +1,21 @@
+"""The scripted expert: inverse kinematics, followed at a limited speed."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+LINK, SHOULDER_HEIGHT = 0.25, 0.1  # metres, as in arm.xml
+LARGEST_LEAD = 0.2  # radians by which a target may be ahead of its joint
+
+
+def make_expert(key: object) -> Callable[[np.ndarray], np.ndarray]:
+    """Called for each episode with its key. The result maps the privileged state to an action."""
+
+    def act(state: np.ndarray) -> np.ndarray:
+        joints, (x, y, z) = state[:3], state[3:]
+        out, up = np.hypot(x, y), z - SHOULDER_HEIGHT
+        bend = np.arccos(min(1.0, np.hypot(out, up) / (2 * LINK)))
+        goal = np.array([np.arctan2(y, x), np.arctan2(up, out) + bend, -2 * bend])
+        return joints + np.clip(goal - joints, -LARGEST_LEAD, LARGEST_LEAD)
+
+    return act

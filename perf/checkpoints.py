@@ -1,0 +1,50 @@
+"""Small real policies with seeded random weights, for measurements and tests."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from lerobot.configs import FeatureType, PolicyFeature
+from lerobot.policies import get_policy_class, make_policy_config, make_pre_post_processors
+
+SMALL = {
+    "act": {
+        **{"dim_model": 32, "n_heads": 2, "dim_feedforward": 64, "n_encoder_layers": 1, "n_decoder_layers": 1},
+        "use_vae": False,
+    },
+    "diffusion": {
+        **{"down_dims": (32, 64), "horizon": 8, "n_action_steps": 4, "num_inference_steps": 2},
+        **{"diffusion_step_embed_dim": 16, "resize_shape": (64, 64), "spatial_softmax_num_keypoints": 8},
+    },
+}
+# Cameras with (height, width), the state's width, the action's width, and a plausible action's mean and spread.
+SHAPES: dict[str, tuple[dict[str, tuple[int, int]], int, int, float, float]] = {
+    "pusht": ({"observation.image": (96, 96)}, 2, 2, 256.0, 100.0),
+    "metaworld": ({"observation.image": (480, 480)}, 4, 4, 0.0, 0.7),
+    "aloha": ({"observation.images.top": (480, 640)}, 14, 14, 0.0, 0.3),
+    "libero": ({"observation.images.image": (360, 360), "observation.images.image2": (360, 360)}, 8, 7, 0.0, 0.5),
+}
+
+
+def save_checkpoint(
+    folder: Path, benchmark: str, kind: str = "act", rename_map: Mapping[str, str] = {}, **options: Any
+) -> Path:
+    cameras, state_width, action_width, mean, spread = SHAPES[benchmark]
+    inputs = {"observation.state": PolicyFeature(FeatureType.STATE, (state_width,))}
+    inputs |= {rename_map.get(k, k): PolicyFeature(FeatureType.VISUAL, (3, *size)) for k, size in cameras.items()}
+    outputs = {"action": PolicyFeature(FeatureType.ACTION, (action_width,))}
+    settings = {"device": "cpu", "pretrained_backbone_weights": None, **SMALL[kind], **options}
+    config = make_policy_config(kind, input_features=inputs, output_features=outputs, **settings)
+
+    def statistics(feature: PolicyFeature) -> dict[str, torch.Tensor]:
+        shape, centre, size = ((3, 1, 1), 0.5, 0.25) if len(feature.shape) == 3 else (feature.shape, mean, spread)
+        values = {"mean": centre, "std": size, "min": centre - 2 * size, "max": centre + 2 * size}
+        return {name: torch.full(shape, value) for name, value in values.items()}
+
+    torch.manual_seed(0)
+    get_policy_class(kind)(config).save_pretrained(folder)
+    stats = {name: statistics(feature) for name, feature in (inputs | outputs).items()}
+    for processor in make_pre_post_processors(config, dataset_stats=stats):
+        processor.save_pretrained(folder)
+    return folder

@@ -1,0 +1,84 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import harness
+import pytest
+from filelock import FileLock
+from hypothesis import HealthCheck, settings
+
+from lerobot_sim_ros.cli import prepare_process
+from lerobot_sim_ros.ros.transport import configure_dds
+
+prepare_process()
+configure_dds()  # also for the example nodes that know nothing of this package
+os.environ["ROS_DOMAIN_ID"] = str(60 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [*(str(harness.ROOT / name) for name in ("test", "examples", ".")), os.environ.get("PYTHONPATH")])
+)
+os.environ["HF_HUB_OFFLINE"] = "1"
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _stop_what_the_test_started():
+    before = list(harness.running)
+    yield
+    for process in harness.running[len(before) :]:
+        process.stop()
+    harness.running[:] = before
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """Makes a folder once for all test processes."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder(name, make):
+        with FileLock(base / f"{name}.lock"):
+            if not (base / f"{name}.done").exists():
+                make(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _home_of_its_own(shared):
+    """LIBERO reads its assets from the home folder, and it and lerobot write there."""
+
+    def make(home):
+        (home / ".cache/libero").mkdir(parents=True)
+        if assets := importlib.util.find_spec("libero_pro_benchmark_assets"):
+            (home / ".cache/libero/assets").symlink_to(Path(assets.submodule_search_locations[0]) / "assets")
+
+    os.environ["HOME"] = str(shared("home", make))
+
+
+def _save_checkpoint(folder, benchmark, options):
+    from perf.checkpoints import save_checkpoint
+
+    save_checkpoint(folder, benchmark, **options)
+
+
+@pytest.fixture(scope="session")
+def checkpoint(shared):
+    def get(benchmark, **options):
+        options = {"chunk_size": 4, "n_action_steps": 4, **options} if "kind" not in options else options
+        name = "_".join([benchmark, *(f"{key}_{len(x) if isinstance(x, dict) else x}" for key, x in options.items())])
+        return shared(name, lambda folder: harness.Process(_save_checkpoint, folder, benchmark, options).wait())
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def pusht_run(shared, checkpoint):
+    """An undisturbed run of a policy that samples and has a history: (its flags, its folder)."""
+    flags = [*harness.PUSHT, f"--policy.path={checkpoint('pusht', kind='diffusion')}"]
+    flags += ["--eval.n_episodes=6", "--eval.max_episode_steps=24"]
+    return flags, shared("pusht_run", lambda out: harness.run("eval", *flags, "--workers=1", f"--output_dir={out}"))

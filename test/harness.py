@@ -1,0 +1,194 @@
+"""Runs the program, and lerobot's, as real processes.
+
+They are forked from a server that has imported lerobot once, which saves 15 s a run.
+"""
+
+import json
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from lerobot_sim_ros.ros.nodes import PARENT_VARIABLE, die_with_parent
+from lerobot_sim_ros.scoring.journal import Journal
+
+ROOT = Path(__file__).parents[1]
+PUSHT = ["--env.type=pusht"]
+ARM = ["--env.type=reach_arm", "--env.discover_packages_path=reach_arm"]
+_SERVER = multiprocessing.get_context("forkserver")
+_SERVER.set_forkserver_preload(["lerobot.scripts.lerobot_eval", "perf.checkpoints", "lerobot_sim_ros.cli.runs"])
+running = []
+
+
+def _enter(function, arguments, log, environment, before):
+    os.environ.clear()
+    os.environ.update(environment)
+    os.environ[PARENT_VARIABLE] = str(os.getppid())
+    die_with_parent()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    sys.stdout.reconfigure(line_buffering=True)
+    if before:
+        before()
+    sys.exit(function(*arguments))
+
+
+class Process:
+    def __init__(self, function, *arguments, env=None, before=None):
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        environment = {**os.environ, **(env or {})}
+        self._process = _SERVER.Process(target=_enter, args=(function, arguments, self._log.name, environment, before))
+        self._process.start()
+        self.pid = self._process.pid
+        running.append(self)
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text(errors="replace")
+
+    @property
+    def alive(self):
+        return self._process.is_alive()
+
+    def wait(self, code=0, timeout=400):
+        self._process.join(timeout)
+        assert self._process.exitcode == code, f"exit code {self._process.exitcode}:\n{self.output}"
+        return self.output
+
+    def until(self, condition, timeout=120):
+        """Wait for something that this process is to bring about."""
+        return until(lambda: condition() or (not self.alive and _fail(self.output)), timeout, lambda: self.output)
+
+    def signal(self, number):
+        if self.alive:
+            os.kill(self.pid, number)
+
+    def stop(self):
+        self.signal(signal.SIGINT)
+        self._process.join(5)
+        self._process.kill()
+        self._process.join()
+
+    def nodes(self, name=None):
+        found = []
+        for child in psutil.Process(self.pid).children():
+            with suppress(psutil.Error):
+                if name in (None, child.name(), *child.cmdline()[4:5]):
+                    found.append(child)
+        return found
+
+
+def _fail(output):
+    raise AssertionError(f"The process ended early:\n{output}")
+
+
+def until(condition, timeout=60, explain=lambda: ""):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Timed out.\n{explain()}"
+        time.sleep(0.02)
+    return result
+
+
+def _main(*arguments):
+    from lerobot_sim_ros.cli import main
+
+    return main(arguments)
+
+
+def start(*arguments, **options):
+    return Process(_main, *map(str, arguments), **options)
+
+
+def run(*arguments, code=0, **options):
+    output = start(*arguments, **options).wait(code)
+    assert "Traceback" not in output, output
+    return output
+
+
+def _execute(*command):
+    os.execvp(command[0], command)
+
+
+def command(*words, **options):
+    return Process(_execute, *map(str, words), **options)
+
+
+def _lerobot_eval(seed_each, output_dir, *arguments):
+    from lerobot.scripts import lerobot_eval
+    from lerobot.utils.random_utils import set_seed
+
+    rollout, actions = lerobot_eval.rollout, []
+
+    def noting_actions(**options):
+        if seed_each:
+            set_seed(options["seeds"][0])
+        result = rollout(**options)
+        actions.append(result["action"][0].numpy().ravel())
+        return result
+
+    lerobot_eval.rollout = noting_actions
+    sys.argv = ["lerobot-eval", "--eval.batch_size=1", f"--output_dir={output_dir}", *arguments]
+    lerobot_eval.main()
+    np.savez(output_dir / "actions.npz", *actions)
+
+
+def lerobot_eval(output_dir, *arguments, seed_each=False):
+    """Stock lerobot-eval at batch size 1. Returns its eval_info and each episode's actions from `rollout`."""
+    Process(_lerobot_eval, seed_each, output_dir, *map(str, arguments)).wait()
+    return read_json(output_dir / "eval_info.json"), list(np.load(output_dir / "actions.npz").values())
+
+
+def as_flags(prefix, settings):
+    return [f"--{prefix}{name}={x if isinstance(x, str) else json.dumps(x)}" for name, x in settings.items()]
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
+def episodes(folder):
+    return list(Journal(folder / "journal.jsonl").episodes())
+
+
+def journaled(folder):
+    path = folder / "journal.jsonl"
+    return path.read_bytes().count(b"\n") - 1 if path.exists() else 0
+
+
+def essence(folder):
+    """All of a run's episodes that must not depend on how it was run."""
+    arrays = ("actions", "rewards", "successes", "digests")
+    return [(e.key, e.outcome, *(getattr(e, name).tobytes() for name in arrays)) for e in episodes(folder)]
+
+
+def scores(folder):
+    info = read_json(folder / "eval_info.json")
+    del info["overall"]["eval_s"], info["overall"]["eval_ep_s"]
+    return info
+
+
+def fresh_namespace():
+    return f"/test_{uuid.uuid4().hex[:8]}"
+
+
+@contextmanager
+def lone_sim(*arguments):
+    namespace = fresh_namespace()
+    sim = start("sim", f"--namespace={namespace}", *arguments)
+    sim.until(lambda: "is up" in sim.output)
+    try:
+        yield namespace
+    finally:
+        sim.stop()
+    assert "Traceback" not in sim.output, sim.output

@@ -1,0 +1,59 @@
+"""Command lines and config files."""
+
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT
+
+from lerobot_sim_ros.cli.flags import parse
+from lerobot_sim_ros.cli.usage import COMMANDS, EVAL, command_help
+from lerobot_sim_ros.errors import UsageError
+
+CONFIG = "env:\n  type: metaworld\n  task: [easy, hard]\nagent: expert\nresume: yes\nrename_map:\n  a.b: c.d\n"
+
+
+def from_file(tmp_path, content, *words):
+    (tmp_path / "run.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return parse(EVAL, [f"--config_path={tmp_path / 'run.yaml'}", *words])
+
+
+@pytest.mark.parametrize(
+    "content", [CONFIG, CONFIG.replace("\n", "\r\n").encode("utf-8-sig"), CONFIG.encode("utf-16"), f"---\n{CONFIG}\n\n"]
+)
+def test_a_config_file_holds_the_same_settings_and_flags_override_it(content, tmp_path):
+    words = ["--env.type", "metaworld", "--env.task=easy,hard", "--agent=random", "--resume", "--rename_map={a.b: c.d}"]
+    file, line = from_file(tmp_path, content, "--agent=random"), parse(EVAL, words)
+    assert file.values == line.values and file["rename_map"] == {"a.b": "c.d"}
+    assert file.group("env") == {"type": "metaworld", "task": "easy,hard"}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("env: [pusht", "line 1"),
+        ("eval:\n  n_episode: 3", "Did you mean --eval.n_episodes"),
+        ("seed: 1\nseed: 2", "duplicate key"),
+        ("eval.n_episodes: 1\neval: {n_episodes: 2}", "twice"),
+        ("- seed", "must hold"),
+        ("", "must hold"),
+        ("seed: soon", "--seed=soon is not a whole number"),
+        ("seed: !!python/object/apply:os.getpid []", "constructor"),
+        ("a: &a {b: *a}", "cannot be used|settings"),
+        (b"seed: \xff\xfe\xfa", "Cannot read"),
+    ],
+)
+def test_a_bad_config_file_names_the_cause(content, expected, tmp_path):
+    with pytest.raises(UsageError, match=expected):
+        from_file(tmp_path, content)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys; from lerobot_sim_ros.cli import main; main(['eval', '--help']); print(*sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "--fail_below" in words and not {"torch", "numpy", "rclpy", "lerobot"} & set(words)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_docs_list_every_flag(name):
+    assert command_help(COMMANDS[name]) in (ROOT / "docs/commands.md").read_text()

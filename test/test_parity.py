@@ -1,0 +1,105 @@
+"""Scores and actions equal lerobot-eval's, on every benchmark of the manifest."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from harness import PUSHT, ROOT, Process, as_flags, episodes, essence, lerobot_eval, read_json, run
+
+from lerobot_sim_ros.manifest import local_benchmarks
+
+
+def assert_parity(ours, reference):
+    info, actions = reference
+    ours_info = read_json(ours / "eval_info.json")
+    played = episodes(ours)
+    assert len(played) == len(actions) and len(np.unique(actions[0])) > 4  # equal constants would prove nothing
+    for episode, expected in zip(played, actions, strict=True):
+        assert episode.actions.tobytes() == expected.tobytes()
+    entries = [entry for task in ours_info["per_task"] for entry in task["metrics"]["per_episode"]]
+    width = played[0].actions.size // played[0].steps
+    assert [entry.pop("steps") for entry in entries] == [len(expected) // width for expected in actions]
+
+    def comparable(tree):
+        if isinstance(tree, dict):
+            return {k: None if k in ("video_paths", "eval_s", "eval_ep_s") else comparable(v) for k, v in tree.items()}
+        return [comparable(item) for item in tree] if isinstance(tree, list) else tree
+
+    assert comparable(ours_info) == comparable(info)
+
+
+@pytest.mark.parametrize("name", local_benchmarks())
+def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path):
+    entry = local_benchmarks()[name]
+    several_tasks = "task_ids" in entry.smoke
+    flags = [f"--env.type={name}", *as_flags("env.", entry.smoke), f"--rename_map={json.dumps(entry.rename_map)}"]
+    flags += [f"--policy.path={checkpoint(name, rename_map=entry.rename_map)}"]
+    flags += [f"--eval.n_episodes={3 if several_tasks else 2}", f"--eval.max_episode_steps={entry.max_episode_steps}"]
+    ours = tmp_path / "ours"
+    run("eval", *flags, "--smoke=true", "--workers=1", f"--output_dir={ours}")
+    metrics = read_json(ours / "metrics.json")
+    assert metrics["smoke"] and metrics["benchmark"] == name
+    (ROOT / "outputs/smoke" / name).mkdir(parents=True, exist_ok=True)
+    shutil.copy(ours / "metrics.json", ROOT / "outputs/smoke" / name)
+    if entry.parity:  # lerobot-eval draws every frame, so this also shows that drawing on demand changes no action
+        assert_parity(ours, lerobot_eval(tmp_path / "theirs", *flags))
+    assert all(episode.effort.rendered_steps == -(-episode.steps // 4) for episode in episodes(ours))
+    assert "identical" in run("replay", ours / "bag", *["--episodes=1"] * several_tasks)
+    if several_tasks:  # episode 2 with nothing before it
+        run("eval", *flags, "--shard=2/6", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
+        assert essence(tmp_path / "alone") == essence(ours)[2:3]
+
+
+@pytest.mark.parametrize("name", ["pusht", "metaworld", "aloha"])
+def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_path):
+    entry = local_benchmarks()[name]
+    flags = [f"--env.type={name}", *as_flags("env.", entry.smoke), f"--policy.path={checkpoint(name, kind='diffusion')}"]
+    flags += ["--eval.n_episodes=2", f"--eval.max_episode_steps={entry.max_episode_steps}"]
+    run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
+    assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags, seed_each=True))
+    assert all(episode.effort.rendered_steps < episode.steps for episode in episodes(tmp_path / "ours"))
+
+
+def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):
+    """It queues four actions like plain ACT, but each depends on every frame so far."""
+    folder = shutil.copytree(checkpoint("pusht"), tmp_path / "policy")
+    (folder / "config.json").write_text(json.dumps({**read_json(folder / "config.json"), "type": "remembering"}))
+    flags = [*PUSHT, f"--policy.path={folder}", "--policy.discover_packages_path=remembering_policy"]
+    flags += ["--eval.n_episodes=2", "--eval.max_episode_steps=12"]
+    run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
+    assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))
+    assert [episode.effort.rendered_steps for episode in episodes(tmp_path / "ours")] == [12, 12]
+
+
+def _drive_two_sims_from_one_process(flags, expected):
+    from lerobot_sim_ros.agents.factory import make_agents
+    from lerobot_sim_ros.cli.agent import resolve_agent
+    from lerobot_sim_ros.cli.benchmark import resolve_env
+    from lerobot_sim_ros.cli.flags import parse
+    from lerobot_sim_ros.cli.usage import EVAL
+    from lerobot_sim_ros.records import Observation
+    from lerobot_sim_ros.sim.simulator import open_simulator
+
+    parsed = parse(EVAL, flags)
+    env = resolve_env(parsed.group("env"))
+    sims = [open_simulator(env.benchmark) for _ in expected]
+    agents = make_agents(resolve_agent(parsed, env).spec, sims[0].description, 2)
+    assert all(a is b for a, b in zip(*(agent.policy.parameters() for agent in agents), strict=True))
+    applied, latest = [[], []], []
+    for agent, sim, episode in zip(agents, sims, expected, strict=True):
+        agent.reset(episode.key)
+        latest.append(Observation("", episode.key, 0, sim.reset(episode.key, True)))
+    while len(applied[0]) < expected[0].steps:
+        for i in (0, 1):
+            for action in agents[i].act(latest[i]).actions:
+                applied[i].append(action)
+                latest[i] = replace(latest[i], frame=sims[i].step(action, True))
+    for actions, episode in zip(applied, expected, strict=True):
+        assert np.ravel(actions[: episode.steps]).tobytes() == episode.actions.tobytes()
+
+
+def test_agents_that_share_weights_keep_their_own_history_and_random_state(pusht_run):
+    flags, folder = pusht_run
+    Process(_drive_two_sims_from_one_process, flags, episodes(folder)[:2]).wait()

@@ -1,0 +1,96 @@
+"""The plan that the program and the launch files share, and what decides its size."""
+
+import os
+import sys
+
+import pytest
+from harness import PUSHT, command, fresh_namespace, run
+from ruamel.yaml import YAML
+
+from lerobot_sim_ros.agents.base import AgentSpec
+from lerobot_sim_ros.errors import RunError, UsageError
+from lerobot_sim_ros.graph.capacity import Machine, fit_workers
+from lerobot_sim_ros.graph.plan import NodeSpec, Workers, plan_eval
+from lerobot_sim_ros.records import Benchmark, EpisodeKey
+from lerobot_sim_ros.ros.evaluation import EvalOptions
+from lerobot_sim_ros.ros.nodes import evaluator
+from lerobot_sim_ros.ros.parameters import to_parameters
+from lerobot_sim_ros.ros.session import Session
+from lerobot_sim_ros.ros.transport import PROFILE_VARIABLES, configure_dds
+from lerobot_sim_ros.scoring.schedule import Schedule
+
+
+def nodes(kind, **options):
+    plan = plan_eval(Workers(Benchmark("pusht", {}), AgentSpec(kind), "ab12", **options), EvalOptions("out"))
+    assert [node.executable for node in plan.nodes if node.lead] == ["evaluator"]
+    return [f"{node.namespace}/{node.executable}" for node in plan.nodes]
+
+
+def test_which_nodes_run_where():
+    assert nodes("external") == ["/sim/sim", "/sim/evaluator"]
+    assert nodes("random") == ["/run_ab12/sim", "/run_ab12/policy", "/run_ab12/evaluator"]
+    assert sum(name.endswith("/policy") for name in nodes("checkpoint", count=3)) == 3
+    assert sum(name.endswith("/policy") for name in nodes("checkpoint", count=3, share_policy=True)) == 1
+
+
+@pytest.mark.parametrize("text", ["123", "true", "", "a: b, [c] #d 'e' \"f\" \\ $(g) é 🤖\nh:=i"])
+def test_text_reaches_a_node_as_text(text):
+    config = evaluator.Config(EvalOptions(text, fail_below=1e-7, settings={"note": text}))
+    session = Session("evaluator", NodeSpec("evaluator", fresh_namespace(), to_parameters(config)).arguments())
+    try:
+        assert session.config(evaluator.Config) == config
+    finally:
+        session.close()
+
+
+def test_a_node_runs_alone_from_the_printed_plan_and_a_second_sim_is_refused(tmp_path):
+    namespace = fresh_namespace()
+    (tmp_path / "sim.yaml").write_text(run("sim", *PUSHT, f"--namespace={namespace}", "--print_plan=true"))
+    assert list(YAML().load(tmp_path / "sim.yaml")) == [f"{namespace}/sim"]
+    executable = f"{sys.prefix}/lib/lerobot_sim_ros/sim"  # what `ros2 run` starts
+    arguments = ["--ros-args", "-r", f"__ns:={namespace}", "--params-file", tmp_path / "sim.yaml"]
+    sim = command(sys.executable, executable, *arguments)
+    sim.until(lambda: "pusht is up" in sim.output)
+    with open(f"/proc/{sim.pid}/maps") as libraries:
+        assert "libtorch" not in libraries.read()
+    flags = [*PUSHT, "--agent=external", f"--namespace={namespace}", f"--output_dir={tmp_path / 'out'}"]
+    assert "already running" in run("eval", *flags, code=2)
+
+
+def test_a_users_own_dds_profile_is_respected(monkeypatch):
+    monkeypatch.setenv(PROFILE_VARIABLES[0], "/mine.xml")
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    before = dict(os.environ)
+    configure_dds()
+    assert dict(os.environ) == before
+
+
+def test_workers_come_from_cores_and_are_lowered_to_what_fits():
+    roomy = {"cores": 8, "memory_gb": 64, "participants": 100, "segments": 1000}
+    assert fit_workers(None, Machine(**roomy), 2, 1.0, None) == (8, "")
+    for scarce, count, reason in (
+        ({"memory_gb": 7}, 2, "memory"),
+        ({"segments": 7}, 3, "/dev/shm"),
+        ({"participants": 12}, 5, "ROS_DOMAIN_ID"),
+    ):
+        fitted, message = fit_workers(16, Machine(**roomy | scarce), 2, 3.0, None)
+        assert fitted == count and reason in message
+    with pytest.raises(UsageError, match="ROS_DOMAIN_ID"):
+        fit_workers(1, Machine(**roomy | {"participants": 2}), 2, 1.0, None)
+
+
+def test_workers_stay_on_a_task_and_an_error_is_retried_twice():
+    schedule = Schedule(EpisodeKey("suite", task, index, index) for task in range(3) for index in range(2))
+    taken = []
+    for _ in range(3):
+        taken.append([schedule.take(worker).task_id for worker in "ab"])
+        for worker in "ab":
+            schedule.finish(worker)
+    assert taken == [[0, 1], [0, 1], [2, 2]] and schedule.done
+    schedule.add(key := EpisodeKey("suite", 0, 9, 9))
+    for _ in range(2):
+        assert schedule.take("a") == key
+        schedule.fail("a", "it broke")
+    schedule.take("a")
+    with pytest.raises(RunError, match="it broke"):
+        schedule.fail("a", "it broke")
