@@ -8,7 +8,8 @@
 #   parity             whether tests compare every action with lerobot's own rollout
 #   worker_memory_gb   memory of one sim process, for the default --workers
 #   expert             MODULE:FUNCTION behind --agent=expert
-#   reference          a published checkpoint, its score (null where none is published), and its flags
+#   reference          a published checkpoint, its score (null where we know of none) and its flags;
+#                      `migrate` if it is from before processor files, and needs lerobot's conversion
 local:
   pusht:
     extra: pusht
@@ -20,6 +21,7 @@ local:
     worker_memory_gb: 0.3
     reference:
       checkpoint: lerobot/diffusion_pusht
+      migrate: true
       pc_success: 65.4
       source: https://huggingface.co/lerobot/diffusion_pusht
       flags: {env.task: PushT-v0, eval.n_episodes: 500}
@@ -52,6 +54,7 @@ local:
     worker_memory_gb: 0.8
     reference:
       checkpoint: lerobot/act_aloha_sim_transfer_cube_human
+      migrate: true
       pc_success: 83.0
       source: https://huggingface.co/lerobot/act_aloha_sim_transfer_cube_human
       flags: {env.task: AlohaTransferCube-v0, eval.n_episodes: 500}

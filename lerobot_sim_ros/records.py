@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Protocol, Self
 
@@ -34,6 +34,11 @@ class EpisodeKey:
     @property
     def task(self) -> Task:
         return self.suite, self.task_id
+
+    @property
+    def previous(self) -> Self:
+        """The episode that lerobot-eval runs just before this one, if the index is above 0."""
+        return replace(self, episode_index=self.episode_index - 1, seed=self.seed - 1)
 
     def __str__(self) -> str:
         latency = f", {self.latency_ms:g} ms" if self.latency_ms else ""
@@ -77,6 +82,7 @@ class Description:
     suites: dict[str, list[int]]
     max_episode_steps: int
     keyed: bool = True
+    chained: dict[str, list[int]] = field(default_factory=dict)  # like `suites`
     privileged: bool = False
     mode: str = "lockstep"
     settings: dict[str, Any] = field(default_factory=dict)
@@ -88,6 +94,9 @@ class Description:
     @property
     def tasks(self) -> list[Task]:
         return [(suite, task_id) for suite, task_ids in self.suites.items() for task_id in task_ids]
+
+    def is_chained(self, task: Task) -> bool:
+        return task[1] in self.chained.get(task[0], ())
 
     @property
     def cameras(self) -> list[Feature]:
@@ -229,6 +238,7 @@ class ResetRequest:
     max_steps: int = 0
     images: bool = True
     recorders: tuple[str, ...] = ()
+    previous_actions: Floats = field(default_factory=no_floats)  # flat
 
 
 @dataclass(frozen=True)
@@ -258,7 +268,7 @@ class Simulator(Protocol):
 
     description: Description
 
-    def reset(self, key: EpisodeKey, images: bool) -> Frame: ...
+    def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> Frame: ...
 
     def step(self, action: Floats, images: bool) -> Frame: ...
 

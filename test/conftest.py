@@ -82,3 +82,15 @@ def pusht_run(shared, checkpoint):
     flags = [*harness.PUSHT, f"--policy.path={checkpoint('pusht', kind='diffusion')}"]
     flags += ["--eval.n_episodes=6", "--eval.max_episode_steps=24"]
     return flags, shared("pusht_run", lambda out: harness.run("eval", *flags, "--workers=1", f"--output_dir={out}"))
+
+
+@pytest.fixture(scope="session")
+def pusht_recording(shared):
+    """An undisturbed recording, with a full bag beside it: (its flags, its root)."""
+    flags = ["--robot.type=sim", "--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/push"]
+    flags += ["--dataset.num_episodes=4", "--dataset.episode_time_s=4"]
+
+    def make(folder):
+        harness.run("record", *flags, "--workers=1", "--bag=full", f"--dataset.root={folder / 'dataset'}")
+
+    return flags, shared("pusht_recording", make) / "dataset"

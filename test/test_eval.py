@@ -109,7 +109,9 @@ def test_two_runs_stay_on_loopback_hear_only_themselves_and_leave_nothing(tmp_pa
     folders = tmp_path / "interrupted", tmp_path / "killed"
     interrupted, killed = (start(*ENDLESS, "--workers=1", f"--output_dir={folder}") for folder in folders)
     interrupted.until(lambda: min(map(journaled, folders)) >= 3)
-    assert "Another run is writing" in run(*ENDLESS, "--workers=1", "--resume=true", f"--output_dir={folders[0]}", code=2)
+    assert "Another run is writing" in run(
+        *ENDLESS, "--workers=1", "--resume=true", f"--output_dir={folders[0]}", code=2
+    )
     nodes = [*interrupted.nodes(), *killed.nodes()]
     addresses = {socket.laddr.ip for node in nodes for socket in node.net_connections("inet")}
     assert len(nodes) == 6 and addresses == {"127.0.0.1"}
@@ -124,8 +126,8 @@ def test_two_runs_stay_on_loopback_hear_only_themselves_and_leave_nothing(tmp_pa
     assert "--resume=true" in interrupted.wait(code=130)
     killed.signal(signal.SIGKILL)
     until(lambda: not any(node.is_running() and node.status() != psutil.STATUS_ZOMBIE for node in nodes))
-    remove_dead_segments()  # as the next run does
-    assert segments and not any(segment.exists() for segment in segments)
+    assert segments
+    until(lambda: remove_dead_segments() or not any(segment.exists() for segment in segments))  # as the next run does
     assert essence(folders[0])[:3] == essence(folders[1])[:3]
     assert "again" not in interrupted.output + killed.output
 

@@ -10,12 +10,13 @@ pytest.importorskip("launch_testing", reason="ROS 2's launch packages are on no 
 
 
 def test_the_eval_launch_file_runs_and_ends_by_itself(tmp_path):
-    from launch import LaunchDescription
     from launch.actions import IncludeLaunchDescription
     from launch_testing.actions import ReadyToTest
     from launch_testing.asserts import assertExitCodes
     from launch_testing.loader import TestRun
     from launch_testing.test_runner import LaunchTestRunner
+
+    from launch import LaunchDescription
 
     def description():
         arguments = {"env.type": "pusht", "agent": "random", "eval.n_episodes": "2", "output_dir": str(tmp_path)}

@@ -91,7 +91,12 @@ def test_a_malformed_chunk_is_an_error_and_none_of_it_is_applied(simulator, step
 
 @pytest.mark.parametrize(
     ("actions", "width", "cause"),
-    [([], 2, "empty"), ([1, 2, 3], 0, "takes 2: agent.x, agent.y"), ([1, np.nan], 2, "NaN"), ([1, 2, 3], 2, "multiple")],
+    [
+        ([], 2, "empty"),
+        ([1, 2, 3], 0, "takes 2: agent.x, agent.y"),
+        ([1, np.nan], 2, "NaN"),
+        ([1, 2, 3], 2, "multiple"),
+    ],
 )
 def test_the_error_names_the_cause(simulator, actions, width, cause):
     bench = Bench(simulator)
@@ -174,7 +179,10 @@ def test_latency_rounds_up_to_whole_steps(ms, fps, steps):
 
 def test_delta_control_holds_no_motion_and_the_same_gripper(simulator):
     action = Feature("action", "float32", (3,), ("eef.delta.x", "eef.delta.y", "gripper.command"))
-    description, frame = replace(simulator.description, control_mode="delta", action=action), simulator.reset(KEY, False)
+    description, frame = (
+        replace(simulator.description, control_mode="delta", action=action),
+        simulator.reset(KEY, False),
+    )
     assert hold_action(description, np.float32([1, -1, 0.5]), frame).tolist() == [0, 0, 0.5]
     assert hold_action(description, None, frame).tolist() == [0, 0, 0]
 
@@ -182,7 +190,11 @@ def test_delta_control_holds_no_motion_and_the_same_gripper(simulator):
 def test_real_time_holds_skips_overdue_actions_and_applies_the_last(simulator):
     bench = Bench(simulator, max_steps=8, realtime=True, speed=0.1)  # a step a second
     start = bench.seen[0].frame.vectors[STATE].tolist()
-    for chunk_at, chunk, steps in ((None, None, 2), (0, [target(i) for i in range(4)], 5), (4, [target(8), target(9)], 1)):
+    for chunk_at, chunk, steps in (
+        (None, None, 2),
+        (0, [target(i) for i in range(4)], 5),
+        (4, [target(8), target(9)], 1),
+    ):
         if chunk:
             bench.send(chunk_at, chunk)
         for _ in range(steps):

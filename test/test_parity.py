@@ -55,18 +55,39 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
 @pytest.mark.parametrize("name", ["pusht", "metaworld", "aloha"])
 def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_path):
     entry = local_benchmarks()[name]
-    flags = [f"--env.type={name}", *as_flags("env.", entry.smoke), f"--policy.path={checkpoint(name, kind='diffusion')}"]
+    flags = [
+        f"--env.type={name}",
+        *as_flags("env.", entry.smoke),
+        f"--policy.path={checkpoint(name, kind='diffusion')}",
+    ]
     flags += ["--eval.n_episodes=2", f"--eval.max_episode_steps={entry.max_episode_steps}"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags, seed_each=True))
     assert all(episode.effort.rendered_steps < episode.steps for episode in episodes(tmp_path / "ours"))
 
 
+def test_a_chained_task_equals_lerobot_eval_in_a_shard_and_after_a_resume(checkpoint, tmp_path):
+    """push-v3's first frame depends on the episode before. The tests above show that these runs are lerobot-eval's."""
+    flags = ["eval", "--env.type=metaworld", "--env.task=push-v3", "--eval.n_episodes=2", "--eval.max_episode_steps=10"]
+    flags += [f"--policy.path={checkpoint('metaworld', kind='diffusion')}", "--workers=1"]
+    whole, shard, fresh = (tmp_path / name for name in ("whole", "shard", "fresh"))
+    run(*flags, f"--output_dir={whole}")
+    expected = essence(whole)
+    run(*flags, "--shard=1/2", f"--output_dir={shard}")
+    assert essence(shard) == expected[1:]
+    journal = whole / "journal.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
+    run(*flags, "--resume=true", f"--output_dir={whole}")
+    assert essence(whole) == expected
+    run(*flags, "--seed=1001", "--eval.n_episodes=1", f"--output_dir={fresh}")
+    assert episodes(fresh)[0].actions.tobytes() != episodes(whole)[1].actions.tobytes()  # so the order does matter
+
+
 def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):
     """It queues four actions like plain ACT, but each depends on every frame so far."""
     folder = shutil.copytree(checkpoint("pusht"), tmp_path / "policy")
     (folder / "config.json").write_text(json.dumps({**read_json(folder / "config.json"), "type": "remembering"}))
-    flags = [*PUSHT, f"--policy.path={folder}", "--policy.discover_packages_path=remembering_policy"]
+    flags = [*PUSHT, f"--policy.path={folder}", "--env.discover_packages_path=remembering_policy"]
     flags += ["--eval.n_episodes=2", "--eval.max_episode_steps=12"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))

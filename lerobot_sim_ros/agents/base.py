@@ -52,7 +52,7 @@ class RandomAgent:
         if not np.isfinite(self._bounds).all():
             still = hold_action(self._description, None, observation.frame)
             low, high = np.where(np.isfinite(self._bounds), self._bounds, [still - 1, still + 1])
-        return Decision(self._random.uniform(low, high).astype(np.float32)[None])
+        return Decision(np.array([self._random.uniform(low, high)], np.float32))
 
 
 class ExpertAgent:

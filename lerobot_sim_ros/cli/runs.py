@@ -21,7 +21,7 @@ from ..ros.evaluation import EvalOptions
 from ..ros.nodes import sim
 from ..ros.recording import RecordOptions
 from ..scoring import journal
-from ..sim.benchmarks import adapter_for
+from ..sim.benchmarks import adapter_for, is_built_in
 from ..sim.machine import Timing
 from .agent import ResolvedAgent, require_one_agent, resolve_agent
 from .benchmark import ResolvedEnv, resolve_env
@@ -151,6 +151,9 @@ def _evaluation(flags: Flags) -> Evaluation:
     workers, memory_gb = _workers(flags, env, agent, episodes, recording=False)
     job_name = re.sub(r"[^\w.-]", "_", flags["job_name"] or f"{env.benchmark.type}_{agent.spec.kind}")
     fresh = Path("outputs/eval", f"{datetime.now():%Y-%m-%d/%H-%M-%S}_{job_name}_{workers.run_id[:4]}").absolute()
+    # A bag rebuilds built-in benchmarks only. A server's address is left out, because results get shared.
+    env_flags = {} if is_built_in(env.benchmark.sim) else flags.group("env")
+    replay_flags = [f"--env.{name}={text}" for name, text in env_flags.items() if not name.startswith("server")]
     options = EvalOptions(
         output_dir=flags["output_dir"] or str(fresh),
         n_episodes=flags["eval.n_episodes"],
@@ -165,7 +168,7 @@ def _evaluation(flags: Flags) -> Evaluation:
         full_bag=flags["bag"] == "full",
         smoke=flags["smoke"] or env.shortened,
         settings={"agent": agent.identity, "speed": flags["sim.speed"]},
-        provenance={**provenance(), **agent.provenance, "workers": workers.count},
+        provenance={**provenance(), **agent.provenance, "workers": workers.count, "replay_flags": replay_flags},
     )
     return Evaluation(workers, options, memory_gb)
 

@@ -143,7 +143,7 @@ class Cluster:
             if self._schedule is None or actor in self._exchanging.values():
                 continue
             keys = {slot: self._schedule.take((actor, slot)) for slot in range(self._slots) if slot not in running}
-            requests = {slot: ResetRequest(key, max_steps=self._job.max_steps) for slot, key in keys.items() if key}
+            requests = {slot: self._job.request(key) for slot, key in keys.items() if key}
             running.update({slot: request.key for slot, request in requests.items()})
             if running:
                 self._exchanging[actor.exchange.remote(requests)] = actor

@@ -9,7 +9,7 @@ from typing import Protocol, TextIO
 from tqdm import tqdm
 
 from ..errors import INTERRUPTED, RunError
-from ..records import Description, Episode, ResetRequest
+from ..records import Description, Episode, EpisodeKey, ResetRequest
 from ..scoring.schedule import Schedule
 from .link import SIM_TIMEOUT_S, SimLink
 from .session import Session
@@ -28,9 +28,9 @@ class Crew:
 
 
 class Job(Protocol):
-    max_steps: int
-
     def begin(self, description: Description) -> Schedule: ...
+
+    def request(self, key: EpisodeKey) -> ResetRequest: ...
 
     def settle(self, worker: object, episode: Episode) -> None:
         """Take an episode that a worker returned, whatever its outcome, and update the schedule."""
@@ -79,7 +79,7 @@ def conduct(session: Session, crew: Crew, job: Job) -> int:
                     link.waiting_for = ""
                     schedule = schedule or job.begin(link.description)
                     if key := schedule.take(link.namespace):
-                        link.start(ResetRequest(key, max_steps=job.max_steps))
+                        link.start(job.request(key))
             waits = _announce_long_waits(links, waits)
             if not (schedule and schedule.done):
                 session.spin(0.1)
@@ -87,7 +87,8 @@ def conduct(session: Session, crew: Crew, job: Job) -> int:
         kind = type(error) if isinstance(error, RunError) else RunError
         raise kind(f"{error}\n{job.leave()}".strip()) from error
     if not session.running:
-        say(f"Stopped. {job.leave()}")
+        if kept := job.leave():
+            say(f"Stopped. {kept}")
         return INTERRUPTED
     job.finish()
     return 0

@@ -93,7 +93,10 @@ def description_message(description: Description) -> Any:
         action=feature(description.action),
         action_low=_packed(description.action_low),
         action_high=_packed(description.action_high),
-        suites=[msg.Suite(name=name, task_ids=task_ids) for name, task_ids in description.suites.items()],
+        suites=[
+            msg.Suite(name=name, task_ids=task_ids, chained_task_ids=description.chained.get(name, []))
+            for name, task_ids in description.suites.items()
+        ],
         settings_json=json.dumps(description.settings),
         versions_json=json.dumps(description.versions),
     )
@@ -110,6 +113,7 @@ def description_record(message: Any) -> Description:
         action_low=tuple(message.action_low),
         action_high=tuple(message.action_high),
         suites={suite.name: list(suite.task_ids) for suite in message.suites},
+        chained={suite.name: list(suite.chained_task_ids) for suite in message.suites if suite.chained_task_ids},
         settings=json.loads(message.settings_json),
         versions=json.loads(message.versions_json),
     )
@@ -202,12 +206,14 @@ def progress_record(message: Any) -> Progress:
 
 
 def request_message(request: ResetRequest) -> Any:
-    return ResetEpisode.Request(**{**vars(request), "key": _key_message(request.key)})
+    converted = {"key": _key_message(request.key), "previous_actions": _packed(request.previous_actions)}
+    return ResetEpisode.Request(**{**vars(request), **converted})
 
 
 def request_record(message: Any) -> ResetRequest:
     key = _same_fields(EpisodeKey, message.key)
-    return ResetRequest(key, message.request_id, message.max_steps, message.images, tuple(message.recorders))
+    recorders, previous_actions = tuple(message.recorders), _floats(message.previous_actions)
+    return ResetRequest(key, message.request_id, message.max_steps, message.images, recorders, previous_actions)
 
 
 _DECODERS: dict[str, Callable[[Any], object]] = {

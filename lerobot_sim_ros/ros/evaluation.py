@@ -10,7 +10,7 @@ from ..bags.storage import RawMessage
 from ..bags.writer import McapFile, seal, start_file
 from ..errors import RunError, UsageError
 from ..files import lock_folder
-from ..records import Benchmark, Description, Episode, EpisodeKey, Outcome, differences
+from ..records import Benchmark, Description, Episode, EpisodeKey, Outcome, ResetRequest, differences, no_floats
 from ..scoring.journal import JOURNAL, Header, Journal, Protocol, holds_results, refuse_overwriting
 from ..scoring.results import Results
 from ..scoring.schedule import RETRIES, Schedule
@@ -71,7 +71,6 @@ def gate(results: Results, fail_below: float) -> None:
 class Evaluation:
     def __init__(self, options: EvalOptions) -> None:
         self._options, self._folder = options, Path(options.output_dir)
-        self.max_steps = options.max_episode_steps or 0
         self._journal: Journal | None = None
         self._bag: McapFile | None = None
 
@@ -102,9 +101,24 @@ class Evaluation:
         for episode in journal.episodes():
             self._successes += episode.success
             self._earlier_s += episode.effort.wall_s
-        self._bar = progress_bar(len(header.planned_keys()), len(journal))
-        self._schedule = Schedule(journal.missing(), RETRIES if description.keyed else 0)
+        # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
+        # before it, which a shard that starts in mid-task has to run too.
+        sees = options.settings["agent"]["kind"] in ("checkpoint", "external") and description.mode == "lockstep"
+        self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
+        keys = journal.missing()
+        while keys and self._follows(keys[0]) and keys[0].previous not in journal:
+            keys.insert(0, keys[0].previous)
+        self._bar = progress_bar(len(journal) + len(keys), len(journal))
+        self._schedule = Schedule(keys, RETRIES if description.keyed else 0, self._chained)
         return self._schedule
+
+    def request(self, key: EpisodeKey) -> ResetRequest:
+        assert self._journal is not None
+        before = self._journal.episode(key.previous).actions if self._follows(key) else no_floats()
+        return ResetRequest(key, max_steps=self._options.max_episode_steps or 0, previous_actions=before)
+
+    def _follows(self, key: EpisodeKey) -> bool:
+        return key.task in self._chained and key.episode_index > 0
 
     def settle(self, worker: object, episode: Episode) -> None:
         assert self._journal is not None

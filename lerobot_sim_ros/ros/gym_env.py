@@ -48,6 +48,7 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         self._claim: Any = None
         self._latest: Observation | None = None
         self._answer: Chunk | None = None
+        self._applied: list[np.ndarray] = []
         self._resets, self._closed, self.render_mode = 0, False, render_mode
         try:
             self.description = description = _await_sim(session, self._link)
@@ -61,8 +62,8 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         # The sim ends each episode itself, and the description knows only its first task's limit.
         same_limit = self._suite == next(iter(description.suites))
         self._max_episode_steps = description.max_episode_steps if same_limit else 1_000_000
-        bounds = (np.array(side, np.float32) for side in (description.action_low, description.action_high))
-        self.action_space = spaces.Box(*bounds)
+        low, high = (np.array(side, np.float32) for side in (description.action_low, description.action_high))
+        self.action_space = spaces.Box(low, high)
         self.observation_space = spaces.Dict(
             [
                 (f.name, spaces.Box(0, 255, f.shape, np.uint8) if f.is_image else spaces.Box(-np.inf, np.inf, f.shape))
@@ -80,7 +81,10 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         self._resets = index + 1
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         _await_sim(self._session, self._link)
-        self._link.start(ResetRequest(EpisodeKey(self._suite, self._task_id, index, seed)))
+        key = EpisodeKey(self._suite, self._task_id, index, seed)
+        follows = self._latest is not None and self._latest.key == key.previous
+        previous_actions, self._applied = np.ravel(self._applied if follows else []).astype(np.float32), []
+        self._link.start(ResetRequest(key, previous_actions=previous_actions))
         observation, *_, info = self._await(after=-1)
         return observation, info
 
@@ -89,6 +93,7 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         if now is None or now.frame.done:
             raise gymnasium.error.ResetNeeded("Call reset before step: no episode is running.")
         self._answer = Chunk(self._session.instance_id, now.episode_id, now.step, np.ravel(action).astype(np.float32))
+        self._applied.append(self._answer.actions)
         self._publisher.publish(convert.chunk_message(self._answer))
         return self._await(after=now.step)
 

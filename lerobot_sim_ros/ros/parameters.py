@@ -18,7 +18,7 @@ def to_parameters(config: Any, prefix: str = "") -> dict[str, Value]:
         if is_dataclass(item.type):
             parameters |= to_parameters(value, f"{name}.")
         else:
-            parameters[name] = item.type(value) if item.type in _NATIVE else json.dumps(value)  # type: ignore[operator]
+            parameters[name] = item.type(value) if item.type in _NATIVE else json.dumps(value)
     return parameters
 
 

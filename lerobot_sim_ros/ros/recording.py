@@ -6,7 +6,7 @@ from ..datasets.folder import DatasetFolder
 from ..datasets.layout import DatasetOptions
 from ..datasets.quota import Quota
 from ..errors import UsageError, unknown
-from ..records import Description, Episode, Outcome
+from ..records import Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..scoring.schedule import RETRIES, Schedule
 from .conductor import progress_bar, retry, say
 
@@ -52,6 +52,9 @@ class Recording:
         self._schedule = Schedule(keys, RETRIES if description.keyed else 0)
         self._bar = progress_bar(len(saved) + len(keys), len(saved))
         return self._schedule
+
+    def request(self, key: EpisodeKey) -> ResetRequest:
+        return ResetRequest(key, max_steps=self.max_steps)
 
     def settle(self, worker: object, episode: Episode) -> None:
         assert self._folder is not None

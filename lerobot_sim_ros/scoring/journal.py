@@ -113,11 +113,12 @@ class Journal:
 
     def episodes(self) -> Iterator[Episode]:
         """In key order."""
+        return (self.episode(key) for key in self.header.planned_keys() if key in self)
+
+    def episode(self, key: EpisodeKey) -> Episode:
         with self.path.open("rb") as file:
-            for key in self.header.planned_keys():
-                if key in self:
-                    file.seek(self._offsets[key])
-                    yield self._decode(file.readline(), 0)
+            file.seek(self._offsets[key])
+            return self._decode(file.readline(), 0)
 
     def _read_header(self, line: bytes) -> Header:
         try:

@@ -15,13 +15,13 @@ EMBEDDED_VIDEO_BYTES = 50_000_000  # videos past this total are linked
 
 
 def render_report(metrics: Mapping[str, Any], scores: Sequence[Score], folder: Path) -> str:
-    bag = folder.resolve() / "bag"
+    bag, env = folder.resolve() / "bag", metrics["provenance"].get("replay_flags", [])
 
     def film_command(score: Score) -> str:
         key = score.key
         selection = [f"--task={key.suite}/{key.task_id}", f"--episodes={key.episode_index}"]
         latency = [f"--latency_ms={key.latency_ms:g}"] if len(metrics["latency"]) > 1 else []
-        return shlex.join(["lerobot-sim-ros", "replay", str(bag), *selection, *latency, "--video=videos"])
+        return shlex.join(["lerobot-sim-ros", "replay", str(bag), *selection, *latency, *env, "--video=videos"])
 
     videos, budget = {}, EMBEDDED_VIDEO_BYTES
     for score in scores:

@@ -49,7 +49,7 @@ class Results:
             figures = f"{total['pc_success']:.1f}%", f"{low:.1f} to {high:.1f}", f"{total['avg_sum_reward']:.2f}"
             return name, counts, *figures, " ".join(text.split())[:60]
 
-        rows = [("", "successes", "rate", "95% interval", "mean reward", "")]
+        rows: list[tuple[str, ...]] = [("", "successes", "rate", "95% interval", "mean reward", "")]
         for suite, members in grouped(self.headline, lambda key: key.suite).items():
             tasks = grouped(members, lambda key: key.task_id)
             rows += [row(f"{suite}/{task_id}", scores, scores[0].task) for task_id, scores in tasks.items()]

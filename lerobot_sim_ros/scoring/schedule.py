@@ -1,7 +1,7 @@
 """One queue of episodes for any number of workers."""
 
 from collections import Counter, deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 
 from ..errors import RunError
 from ..records import EpisodeKey, Task
@@ -10,7 +10,9 @@ RETRIES = 2
 
 
 class Schedule:
-    def __init__(self, keys: Iterable[EpisodeKey], retries: int = RETRIES) -> None:
+    def __init__(self, keys: Iterable[EpisodeKey], retries: int = RETRIES, serial: Collection[Task] = ()) -> None:
+        """The episodes of a `serial` task run one after the other."""
+        self._serial = serial
         self._waiting: dict[Task, deque[EpisodeKey]] = {}
         self._running: dict[Hashable, EpisodeKey] = {}
         self._built: dict[Hashable, Task] = {}
@@ -28,7 +30,8 @@ class Schedule:
 
     def take(self, worker: Hashable) -> EpisodeKey | None:
         """Building a task is slow: stay on the last one, else take one that nobody has, else help the longest."""
-        open_tasks = [task for task, keys in self._waiting.items() if keys]
+        taken = {key.task for key in self._running.values() if key.task in self._serial}
+        open_tasks = [task for task, keys in self._waiting.items() if keys and task not in taken]
         if not open_tasks:
             return None
         task = self._built.get(worker)

@@ -41,7 +41,8 @@ def first_difference(expected: Sequence[Frame], actual: Sequence[Frame]) -> str:
     """Images are compared where `actual` has them."""
     for step, (a, b) in enumerate(zip(expected, actual, strict=False)):
         arrays: dict[str, Any] = {**a.vectors, **a.images}
-        for name, value in (*b.vectors.items(), *b.images.items()):
+        others: dict[str, Any] = {**b.vectors, **b.images}
+        for name, value in others.items():
             if not np.array_equal(arrays[name], value, equal_nan=True):
                 return f"{name} differs at step {step}"
         if (a.reward, a.is_success, a.done) != (b.reward, b.is_success, b.done):
@@ -87,7 +88,7 @@ class Inspection:
     def _action(self, frame: Frame, random: np.random.Generator) -> Floats:
         low, high = np.array([self._description.action_low, self._description.action_high])
         if np.isfinite([low, high]).all():
-            return random.uniform(low, high).astype(np.float32)
+            return np.asarray(random.uniform(low, high), np.float32)
         follows_state = self._description.action.names == self._description.state_names
         return (random.uniform(-0.2, 0.2, len(low)) + (frame.vectors[STATE] if follows_state else 0)).astype(np.float32)
 

@@ -111,7 +111,7 @@ class EpisodeMachine:
             self.stop(Outcome.ERROR, f"The agent failed: {chunk.error}")
             return
         if self._timing.realtime:
-            is_due = run.answered < chunk.step <= run.log.step
+            is_due = chunk.step == run.log.step or run.answered < chunk.step < run.log.step  # the newest one wins
         else:
             is_due = run.question is not None and chunk.step == run.question.step
         if not is_due:
@@ -168,7 +168,7 @@ class EpisodeMachine:
         self._gate.begin(episode_id, request.recorders, began_at)
         images = request.images or self._gate.attached or self._watched()
         try:
-            frame = self._simulator.reset(key, images)
+            frame = self._simulator.reset(key, images, request.previous_actions)
         except Exception as error:
             raise self._broken("reset", error) from error
         now = self._clock()

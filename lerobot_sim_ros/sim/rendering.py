@@ -1,6 +1,7 @@
 """Switches MuJoCo's drawing off for steps that nobody looks at, and notes which camera drew what."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,18 +17,22 @@ def default_to_egl() -> None:
 
 
 def require_gl() -> None:
+    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None  # a context that failed also fails to be deleted
     try:
         import mujoco
 
         context = mujoco.GLContext(16, 16)
         context.make_current()
         context.free()
+        reason = ""
     except Exception as error:
+        reason = str(error) or repr(error)
+    sys.unraisablehook = hook
+    if reason:
         raise UsageError(
-            f"MuJoCo cannot open an OpenGL context with MUJOCO_GL={os.environ.get('MUJOCO_GL')} ({error}). "
-            "On Debian or Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri libegl-mesa0, "
-            "and set MUJOCO_GL=egl."
-        ) from error
+            f"MuJoCo cannot open an OpenGL context with MUJOCO_GL={os.environ.get('MUJOCO_GL')} ({reason}). "
+            "On Debian or Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri libegl-mesa0, and set MUJOCO_GL=egl."
+        )
 
 
 class Shutter:

@@ -32,6 +32,7 @@ class LerobotSimulator(ABC):
         self.adapter = adapter_for(benchmark.sim)
         self._privileged = privileged
         self._shots: list[Shot] = []
+        self._history: tuple[EpisodeKey, bytearray] | None = None  # the env's last episode and its actions
         self._first: EnvDescriptor | None = None
         self.env: Any = None  # lerobot's vector env of one
         self._prepare()
@@ -55,19 +56,34 @@ class LerobotSimulator(ABC):
     def _before_reset(self, key: EpisodeKey) -> None:
         return
 
-    def reset(self, key: EpisodeKey, images: bool) -> Frame:
+    def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> Frame:
+        if images and self.description.is_chained(key.task):
+            self._come_from(key.previous, previous_actions)
         if self.env is None or (self.env.task_group, self.env.task_id) != key.task:
             self.close()
             self.env = self._open(*key.task)
         with self._exposure(images):
             self._before_reset(key)
             self.env.reset(seed=[key.seed])
+        self._history = key, bytearray()
         return self._frame(images)
 
     def step(self, action: Floats, images: bool) -> Frame:
         with self._exposure(images):
             self.env.step(action[None].copy())  # an env may clip its action in place
+        if self._history:
+            self._history[1].extend(action.tobytes())
         return self._frame(images)
+
+    def _come_from(self, previous: EpisodeKey, actions: Floats | None) -> None:
+        """Leave the simulator as that episode did, or as new if no actions are given."""
+        if actions is None or not actions.size:
+            if self._history:
+                self.close()
+        elif self._history != (previous, actions.tobytes()):
+            self.reset(previous, False)
+            for action in actions.reshape(-1, self.description.width):
+                self.step(action, False)
 
     def calibrate(self, image: Image) -> Pinhole | None:
         """The camera of an image of the latest frame, where the simulator has one."""
@@ -75,7 +91,7 @@ class LerobotSimulator(ABC):
 
     def close(self) -> None:
         """Release the task. The next reset builds it anew."""
-        env, self.env = self.env, None
+        env, self.env, self._history = self.env, None, None
         if env is not None:
             env.close()
 
@@ -129,6 +145,7 @@ class LerobotSimulator(ABC):
             suites=suites,
             max_episode_steps=descriptor.max_episode_steps,
             keyed=self.adapter.keyed(served),
+            chained={suite: chained for suite in suites if (chained := self.adapter.chained_task_ids(suite))},
             privileged=self._privileged,
             # The server's address is the user's business, and results get shared.
             settings={**asdict(self.benchmark), "server": {} if served else None},

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...datasets.folder import DatasetFolder
@@ -59,7 +59,8 @@ def run(session: Session, config: Config) -> int:
     intake = Intake(config.dataset, description, not alone, on_settled)
     session.subscribe(DESCRIPTION, on_description)
     session.subscribe(OBSERVATION, on_observation)
-    session.subscribe(EPISODE, lambda message: intake.end(convert.episode_record(message)))
+    ends = replace(EPISODE, qos=64) if alone else EPISODE  # alone, the latched ones are from before its time
+    session.subscribe(ends, lambda message: intake.end(convert.episode_record(message)))
     with closing(ProgressReporter(session, session.instance_id if alone else "recorder")) as reporter, closing(intake):
         if alone:
             print(f"Recording {session.namespace} from its next episode on. Ctrl-C finishes the dataset.", flush=True)

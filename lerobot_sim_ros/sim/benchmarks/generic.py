@@ -22,6 +22,10 @@ class Adapter:
         """Whether an episode starts from its key alone. A simulator that we do not know may count its resets."""
         return self.settings["type"] == "gym" or (self.settings["type"] == "envhub" and not served)
 
+    def chained_task_ids(self, suite: str) -> list[int]:
+        """Tasks whose first frame, and nothing else, depends on how the episode before ended."""
+        return []
+
     def most_tasks(self) -> int | None:
         """How many tasks the settings select, if that is known without building anything."""
         return 1 if self.settings["type"] == "gym" else None

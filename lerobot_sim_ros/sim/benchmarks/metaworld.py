@@ -1,5 +1,7 @@
 """Meta-World: its task names, and the raw state that its scripted experts read."""
 
+import json
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,9 @@ from ...errors import unknown
 from ...records import Floats
 from .generic import Adapter
 
+# These draw the goal of a first frame at the height at which the last episode left the puck.
+CHAINED = ("push-v3", "push-back-v3")
+
 
 class MetaWorld(Adapter):
     packages = ("metaworld", "mujoco")
@@ -15,6 +20,12 @@ class MetaWorld(Adapter):
 
     def keyed(self, served: bool) -> bool:
         return True
+
+    def chained_task_ids(self, suite: str) -> list[int]:
+        # Read, not imported: in front of a server, Meta-World need not be installed.
+        config = json.loads(files("lerobot.sim.integrations").joinpath("metaworld_config.json").read_bytes())
+        names = config["DIFFICULTY_TO_TASKS"].get(suite, [suite.removeprefix("metaworld-")])
+        return [task_id for task_id, name in enumerate(names) if name in CHAINED]
 
     def most_tasks(self) -> int | None:
         names = self.settings["task"].split(",")

@@ -1,0 +1,107 @@
+"""Whether long runs stay flat, and what recording and checking cost."""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from .commands import BIN, OURS, timed
+
+
+class Watch:
+    """Samples a run's nodes against the number of episodes that it has finished."""
+
+    def __init__(self, count: Callable[[], int]) -> None:
+        self._count = count
+        self._samples: list[dict[str, float]] = []
+
+    def __call__(self, program: psutil.Process) -> None:
+        with suppress(psutil.Error, OSError):
+            nodes = program.children()
+            sample = {"episodes": self._count(), "at": time.monotonic()}
+            sample["memory_mb"] = sum(node.memory_info().rss for node in nodes) / 2**20
+            sample["descriptors"] = sum(node.num_fds() for node in nodes)
+            self._samples.append(sample | {"shared_memory_mb": shutil.disk_usage("/dev/shm").used / 2**20})
+
+    def between(self, first: int, last: int) -> dict[str, float]:
+        samples = [sample for sample in self._samples if first <= sample["episodes"] < last]
+        a, b = samples[0], samples[-1]
+        peaks = {name: max(s[name] for s in samples) for name in ("memory_mb", "descriptors", "shared_memory_mb")}
+        return {"seconds_an_episode": (b["at"] - a["at"]) / (b["episodes"] - a["episodes"]), **peaks}
+
+
+def soak(folder: Path) -> dict[str, Any]:
+    watch = Watch(lambda: (folder / "journal.jsonl").read_bytes().count(b"\n") - 1)
+    flags = ["--env.type=pusht", "--agent=random", "--eval.n_episodes=5000", "--eval.max_episode_steps=10"]
+    timed([OURS, "eval", *flags, f"--output_dir={folder}"], watch)
+    return {"100 to 600": watch.between(100, 600), "4500 to 5000": watch.between(4500, 5000)}
+
+
+RECORD = ["--robot.type=sim", "--robot.env.type=pusht", "--dataset.repo_id=perf/pusht"]
+
+
+def record_soak(folder: Path) -> dict[str, Any]:
+    watch = Watch(lambda: len(list(folder.glob(".recording/parts/*"))))
+    flags = [*RECORD, "--agent=random", "--dataset.num_episodes=500", "--eval.max_episode_steps=10"]
+    run = timed([OURS, "record", *flags, f"--dataset.root={folder}"], watch)
+    return {"10 to 60": watch.between(10, 60), "450 to 500": watch.between(450, 500), "whole_s": run.seconds}
+
+
+def record(folder: Path, episodes: int = 20) -> dict[str, Any]:
+    flags = [*RECORD, f"--dataset.num_episodes={episodes}"]
+    ours = timed([OURS, "record", *flags, "--agent=random", f"--dataset.root={folder / 'ours'}"])
+    flags += ["--teleop.discover_packages_path=perf.steady_teleop", "--teleop.type=steady", "--play_sounds=false"]
+    flags += ["--teleop.action={agent.x: 250, agent.y: 250}", "--dataset.single_task=Push", "--dataset.fps=10"]
+    flags += ["--dataset.reset_time_s=0", "--dataset.streaming_encoding=true", "--dataset.push_to_hub=false"]
+    theirs = timed([BIN / "lerobot-record", *flags, f"--dataset.root={folder / 'theirs'}"])
+    frames = {json.loads((folder / side / "meta/info.json").read_text())["total_frames"] for side in ("ours", "theirs")}
+    if len(frames) != 1:
+        raise SystemExit(f"The two recordings have different numbers of frames: {frames}")
+    times = {"ours_s": ours.seconds, "lerobot_record_s": theirs.seconds}
+    return {"frames": frames.pop(), **times, "speed_up": theirs.seconds / ours.seconds}
+
+
+def checking(folder: Path) -> dict[str, Any]:
+    """`replay` against bare Meta-World stepping through the same actions, and its memory on ten times the bag."""
+    flags = ["--env.type=metaworld", "--env.task=push-v3", "--agent=expert"]
+    runs = {}
+    for count in (10, 100):
+        timed([OURS, "eval", *flags, f"--eval.n_episodes={count}", f"--output_dir={folder / str(count)}"])
+        runs[count] = timed([OURS, "replay", folder / str(count)])
+    bare_s = float(timed([sys.executable, "-m", __name__, folder / "100"]).output.split()[-1])
+    each_s = (runs[100].seconds - runs[10].seconds) / 90
+    return {
+        "seconds_an_episode": each_s,
+        "over_bare_physics": each_s / (bare_s / 100),
+        "whole_command_over_bare_physics": runs[100].seconds / bare_s,
+        "peak_mb": {f"{count} episodes": run.peak_mb for count, run in runs.items()},
+    }
+
+
+def _bare_physics(folder: Path) -> float:
+    from lerobot.sim.integrations.metaworld import MetaworldEnv
+
+    from lerobot_sim_ros.scoring.journal import Journal
+
+    wrapper = MetaworldEnv("push-v3")
+    wrapper.reset(seed=0)
+    episodes, env = list(Journal(folder / "journal.jsonl").episodes()), wrapper._env
+    start = time.perf_counter()
+    for episode in episodes:
+        env.seed(episode.key.seed)
+        env.reset(seed=episode.key.seed)
+        for action in episode.actions.reshape(-1, 4):
+            env.step(action)
+    seconds = time.perf_counter() - start
+    wrapper.close()
+    return seconds
+
+
+if __name__ == "__main__":
+    print(_bare_physics(Path(sys.argv[1])))

@@ -1,0 +1,52 @@
+"""`check` passes on every benchmark, and each of its rules can fail."""
+
+import numpy as np
+import pytest
+from harness import ARM, ROOT, as_flags, run
+from PIL import Image
+
+from lerobot_sim_ros.manifest import local_benchmarks
+
+GOLDEN = ROOT / "test/golden"
+
+
+@pytest.mark.parametrize("name", [*local_benchmarks(), "reach_arm"])
+def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path):
+    entry = local_benchmarks().get(name)
+    flags = [f"--env.type={name}", *as_flags("env.", entry.smoke)] if entry else ARM
+    output = run("check", *flags, "--steps=3", f"--output_dir={tmp_path}")
+    assert output.count("pass ") >= 9 and "FAIL" not in output
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (GOLDEN / name).glob("*.png")}
+    for path in tmp_path.iterdir():
+        golden = Image.open(GOLDEN / name / path.name)
+        now = np.asarray(Image.open(path).resize(golden.size, Image.Resampling.BOX), float)
+        turned = (now, now[::-1], now[:, ::-1], now[::-1, ::-1], now[..., ::-1])
+        errors = [np.abs(variant - np.asarray(golden)).mean() for variant in turned]
+        assert errors[0] < 4 and np.argmin(errors) == 0  # GL drivers differ a little
+
+
+@pytest.mark.parametrize(
+    ("flag", "rule"),
+    [
+        ("fault=shape", "shapes, dtypes and names"),
+        ("fault=silent", "is_success is reported"),
+        ("fault=history", "the same key gives the same episode"),
+        ("fault=process", "ROS equals direct stepping"),
+        ("fault=pixel_reward", "skipped rendering changes nothing"),
+        ("fault=drifting", "a finished episode is frozen"),
+        ("fault=early", "the step cap holds"),
+        ("task=Endless-v0", "the step cap holds"),
+        ("fault=blank", "frames are not blank"),
+        ("fault=torch", "no torch import"),
+        ("fault=child", "nothing is left running"),
+    ],
+)
+def test_each_rule_can_fail(flag, rule, tmp_path):
+    flags = ["--env.type=broken", "--env.discover_packages_path=broken_envs", f"--env.{flag}"]
+    assert f"FAIL  {rule}" in run("check", *flags, f"--output_dir={tmp_path}", code=1)
+
+
+def test_list():
+    rows = {line.split()[0]: line for line in run("list", ARM[1]).splitlines()}
+    assert "ready" in rows["libero"] and "libero_90" in rows["libero"] and "ready" in rows["reach_arm"]
+    assert "needs a server" in rows["robotwin"] and "batches natively" in rows["isaaclab_arena"]

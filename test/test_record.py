@@ -1,0 +1,242 @@
+"""Recorded datasets hold exactly what happened, whatever happens to the processes or the disk."""
+
+import os
+import random
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from dataset_checks import assert_same_dataset, columns, keys, open_dataset, picture
+from harness import PUSHT, Process, lone_sim, run, start
+
+from lerobot_sim_ros.datasets.layout import Index
+from lerobot_sim_ros.ros.gym_env import RosSimEnv
+
+ARM = ["--robot.env.type=reach_arm", "--robot.env.discover_packages_path=reach_arm", "--dataset.repo_id=test/arm"]
+
+
+def staged(root):
+    return len(list(root.glob(".recording/parts/*")))
+
+
+def test_the_dataset_equals_a_direct_run(pusht_recording):
+    from lerobot.envs import make_env_config, make_task_env
+
+    _, root = pusht_recording
+    dataset = open_dataset(root)
+    table, env = columns(dataset), make_task_env(make_env_config("pusht"))
+    assert (dataset.meta.robot_type, dataset.fps, dataset.num_episodes, len(dataset)) == ("sim_robot", 10, 4, 160)
+    assert dataset.meta.camera_keys == ["observation.image"]
+    assert dataset.features["action"]["names"] == ["agent.x", "agent.y"]
+    assert dataset[0]["task"] == "Push the T-shaped block onto the T-shaped target."
+    assert [key.seed for key in keys(root)] == [1_000_000 + k for k in range(4)]
+    for number, key in enumerate(keys(root)):
+        rows, frames = np.flatnonzero(table["episode_index"] == number), []
+        observation, _ = env.reset(seed=[key.seed])
+        for row in rows:
+            assert observation["observation.state"][0].tolist() == table["observation.state"][row].tolist()
+            frames.append(observation["observation.image"][0])
+            observation, reward, _, _, info = env.step(table["action"][row][None])
+            assert (reward[0], info["is_success"][0]) == (table["next.reward"][row], table["next.success"][row])
+        assert table["next.done"][rows].tolist() == [False] * 39 + [True]
+        for step, row in enumerate(rows):
+            errors = np.square(picture(dataset, int(row), "observation.image") - np.array(frames)).mean(axis=(1, 2, 3))
+            assert errors.argmin() == step
+    assert "identical: 4 episodes" in run("replay", f"--dataset.root={root}")
+
+
+def test_several_tasks_of_an_expert_without_its_privileged_state(tmp_path):
+    flags = ["--robot.env.type=metaworld", "--robot.env.task=reach-v3,push-v3", "--agent=expert"]
+    flags += ["--dataset.repo_id=test/two", f"--dataset.root={tmp_path}", "--dataset.num_episodes=3"]
+    run("record", *flags, "--eval.max_episode_steps=3")
+    dataset = open_dataset(tmp_path)
+    assert (dataset.meta.robot_type, dataset.fps, dataset.meta.total_tasks) == ("sawyer", 80, 2)
+    assert [(key.suite, key.episode_index) for key in keys(tmp_path)] == [
+        ("reach-v3", 0),
+        ("push-v3", 0),
+        ("reach-v3", 1),
+    ]
+    assert not any("privileged" in name for name in dataset.features)
+
+
+def test_kills_at_seeded_moments_then_resume_give_the_undisturbed_dataset(pusht_recording, tmp_path):
+    flags, undisturbed = pusht_recording
+    chance, reported = random.Random(3), 0
+    arguments = ["record", *flags, "--workers=2", f"--dataset.root={tmp_path}"]
+    for victim in ("recorder", "sim", "director"):
+        process = start(*arguments)
+        process.until(lambda: (tmp_path / "UNFINISHED.txt").exists() and "episode" in process.output)  # noqa: B023
+        time.sleep(chance.uniform(0.1, 0.7))
+        with suppress(IndexError, psutil.Error):
+            process.nodes(victim)[0].kill()
+        time.sleep(chance.uniform(0.1, 0.5))
+        process.signal(signal.SIGKILL)
+        reported += process.output.count("Saved ")
+        if not (tmp_path / "UNFINISHED.txt").exists():
+            break
+        assert staged(tmp_path) >= reported
+        process.stop()
+        arguments = shlex.split((tmp_path / "UNFINISHED.txt").read_text().splitlines()[-1])[1:]
+    run(*arguments)
+    assert_same_dataset(tmp_path, undisturbed)
+
+
+def _finish_and_die_at(root, fatal):
+    """SIGKILL just before the `fatal`-th rename under the root, or in the middle of the merge for 0."""
+    import lerobot.datasets
+
+    from lerobot_sim_ros.datasets.folder import DatasetFolder
+    from lerobot_sim_ros.datasets.layout import DatasetOptions
+    from lerobot_sim_ros.records import Description
+
+    def die(*_):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def deadly(move):
+        def moving(source, target):
+            if "drafts" not in Path(target).parts:
+                moves.append(target)
+                if len(moves) == fatal:
+                    die()
+            return move(source, target)
+
+        return moving
+
+    description = Description.from_json(next(iter(Index.read(root).descriptions.values())))
+    folder, moves = DatasetFolder(DatasetOptions("test/push", str(root)), description, True, "resume"), []
+    os.rename, os.replace = deadly(os.rename), deadly(os.replace)
+    if fatal == 0:
+        lerobot.datasets.aggregate.finalize_aggregation = die
+    folder.finish()
+    die()
+
+
+def _resume(root, description):
+    from lerobot_sim_ros.datasets.folder import DatasetFolder
+    from lerobot_sim_ros.datasets.layout import DatasetOptions
+    from lerobot_sim_ros.records import Description
+
+    folder = DatasetFolder(DatasetOptions("test/push", str(root)), Description.from_json(description), True, "resume")
+    assert folder.finish() == 4
+
+
+def _no_merge():
+    from lerobot_sim_ros.datasets.folder import DatasetFolder
+
+    DatasetFolder.finish = lambda _: os._exit(1)
+
+
+def test_a_kill_at_any_point_of_the_merge_loses_nothing(pusht_recording, tmp_path):
+    """The worst case: the merge replaces a finished dataset, which is being extended."""
+    flags, undisturbed = pusht_recording
+    arguments = ["record", *flags, "--workers=1", f"--dataset.root={tmp_path / 'base'}"]
+    run(*arguments, "--dataset.num_episodes=2")
+    run(*arguments, "--resume=true", before=_no_merge, code=1)
+    assert staged(tmp_path / "base") == 2
+    (description,) = Index.read(undisturbed).descriptions.values()
+    for fatal in range(9):  # in the merge, at the commit, at three moves out and three in, and after all
+        root = shutil.copytree(tmp_path / "base", tmp_path / str(fatal))
+        Process(_finish_and_die_at, root, fatal).wait(code=-signal.SIGKILL)
+        Process(_resume, root, description).wait()
+        assert_same_dataset(root, undisturbed)
+
+
+def _record_on_a_small_disk(folder, arguments):
+    from lerobot_sim_ros.cli import main
+
+    os.unshare(os.CLONE_NEWNS)
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=250k", "tmpfs", folder / "disk"], check=True)
+    code = main([*arguments, f"--dataset.root={folder / 'disk/dataset'}"])
+    shutil.copytree(folder / "disk/dataset", folder / "dataset")
+    return code
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk takes root")
+def test_a_full_disk_keeps_every_saved_episode(pusht_recording, tmp_path):
+    flags, undisturbed = pusht_recording
+    (tmp_path / "disk").mkdir()
+    output = Process(_record_on_a_small_disk, tmp_path, ["record", *flags, "--workers=1"]).wait(code=1)
+    assert "No space left" in output and "Traceback" not in output
+    assert 0 < output.count("Saved ") <= staged(tmp_path / "dataset") < 4
+    run("record", *flags, "--resume=true", f"--dataset.root={tmp_path / 'dataset'}")
+    assert_same_dataset(tmp_path / "dataset", undisturbed)
+
+
+def _slow_recorder():
+    from lerobot_sim_ros.datasets.episode_writer import EpisodeWriter
+
+    add = EpisodeWriter.add
+
+    def slowly(writer, observation):
+        time.sleep(0.03)
+        add(writer, observation)
+
+    EpisodeWriter.add = slowly
+
+
+def test_a_slow_recorder_gets_every_frame_because_the_sim_waits(tmp_path):
+    from probe import Probe
+
+    from lerobot_sim_ros.ros.session import OBSERVATION, PROGRESS
+    from lerobot_sim_ros.sim.recorders import WINDOW
+
+    flags = ["--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/slow", f"--dataset.root={tmp_path}"]
+    flags += ["--dataset.num_episodes=1", "--eval.max_episode_steps=150", "--namespace=/slow"]
+    with Probe("/slow") as probe:
+        steps, reports, leads = probe.collect(OBSERVATION), probe.collect(PROGRESS), []
+        process = start("record", *flags, before=_slow_recorder)
+        while process.alive:
+            probe.session.spin(0.02)
+            if steps and reports:
+                leads.append(steps[-1].step - reports[-1].step)
+    process.wait()
+    assert WINDOW // 2 <= max(leads) <= 2 * WINDOW  # so no queue grows; the probe hears the two topics a little apart
+    assert len(open_dataset(tmp_path)) == 150 and "identical" in run("replay", f"--dataset.root={tmp_path}")
+
+
+def test_only_successes_goes_on_until_it_has_enough_with_any_number_of_workers(tmp_path):
+    flags = ["record", *ARM, "--agent=expert", "--eval.max_episode_steps=9", "--dataset.only_successes=true"]
+    for workers in (1, 2):
+        run(*flags, "--dataset.num_episodes=3", f"--workers={workers}", f"--dataset.root={tmp_path / str(workers)}")
+    index = Index.read(tmp_path / "1")
+    assert [entry.success for entry in index.episodes] == [True] * 3 and index.skipped
+    assert_same_dataset(tmp_path / "2", tmp_path / "1")
+    hopeless = ["--eval.max_episode_steps=1", "--dataset.max_failures=3", f"--dataset.root={tmp_path / 'none'}"]
+    assert "3 episodes of Reach-v0/0 in a row" in run(*flags, *hopeless, code=1)
+
+
+def test_a_dataset_is_never_overwritten_or_mixed(pusht_recording, tmp_path):
+    flags, undisturbed = pusht_recording
+    root = shutil.copytree(undisturbed, tmp_path / "dataset")
+    assert "already holds a dataset" in run("record", *flags, f"--dataset.root={root}", code=2)
+    output = run("record", *ARM, "--agent=random", f"--dataset.root={root}", "--resume=true", code=2)
+    assert 'robot_type: "sim_robot" against "reach_arm"' in output and "fps: 10 against 20" in output
+    assert "did not record" in run("record", *flags, f"--dataset.root={tmp_path}", "--resume=true", code=2)
+    assert_same_dataset(root, undisturbed)
+
+
+def test_a_recorder_alone_starts_at_the_next_episode_and_owns_its_folder(tmp_path):
+    with lone_sim(*PUSHT, "--eval.max_episode_steps=20") as namespace, closing(RosSimEnv(namespace)) as env:
+        flags = ["record", f"--attach={namespace}", "--dataset.repo_id=test/alone", f"--dataset.root={tmp_path}"]
+        env.reset(seed=1)
+        env.step(np.float32([200, 200]))
+        recorder = start(*flags)
+        recorder.until(lambda: "Recording" in recorder.output)
+        assert "Another run is writing" in run(*flags, "--resume=true", code=2)
+        for seed in (None, 2, 2):
+            if seed:
+                env.reset(seed=seed, options={"episode_index": 0})
+            while not env.step(np.float32([200, 200]))[3]:
+                pass
+        recorder.until(lambda: recorder.output.count(": saved") == 2)
+        recorder.signal(signal.SIGINT)
+        assert "did not arrive whole" in recorder.wait()
+    assert [key.seed for key in keys(tmp_path)] == [2, 2] and len(open_dataset(tmp_path)) == 40

@@ -1,0 +1,72 @@
+"""Simulators behind a real lerobot-env-server on loopback."""
+
+import json
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+from harness import PUSHT, as_flags, command, episodes, essence, journaled, run, start
+
+from lerobot_sim_ros.manifest import local_benchmarks
+
+
+def serve(folder, name, **options):
+    from lerobot.envs import make_env_config
+
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    endpoint = f"tcp/127.0.0.1:{port}"
+    config = {"deployment": name, "sim": make_env_config(name, **options).sim_settings()}
+    (folder / "server.json").write_text(json.dumps({**config, "zenoh": {"listen_endpoints": [endpoint]}}))
+    server = command(Path(sys.executable).with_name("lerobot-env-server"), f"--config_path={folder / 'server.json'}")
+
+    def listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    server.until(listening)
+    return server, f"--env.server.endpoint={endpoint}"
+
+
+@pytest.mark.parametrize("name", ["pusht", "metaworld"])
+def test_served_equals_local(name, checkpoint, tmp_path):
+    entry = local_benchmarks()[name]
+    _, endpoint = serve(tmp_path, name, **entry.smoke)
+    flags = ["eval", f"--env.type={name}", *as_flags("env.", entry.smoke), "--eval.n_episodes=2", "--workers=1"]
+    flags += [
+        f"--policy.path={checkpoint(name, kind='diffusion')}",
+        f"--eval.max_episode_steps={entry.max_episode_steps}",
+    ]
+    run(*flags, f"--output_dir={tmp_path / 'local'}")
+    run(*flags, endpoint, f"--output_dir={tmp_path / 'served'}")
+    assert essence(tmp_path / "served") == essence(tmp_path / "local")
+    assert "identical" in run("replay", tmp_path / "served")  # rebuilt here, without the server
+    assert "127.0.0.1" not in (tmp_path / "served/metrics.json").read_text()
+
+
+def test_another_environment_is_refused_and_a_dead_server_is_an_error(tmp_path):
+    server, endpoint = serve(tmp_path, "pusht")
+    flags = ["eval", *PUSHT, endpoint, "--env.server.handshake_timeout_s=2", "--agent=random"]
+    flags += [f"--output_dir={tmp_path / 'out'}"]
+    assert "max_episode_steps: 300 against 50" in run(*flags, "--env.episode_length=50", code=2)
+    assert "another environment" in run(*flags, "--env.fps=20", code=2)
+    process = start(*flags, "--eval.max_episode_steps=50")
+    process.until(lambda: journaled(tmp_path / "out"))
+    server.signal(signal.SIGKILL)
+    assert "The simulator failed" in process.wait(code=1)
+    assert {episode.steps for episode in episodes(tmp_path / "out")} == {50}
+    assert not (tmp_path / "out/eval_info.json").exists()
+
+
+def test_a_served_simulator_that_counts_its_resets_runs_in_order_only(tmp_path):
+    options = {**local_benchmarks()["libero"].smoke, "task_ids": [0]}
+    _, endpoint = serve(tmp_path, "libero", **options)
+    flags = ["eval", "--env.type=libero", *as_flags("env.", options), endpoint, "--agent=random"]
+    flags += ["--eval.n_episodes=1", "--eval.max_episode_steps=2", f"--output_dir={tmp_path / 'out'}"]
+    for flag in ("--resume=true", "--workers=2", "--shard=0/2"):
+        assert "cannot start an episode from its key" in run(*flags, flag, code=2)
+    run(*flags)
+    assert "cannot run one again" in run("replay", tmp_path / "out", code=2)
