@@ -17,9 +17,10 @@ parser.add_argument("--cap", type=int, help="steps an episode, instead of each r
 parser.add_argument(
     "--peers", nargs="*", choices=PEERS, default=PEERS, help="lerobot-eval settings beside batch size 1"
 )
+parser.add_argument("--device", default="cpu", help="the checkpoint's")
 arguments = parser.parse_args()
 
-options = {"episodes": arguments.episodes, "cap": arguments.cap, "peers": arguments.peers}
+options = {"episodes": arguments.episodes, "cap": arguments.cap, "peers": arguments.peers, "device": arguments.device}
 measurements = {name: partial(against_lerobot.measure, name, **options) for name in against_lerobot.ROWS}
 others = (timing.bridge, timing.realtime, timing.idle, timing.help_text, long_runs.soak, long_runs.record)
 measurements |= {function.__name__: function for function in (*others, long_runs.record_soak, long_runs.checking)}

@@ -39,7 +39,7 @@ def _figure(name: str, output: str) -> float:
     return float(re.findall(rf"^{name} ([\d.]+)$", output, re.MULTILINE)[0])
 
 
-def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list[str]) -> dict[str, Any]:
+def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list[str], device: str) -> dict[str, Any]:
     """`peers` are lerobot-eval's settings to try beside batch size 1: batch, batch_sync, no_videos."""
     from .checkpoints import save_checkpoint
 
@@ -47,7 +47,7 @@ def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list
     checkpoint = save_checkpoint(
         folder / "policy", name.partition("_")[0], chunk_size=row.chunk, n_action_steps=row.chunk
     )
-    flags = [*row.env, f"--policy.path={checkpoint}", f"--eval.n_episodes={episodes}"]
+    flags = [*row.env, f"--policy.path={checkpoint}", f"--policy.device={device}", f"--eval.n_episodes={episodes}"]
     flags.append(f"--eval.max_episode_steps={cap or row.cap}")
     # PushT gains from one large batch; drawing on a CPU gains from no more envs than cores.
     batch = f"--eval.batch_size={episodes if name == 'pusht' else min(episodes, os.cpu_count() or 1)}"
@@ -76,9 +76,10 @@ def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list
             f"--output_dir={folder / 'first'}",
         ]
     )
-    for run in (*(f"ours_{number}" for number in ours), "alone"):
-        if _episodes(folder / run) != _episodes(folder / "batch_1"):
-            raise SystemExit(f"{name}: the scores in {run} are not lerobot-eval's")
+    runs = [*(f"ours_{number}" for number in ours), "alone"]
+    equal = all(_episodes(folder / run) == _episodes(folder / "batch_1") for run in runs)
+    if not equal and device == "cpu":  # on a GPU, lerobot-eval need not even equal itself
+        raise SystemExit(f"{name}: our scores are not lerobot-eval's")
 
     def eval_s(run: str) -> float:
         return float(json.loads((folder / run / "eval_info.json").read_text())["overall"]["eval_s"])
@@ -88,6 +89,7 @@ def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list
     return {
         "episodes": episodes,
         "cap": cap or row.cap,
+        "scores_equal": equal,
         "ours_s": [run.seconds for run in ours.values()],
         "lerobot_eval_s": {peer: run.seconds for peer, run in theirs.items()},
         "speed_up": {peer: run.seconds / ours_s for peer, run in theirs.items()},

@@ -191,4 +191,5 @@ def lone_sim(*arguments):
         yield namespace
     finally:
         sim.stop()
+        print(sim.output)  # shown if the test fails
     assert "Traceback" not in sim.output, sim.output

@@ -28,7 +28,7 @@ class Probe:
         self.until(publisher.get_subscription_count)
         return publisher
 
-    def until(self, condition, timeout=60):
+    def until(self, condition, timeout=30):
         deadline = time.monotonic() + timeout
         while not (result := condition()):
             assert time.monotonic() < deadline, "Timed out"

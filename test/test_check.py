@@ -14,6 +14,7 @@ GOLDEN = ROOT / "test/golden"
 def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path):
     entry = local_benchmarks().get(name)
     flags = [f"--env.type={name}", *as_flags("env.", entry.smoke)] if entry else ARM
+    flags += ["--env.task_ids=[0]"] if entry and "task_ids" in entry.smoke else []  # building a second is slow
     output = run("check", *flags, "--steps=3", f"--output_dir={tmp_path}")
     assert output.count("pass ") >= 9 and "FAIL" not in output
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (GOLDEN / name).glob("*.png")}

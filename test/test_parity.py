@@ -45,8 +45,8 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     shutil.copy(ours / "metrics.json", ROOT / "outputs/smoke" / name)
     if entry.parity:  # lerobot-eval draws every frame, so this also shows that drawing on demand changes no action
         assert_parity(ours, lerobot_eval(tmp_path / "theirs", *flags))
-    assert all(episode.effort.rendered_steps == -(-episode.steps // 4) for episode in episodes(ours))
-    assert "identical" in run("replay", ours / "bag", *["--episodes=1"] * several_tasks)
+    assert all(episode.effort.rendered_steps == 1 + episode.steps // 4 for episode in episodes(ours))
+    assert "identical" in run("replay", ours / "bag", *["--episodes=1", "--task=libero_goal/7"] * several_tasks)
     if several_tasks:  # episode 2 with nothing before it
         run("eval", *flags, "--shard=2/6", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
         assert essence(tmp_path / "alone") == essence(ours)[2:3]
@@ -91,7 +91,7 @@ def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):
     flags += ["--eval.n_episodes=2", "--eval.max_episode_steps=12"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))
-    assert [episode.effort.rendered_steps for episode in episodes(tmp_path / "ours")] == [12, 12]
+    assert [episode.effort.rendered_steps for episode in episodes(tmp_path / "ours")] == [13, 13]
 
 
 def _drive_two_sims_from_one_process(flags, expected):

@@ -203,7 +203,7 @@ def test_a_slow_recorder_gets_every_frame_because_the_sim_waits(tmp_path):
 
 
 def test_only_successes_goes_on_until_it_has_enough_with_any_number_of_workers(tmp_path):
-    flags = ["record", *ARM, "--agent=expert", "--eval.max_episode_steps=9", "--dataset.only_successes=true"]
+    flags = ["record", *ARM, "--agent=expert", "--eval.max_episode_steps=5", "--dataset.only_successes=true"]
     for workers in (1, 2):
         run(*flags, "--dataset.num_episodes=3", f"--workers={workers}", f"--dataset.root={tmp_path / str(workers)}")
     index = Index.read(tmp_path / "1")

@@ -82,7 +82,7 @@ def test_a_bag_is_data(change, pusht_run, tmp_path, monkeypatch):
 
 
 def test_a_users_benchmark_replays_with_its_flags_and_films_its_failures(tmp_path):
-    flags = [*ARM, "--agent=expert", "--eval.n_episodes=5", "--eval.max_episode_steps=9"]
+    flags = [*ARM, "--agent=expert", "--eval.n_episodes=5", "--eval.max_episode_steps=5"]
     run("eval", *flags, f"--output_dir={tmp_path}")
     failures = [episode for episode in episodes(tmp_path) if not episode.success]
     assert "not a built-in benchmark" in run("replay", tmp_path / "bag", code=2)
@@ -91,7 +91,7 @@ def test_a_users_benchmark_replays_with_its_flags_and_films_its_failures(tmp_pat
     assert 0 < len(failures) < 5
     assert [film.name for film in films] == [f"eval_episode_{e.key.episode_index}.mp4" for e in failures]
     with av.open(films[0]) as video:
-        assert len(list(video.decode(video=0))) == 10
+        assert len(list(video.decode(video=0))) == 6
 
 
 def test_a_full_bag_becomes_the_live_dataset_without_a_simulator(pusht_recording, tmp_path):
@@ -139,13 +139,12 @@ def test_a_recorder_fed_by_playback_writes_whole_episodes_and_reports_the_rest(p
     with Probe(namespace) as probe:
         steps = probe.collect(OBSERVATION)
         player = start(*play, "--episodes=1-3", "--rate=3")
-        probe.until(lambda: len(steps) > 10)
+        probe.until(lambda: len(steps) > 15)
     node.suspend()
     player.wait()  # a stopped recorder slows nothing
     node.resume()
-    recorder.until(lambda: "did not arrive whole" in recorder.output)
     recorder.signal(signal.SIGINT)
-    recorder.wait()
+    assert "episode 1 (seed 1000001): did not arrive whole" in recorder.wait()
     saved = keys(tmp_path)
     assert saved[0].episode_index == 0 and len(saved) < 4 and len(open_dataset(tmp_path)) == 40 * len(saved)
     assert "identical" in run("replay", f"--dataset.root={tmp_path}")

@@ -15,7 +15,7 @@ TOUCHING = 0.03  # metres
 
 class ReachEnv(gymnasium.Env):
     # render_on_demand: nothing but the images depends on drawing, so frames that nobody wants may be skipped.
-    metadata = {"render_fps": FPS, "render_on_demand": True}  # noqa: RUF012
+    metadata = {"render_modes": [], "render_fps": FPS, "render_on_demand": True}  # noqa: RUF012
 
     def __init__(self, height: int = 96, width: int = 128) -> None:
         self.model = mujoco.MjModel.from_xml_path(str(Path(__file__).with_name("arm.xml")))

@@ -50,7 +50,10 @@ def execute(flags: Flags) -> int:
         yaml.dump(plan.parameter_file(), sys.stdout)
         return 0
     gc.freeze()  # forked nodes then share these objects' pages, and do not sweep them
-    return run_plan(plan, flags.values.get("verbose", False))
+    try:
+        return run_plan(plan, flags.values.get("verbose", False))
+    finally:
+        gc.unfreeze()
 
 
 def make_plan(flags: Flags) -> Plan:

@@ -74,11 +74,14 @@ class Workers:
         agent = [] if self.agent.kind == "external" else ["agent"]
         return Crew(self.sims, self.run_id, [*agent, *recorders], self.sim_timeout_s)
 
-    def nodes(self, controls: bool = False) -> list[NodeSpec]:
+    def nodes(self, controls: bool = False, bagged: bool = False) -> list[NodeSpec]:
         external = self.agent.kind == "external"
         timing = replace(self.timing, await_agent=external)
         config = sim.Config(self.benchmark, timing, self.agent.kind == "expert", self.run_id, controls)
-        nodes = [NodeSpec("sim", name, to_parameters(replace(config, joy_map=self.joy_map))) for name in self.sims]
+        nodes = [
+            NodeSpec("sim", name, to_parameters(replace(config, joy_map=self.joy_map, echo_actions=bagged)))
+            for name in self.sims
+        ]
         groups = [] if external else [self.sims] if self.share_policy else [[name] for name in self.sims]
         for group in groups:
             parameters = to_parameters(policy.Config(self.agent, group, self.run_id))
@@ -96,7 +99,7 @@ def plan_eval(workers: Workers, options: EvalOptions) -> Plan:
     # Filming a served simulator needs a client, whose threads do not survive a fork.
     forkable = not (options.videos and workers.benchmark.server)
     lead = NodeSpec("evaluator", workers.root, to_parameters(config), lead=True, forkable=forkable)
-    return Plan([*workers.nodes(), *bag, lead], workers.network)
+    return Plan([*workers.nodes(bagged=bool(bag)), *bag, lead], workers.network)
 
 
 def plan_record(workers: Workers, options: RecordOptions, dataset: DatasetOptions, bag_folder: str | None) -> Plan:
@@ -107,7 +110,7 @@ def plan_record(workers: Workers, options: RecordOptions, dataset: DatasetOption
     recorders = [NodeSpec("recorder", name, parameters, forkable=True) for name in workers.sims]
     config = director.Config(dataset, options, workers.crew("recorder", *["bag"] * len(bag)))
     lead = NodeSpec("director", workers.root, to_parameters(config), lead=True, forkable=True)
-    return Plan([*workers.nodes(controls=True), *recorders, *bag, lead], workers.network)
+    return Plan([*workers.nodes(controls=True, bagged=bool(bag)), *recorders, *bag, lead], workers.network)
 
 
 def plan_alone(executable: str, config: object, namespace: str | None, network: bool) -> Plan:

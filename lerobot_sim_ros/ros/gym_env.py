@@ -124,6 +124,8 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
             if episode and episode.outcome not in ("terminated", "truncated", "capped"):
                 self._latest = None
                 raise RunError(f"{episode.key} ended as {episode.outcome}. {episode.error}")
+        if now.key.latency_ms or self.description.mode != "lockstep":
+            raise UsageError("One Gymnasium step is one sim step, so the sim must be in lockstep, without latency.")
         frame, self.task_description = now.frame, now.frame.task
         values: dict[str, Any] = {**frame.vectors, **frame.images}
         observation = {f.name: values[f.name].reshape(f.shape).copy() for f in self.description.features}

@@ -36,6 +36,8 @@ class Topic:
 DESCRIPTION = Topic("description", msg.SimDescription, latched())
 OBSERVATION = Topic("observation", msg.Observation, QoSProfile(depth=64))
 ACTION = Topic("action", msg.ActionChunk, QoSProfile(depth=64))
+# A chunk sent before its publisher has matched a bag writer would miss the bag. The sim's echo is latched.
+ACCEPTED = Topic("accepted_action", msg.ActionChunk, latched(64))
 EPISODE = Topic("episode", msg.Episode, latched(4))
 PROGRESS = Topic("progress", msg.Progress, QoSProfile(depth=64))
 STATUS = Topic("status", msg.Status, QoSProfile(depth=8))

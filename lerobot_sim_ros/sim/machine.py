@@ -67,12 +67,14 @@ class EpisodeMachine:
         on_observation: Callable[[Observation, bool], None],
         on_episode: Callable[[Episode], None],
         watched: Callable[[], bool] = lambda: False,
+        on_chunk: Callable[[Chunk], None] = lambda _: None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`on_observation` also learns whether it is a repeat. `watched` says whether a viewer wants images."""
         self._simulator, self._timing, self._clock = simulator, timing, clock
         self._description = simulator.description
         self._on_observation, self._on_episode, self._watched = on_observation, on_episode, watched
+        self._on_chunk = on_chunk
         self._gate = RecorderGate()
         self._replies: dict[str, ResetReply] = {}
         self._run: _Running | None = None
@@ -209,6 +211,7 @@ class EpisodeMachine:
         run.agent_id, run.answered, run.question = chunk.agent_id, chunk.step, None
         run.wants_images = chunk.next_needs_images
         self._agent_heard = True
+        self._on_chunk(chunk)
 
     def _advance(self, run: _Running, now: float) -> float:
         recorder = self._gate.blocker(run.log.step, now)
@@ -246,7 +249,7 @@ class EpisodeMachine:
         else:
             action = run.queue.popleft()
         capped = log.step + 1 == run.max_steps
-        due = not run.queue and run.question is None and not capped
+        due = not run.queue and run.question is None
         started = self._clock()
         try:
             frame = self._simulator.step(action, (due and run.wants_images) or self._gate.attached or self._watched())
@@ -254,7 +257,7 @@ class EpisodeMachine:
             raise self._broken(f"step {log.step}", error) from error
         log.effort.step_s += self._clock() - started
         log.add(action, replace(frame, truncated=True) if capped else frame)
-        self._announce(run, action, due and not frame.done)
+        self._announce(run, action, due and not log.frame.done)
         if log.frame.done:
             self.stop(Outcome.TERMINATED if frame.terminated else Outcome.TRUNCATED if frame.done else Outcome.CAPPED)
 

@@ -45,7 +45,8 @@ class Shutter:
         self.shots: list[Shot] | None = None  # a list while cameras are being noted
         self._render, self._read_pixels = mujoco.mjr_render, mujoco.mjr_readPixels
         self._scene: Any = None
-        mujoco.mjr_render, mujoco.mjr_readPixels = self._on_render, self._on_read_pixels
+        for module in (mujoco, mujoco._render):  # mujoco.Renderer calls the second's
+            module.mjr_render, module.mjr_readPixels = self._on_render, self._on_read_pixels
 
     @contextmanager
     def exposure(self, draw: bool, shots: list[Shot]) -> Iterator[None]:

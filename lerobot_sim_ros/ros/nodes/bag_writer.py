@@ -10,7 +10,7 @@ from ...files import lock_folder
 from ...records import Settled
 from .. import convert
 from ..progress import ProgressReporter
-from ..session import ACTION, DESCRIPTION, EPISODE, OBSERVATION, Session
+from ..session import ACCEPTED, DESCRIPTION, EPISODE, OBSERVATION, Session
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Tap:
         self._end: Any = None
         session.subscribe(DESCRIPTION, self._on_description, namespace)
         session.subscribe(OBSERVATION, self._on_observation, namespace)
-        session.subscribe(ACTION, self._on_action, namespace)
+        session.subscribe(ACCEPTED, self._on_action, namespace)
         session.subscribe(EPISODE, self._on_episode, namespace)
 
     def close(self) -> None:

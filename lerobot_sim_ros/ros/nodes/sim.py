@@ -12,12 +12,24 @@ from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
 from ...files import shipped
-from ...records import Benchmark, EpisodeKey, Observation, Outcome, ResetRequest
+from ...records import Benchmark, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...sim.machine import EpisodeMachine, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
 from .. import convert
-from ..session import ACTION, DESCRIPTION, EPISODE, HEARTBEAT_S, OBSERVATION, PROGRESS, STATUS, Every, Session, Topic
+from ..session import (
+    ACCEPTED,
+    ACTION,
+    DESCRIPTION,
+    EPISODE,
+    HEARTBEAT_S,
+    OBSERVATION,
+    PROGRESS,
+    STATUS,
+    Every,
+    Session,
+    Topic,
+)
 from ..standard_commands import StandardCommands
 from ..standard_topics import StandardTopics
 from ..transport import claim_namespace, second_sim
@@ -34,10 +46,11 @@ class Config:
     privileged: bool = False
     run_id: str = ""  # empty for a sim alone, which publishes /clock and offers next_episode
     controls: bool = True  # the services that end, discard and redo an episode; a score must not have them
-    seed: int = 1000  # for next_episode, like the following two
-    latency_ms: float = 0.0
+    seed: int = 1000  # for next_episode
+    latency_ms: float = 0.0  # for a reset that names none, like the following
     max_episode_steps: int = 0
     joy_map: str = ""
+    echo_actions: bool = False  # publish accepted_action, for a bag writer
 
 
 class SimNode:
@@ -49,6 +62,7 @@ class SimNode:
         )
         self._observations, self._status = session.publisher(OBSERVATION), session.publisher(STATUS)
         episodes = session.publisher(EPISODE)
+        accepted = session.publisher(ACCEPTED) if config.echo_actions else None
         self._standard = StandardTopics(session, self._description, simulator.calibrate)
         self._machine = machine = EpisodeMachine(
             simulator,
@@ -56,6 +70,7 @@ class SimNode:
             self._publish,
             lambda episode: episodes.publish(convert.episode_message(episode)),
             self._standard.images_wanted,
+            on_chunk=(lambda chunk: accepted.publish(convert.chunk_message(chunk))) if accepted else lambda _: None,
         )
         session.subscribe(ACTION, self._on_action)
         session.subscribe(PROGRESS, lambda message: machine.hear(convert.progress_record(message)))
@@ -70,9 +85,7 @@ class SimNode:
         if not config.run_id:
             node.create_service(Trigger, "next_episode", self._on_next_episode)
         self._keys = (
-            EpisodeKey(*task, index, config.seed + index, config.latency_ms)
-            for index in count()
-            for task in self._description.tasks
+            EpisodeKey(*task, index, config.seed + index) for index in count() for task in self._description.tasks
         )
         self._redo: EpisodeKey | None = None
         self._steps, self._stamp_ns, self._stepped_at = 0, 0, time.monotonic()
@@ -136,14 +149,20 @@ class SimNode:
         if is_rival and message.uptime_s > time.monotonic() - self._session.started_at:
             raise second_sim(self._session.namespace)
 
+    def _reset(self, request: ResetRequest) -> ResetReply:
+        key = replace(request.key, latency_ms=request.key.latency_ms or self._config.latency_ms)
+        return self._machine.reset(
+            replace(request, key=key, max_steps=request.max_steps or self._config.max_episode_steps)
+        )
+
     def _on_reset(self, request: Any, response: Any) -> Any:
-        reply = self._machine.reset(convert.request_record(request))
+        reply = self._reset(convert.request_record(request))
         response.episode_id, response.refusal = reply.episode_id, reply.refusal
         return response
 
     def _on_next_episode(self, _: Any, response: Any) -> Any:
         key, self._redo = self._redo or next(self._keys), None
-        reply = self._machine.reset(ResetRequest(key, max_steps=self._config.max_episode_steps))
+        reply = self._reset(ResetRequest(key))
         response.success, response.message = not reply.refusal, reply.refusal or str(key)
         return response
 
