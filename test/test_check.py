@@ -51,3 +51,15 @@ def test_list():
     rows = {line.split()[0]: line for line in run("list", ARM[1]).splitlines()}
     assert "ready" in rows["libero"] and "libero_90" in rows["libero"] and "ready" in rows["reach_arm"]
     assert "needs a server" in rows["robotwin"] and "batches natively" in rows["isaaclab_arena"]
+
+
+def test_a_local_envhub_repository_runs_like_any_other(tmp_path):
+    (tmp_path / "env.py").write_text(
+        "import gymnasium, reach_arm\n"
+        "def make_env(n_envs, use_async_envs):\n"
+        "    return gymnasium.make('reach_arm/Reach-v0')\n"
+    )
+    flags = ["eval", "--env.type=envhub", f"--env.hub_path={tmp_path}", "--agent=random", "--eval.n_episodes=1"]
+    flags += ["--workers=1", f"--output_dir={tmp_path / 'out'}"]
+    assert "--env.trust_remote_code=true" in run(*flags, code=2)
+    assert "overall" in run(*flags, "--env.trust_remote_code=true")

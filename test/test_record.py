@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 import psutil
 import pytest
 from dataset_checks import assert_same_dataset, columns, keys, open_dataset, picture
-from harness import PUSHT, Process, lone_sim, run, start
+from harness import PUSHT, ROOT, Process, command, fresh_namespace, lone_sim, run, start
 
 from lerobot_sim_ros.datasets.layout import Index
 from lerobot_sim_ros.ros.gym_env import RosSimEnv
@@ -211,6 +212,17 @@ def test_only_successes_goes_on_until_it_has_enough_with_any_number_of_workers(t
     assert_same_dataset(tmp_path / "2", tmp_path / "1")
     hopeless = ["--eval.max_episode_steps=1", "--dataset.max_failures=3", f"--dataset.root={tmp_path / 'none'}"]
     assert "3 episodes of Reach-v0/0 in a row" in run(*flags, *hopeless, code=1)
+
+
+def test_a_node_on_standard_messages_drives_a_recording(tmp_path):
+    namespace = fresh_namespace()
+    command(sys.executable, ROOT / "examples/standard_node.py", "--ros-args", "-r", f"__ns:={namespace}")
+    flags = ["--robot.env.type=pusht", "--agent=external", f"--namespace={namespace}", "--eval.max_episode_steps=20"]
+    run("record", *flags, "--dataset.repo_id=test/node", f"--dataset.root={tmp_path}", "--dataset.num_episodes=2")
+    table = columns(open_dataset(tmp_path))
+    states = table["observation.state"]
+    assert len(states) == 40  # and each action answers its own frame:
+    np.testing.assert_allclose(table["action"], states + np.clip(256 - states, -30, 30), rtol=1e-6)
 
 
 def test_a_dataset_is_never_overwritten_or_mixed(pusht_recording, tmp_path):

@@ -60,6 +60,7 @@ def _node(plan: Plan, spec: NodeSpec, deaths: Deaths) -> Any:
         package="lerobot_sim_ros",
         executable=spec.executable,
         name=spec.executable,
+        exec_name=spec.executable,
         namespace=spec.namespace,
         parameters=[{key: ParameterValue(value, value_type=type(value)) for key, value in spec.parameters.items()}],
         additional_env={**plan.environment, PARENT_VARIABLE: str(os.getpid())},

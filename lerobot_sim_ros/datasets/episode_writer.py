@@ -7,6 +7,7 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
+import av
 import datasets
 import numpy as np
 from lerobot.datasets import LeRobotDataset
@@ -16,6 +17,7 @@ from ..records import Description, Observation, Outcome
 from .layout import DRAFTS, PARTS, STAGING, DatasetOptions, Entry, Index, dataset_features, schema, short_hash
 
 os.environ.setdefault("SVT_LOG", "1")  # errors only: the encoder prints 20 lines for every video
+av.logging.set_libav_level(av.logging.ERROR)
 datasets.disable_progress_bars()
 
 

@@ -110,8 +110,10 @@ class DatasetFolder:
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
         """lerobot's temporary files and a cache entry for each part would otherwise stay behind, elsewhere."""
+        import av
         import datasets
 
+        av.logging.set_libav_level(av.logging.ERROR)  # or FFmpeg prints a line for each video that it joins
         before = tempfile.tempdir, datasets.config.HF_DATASETS_CACHE
         with tempfile.TemporaryDirectory(dir=self._staging / layout.DRAFTS) as scratch:
             tempfile.tempdir, datasets.config.HF_DATASETS_CACHE = scratch, Path(scratch) / "cache"
