@@ -6,6 +6,7 @@ import numpy as np
 import rclpy
 
 from lerobot_sim_ros.msg import ActionChunk, Observation
+from lerobot_sim_ros.ros.nodes import reuse_frame_memory
 from lerobot_sim_ros.ros.transport import configure_dds
 
 
@@ -19,6 +20,7 @@ def answer(observation: Observation) -> None:
 
 
 configure_dds()  # this machine only
+reuse_frame_memory()  # optional: frames arrive sooner
 rclpy.init()
 node, agent_id = rclpy.create_node("my_policy", namespace="/sim"), f"my_policy#{uuid.uuid4().hex[:8]}"
 actions = node.create_publisher(ActionChunk, "action", 10)

@@ -4,6 +4,7 @@ import sys
 import time
 
 from lerobot_sim_ros.cli import prepare_process
+from lerobot_sim_ros.ros.nodes import reuse_frame_memory
 
 
 def main() -> None:
@@ -36,4 +37,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     prepare_process()
+    reuse_frame_memory()
     main()

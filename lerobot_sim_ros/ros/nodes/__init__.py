@@ -12,6 +12,7 @@ from ...errors import RunError
 PARENT_VARIABLE = "LEROBOT_SIM_ROS_PARENT"
 ERROR_PREFIX = "error: "
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def die_with_parent() -> None:
@@ -22,8 +23,16 @@ def die_with_parent() -> None:
             os._exit(1)
 
 
+def reuse_frame_memory() -> None:
+    """glibc maps and unmaps each frame-sized buffer afresh. The page faults double the cost of sending one."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+
+
 def run_node(name: str, arguments: Sequence[str]) -> int:
     die_with_parent()
+    reuse_frame_memory()
     from ..session import Session
 
     module = importlib.import_module(f"{__name__}.{name}")
