@@ -111,8 +111,8 @@ class Description:
         return self.action.shape[0]
 
     def to_json(self) -> dict[str, Any]:
-        """What is stored with results: everything but the ids of one start."""
-        content: dict[str, Any] = json.loads(json.dumps(asdict(self)))
+        """What is stored with results: everything but the ids of one start. An infinite bound is null."""
+        content: dict[str, Any] = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
         del content["instance_id"], content["run_id"]
         return content
 
@@ -124,8 +124,8 @@ class Description:
         typed = {
             "features": tuple(map(feature, content["features"])),
             "action": feature(content["action"]),
-            "action_low": tuple(content["action_low"]),
-            "action_high": tuple(content["action_high"]),
+            "action_low": tuple(-np.inf if bound is None else bound for bound in content["action_low"]),
+            "action_high": tuple(np.inf if bound is None else bound for bound in content["action_high"]),
         }
         return cls(**{**content, **typed})
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .commands import OURS, timed
+from lerobot_sim_ros.scoring.journal import Journal
+
+from .commands import OURS, Timed, timed
 
 
 @dataclass(frozen=True)
@@ -57,48 +59,39 @@ def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list
         "batch_sync": [batch, "--eval.use_async_envs=false"],
         "no_videos": ["--no-videos", batch, f"--eval.use_async_envs={str(name != 'pusht').lower()}"],
     }
-    theirs, ours = {}, {}
-    for number, peer in enumerate(["batch_1", *peers]):
-        theirs[peer] = timed(
-            [sys.executable, "-m", "perf.peer", *settings[peer], *flags, f"--output_dir={folder / peer}"]
+
+    def peer(setting: str) -> Timed:
+        return timed(
+            [sys.executable, "-m", "perf.peer", *settings[setting], *flags, f"--output_dir={folder / setting}"]
         )
-        if number < 2:
-            ours[number] = timed([OURS, "eval", *flags, f"--output_dir={folder / f'ours_{number}'}"])
-    timed([OURS, "eval", *flags, "--workers=1", f"--output_dir={folder / 'alone'}"])
-    floor_s = _figure("floor", timed([sys.executable, "-m", "perf.floor", *flags]).output)
-    first_step = timed(
-        [
-            OURS,
-            "eval",
-            *flags[:-2],
-            "--eval.n_episodes=1",
-            "--eval.max_episode_steps=1",
-            f"--output_dir={folder / 'first'}",
-        ]
-    )
-    runs = [*(f"ours_{number}" for number in ours), "alone"]
-    equal = all(_episodes(folder / run) == _episodes(folder / "batch_1") for run in runs)
-    if not equal and device == "cpu":  # on a GPU, lerobot-eval need not even equal itself
-        raise SystemExit(f"{name}: our scores are not lerobot-eval's")
 
     def eval_s(run: str) -> float:
         return float(json.loads((folder / run / "eval_info.json").read_text())["overall"]["eval_s"])
 
-    ours_s = sum(run.seconds for run in ours.values()) / len(ours)
-    best = min((peer for peer in theirs if peer != "no_videos"), key=lambda peer: theirs[peer].seconds)
+    theirs = {"batch_1": peer("batch_1")}
+    ours = timed([OURS, "eval", *flags, f"--output_dir={folder / 'ours'}"])
+    theirs |= {setting: peer(setting) for setting in peers}
+    alone = timed([OURS, "eval", *flags, "--workers=1", f"--output_dir={folder / 'alone'}"])
+    floor_s = _figure("floor", timed([sys.executable, "-m", "perf.floor", *flags]).output)
+    equal = all(_episodes(folder / run) == _episodes(folder / "batch_1") for run in ("ours", "alone"))
+    if not equal and device == "cpu":  # on a GPU, lerobot-eval need not even equal itself
+        raise SystemExit(f"{name}: our scores are not lerobot-eval's")
+
+    best = min(theirs.keys() - {"no_videos"}, key=lambda setting: theirs[setting].seconds)
+    first = next(Journal(folder / "alone/journal.jsonl").episodes())
+    began_at = (folder / "alone/eval_info.json").stat().st_mtime - eval_s("alone")  # late by the time to write it
     return {
         "episodes": episodes,
         "cap": cap or row.cap,
         "scores_equal": equal,
-        "ours_s": [run.seconds for run in ours.values()],
-        "lerobot_eval_s": {peer: run.seconds for peer, run in theirs.items()},
-        "speed_up": {peer: run.seconds / ours_s for peer, run in theirs.items()},
+        "ours_s": ours.seconds,
+        "lerobot_eval_s": {setting: run.seconds for setting, run in theirs.items()},
+        "speed_up": {setting: run.seconds / ours.seconds for setting, run in theirs.items()},
         "target": row.target,
-        "speed_up_after_start": eval_s(best) / eval_s("ours_0"),
+        "speed_up_after_start": eval_s(best) / eval_s("ours"),
         "floor_s": floor_s,
-        "one_worker_over_floor": eval_s("alone") / floor_s,
+        "over_floor": {"default_workers": eval_s("ours") / floor_s, "one_worker": eval_s("alone") / floor_s},
         "one_worker_effort": json.loads((folder / "alone/metrics.json").read_text())["effort"],
-        # The journal of a one-step run is written just after that step.
-        "first_step_s": (folder / "first/journal.jsonl").stat().st_mtime - first_step.began_at,
+        "first_step_s": began_at - alone.began_at + first.effort.reset_s + float(first.inference_ms[0]) / 1000,
         "lerobot_eval_first_step_s": _figure("first step at", theirs["batch_1"].output) - theirs["batch_1"].began_at,
     }

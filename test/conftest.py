@@ -58,6 +58,8 @@ def _home_of_its_own(shared):
             (home / ".cache/libero/assets").symlink_to(Path(assets.submodule_search_locations[0]) / "assets")
 
     os.environ["HOME"] = str(shared("home", make))
+    for name in ("HF_HOME", "HF_HUB_CACHE", "XDG_CACHE_HOME", "LIBERO_CONFIG_PATH"):
+        os.environ.pop(name, None)
 
 
 def _save_checkpoint(folder, benchmark, options):

@@ -1,7 +1,9 @@
 """An evaluation's results, whatever happens to its processes."""
 
+import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -53,6 +55,33 @@ def test_scores_do_not_depend_on_workers(pusht_run, tmp_path):
     output = run("eval", *flags, "--workers=3", "--eval.batch_size=10", f"--output_dir={tmp_path}")
     assert "--workers" in output and read_json(tmp_path / "metrics.json")["provenance"]["workers"] == 3
     assert essence(tmp_path) == essence(undisturbed) and scores(tmp_path) == scores(undisturbed)
+
+
+def _small_shared_memory():
+    os.unshare(os.CLONE_NEWNS)
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm"], check=True)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting /dev/shm takes root")
+def test_workers_are_lowered_to_fit_dockers_shared_memory(pusht_run, tmp_path):
+    flags, undisturbed = pusht_run
+    output = run(
+        "eval", *flags, "--workers=6", "--verbose=true", f"--output_dir={tmp_path}", before=_small_shared_memory
+    )
+    assert "Using 3 of --workers=6: /dev/shm" in output and "RTPS" not in output  # Fast DDS's complaints
+    assert essence(tmp_path) == essence(undisturbed)
+
+
+def test_a_hub_id_is_pinned_to_its_commit(checkpoint, tmp_path):
+    """From the Hub's cache, so that nothing is downloaded."""
+    repository, commit = Path.home() / ".cache/huggingface/hub/models--someone--tiny", "ab" * 20
+    shutil.copytree(checkpoint("pusht"), repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    flags = [*PUSHT, "--policy.path=someone/tiny", "--eval.n_episodes=1", "--eval.max_episode_steps=4"]
+    run("eval", *flags, f"--output_dir={tmp_path}")
+    assert read_json(tmp_path / "metrics.json")["provenance"]["checkpoint"]["revision"] == commit
 
 
 @pytest.mark.parametrize("victim", ["sim", "policy", "evaluator"])

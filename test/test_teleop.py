@@ -126,7 +126,10 @@ def test_a_person_records_with_redo_discard_and_end(display, tmp_path):
             if service == "end_episode":
                 xdotool(display, "keydown", "Right")
                 probe.until(lambda: steps[-1].step >= 8)
-            assert probe.trigger(service).success
+            if service == "redo_episode":
+                xdotool(display, "key", "r")  # which calls that service
+            else:
+                assert probe.trigger(service).success
     process.wait()
     assert [index for _, index in seen] == [0, 0, 1] and [key.episode_index for key in keys(root)] == [1]
     assert Index.read(root).episodes[0].outcome == "ended"

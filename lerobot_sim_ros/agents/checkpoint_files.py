@@ -25,7 +25,7 @@ def locate(path: str, revision: str | None) -> tuple[Path, str | None]:
     if not folder.is_dir():
         try:
             validate_repo_id(path)
-            folder = Path(snapshot_download(path, revision=revision))
+            folder = Path(snapshot_download(path, revision=revision, ignore_patterns="checkpoints/*"))
         except HFValidationError:
             raise UsageError(f"--policy.path={path} is not a folder, and not a Hub id (user/name) either.") from None
         except Exception as error:

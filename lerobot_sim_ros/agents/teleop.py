@@ -71,6 +71,10 @@ class TeleopAgent:
         return Decision(action[None], ends_as=ends_as if observation.step else None)
 
     def _read(self) -> tuple[dict[str, float], Outcome | None]:
+        if hasattr(self._device, "misc_keys_queue"):  # a letter tapped between two steps would go unnoticed
+            for key, down in list(self._device.event_queue.queue):
+                if down and isinstance(key, str):
+                    self._device.misc_keys_queue.put(key)
         action = self._device.get_action()
         # lerobot's keyboards keep released keys, which then mask their opposite key, and forget held
         # keys when asked for events. Keeping exactly the held keys avoids both.

@@ -68,7 +68,7 @@ class Bag:
         for message in self.storage.messages():
             try:
                 record = self._decode(message)
-            except (RuntimeError, ValueError, MemoryError) as error:
+            except (RuntimeError, ValueError, TypeError, MemoryError) as error:
                 self.storage.damage.add(f"a message on {message.topic} cannot be decoded ({error})")
                 continue
             yield message.topic.rpartition("/")[0], record

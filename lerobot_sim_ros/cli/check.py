@@ -1,5 +1,6 @@
 """`check`: the conformance rules, a line each."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from ..errors import RunError, UsageError, explain
 from ..graph.plan import NodeSpec, Plan
 from ..graph.processes import Graph
 from ..records import Benchmark, Frame
+from ..ros import nodes
 from ..ros.gym_env import RosSimEnv
 from ..ros.nodes import sim
 from ..ros.parameters import to_parameters
@@ -47,11 +49,17 @@ def run(flags: Flags) -> int:
 def _inspect(benchmark: Benchmark, steps: int) -> Findings:
     """In a fresh process, as a sim node is: this one has imported torch."""
     with tempfile.NamedTemporaryFile() as answer, tempfile.TemporaryFile() as log:
-        code = f"from {conformance.__name__} import main; main()"
+        code = f"import {nodes.__name__} as n; n.die_with_parent(); import {conformance.__name__} as c; c.main()"
+        environment = {**os.environ, nodes.PARENT_VARIABLE: str(os.getpid())}
         question = pickle.dumps((benchmark, steps, answer.name))
         try:
             subprocess.run(
-                [sys.executable, "-P", "-c", code], input=question, stdout=log, stderr=log, timeout=TIMEOUT_S
+                [sys.executable, "-P", "-c", code],
+                input=question,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                timeout=TIMEOUT_S,
             )
             findings: Findings | UsageError = pickle.load(answer)
         except (subprocess.TimeoutExpired, EOFError):

@@ -4,7 +4,8 @@ import logging
 import os
 import shutil
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import av
@@ -12,6 +13,7 @@ import datasets
 import numpy as np
 from lerobot.datasets import LeRobotDataset
 
+from ..errors import RunError, explain
 from ..files import publish
 from ..records import Description, Observation, Outcome
 from .layout import DRAFTS, PARTS, STAGING, DatasetOptions, Entry, Index, dataset_features, schema, short_hash
@@ -28,18 +30,19 @@ class EpisodeWriter:
         self._options, self._description = options, description
         self._staging = options.folder / STAGING
         self._draft = self._staging / DRAFTS / uuid.uuid4().hex
-        self._dataset = LeRobotDataset.create(
-            options.repo_id,
-            int(description.fps),
-            dataset_features(description, options.video),
-            root=self._draft,
-            robot_type=description.robot_type,
-            use_videos=options.video,
-            rgb_encoder=options.encoder(),
-            streaming_encoding=True,
-            encoder_drop_on_full=False,
-            encoder_threads=options.encoder_threads or None,
-        )
+        with self._reporting():
+            self._dataset = LeRobotDataset.create(
+                options.repo_id,
+                int(description.fps),
+                dataset_features(description, options.video),
+                root=self._draft,
+                robot_type=description.robot_type,
+                use_videos=options.video,
+                rgb_encoder=options.encoder(),
+                streaming_encoding=True,
+                encoder_drop_on_full=False,
+                encoder_threads=options.encoder_threads or None,
+            )
         self._held: dict[str, Any] | None = None  # the newest frame: only the next call tells if it is the last
         self.latest: Observation | None = None
         self.success = False
@@ -47,7 +50,8 @@ class EpisodeWriter:
     def add(self, observation: Observation) -> None:
         """Observations must come in order, from step 0, each with its images."""
         if self._held is not None:
-            self._dataset.add_frame(self._held)
+            with self._reporting():
+                self._dataset.add_frame(self._held)
         if self.latest is not None:
             before, after = self.latest.frame, observation.frame
             values: dict[str, Any] = {**before.vectors, **before.images}
@@ -68,13 +72,14 @@ class EpisodeWriter:
         key, stored = self.latest.key, self._description.to_json()
         name = name or short_hash(key)
         order = order or [key.episode_index, self._description.tasks.index(key.task)]
-        self._dataset.add_frame({**self._held, "next.done": np.array([True])})
-        self._dataset.save_episode()
-        self._dataset.finalize()
-        entry = Entry(name, key, outcome, self.success, short_hash(stored), order)
-        Index(schema(self._description, self._options), [entry], {entry.description: stored}).write(self._draft)
-        if not (self._staging / PARTS / name).exists():
-            publish(self._draft, self._staging / PARTS / name)
+        with self._reporting():
+            self._dataset.add_frame({**self._held, "next.done": np.array([True])})
+            self._dataset.save_episode()
+            self._dataset.finalize()
+            entry = Entry(name, key, outcome, self.success, short_hash(stored), order)
+            Index(schema(self._description, self._options), [entry], {entry.description: stored}).write(self._draft)
+            if not (self._staging / PARTS / name).exists():
+                publish(self._draft, self._staging / PARTS / name)
         shutil.rmtree(self._draft, ignore_errors=True)
 
     def abandon(self) -> None:
@@ -84,3 +89,13 @@ class EpisodeWriter:
             self._dataset.finalize()
         logging.disable(logging.NOTSET)
         shutil.rmtree(self._draft, ignore_errors=True)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """A full disk comes from lerobot as any of several exceptions, by which library met it."""
+        try:
+            yield
+        except Exception as error:
+            self.abandon()
+            folder = self._options.folder
+            raise RunError(f"Cannot write to {folder}: {explain(error)}\nEvery saved episode is kept.") from error

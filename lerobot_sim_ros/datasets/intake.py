@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 
-from ..errors import RunError, explain
 from ..records import Description, Episode, EpisodeKey, Observation, Outcome, Settled
 from .episode_writer import EpisodeWriter
 from .layout import DatasetOptions, short_hash
@@ -37,11 +36,8 @@ class Intake:
         if observation.step > expected or len(observation.frame.images) != len(self.description.cameras):
             self._settle(observation, Settled.LOST)
             return
-        try:
-            self._writer = self._writer or EpisodeWriter(self._options, self.description)
-            self._writer.add(observation)
-        except Exception as error:
-            raise self._failed(error) from error
+        self._writer = self._writer or EpisodeWriter(self._options, self.description)
+        self._writer.add(observation)
         self._conclude()
 
     def end(self, episode: Episode) -> None:
@@ -74,13 +70,10 @@ class Intake:
         if not outcome.whole or not last.step or (self._options.only_successes and not writer.success):
             self._settle(last, Settled.SKIPPED)
             return
-        try:
-            if self._by_key:
-                writer.save(outcome)
-            else:
-                writer.save(outcome, short_hash(last.episode_id), [time.time_ns()])
-        except Exception as error:
-            raise self._failed(error) from error
+        if self._by_key:
+            writer.save(outcome)
+        else:
+            writer.save(outcome, short_hash(last.episode_id), [time.time_ns()])
         self._writer = None
         self._settle(last, Settled.SAVED)
 
@@ -93,9 +86,3 @@ class Intake:
         if len(self._settled) > REMEMBERED:
             del self._settled[next(iter(self._settled))]
         self._on_settled(observation.episode_id, observation.key, how)
-
-    def _failed(self, error: Exception) -> RunError:
-        if self._writer:
-            self._writer.abandon()
-            self._writer = None
-        return RunError(f"Cannot write to {self._options.folder}: {explain(error)}\nEvery saved episode is kept.")

@@ -114,8 +114,8 @@ def description_record(message: Any) -> Description:
         action_high=tuple(message.action_high),
         suites={suite.name: list(suite.task_ids) for suite in message.suites},
         chained={suite.name: list(suite.chained_task_ids) for suite in message.suites if suite.chained_task_ids},
-        settings=json.loads(message.settings_json),
-        versions=json.loads(message.versions_json),
+        settings=dict(json.loads(message.settings_json)),
+        versions=dict(json.loads(message.versions_json)),
     )
 
 

@@ -15,7 +15,7 @@ from ..scoring.journal import JOURNAL, Header, Journal, Protocol, holds_results,
 from ..scoring.results import Results
 from ..scoring.schedule import RETRIES, Schedule
 from . import convert
-from .conductor import progress_bar, retry
+from .conductor import progress_bar, retry, say
 
 SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED)
 
@@ -141,11 +141,11 @@ class Evaluation:
         if self._bag:
             self._bag.close()
         videos: dict[EpisodeKey, Path] = {}
-        try:
-            self._film(self._journal, videos)
-        finally:  # a video that fails must not cost the scores
-            results = conclude(self._journal, videos, eval_s, with_bag=not self._options.full_bag)
-        gate(results, self._options.fail_below)
+        if self._options.videos:
+            Results(self._journal, {}, eval_s).write()  # filming is slow, and must not cost the scores
+            say(f"The scores are in {self._folder}. Filming.")
+            videos = self._film(self._journal)
+        gate(conclude(self._journal, videos, eval_s, with_bag=not self._options.full_bag), self._options.fail_below)
 
     def leave(self) -> str:
         if self._journal is None:
@@ -158,14 +158,12 @@ class Evaluation:
             return f"{kept} in {self._journal.path}."
         return f"{kept}. To go on, repeat the command with --resume=true --output_dir={self._folder}"
 
-    def _film(self, journal: Journal, videos: dict[EpisodeKey, Path]) -> None:
-        if not self._options.videos:
-            return
+    def _film(self, journal: Journal) -> dict[EpisodeKey, Path]:
         from ..bags.resimulate import resimulate
         from ..bags.video import VideoWriter, video_path
         from ..sim.simulator import open_simulator
 
-        description = journal.header.description
+        description, videos = journal.header.description, {}
         simulator = open_simulator(Benchmark(**{**description.settings, "server": self._options.server}))
         try:
             for episode in journal.episodes():
@@ -180,3 +178,4 @@ class Evaluation:
                 videos[episode.key] = path
         finally:
             simulator.close()
+        return videos

@@ -53,7 +53,8 @@ def _conditions(metrics: dict[str, Any]) -> dict[str, Any]:
         "latency_ms": metrics["latency"][0]["effective_ms"],
         "speed": settings["speed"],
         "max_episode_steps": settings["max_episode_steps"],
-        "simulator": {**settings["simulator"]["settings"]["sim"], "task": None},
+        "simulator": settings["simulator"]["settings"]["sim"].get("kwargs"),
+        **{name: settings["simulator"][name] for name in ("benchmark", "fps", "semantics")},
     }
 
 

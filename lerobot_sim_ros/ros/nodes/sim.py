@@ -88,6 +88,7 @@ class SimNode:
             EpisodeKey(*task, index, config.seed + index) for index in count() for task in self._description.tasks
         )
         self._redo: EpisodeKey | None = None
+        self._clock_readers = 0
         self._steps, self._stamp_ns, self._stepped_at = 0, 0, time.monotonic()
         self._counted = 0, time.monotonic()
         session.publisher(DESCRIPTION).publish(convert.description_message(self._description))
@@ -121,7 +122,9 @@ class SimNode:
         waiting_for = self._machine.waiting_for if now - self._stepped_at > HEARTBEAT_S else ""
         self._status.publish(self._session.status("sim", waiting_for=waiting_for))
         if self._clock:
-            self._clock.publish(Clock(clock=convert.stamp(self._stamp_ns)))  # for nodes that start between steps
+            known, self._clock_readers = self._clock_readers, self._clock.get_subscription_count()
+            if self._clock_readers > known:
+                self._clock.publish(Clock(clock=convert.stamp(self._stamp_ns)))
         if self._diagnostics.get_subscription_count():
             values = {
                 "steps_per_second": f"{(self._steps - steps) / (now - then):.1f}",
