@@ -20,7 +20,7 @@ from lerobot_sim_ros.ros.convert import decode
 
 @pytest.fixture(scope="module")
 def full_bag(pusht_recording):
-    return pusht_recording[1].with_suffix(".bag")
+    return pusht_recording[1].with_name("dataset_bag")
 
 
 @pytest.fixture(scope="module")

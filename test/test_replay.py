@@ -97,7 +97,7 @@ def test_a_users_benchmark_replays_with_its_flags_and_films_its_failures(tmp_pat
 def test_a_full_bag_becomes_the_live_dataset_without_a_simulator(pusht_recording, tmp_path):
     _, live = pusht_recording
     flags = ["--dataset.repo_id=test/push", f"--dataset.root={tmp_path}"]
-    assert "4 episodes from stored frames" in run("replay", live.with_suffix(".bag"), *flags, before=_no_simulator)
+    assert "4 episodes from stored frames" in run("replay", live.with_name("dataset_bag"), *flags, before=_no_simulator)
     assert_same_dataset(tmp_path, live)
 
 
@@ -110,7 +110,7 @@ def test_a_gap_is_filled_by_simulating_again(pusht_recording, tmp_path):
         return not (isinstance(message, msg.Observation) and (message.key.episode_index, message.step) == (1, 9))
 
     _, live = pusht_recording
-    bag = edited(live.with_suffix(".bag"), tmp_path / "gap.mcap", edit)
+    bag = edited(live.with_name("dataset_bag"), tmp_path / "gap.mcap", edit)
     output = run("replay", bag, "--dataset.repo_id=test/push", f"--dataset.root={tmp_path / 'dataset'}")
     assert "3 episodes from stored frames; 1 simulated again" in output
     assert_same_dataset(tmp_path / "dataset", live)
@@ -129,7 +129,7 @@ def test_a_full_bag_of_two_workers_survives_its_writers_death(pusht_run, tmp_pat
 
 def test_a_recorder_fed_by_playback_writes_whole_episodes_and_reports_the_rest(pusht_recording, tmp_path):
     _, live = pusht_recording
-    namespace, bag = fresh_namespace(), live.with_suffix(".bag")
+    namespace, bag = fresh_namespace(), live.with_name("dataset_bag")
     recorder = start("record", f"--attach={namespace}", "--dataset.repo_id=test/push", f"--dataset.root={tmp_path}")
     recorder.until(lambda: "Waiting" in recorder.output)
     play = ["replay", bag, "--play=true", f"--namespace={namespace}"]

@@ -179,7 +179,7 @@ def _evaluation(flags: Flags) -> Evaluation:
 def _recording(flags: Flags) -> Plan:
     require_one_agent(flags)
     dataset = dataset_options(flags)
-    bag = Path(f"{dataset.folder}.bag") if flags["bag"] == "full" else None
+    bag = Path(f"{dataset.folder}_bag") if flags["bag"] == "full" else None
     if bag and bag.exists() and not flags["resume"]:
         raise UsageError(f"{bag} already exists. Add --resume=true, or choose another --dataset.root.")
     env = resolve_env(flags.group("robot.env"), "robot.env")

@@ -112,7 +112,7 @@ RECORD = Command(
         Flag("dataset.fps", "must be the benchmark's", number(float, 0.001)),
         CAP,
         Flag("seed", "episode k has seed + k", SEED, 1_000_000),
-        Flag("bag", "full also writes a bag, to the folder ROOT.bag", choice("none", "full"), "none"),
+        Flag("bag", "full also writes a bag, to the folder ROOT_bag", choice("none", "full"), "none"),
         Flag("teleop.*", "a person drives: --teleop.type and lerobot's other teleoperator flags"),
         Flag("teleop_map", "YAML that maps the teleoperator to actions", path),
         Flag("teleop_hz", "steps a second for a person; the benchmark's fps, 20 at most", number(float, 0.01)),
