@@ -14,6 +14,7 @@ from ..bags.contents import Bag, Item
 from ..bags.resimulate import resimulate
 from ..errors import RunError, UsageError, explain
 from ..records import Benchmark, Description, Episode, EpisodeKey, Observation, Simulator
+from ..ros.nodes import reuse_frame_memory
 from ..ros.transport import NETWORK_VARIABLE
 from ..sim.benchmarks import is_built_in
 from .benchmark import resolve_env
@@ -83,6 +84,7 @@ def is_chosen(flags: Flags, key: EpisodeKey, success: bool) -> bool:
 def run(flags: Flags) -> int:
     if len(flags.operands) > 1 or not (flags.operands or flags["dataset.root"]):
         raise UsageError("usage: lerobot-sim-ros replay BAG, or: lerobot-sim-ros replay --dataset.root=DIR")
+    reuse_frame_memory()
     os.environ[NETWORK_VARIABLE] = str(flags["network"]).lower()
     with closing(Simulators(flags.group("env"))) as simulators:
         return _replay_bag(flags, simulators) if flags.operands else _check_dataset(flags, simulators)

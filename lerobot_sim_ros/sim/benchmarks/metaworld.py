@@ -8,6 +8,7 @@ import numpy as np
 
 from ...errors import unknown
 from ...records import Floats
+from ..rendering import shutter
 from .generic import Adapter
 
 # These draw the goal of a first frame at the height at which the last episode left the puck.
@@ -42,11 +43,20 @@ class MetaWorld(Adapter):
     def attach(self, env: Any) -> None:
         super().attach(env)
         format_observation = env._format_raw_obs
+        # The wrapper turns each frame round as it copies it, which costs more than the physics. This one
+        # comes out contiguous, and is never shown.
+        blank = np.zeros(env.observation_space["pixels"].shape, np.uint8)[::-1, ::-1]
 
         # Asking the simulator for its observation again would shift the previous frame that it holds.
         def keep_raw(raw: Any) -> Any:
             self._raw = raw
-            return format_observation(raw)
+            if shutter().open:
+                return format_observation(raw)
+            env._env.render = lambda: blank
+            try:
+                return format_observation(raw)
+            finally:
+                del env._env.render
 
         env._format_raw_obs = keep_raw
 
