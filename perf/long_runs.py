@@ -18,13 +18,14 @@ class Watch:
     """Samples a run's nodes against the number of episodes that it has finished."""
 
     def __init__(self, count: Callable[[], int]) -> None:
-        self._count = count
+        self._count, self._most = count, 0
         self._samples: list[dict[str, float]] = []
 
     def __call__(self, program: psutil.Process) -> None:
         with suppress(psutil.Error, OSError):
             nodes = program.children()
-            sample = {"episodes": self._count(), "at": time.monotonic()}
+            self._most = max(self._most, self._count())  # a recording's parts are deleted after the merge
+            sample = {"episodes": self._most, "at": time.monotonic()}
             sample["memory_mb"] = sum(node.memory_info().rss for node in nodes) / 2**20
             sample["descriptors"] = sum(node.num_fds() for node in nodes)
             self._samples.append(sample | {"shared_memory_mb": shutil.disk_usage("/dev/shm").used / 2**20})
