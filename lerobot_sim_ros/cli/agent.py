@@ -68,7 +68,7 @@ def _checkpoint(flags: Flags, env: ResolvedEnv) -> ResolvedAgent:
     if device != config.device and not flags.values.get("ray.address"):  # lerobot would quietly use another
         raise UsageError(f"--policy.device={device} is not available here. This machine has: {config.device}")
     options = CheckpointOptions(
-        path=path if commit else str(folder),
+        path=path if commit and flags.values.get("ray.address") else str(folder),  # other machines have other caches
         revision=commit,
         sha256=fingerprint(folder),
         overrides={**overrides, "device": device},
