@@ -9,7 +9,7 @@
 #   worker_memory_gb   memory of one sim process, for the default --workers
 #   expert             MODULE:FUNCTION behind --agent=expert
 #   reference          a published checkpoint, its score (null where we know of none) and its flags;
-#                      `migrate` if it is from before processor files, and needs lerobot's conversion
+#                      `migrate` if it is from before processor files, and needs `lerobot-sim-ros convert`
 local:
   pusht:
     extra: pusht

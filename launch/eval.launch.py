@@ -1,8 +1,10 @@
 """ros2 launch lerobot_sim_ros eval.launch.py env.type:=pusht policy.path:=CHECKPOINT"""
 
+import runpy
+from pathlib import Path
+
 from launch import LaunchDescription
-from lerobot_sim_ros.cli.launching import launch_description
 
 
 def generate_launch_description() -> LaunchDescription:
-    return launch_description("eval")
+    return runpy.run_path(str(Path(__file__).with_name("shared.py")))["launch_description"]("eval")

@@ -5,12 +5,17 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
 from .errors import UsageError
+
+JOURNAL, RERUNS = "journal.jsonl", "reruns.jsonl"
+# The files that an evaluation writes into its folder.
+RESULT_FILES = (JOURNAL, RERUNS, "eval_info.json", "metrics.json", "report.html", "task_descriptions.json")
 
 
 def shipped(relative: str) -> Path:
@@ -29,6 +34,12 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UsageError(f"{path} must hold 'key: value' lines, but holds {str(content)[:60]!r}")
     return {str(key): value for key, value in content.items()}
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """`name.ext`, `name_2.ext` and so on, to find one that nobody else has."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}_{number}") for number in count(2))
 
 
 def sync(path: Path) -> None:

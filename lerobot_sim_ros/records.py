@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-MESSAGE_FORMAT = 1
+MESSAGE_FORMAT = 2
 STATE = "observation.state"
 PRIVILEGED = "privileged.state"
 
@@ -107,6 +107,11 @@ class Description:
         return next((feature.names for feature in self.features if feature.name == STATE), ())
 
     @property
+    def agent(self) -> dict[str, Any] | None:
+        """Who drives this sim. None in format 1, which does not say."""
+        return self.settings.get("agent")
+
+    @property
     def width(self) -> int:
         return self.action.shape[0]
 
@@ -142,6 +147,7 @@ class Frame:
     truncated: bool = False
     is_success: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
+    blow_up: str = ""  # how the physics broke down in this step, after which its state means nothing
 
     @property
     def done(self) -> bool:
@@ -182,16 +188,18 @@ class Outcome(StrEnum):
     TERMINATED = "terminated"
     TRUNCATED = "truncated"
     CAPPED = "capped"
+    UNSTABLE = "unstable"
     ENDED = "ended"
     DISCARDED = "discarded"
     REDO = "redo"
     ABORTED = "aborted"
     ERROR = "error"
+    FATAL = "fatal"
 
     @property
     def whole(self) -> bool:
         """Whether the episode counts: it may be scored, saved and replayed."""
-        return self in (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.ENDED)
+        return self in (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE, Outcome.ENDED)
 
 
 @dataclass
@@ -264,7 +272,7 @@ class Progress:
 
 
 class Simulator(Protocol):
-    """A benchmark, one episode at a time. Frames have images exactly when `images` is true."""
+    """A benchmark, one episode at a time. Frames have images when `images` is true, unless they blew up."""
 
     description: Description
 

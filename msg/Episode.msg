@@ -4,9 +4,10 @@ string episode_id        # as in its observations
 EpisodeKey key           # which episode this is
 string task              # the instruction
 # How it ended. Whole episodes: "terminated", "truncated" (the benchmark's limit), "capped" (the
-# run's lower limit), "ended" (by a person). Others: "discarded", "redo", "aborted", "error".
+# run's lower limit), "unstable" (the actions made the physics blow up), "ended" (by a person).
+# Others: "discarded", "redo", "aborted", "error", and in a run's sim "fatal" (an error that stops the run).
 string outcome
-string error             # the cause, if outcome is "error"
+string error             # the cause, if outcome is "error", "fatal" or "unstable"
 
 float32[] actions        # steps x width, row-major, as applied: held steps included
 float32[] rewards        # one for each step
@@ -17,7 +18,7 @@ Metric[] metrics         # the last step's info["metrics"]
 uint32 held_steps        # steps on which the sim held because of latency
 uint32 dropped_actions   # repeated or outdated chunks that were ignored
 uint32 rendered_steps    # observations that had images
-float32[] inference_ms   # for each new inference: wall time from observation to answer
+float32[] inference_ms   # for each new inference: wall time from observation to answer, less any Queued time
 float64 wall_s           # wall time of the episode, its reset included, in seconds
 float64 reset_s          # of which: building and resetting the simulator
 float64 step_s           # of which: physics and rendering

@@ -16,8 +16,7 @@ def reproduce(name: str) -> str:
     if reference.get("migrate"):
         source, checkpoint = checkpoint, folder.with_name(f"{name}_checkpoint")
         if not (checkpoint / "policy_postprocessor.json").exists():
-            migrate = [sys.executable, "-m", "lerobot.processor.migrate_policy_normalization"]
-            subprocess.run([*migrate, "--pretrained-path", source, "--output-dir", checkpoint], check=True)
+            subprocess.run([OURS, "convert", source, f"--output_dir={checkpoint}"], check=True)
     flags = [f"--{key}={x if isinstance(x, str) else json.dumps(x)}" for key, x in reference["flags"].items()]
     flags += [f"--env.type={name}", f"--policy.path={checkpoint}", f"--output_dir={folder}", "--resume=true"]
     subprocess.run([OURS, "eval", *flags], check=True)

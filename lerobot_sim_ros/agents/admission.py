@@ -13,6 +13,15 @@ from ..conventions import camera_name
 from ..errors import UsageError
 from ..records import Description, Feature
 
+# Policies that bring every frame to one size, and the settings with which others do.
+ALWAYS_RESIZE = {
+    *("cosmos3_edge", "cosmos3_nano", "dm05", "evo1", "fastwam", "fineart_vla", "flux3", "g05", "groot", "lawam"),
+    *("lingbot_va", "longwam", "molmoact2", "pi0", "pi05", "pi0_fast", "praxis", "wall_oss_05"),
+}
+RESIZE_SETTINGS = ("resize_shape", "image_resize_shape", "resize_imgs_with_padding", "resize_images_to")
+# Env postprocessor steps that decode a policy's output, and the control that their result is for.
+DECODED_FOR = {"XVLARotation6DToAxisAngleProcessorStep": "eef_pose", "Cosmos3LiberoActionProcessorStep": "delta"}
+
 
 def as_descriptor(description: Description) -> EnvDescriptor:
     def spec(feature: Feature) -> FeatureSpec:
@@ -32,7 +41,7 @@ def as_descriptor(description: Description) -> EnvDescriptor:
 
 
 def admit(description: Description, config: Any, rename_map: dict[str, str], env_processors: tuple[Any, Any]) -> None:
-    """Raise a UsageError that shows both sides, and a rename map if one makes them fit."""
+    """Raise a UsageError that shows both sides, and a rename map if exactly one makes them fit."""
 
     def objection(renames: dict[str, str]) -> str:
         before, after = env_processors
@@ -55,24 +64,105 @@ def admit(description: Description, config: Any, rename_map: dict[str, str], env
         shape = (feature.shape[2], *feature.shape[:2]) if feature.is_image else feature.shape
         renamed = f", renamed to {rename_map[feature.name]}" if feature.name in rename_map else ""
         lines.append(f"    {feature.name} {shape}{renamed}")
-    guess = _guess_rename_map(description, config.input_features or {})
-    if not objection(guess):
-        lines.append(f"  It fits with --rename_map='{json.dumps(guess)}'")
+    certain = _certain_renames(description, config.input_features or {})
+    if not objection(certain):
+        lines.append(f"  It fits with --rename_map='{json.dumps(certain)}'")
+    elif "--rename_map" in reason:
+        lines.append("  Only you know which is which. --rename_map takes JSON, from simulator keys to checkpoint keys.")
     raise UsageError("\n".join(lines))
 
 
-def _guess_rename_map(description: Description, inputs: Mapping[str, Any]) -> dict[str, str]:
-    """Pair each missing input with an unused observation of its kind: the same camera name first, then in order."""
-    spare = [feature for feature in description.features if feature.name not in inputs]
+def _certain_renames(description: Description, inputs: Mapping[str, Any]) -> dict[str, str]:
+    """Pair a missing input with the unused observation of the same camera name, or with the only one that fits."""
     present = {feature.name for feature in description.features}
-    missing = {name: wanted for name, wanted in inputs.items() if name not in present}
-    renames: dict[str, str] = {}
-    for same_name in (True, False):
-        for name, wanted in missing.items():
-            for feature in spare:
-                is_camera = wanted.type is FeatureType.VISUAL
-                fits = feature.is_image if is_camera else feature.shape == tuple(wanted.shape)
-                free = feature.name not in renames and name not in renames.values()
-                if fits and free and (not same_name or camera_name(feature.name) == camera_name(name)):
-                    renames[feature.name] = name
+    missing = {name: wanted for name, wanted in inputs.items() if name not in present and ".empty_camera_" not in name}
+    pairs = [
+        (feature.name, name)
+        for name, wanted in missing.items()
+        for feature in description.features
+        if feature.name not in inputs
+        and (feature.is_image if wanted.type is FeatureType.VISUAL else feature.shape == tuple(wanted.shape))
+    ]
+    renames = {source: target for source, target in pairs if camera_name(source) == camera_name(target)}
+    rest = [(source, target) for source, target in pairs if source not in renames and target not in renames.values()]
+    for source, target in rest:
+        if sum(source == other_source or target == other_target for other_source, other_target in rest) == 1:
+            renames[source] = target
     return renames
+
+
+def rename_problem(description: Description, config: Any, stored: dict[str, str], used: dict[str, str]) -> str:
+    """Whether an observation goes to another input than the one that it went to in training."""
+    for feature in description.features:
+        trained, now = stored.get(feature.name), used.get(feature.name, feature.name)
+        if trained in (config.input_features or {}) and now != trained:
+            return (
+                f"--rename_map gives {feature.name} to the input {now}, but in training it went to {trained}. "
+                "Without the flag, the map that the checkpoint stores is used."
+            )
+    return ""
+
+
+def image_size_problem(
+    description: Description, policy: Any, preprocessor: Any, rename_map: dict[str, str], env_config: Any
+) -> str:
+    """Convolutions take frames of any size without complaint, and then see another world."""
+    config = policy.config
+    for camera in description.cameras:
+        name = rename_map.get(camera.name, camera.name)
+        wanted = (config.input_features or {}).get(name)
+        if wanted is None or tuple(wanted.shape[1:]) == camera.shape[:2] or _resizes(policy, preprocessor, name):
+            continue
+        height, width = wanted.shape[1:]
+        way_out = f"Train it on frames of this size, or with a resize, since {description.benchmark} has no other."
+        if hasattr(env_config, "observation_height"):
+            way_out = f"Pass --env.observation_height={height} --env.observation_width={width}."
+        return (
+            f"The checkpoint was trained on {name} at {height} x {width}, and this {config.type} policy is not known "
+            f"to resize its frames. {description.benchmark} draws {camera.shape[0]} x {camera.shape[1]}. {way_out}"
+        )
+    return ""
+
+
+def _resizes(policy: Any, preprocessor: Any, camera: str) -> bool:
+    if policy.config.type in ALWAYS_RESIZE or any(getattr(policy.config, name, None) for name in RESIZE_SETTINGS):
+        return True
+    for step in preprocessor.steps:
+        if getattr(step, "resize_size", None) and not getattr(step, "crop_params_dict", None):
+            return True
+    # lerobot's way for a policy to say so itself: it accepts a camera of another size than its own.
+    specs = []
+    for name, feature in policy.config.input_features.items():
+        if feature.type is FeatureType.VISUAL:
+            channels, height, width = feature.shape
+            specs.append(FeatureSpec(name, (height + (name == camera), width, channels), "uint8", "rgb", (), "any"))
+        else:
+            specs.append(FeatureSpec(name, tuple(feature.shape), "float32", "tensor", (), "any"))
+    try:
+        policy.validate_chunk_input_features(tuple(specs))
+    except ValueError:
+        return False
+    return True
+
+
+def control_problem(description: Description, config: Any, env_postprocessor: Any) -> str:
+    """Targets and steps have the same width, so nothing else notices if one is taken for the other."""
+    for step in env_postprocessor.steps:
+        needed = DECODED_FOR.get(type(step).__name__, description.control_mode)
+        if needed != description.control_mode:
+            return (
+                f"A {config.type} policy commands {'steps' if needed == 'delta' else 'target poses'}, but "
+                f"{description.benchmark} runs under {description.control_mode} control. "
+                f"Pass --env.control_mode={'relative' if needed == 'delta' else 'absolute'}."
+            )
+
+    def components(names: list[str]) -> list[str]:
+        return sorted(name.replace(".delta.", ".") for name in names)
+
+    trained, taken = list(getattr(config, "action_feature_names", None) or ()), list(description.action.names)
+    if not env_postprocessor.steps and trained != taken and components(trained) == components(taken):
+        return (
+            f"The checkpoint was trained to command {', '.join(trained)}, but {description.benchmark} takes "
+            f"{', '.join(taken)}. Choose the --env.control_mode, or the order, of its training data."
+        )
+    return ""

@@ -2,25 +2,28 @@
 
 import copy
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 from lerobot.envs import EnvConfig, descriptor_features, make_env_pre_post_processors, prepare_canonical_observation
-from lerobot.policies import PreTrainedPolicy, make_policy, make_pre_post_processors
+from lerobot.policies import PreTrainedPolicy, get_policy_class, make_policy, make_pre_post_processors
 from lerobot.processor import bind_relative_anchor, policy_output_to_transition, transition_to_policy_action
 from lerobot.utils.random_utils import get_rng_state, set_rng_state, set_seed
 
+from ..allowances import refuse_unless_allowed
 from ..errors import RunError, UsageError, explain
 from ..records import Description, EpisodeKey, Floats, Observation
-from .admission import admit, as_descriptor
+from .admission import admit, as_descriptor, control_problem, image_size_problem, rename_problem
 from .base import Decision
-from .checkpoint_files import fingerprint, locate, read_config
+from .checkpoint_files import base_weights, fingerprint, hash_files, locate, read_config, stored_rename_map
 from .configs import decode_choice, load_plugins
+from .extras import install_advice
+from .normalization import statistics_problem
+from .queueing import ignores_frames_while_queued
+from .weights import load_policy
 
-# Policies with a history that lerobot makes no promise about, but test_parity.py does.
-PROVEN_TO_IGNORE_FRAMES = {"diffusion"}
 # Preprocessor steps whose output depends on their input alone.
 PURE_STEPS = {
     "RenameObservationsProcessorStep",
@@ -41,6 +44,8 @@ class CheckpointOptions:
     rename_map: dict[str, str]
     tf32: bool | None
     torch_threads: int
+    base_sha256: str = ""  # of an adapter's base model
+    allow: list[str] = field(default_factory=list)
 
 
 class Checkpoint:
@@ -50,22 +55,42 @@ class Checkpoint:
         load_plugins(options.plugins)
         self.options, self.description = options, description
         folder, _ = locate(options.path, options.revision)
-        if fingerprint(folder) != options.sha256:
+        self.config = config = read_config(folder, options.overrides)
+        base = base_weights(folder, config)
+        if fingerprint(folder) != options.sha256 or (options.base_sha256 and hash_files(base) != options.base_sha256):
             raise UsageError(f"The checkpoint at {folder} is no longer the one that this run started with.")
-        self.config = read_config(folder, options.overrides)
         self.env_config = decode_choice(EnvConfig, "env", options.env)
         self.env_config.features = descriptor_features(as_descriptor(description))
-        admit(description, self.config, options.rename_map, self.env_processors())
+        renames, stored, env_processors = options.rename_map, stored_rename_map(folder, config), self.env_processors()
+        self._require("rename_map", rename_problem(description, config, stored, renames))
+        admit(description, config, renames, env_processors)
+        self._require("control_mode", control_problem(description, config, env_processors[1]))
 
         torch.set_num_threads(options.torch_threads)
         torch.backends.cudnn.benchmark = True
         if options.tf32 is not None:
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = options.tf32
-        set_seed(0)  # weights that the file lacks must be the same in every worker
         try:
-            self._policy = make_policy(self.config, env_cfg=self.env_config, rename_map=options.rename_map).eval()
+            select_device(torch.device(config.device))
+            self._policy, problem = load_policy(get_policy_class(config.type), self._make_policy, options.path)
         except Exception as error:
-            raise UsageError(f"Cannot load the checkpoint {options.path}: {explain(error)}") from error
+            raise self._unloadable("the checkpoint", error) from error
+        self._require("weights", problem)
+        before, after = self.processors()
+        self._require("statistics", statistics_problem(config, before, after))
+        self._require(
+            "image_size", image_size_problem(description, bare(self._policy), before, renames, self.env_config)
+        )
+
+    def _make_policy(self) -> Any:
+        return make_policy(self.config, env_cfg=self.env_config, rename_map=self.options.rename_map).eval()
+
+    def _require(self, allowance: str, problem: str) -> None:
+        refuse_unless_allowed(allowance, self.options.allow, problem)
+
+    def _unloadable(self, what: str, error: Exception) -> UsageError:
+        advice = install_advice(self.config.type, self.config.use_peft)
+        return UsageError(f"Cannot load {what} {self.options.path}: {explain(error)}{advice}")
 
     def env_processors(self) -> tuple[Any, Any]:
         return make_env_pre_post_processors(self.env_config, self.config)
@@ -78,7 +103,7 @@ class Checkpoint:
         try:
             return make_pre_post_processors(self.config, self.config.pretrained_path, preprocessor_overrides=overrides)
         except Exception as error:
-            raise UsageError(f"Cannot load the processors of {self.options.path}: {explain(error)}") from error
+            raise self._unloadable("the processors of", error) from error
 
     def agents(self, count: int) -> list["CheckpointAgent"]:
         # deepcopy takes what its memo holds as already copied, so the twins share every weight.
@@ -87,19 +112,28 @@ class Checkpoint:
         return [CheckpointAgent(self, policy, shares_process=count > 1) for policy in (self._policy, *twins)]
 
 
-def ignores_frames_while_queued(policy: Any) -> bool:
-    """Whether the policy is known not to look at an observation while enough actions are queued."""
-    if policy.config.type in PROVEN_TO_IGNORE_FRAMES:
-        return True
-    # lerobot's default answer is read from the config alone, and cannot know a plugin's memory.
-    is_plugin = not type(policy.config).__module__.startswith("lerobot.")
-    if is_plugin and getattr(type(policy), "chunk_inference_spec", None) is PreTrainedPolicy.chunk_inference_spec:
-        return False
-    try:
-        policy.chunk_inference_spec()
-    except (ValueError, NotImplementedError):
-        return False
-    return True
+def bare(policy: Any) -> Any:
+    """Without PEFT's wrapper, which passes attributes through but hides the class."""
+    return policy if isinstance(policy, PreTrainedPolicy) else policy.get_base_model()
+
+
+def select_device(device: torch.device) -> None:
+    """Make it the current one, where tensors without a device index go."""
+    if device.index is not None:
+        torch.get_device_module(device).set_device(device)
+
+
+class RandomState:
+    """Every generator that a policy on this device draws from, as they are now."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._usual = device, get_rng_state()  # of accelerators, this knows only the current GPU
+        self._own = None if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
+
+    def restore(self) -> None:
+        set_rng_state(self._usual)
+        if self._own is not None:
+            torch.get_device_module(self._device).set_rng_state(self._own, self._device)
 
 
 class CheckpointAgent:
@@ -108,19 +142,20 @@ class CheckpointAgent:
         self._config, self._features = checkpoint.config, checkpoint.description.features
         self._env_before, self._env_after = checkpoint.env_processors()
         self._before, self._after = checkpoint.processors()
-        self._shares_process = shares_process
+        self._shares_process, self._device = shares_process, torch.device(checkpoint.config.device)
         bind_relative_anchor(policy, self._before)
         self.needs_images = bool(checkpoint.description.cameras)
+        steps = [*self._env_before.steps, *self._before.steps]
         # An env postprocessor may read the present state, which a chunk sent ahead cannot know.
-        self._runs_ahead = ignores_frames_while_queued(policy) and not self._env_after.steps
-        steps = (*self._env_before.steps, *self._before.steps)
+        ignores_frames = ignores_frames_while_queued(bare(policy), [*steps, *self._after.steps])
+        self._runs_ahead = ignores_frames and not self._env_after.steps
         self._pure = all(type(step).__name__ in PURE_STEPS for step in steps)
 
     def reset(self, key: EpisodeKey) -> None:
         set_seed(key.seed % 2**32)
         for part in (self.policy, self._before, self._after, self._env_before, self._env_after):
             part.reset()
-        self._random_state = get_rng_state() if self._shares_process else None
+        self._random_state = RandomState(self._device) if self._shares_process else None
 
     def act(self, observation: Observation) -> Decision:
         frame = observation.frame
@@ -129,8 +164,8 @@ class CheckpointAgent:
         values: dict[str, Any] = {**frame.vectors, **frame.images}
         arrays = {f.name: values[f.name].reshape(1, *f.shape).astype(f.dtype) for f in self._features}
         if self._random_state is not None:
-            set_rng_state(self._random_state)
-        amp = torch.autocast(torch.device(self._config.device).type) if self._config.use_amp else nullcontext()
+            self._random_state.restore()
+        amp = torch.autocast(self._device.type) if self._config.use_amp else nullcontext()
         with torch.no_grad(), amp:
             queued = self.policy.count_queued_actions()
             batch = self._preprocess(arrays, frame.task)
@@ -139,7 +174,7 @@ class CheckpointAgent:
             while self._runs_ahead and self.policy.count_queued_actions() >= self._config.n_obs_steps:
                 actions.append(self._select(batch if self._pure else self._preprocess(arrays, frame.task)))
         if self._random_state is not None:
-            self._random_state = get_rng_state()
+            self._random_state = RandomState(self._device)
         return Decision(np.stack(actions), new_inference)
 
     def _preprocess(self, arrays: dict[str, Any], task: str) -> dict[str, Any]:

@@ -3,16 +3,19 @@
 import contextlib
 import hashlib
 import io
-from collections.abc import Mapping
+import json
+import shlex
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import lerobot.policies  # noqa: F401  (registers the policy types)
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import HFValidationError, validate_repo_id
 from lerobot.configs import PreTrainedConfig
+from lerobot.policies import PreTrainedPolicy  # importing it registers the policy types too
 
 from ..errors import UsageError, explain
+from ..files import JOURNAL, RESULT_FILES
 from .configs import refuse_unknown_fields
 
 PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")
@@ -20,7 +23,18 @@ NOT_PART_OF_THE_POLICY = {".md", ".mp4", ".gif", ".png", ".jpg", ".log"}
 
 
 def locate(path: str, revision: str | None) -> tuple[Path, str | None]:
-    """The checkpoint's folder, and its commit if it comes from the Hub."""
+    """The folder of a checkpoint that can run, and its commit if it comes from the Hub."""
+    folder, commit = find_folder(path, revision)
+    if missing := [name for name in PROCESSOR_FILES if not (folder / name).is_file()]:
+        converted = f"{Path(path).absolute().name}_converted"
+        raise UsageError(
+            f"The checkpoint {path} has no {' and no '.join(missing)}, so it would run unnormalised. Convert it: "
+            + shlex.join(["lerobot-sim-ros", "convert", path, f"--output_dir={converted}"])
+        )
+    return folder, commit
+
+
+def find_folder(path: str, revision: str | None) -> tuple[Path, str | None]:
     folder, commit = Path(path).expanduser(), None
     if not folder.is_dir():
         try:
@@ -38,22 +52,53 @@ def locate(path: str, revision: str | None) -> tuple[Path, str | None]:
         )
         hint = f" Did you mean {inner[-1].parent}?" if inner else ""
         raise UsageError(f"{path} is not a LeRobot checkpoint: it has no config.json.{hint}")
-    if missing := [name for name in PROCESSOR_FILES if not (folder / name).is_file()]:
-        raise UsageError(
-            f"The checkpoint {path} has no {' and no '.join(missing)}, so it would run unnormalised. Convert it: "
-            f"python -m lerobot.processor.migrate_policy_normalization --pretrained-path {path}"
-        )
     return folder.resolve(), commit
 
 
 def fingerprint(folder: Path) -> str:
-    """SHA-256 over the names and contents of the checkpoint's own files."""
+    """SHA-256 over the names and contents of the checkpoint's own files, without those of a run written beside them."""
+    results = RESULT_FILES if (folder / JOURNAL).exists() else ()
+    files = [path for path in folder.iterdir() if path.is_file() and path.name not in results]
+    return hash_files(f for f in files if not f.name.startswith(".") and f.suffix not in NOT_PART_OF_THE_POLICY)
+
+
+def hash_files(files: Iterable[Path]) -> str:
     total = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.is_file() and not path.name.startswith(".") and path.suffix not in NOT_PART_OF_THE_POLICY:
-            with path.open("rb") as content:
-                total.update(path.name.encode() + hashlib.file_digest(content, "sha256").digest())
+    for path in sorted(files):
+        with path.open("rb") as content:
+            total.update(path.name.encode() + hashlib.file_digest(content, "sha256").digest())
     return total.hexdigest()
+
+
+def base_weights(folder: Path, config: Any) -> list[Path]:
+    """The weight files of the model that a PEFT adapter is loaded onto. None for a checkpoint that is no adapter."""
+    if not (config.use_peft and (folder / "adapter_config.json").is_file()):
+        return []
+    adapter = _read_json(folder / "adapter_config.json")
+    base = adapter.get("base_model_name_or_path")
+    try:
+        return list(PreTrainedPolicy._resolve_weight_files(str(base), revision=adapter.get("revision")))
+    except Exception as error:
+        raise UsageError(
+            f"The adapter in {folder} needs its base model {base!r}, which is neither a checkpoint's folder nor on the "
+            f"Hub ({type(error).__name__}). Correct base_model_name_or_path in its adapter_config.json."
+        ) from error
+
+
+def stored_rename_map(folder: Path, config: Any) -> dict[str, str]:
+    """The `--rename_map` of training. One that feeds no input was inherited from another model, and is left out."""
+    for step in _read_json(folder / PROCESSOR_FILES[0]).get("steps", []):
+        if step.get("registry_name") == "rename_observations_processor":
+            renames = dict(step.get("config", {}).get("rename_map") or {})
+            return renames if set(renames.values()) & set(config.input_features or ()) else {}
+    return {}
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"Cannot read {path}: {error}") from error
 
 
 def read_config(folder: Path, overrides: Mapping[str, str]) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import RunError
+from ..privacy import without_paths
 from ..records import Description, Episode, Observation, Outcome, Simulator, differences
 
 
@@ -16,7 +17,8 @@ def resimulate(simulator: Simulator, recorded: Description, episode: Episode, im
         now = simulator.description
         changed = differences(recorded.versions, {**now.versions, "lerobot_sim_ros": None})
         changed = [line for line in changed if not line.startswith("lerobot_sim_ros") and "null" not in line]
-        changed += differences(recorded.settings["sim"].get("kwargs"), now.settings["sim"].get("kwargs"), "setting")
+        options = [without_paths(side.settings["sim"].get("kwargs")) for side in (recorded, now)]
+        changed += differences(options[0], options[1], "setting")
         likely = f"recorded against now, {'; '.join(changed)}" if changed else cause
         return RunError(f"{episode.key} differs at step {step}: {what}.\nLikely cause: {likely}.")
 
@@ -40,8 +42,10 @@ def resimulate(simulator: Simulator, recorded: Description, episode: Episode, im
             what = f"is_success is {frame.is_success}, not {episode.successes[step]}"
         elif (frame.done and not last) or (frame.terminated != should_end and episode.outcome is Outcome.TERMINATED):
             what = "the episode ends here" if frame.done else "the episode does not end here"
+        elif last and episode.outcome is Outcome.UNSTABLE and not frame.blow_up:
+            what = "the physics does not blow up here"
         if what:
             raise divergence(step, what, "the action was changed, or this machine's physics rounds differently")
-        if last and episode.outcome is Outcome.CAPPED:
+        if last and episode.outcome in (Outcome.CAPPED, Outcome.UNSTABLE):
             frame = replace(frame, truncated=True)
         yield Observation(episode.episode_id, episode.key, step + 1, frame, action, action_due=not last)

@@ -51,7 +51,11 @@ class Storage:
         if not self.files:
             raise UsageError(f"{path} is not a bag: expected .mcap or .db3 files, plain or .zstd.")
         self.cut_off: set[str] = set()
-        self.damage: set[str] = {f"{name} is listed in metadata.yaml but missing" for name in self._missing()}
+        self._listed, self._counted = _read_metadata(self.files[0].with_name("metadata.yaml"))
+        absent = self._listed - {file.name.removesuffix(".zstd") for file in self.files}
+        if self.path.is_file() and absent:  # one of several files was asked for
+            absent, self._counted = set(), 0
+        self.damage: set[str] = {f"{name} is listed in metadata.yaml but missing" for name in absent}
         self.topics: Counter[tuple[str, str]] = Counter()
 
     def messages(self) -> Iterator[RawMessage]:
@@ -64,17 +68,25 @@ class Storage:
                     if message.type.startswith(OUR_TYPES):
                         yield _decompressed(message)
             except (EndOfFile, struct.error):
-                self.cut_off.add(file.name)
+                if file.name.removesuffix(".zstd") in self._listed:  # a recorder writes metadata.yaml last
+                    self.damage.add(f"{file.name} is cut short, though metadata.yaml says that it was finished")
+                else:
+                    self.cut_off.add(file.name)
             except (McapError, sqlite3.Error, zstandard.ZstdError, ValueError, KeyError, RuntimeError) as error:
                 self.damage.add(f"{file.name} is damaged or cut off ({error})")
+        if not self.damage and self.topics.total() < self._counted:
+            names = ", ".join(file.name for file in self.files)
+            self.damage.add(f"metadata.yaml counts {self._counted} messages, but {names} hold {self.topics.total()}")
 
-    def _missing(self) -> set[str]:
-        try:
-            listed = read_yaml(self.path / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
-            names = {Path(name).name.removesuffix(".zstd") for name in listed}
-        except (UsageError, KeyError, TypeError):
-            return set()
-        return names - {file.name.removesuffix(".zstd") for file in self.files}
+
+def _read_metadata(path: Path) -> tuple[set[str], int]:
+    """The files and the number of messages of a finished bag. None of either for one that was cut off."""
+    try:
+        information = read_yaml(path)["rosbag2_bagfile_information"]
+        names = {Path(name).name.removesuffix(".zstd") for name in information["relative_file_paths"]}
+        return names, int(information["message_count"])
+    except (UsageError, KeyError, TypeError, ValueError):
+        return set(), 0
 
 
 def _read(file: Path) -> Iterator[RawMessage]:

@@ -1,6 +1,7 @@
 """An episode as an MP4, its cameras side by side. Frames are encoded as they come."""
 
 import re
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,8 +9,8 @@ import av
 import numpy as np
 
 from ..errors import UsageError
-from ..files import publish
-from ..records import Description, EpisodeKey, Observation
+from ..files import numbered, publish
+from ..records import Description, Episode, EpisodeKey, Observation
 
 
 def video_path(folder: Path, key: EpisodeKey) -> Path:
@@ -19,8 +20,21 @@ def video_path(folder: Path, key: EpisodeKey) -> Path:
     return folder / task / f"eval_episode_{key.episode_index}{latency}.mp4"
 
 
+def place_for_video(folder: Path, episode: Episode) -> Path:
+    """Where this very episode's video lies, or else the first of its names that is free."""
+    names = numbered(video_path(folder, episode.key))
+    return next(path for path in names if not path.exists() or filmed_episode_id(path) == episode.episode_id)
+
+
+def filmed_episode_id(path: Path) -> str:
+    """Empty for a video that is not ours, or from format 1."""
+    with suppress(av.FFmpegError), path.open("rb") as file, av.open(file, format="mp4") as video:
+        return str(video.metadata.get("episode_id", ""))
+    return ""
+
+
 class VideoWriter:
-    def __init__(self, path: Path, description: Description) -> None:
+    def __init__(self, path: Path, description: Description, episode_id: str) -> None:
         self._cameras = description.cameras
         if not self._cameras:
             raise UsageError(
@@ -32,6 +46,7 @@ class VideoWriter:
         width = sum(camera.shape[1] for camera in self._cameras)
         self._canvas = np.zeros((height + height % 2, width + width % 2, 3), np.uint8)  # H.264 needs even sides
         self._container = av.open(str(self._draft), "w", options={"movflags": "faststart"})
+        self._container.metadata["episode_id"] = episode_id
         self._stream = self._container.add_stream("h264", Fraction(description.fps).limit_denominator(1000))
         self._stream.height, self._stream.width = self._canvas.shape[:2]
         self._stream.pix_fmt = "yuv420p"

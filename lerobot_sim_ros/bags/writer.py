@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -15,9 +16,11 @@ from mcap.writer import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from ruamel.yaml import YAML
 
+from ..errors import UsageError
 from ..files import drafted, publish, shipped, write_text
 from .storage import OUR_TYPES, RawMessage, Storage, bag_files
 
+LIBRARY = "lerobot_sim_ros"  # in the header of each file
 LATCHED_TYPES = {f"{OUR_TYPES}SimDescription", f"{OUR_TYPES}Episode"}
 
 
@@ -60,7 +63,7 @@ class McapFile:
         draft = path.with_name(f".draft-{path.name}")
         self._file = draft.open("wb")
         self._writer = Writer(self._file)
-        self._writer.start(profile="ros2", library="lerobot_sim_ros")
+        self._writer.start(profile="ros2", library=LIBRARY)
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}
         for message in first:
@@ -93,12 +96,27 @@ class McapFile:
         self._file.close()
 
 
+def own_files(folder: Path) -> dict[int, Path]:
+    """A bag's files by number. Raises if another program wrote one: adding to that bag would rewrite it."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"{folder} is a file, but the bag is to go there. Move it, or choose another folder.")
+    files = {}
+    for path in bag_files(folder) if folder.exists() else ():
+        with path.open("rb") as file:
+            name, start = re.fullmatch(r"bag_(\d+)\.mcap", path.name), file.read(64)
+        if not name or LIBRARY.encode() not in start:
+            raise UsageError(f"lerobot_sim_ros did not write {path}, and adds only to its own bags. Move that file.")
+        files[int(name[1])] = path
+    return files
+
+
 def start_file(folder: Path, number: int | None = None, first: Iterable[RawMessage] = ()) -> McapFile:
     """Open split file `number` of a bag, or a new one after those that are there."""
     folder.mkdir(parents=True, exist_ok=True)
+    own = own_files(folder)
     if number is None:
         seal(folder)
-        number = len(bag_files(folder))
+        number = max(own, default=-1) + 1
     (folder / "metadata.yaml").unlink(missing_ok=True)
     return McapFile(folder / f"bag_{number}.mcap", first)
 
@@ -106,7 +124,7 @@ def start_file(folder: Path, number: int | None = None, first: Iterable[RawMessa
 def seal(folder: Path) -> None:
     """Give an index to each file that a kill cut off, and describe the bag in `metadata.yaml`."""
     files, counts = [], Counter[tuple[str, str]]()
-    for path in bag_files(folder):
+    for path in own_files(folder).values():
         if (summary := _summary(path)) is None:
             with drafted(path) as draft:
                 McapFile(draft, Storage(path).messages()).close()

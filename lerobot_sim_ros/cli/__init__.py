@@ -12,15 +12,20 @@ from ..errors import INTERRUPTED, RunError, UsageError, unknown
 from .flags import parse
 from .usage import COMMANDS, command_help, program_help
 
+BASE_MODULES = {"lerobot", "numpy", "psutil", "ruamel", "mcap", "rosbags", "zstandard", "tqdm"}
 ROS_MODULES = {"rclpy", "rcl_interfaces", "builtin_interfaces", "sensor_msgs", "diagnostic_msgs", "std_srvs"}
+# Settings that libraries read as they are imported. None changes a result.
+PROCESS_DEFAULTS = {
+    "MUJOCO_GL": "egl",
+    "OMP_WAIT_POLICY": "PASSIVE",  # a policy's idle threads would spin on the sims' cores
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # looking for a GPU must not spoil a later fork
+    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+}
 
 
 def prepare_process() -> None:
-    """Settings that libraries read as they are imported. None changes a result."""
-    os.environ.setdefault("MUJOCO_GL", "egl")
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # a policy's idle threads would spin on the sims' cores
-    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")  # looking for a GPU must not spoil a later fork
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    for name, value in PROCESS_DEFAULTS.items():
+        os.environ.setdefault(name, value)
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -31,6 +36,10 @@ def main(arguments: Sequence[str]) -> int:
         if arguments[0] == "--version":
             print(__version__)
             return 0
+        if arguments[0] == "--for_launch":
+            from .launching import answer
+
+            return answer(*arguments[1:])
         if arguments[0] not in COMMANDS:
             raise unknown("command", arguments[0], COMMANDS)
         command = COMMANDS[arguments[0]]
@@ -41,6 +50,9 @@ def main(arguments: Sequence[str]) -> int:
         prepare_process()
         return int(pkgutil.resolve_name(f"{__name__}.{command.function}")(flags))
     except ModuleNotFoundError as error:
+        if error.name in BASE_MODULES:
+            print(f"error: {sys.executable} lacks {error.name}. Activate lerobot's environment.", file=sys.stderr)
+            return UsageError.exit_code
         if error.name not in ROS_MODULES:
             raise
         print("error: ROS 2 is missing. Source your ROS, or install its wheels: pip install '.[ros]'", file=sys.stderr)

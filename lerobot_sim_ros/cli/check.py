@@ -10,11 +10,15 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from ..errors import RunError, UsageError, explain
+from ..files import numbered
 from ..graph.plan import NodeSpec, Plan
 from ..graph.processes import Graph
 from ..records import Benchmark, Frame
+from ..records import Image as Pixels
 from ..ros import nodes
 from ..ros.gym_env import RosSimEnv
 from ..ros.nodes import sim
@@ -25,6 +29,7 @@ from .benchmark import resolve_env
 from .flags import Flags
 
 TIMEOUT_S = 3600.0
+SIGNATURE = "lerobot-sim-ros check"
 
 
 def run(flags: Flags) -> int:
@@ -35,15 +40,21 @@ def run(flags: Flags) -> int:
     for verdict in findings.verdicts:
         print(f"{verdict.state:<5} {verdict.rule}{': ' if verdict.detail else ''}{verdict.detail}")
     for name, pixels in findings.frames[0].images.items() if findings.frames else ():
-        from PIL import Image
-
-        folder.mkdir(parents=True, exist_ok=True)
-        path = folder / f"{name.replace('/', '_')}.png"
-        Image.fromarray(pixels).save(path)
+        path = _save_picture(pixels, folder / f"{name.replace('/', '_')}.png")
         print(f"Camera {name}: {path}")
     if failed := sum(verdict.state == "FAIL" for verdict in findings.verdicts):
         raise RunError(f"{benchmark.type} breaks {failed} of {len(findings.verdicts)} rules.")
     return 0
+
+
+def _save_picture(pixels: Pixels, wanted: Path) -> Path:
+    """It replaces the picture of an earlier check, and no other file."""
+    signature = PngInfo()
+    signature.add_text("Software", SIGNATURE)
+    path = next(path for path in numbered(wanted) if not path.exists() or SIGNATURE.encode() in path.read_bytes())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, pnginfo=signature)
+    return path
 
 
 def _inspect(benchmark: Benchmark, steps: int) -> Findings:
@@ -74,7 +85,7 @@ def _through_ros(benchmark: Benchmark, direct: Findings) -> Verdict:
     rule, namespace = "ROS equals direct stepping", f"/check_{uuid.uuid4().hex[:8]}"
     if not direct.frames:
         return Verdict(rule, "skip", "no episode could be run")
-    plan = Plan([NodeSpec("sim", namespace, to_parameters(sim.Config(benchmark, run_id="check")))])
+    plan = Plan([NodeSpec("sim", namespace, to_parameters(sim.Config(benchmark, run_id="check", allow=["fps"])))])
     key = direct.key
     try:
         with closing(Graph(plan)), closing(RosSimEnv(namespace, key.suite, key.task_id)) as env:

@@ -21,6 +21,7 @@ class Flag:
     help: str
     parse: Callable[[str], Any] = str
     default: Any = None
+    nullable: bool = False  # null is a value of its own; otherwise it asks for the default
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,11 @@ def parse(command: Command, words: Sequence[str]) -> Flags:
             if text.lower() not in ("false", "null"):
                 raise UsageError(f"--{name} is not supported. {command.refused[name]}")
             del given[name]
+        elif name in known and text == "null":
+            values[name] = None if known[name].nullable else known[name].default
         elif name in known:
             try:
-                values[name] = None if text == "null" and known[name].default is None else known[name].parse(text)
+                values[name] = known[name].parse(text)
             except ValueError as error:
                 raise UsageError(f"--{name}={text} is not {error}.") from None
         elif not name.startswith(groups):
@@ -123,6 +126,8 @@ def _flatten(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, str]]:
             yield from _flatten(value, f"{name}.")
         elif value is not None:
             yield name, _as_text(name, value)
+        elif name == "tf32" or (name.startswith("policy.") and name != "policy.path"):
+            yield name, "null"  # for these, that is not the same as leaving them out
 
 
 def _as_text(name: str, value: Any) -> str:

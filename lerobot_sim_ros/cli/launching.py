@@ -1,78 +1,57 @@
-"""What the launch files do: the program's flags as `key:=value`, and the program's plan on `launch_ros`."""
+"""The program's side of the launch files, which may run in a Python that has nothing but ROS.
 
+`lerobot-sim-ros --for_launch COMMAND` prints the command's launch arguments. With a folder after it, the launch
+configurations are read from `request.json` there, and `plan.json` and `parameters.yaml` are written.
+"""
+
+import json
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
-from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
-
-from launch import LaunchDescription
-
-from ..errors import RunError
-from ..graph.plan import NodeSpec, Plan
-from ..graph.processes import Deaths
-from ..ros.nodes import PARENT_VARIABLE
-from ..ros.transport import remove_dead_segments
-from . import prepare_process
-from .flags import parse
-from .runs import make_plan
+from . import PROCESS_DEFAULTS, prepare_process
+from .flags import Command, parse
 from .usage import COMMANDS
 
 BAG_ARGUMENT = "bag"  # replay's operand
+# launch keeps settings of its own beside the arguments. Our nodes pace themselves, so use_sim_time changes nothing.
+NOT_FLAGS = ("launch-", "ros_", "global_params", "use_sim_time", "sigterm_timeout", "sigkill_timeout", "emulate_tty")
 
 
-def launch_description(name: str) -> Any:
+def answer(name: str, folder: str = "") -> int:
     command = COMMANDS[name]
-    declared = {flag.name: flag.help for flag in command.flags if not flag.name.endswith("*")}
-    if command.operands:
-        declared[BAG_ARGUMENT] = "the bag to replay"
-
-    def expand(context: Any) -> list[Any]:
-        # launch keeps settings of its own, such as ros_namespace, beside the arguments.
-        given = {
-            key: text
-            for key, text in context.launch_configurations.items()
-            if isinstance(text, str) and text and not key.startswith(("launch-", "ros_", "global_params"))
-        }
-        operands = [given.pop(BAG_ARGUMENT)] if command.operands and BAG_ARGUMENT in given else []
-        words = [*operands, *(f"--{key}={text}" for key, text in given.items())]
-        if name == "replay" or given.keys() & {"ray.address", "print_plan"}:  # none is a graph on this machine
-            program = [sys.executable, "-P", "-c", f"from {__package__} import program; program()", name, *words]
-            return [ExecuteProcess(cmd=program, name=name, output="screen", on_exit=_end_with)]
+    if not folder:
+        declared = {flag.name: flag.help for flag in command.flags if not flag.name.endswith("*")}
+        print(json.dumps({**declared, BAG_ARGUMENT: "the bag to replay"} if command.operands else declared))
+        return 0
+    request = json.loads(Path(folder, "request.json").read_bytes())
+    words = as_words(command, request["configurations"], request["included"])
+    flags = parse(command, words)
+    plan: dict[str, Any] = {"python": sys.executable, "words": words, "nodes": []}
+    # These three are no graph on this machine, so the launch file runs the program itself.
+    if name != "replay" and not flags.values.get("ray.address") and not flags["print_plan"]:
         prepare_process()
-        plan = make_plan(parse(command, words))
+        from ..graph.processes import DEATHS_WITHIN_S, MOST_DEATHS
+        from ..ros.transport import remove_dead_segments
+        from .runs import make_plan
+
+        graph = make_plan(flags)
         remove_dead_segments()
-        return [_node(plan, spec, Deaths()) for spec in plan.nodes]
-
-    arguments = [DeclareLaunchArgument(key, default_value="", description=text) for key, text in declared.items()]
-    return LaunchDescription([*arguments, OpaqueFunction(function=expand)])
-
-
-def _node(plan: Plan, spec: NodeSpec, deaths: Deaths) -> Any:
-    def on_exit(event: Any, context: Any) -> list[Any]:
-        if not spec.lead and event.returncode <= 0 and not context.is_shutdown and deaths.allow_restart():
-            return [_node(plan, spec, deaths)]
-        return _end_with(event, context)
-
-    return Node(
-        package="lerobot_sim_ros",
-        executable=spec.executable,
-        name=spec.executable,
-        exec_name=spec.executable,
-        namespace=spec.namespace,
-        parameters=[{key: ParameterValue(value, value_type=type(value)) for key, value in spec.parameters.items()}],
-        additional_env={**plan.environment, PARENT_VARIABLE: str(os.getpid())},
-        prefix=sys.executable,  # the Python that has lerobot, whichever one PATH finds first
-        output="screen",
-        on_exit=on_exit,
-    )
+        Path(folder, "parameters.yaml").write_text(graph.parameter_file(), encoding="utf-8")
+        plan["nodes"] = [{"executable": n.executable, "namespace": n.namespace, "lead": n.lead} for n in graph.nodes]
+        plan["environment"] = {**graph.environment, **{key: os.environ[key] for key in PROCESS_DEFAULTS}}
+        plan |= {"most_deaths": MOST_DEATHS, "deaths_within_s": DEATHS_WITHIN_S}
+    Path(folder, "plan.json").write_text(json.dumps(plan))
+    return 0
 
 
-def _end_with(event: Any, context: Any) -> list[Any]:
-    if context.is_shutdown:
-        return []
-    if event.returncode:  # raising is the only way to make `ros2 launch` exit non-zero
-        raise RunError(f"{event.process_name} failed with code {event.returncode}")
-    return [Shutdown(reason="done")]
+def as_words(command: Command, configurations: dict[str, str], included: bool) -> list[str]:
+    """A launch file sees the arguments of any that includes it too. There, only what looks like our flags is ours."""
+    flags = [*(flag.name for flag in command.flags), *command.without_effect, *command.refused]
+    groups = tuple({name.partition(".")[0] + "." for name in flags if "." in name})
+    given = {key: text for key, text in configurations.items() if text and not key.startswith(NOT_FLAGS)}
+    operands = [given.pop(BAG_ARGUMENT)] if command.operands and BAG_ARGUMENT in given else []
+    if included:
+        given = {key: text for key, text in given.items() if key in flags or key.startswith(groups)}
+    return [*operands, *(f"--{key}={text}" for key, text in given.items())]

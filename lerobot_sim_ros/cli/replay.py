@@ -91,11 +91,15 @@ def run(flags: Flags) -> int:
 
 
 def _check_dataset(flags: Flags, simulators: Simulators) -> int:
-    from ..datasets.reading import recorded_episodes
+    from ..datasets.reading import RecordedDataset
 
     if flags["video"] or flags["play"]:
-        raise UsageError("--video and --play need a bag. A dataset has its videos, and lerobot-dataset-viz plays it.")
-    recorded = recorded_episodes(Path(flags["dataset.root"]))
+        raise UsageError("--video and --play need a bag. A dataset has its own MP4 files, in its videos folder.")
+    dataset = RecordedDataset(Path(flags["dataset.root"]))
+    if dataset.keyless:
+        numbers = ", ".join(map(str, dataset.keyless[:20])) + ", …" * (len(dataset.keyless) > 20)
+        print(f"note: not checked, since another program added them and they have no key: {numbers}", file=sys.stderr)
+    recorded = dataset.episodes()
     return _check(simulators, (pair for pair in recorded if is_chosen(flags, pair[1].key, pair[1].success)), None)
 
 

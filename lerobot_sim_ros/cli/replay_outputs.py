@@ -1,7 +1,6 @@
 """Where `replay` sends an episode's steps: videos, a dataset, or the live topics."""
 
 import sys
-from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,6 +8,7 @@ from ..bags.contents import Bag, Item
 from ..datasets.folder import DatasetFolder
 from ..datasets.layout import schema, short_hash
 from ..errors import UsageError
+from ..files import numbered
 from ..records import Observation, differences
 from .dataset import dataset_options
 from .flags import Flags
@@ -48,10 +48,9 @@ class Videos:
         from ..bags.video import VideoWriter, video_path
 
         if observation.step == 0:
-            first, busy = video_path(self._folder, item.key), {writer.path for writer in self._writers.values()}
-            names = (first.with_stem(f"{first.stem}_{number}") if number > 1 else first for number in count(1))
+            names, busy = numbered(video_path(self._folder, item.key)), {each.path for each in self._writers.values()}
             path = next(name for name in names if not name.exists() and name not in busy)
-            self._writers[item.episode_id] = VideoWriter(path, item.description)
+            self._writers[item.episode_id] = VideoWriter(path, item.description, item.episode_id)
         self._writers[item.episode_id].add(observation)
         if observation.step == item.steps:
             writer = self._writers.pop(item.episode_id)
@@ -68,6 +67,8 @@ class Videos:
 
 class Dataset:
     def __init__(self, flags: Flags, bag: Bag, items: list[Item]) -> None:
+        from ..datasets.rows import fingerprint
+
         self._options, self._bag = dataset_options(flags), bag
         first = items[0].description
         for other in {id(item.description): item.description for item in items}.values():
@@ -75,14 +76,16 @@ class Dataset:
                 raise UsageError(f"The bag's sims do not fit one dataset. Choose with --task. {changed[0]}")
         self._command = flags.command_line(resume="true")
         self._folder = DatasetFolder(self._options, first, flags["resume"], self._command)
-        # An episode that ran twice with the same actions, as after a crash, is one episode.
-        taken = {entry.name for entry in self._folder.saved()}
+        # An episode that ran twice with the same rows, as after a crash, is one episode.
+        index = self._folder.index()
+        taken = {(entry.key.task, entry.key.seed, entry.fingerprint) for entry in (*index.episodes, *index.removed)}
         self._names: dict[str, str] = {}
         for item in items:
-            name = short_hash(item.key, bag.episode(item).actions.tobytes().hex())
-            if name not in taken and (item.success or not self._options.only_successes):
-                self._names[item.episode_id] = name
-                taken.add(name)
+            episode = bag.episode(item)
+            content = item.key.task, item.key.seed, fingerprint(episode.actions, episode.rewards, episode.digests)
+            if content not in taken and (item.success or not self._options.only_successes):
+                self._names[item.episode_id] = short_hash(content)
+                taken.add(content)
         self._writers: dict[str, Any] = {}
 
     def wants(self, item: Item) -> bool:
@@ -104,7 +107,7 @@ class Dataset:
     def abandon(self) -> None:
         for writer in self._writers.values():
             writer.abandon()
-        if saved := len(self._folder.saved()):
+        if saved := self._folder.count():
             print(f"{saved} saved episodes are kept. To finish the dataset:\n  {self._command}", file=sys.stderr)
 
 

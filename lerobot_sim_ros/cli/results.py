@@ -4,9 +4,11 @@ import shutil
 from pathlib import Path
 
 from ..errors import RunError, UsageError
-from ..files import lock_folder
+from ..files import drafted, lock_folder
+from ..records import EpisodeKey
 from ..scoring.compare import Comparison, Evaluation
-from ..scoring.journal import refuse_overwriting
+from ..scoring.folder import refuse_overwriting
+from ..scoring.journal import Journal
 from ..scoring.shards import join_shards, read_shards
 from .flags import Flags
 
@@ -19,20 +21,31 @@ def merge(flags: Flags) -> int:
     folder = Path(flags["output_dir"])
     shards = read_shards([Path(operand) for operand in flags.operands])
     refuse_overwriting(folder, resume=False)
-    from ..bags.video import video_path
+    from ..bags.writer import own_files
     from ..ros.evaluation import conclude, gate
 
     folder.mkdir(parents=True, exist_ok=True)
     lock_folder(folder)
-    journal, videos = join_shards(shards, folder), {}
-    for shard in shards:
-        for key in shard.header.planned_keys():
-            if (source := video_path(shard.path.with_name("videos"), key)).is_file():
-                videos[key] = video_path(folder / "videos", key)
-                videos[key].parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(source, videos[key])
-    gate(conclude(journal, videos, sum(episode.effort.wall_s for episode in journal.episodes())), flags["fail_below"])
+    for file in own_files(folder / "bag").values():  # of an earlier run that finished no episode
+        file.unlink()
+    journal = join_shards(shards, folder)
+    videos = {key: path for shard in shards for key, path in _copy_videos(shard, folder / "videos").items()}
+    gate(conclude(journal, videos), flags["fail_below"])
     return 0
+
+
+def _copy_videos(shard: Journal, folder: Path) -> dict[EpisodeKey, Path]:
+    from ..bags.video import place_for_video, video_path
+
+    videos, filmed = {}, shard.path.with_name("videos")
+    for episode in shard.episodes():
+        # Videos of format 1 do not say which episode they show, so their name has to do.
+        source = video_path(filmed, episode.key) if shard.format_version == 1 else place_for_video(filmed, episode)
+        if source.is_file():
+            videos[episode.key] = place_for_video(folder, episode)
+            with drafted(videos[episode.key]) as draft:
+                shutil.copyfile(source, draft)
+    return videos
 
 
 def compare(flags: Flags) -> int:

@@ -1,6 +1,8 @@
 """`eval`, `record` and `sim`: flags to a plan, and the plan run as child processes."""
 
 import gc
+import json
+import os
 import re
 import sys
 import uuid
@@ -8,20 +10,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
+from ..allowances import refuse_unless_allowed
+from ..bags.writer import own_files
 from ..datasets import layout
 from ..errors import UsageError
-from ..graph.capacity import Machine, fit_workers
+from ..graph.capacity import Demand, Machine, fit_workers
 from ..graph.cluster import run_on_ray
 from ..graph.plan import Plan, Workers, plan_alone, plan_eval, plan_record
 from ..graph.processes import run_plan
 from ..manifest import local_benchmarks
+from ..privacy import without_paths
 from ..ros.evaluation import EvalOptions
 from ..ros.nodes import sim
 from ..ros.recording import RecordOptions
-from ..scoring import journal
-from ..sim.benchmarks import adapter_for, is_built_in
+from ..ros.transport import NETWORK_VARIABLE, configure_dds
+from ..scoring.folder import refuse_overwriting
+from ..sim.benchmarks import adapter_for, is_built_in, recording_defaults
 from ..sim.machine import Timing
 from .agent import ResolvedAgent, require_one_agent, resolve_agent
 from .benchmark import ResolvedEnv, resolve_env
@@ -36,18 +40,16 @@ RECORDER_MEMORY_GB = 1.0
 class Evaluation:
     workers: Workers
     options: EvalOptions
-    memory_gb: float  # of one worker
+    demand: Demand
 
 
 def execute(flags: Flags) -> int:
     if flags.values.get("ray.address") and not flags["print_plan"]:
         run = _evaluation(flags)
-        return run_on_ray(flags["ray.address"], run.workers, flags["workers"], run.memory_gb, run.options)
+        return run_on_ray(flags["ray.address"], run.workers, run.demand, run.options)
     plan = make_plan(flags)
     if flags["print_plan"]:
-        yaml = YAML(typ="safe", pure=True)
-        yaml.default_flow_style, yaml.width = False, 1 << 20
-        yaml.dump(plan.parameter_file(), sys.stdout)
+        print(plan.parameter_file(), end="")
         return 0
     gc.freeze()  # forked nodes then share these objects' pages, and do not sweep them
     try:
@@ -57,6 +59,8 @@ def execute(flags: Flags) -> int:
 
 
 def make_plan(flags: Flags) -> Plan:
+    os.environ[NETWORK_VARIABLE] = json.dumps(flags["network"])
+    configure_dds()  # each node does so too, but what is wrong with the environment is best said once, and at once
     if flags.command.name == "eval":
         run = _evaluation(flags)
         return plan_eval(run.workers, run.options)
@@ -71,6 +75,7 @@ def make_plan(flags: Flags) -> Plan:
         latency_ms=flags["sim.latency_ms"],
         max_episode_steps=flags["eval.max_episode_steps"] or 0,
         joy_map=flags["joy_map"] or "",
+        allow=list(flags["allow"]),
     )
     return plan_alone("sim", config, flags["namespace"], flags["network"])
 
@@ -86,7 +91,7 @@ def _timing(flags: Flags) -> Timing:
 
 def _workers(
     flags: Flags, env: ResolvedEnv, agent: ResolvedAgent, episodes: int | None, recording: bool
-) -> tuple[Workers, float]:
+) -> tuple[Workers, Demand]:
     benchmark, asked, timing = env.benchmark, flags["workers"], _timing(flags)
     if not adapter_for(benchmark.sim).keyed(served=benchmark.server is not None):
         _refuse_what_needs_keys(flags, benchmark.type)
@@ -101,10 +106,9 @@ def _workers(
         asked = asked or 1  # a server takes one session by default, and load would change real-time scores
     entry = None if benchmark.server else local_benchmarks().get(benchmark.type)
     memory_gb = (entry.worker_memory_gb if entry else 1.0) + agent.memory_gb + recording * RECORDER_MEMORY_GB
-    count = 1
-    if not flags.values.get("ray.address"):
-        nodes_each = 1 + (not agent.on_gpu) + recording
-        count, lowered = fit_workers(asked, Machine.here(), nodes_each, memory_gb, episodes)
+    demand, count = Demand(asked, memory_gb, 1 + (not agent.on_gpu) + recording, episodes), 1
+    if not flags.values.get("ray.address"):  # a cluster asks each of its machines
+        count, lowered = fit_workers(asked, Machine.here(), demand.nodes_each, memory_gb, episodes)
         if lowered:
             print(f"note: {lowered}", file=sys.stderr)
     workers = Workers(
@@ -118,8 +122,10 @@ def _workers(
         share_policy=agent.on_gpu,
         joy_map=flags["joy_map"] or "",
         sim_timeout_s=flags["sim_timeout_s"],
+        agent_summary=agent.summary,
+        allow=list(flags["allow"]),
     )
-    return workers, memory_gb
+    return workers, demand
 
 
 def _refuse_what_needs_keys(flags: Flags, benchmark: str) -> None:
@@ -140,7 +146,8 @@ def _refuse_what_needs_keys(flags: Flags, benchmark: str) -> None:
 def _evaluation(flags: Flags) -> Evaluation:
     require_one_agent(flags)
     if flags["output_dir"]:
-        journal.refuse_overwriting(Path(flags["output_dir"]), flags["resume"])
+        refuse_overwriting(Path(flags["output_dir"]), flags["resume"])
+        own_files(Path(flags["output_dir"], "bag"))
     elif flags["resume"] or flags["shard"]:
         raise UsageError("--resume and --shard need --output_dir.")
     if flags["ray.address"]:
@@ -148,15 +155,17 @@ def _evaluation(flags: Flags) -> Evaluation:
         for name in (name for name, given in (local_only | {"--namespace": flags["namespace"]}).items() if given):
             raise UsageError(f"{name} does not go with --ray.address: a worker's topics stay on its own machine.")
     env = resolve_env(flags.group("env"))
-    agent = resolve_agent(flags, env)
-    tasks = adapter_for(env.benchmark.sim).most_tasks()
+    adapter = adapter_for(env.benchmark.sim)
+    refuse_unless_allowed("repeated_starts", flags["allow"], adapter.repeated_starts(flags["eval.n_episodes"]))
+    agent, tasks = resolve_agent(flags, env), adapter.most_tasks()
     episodes = tasks and tasks * flags["eval.n_episodes"] * len(flags["sim.latency_ms"])
-    workers, memory_gb = _workers(flags, env, agent, episodes, recording=False)
+    workers, demand = _workers(flags, env, agent, episodes, recording=False)
     job_name = re.sub(r"[^\w.-]", "_", flags["job_name"] or f"{env.benchmark.type}_{agent.spec.kind}")
     fresh = Path("outputs/eval", f"{datetime.now():%Y-%m-%d/%H-%M-%S}_{job_name}_{workers.run_id[:4]}").absolute()
     # A bag rebuilds built-in benchmarks only. A server's address is left out, because results get shared.
     env_flags = {} if is_built_in(env.benchmark.sim) else flags.group("env")
     replay_flags = [f"--env.{name}={text}" for name, text in env_flags.items() if not name.startswith("server")]
+    facts = {"workers": workers.count, "replay_flags": without_paths(replay_flags), "allowed": sorted(flags["allow"])}
     options = EvalOptions(
         output_dir=flags["output_dir"] or str(fresh),
         n_episodes=flags["eval.n_episodes"],
@@ -171,9 +180,9 @@ def _evaluation(flags: Flags) -> Evaluation:
         full_bag=flags["bag"] == "full",
         smoke=flags["smoke"] or env.shortened,
         settings={"agent": agent.identity, "speed": flags["sim.speed"]},
-        provenance={**provenance(), **agent.provenance, "workers": workers.count, "replay_flags": replay_flags},
+        provenance={**provenance(), **agent.provenance, **facts},
     )
-    return Evaluation(workers, options, memory_gb)
+    return Evaluation(workers, options, demand)
 
 
 def _recording(flags: Flags) -> Plan:
@@ -182,7 +191,9 @@ def _recording(flags: Flags) -> Plan:
     bag = Path(f"{dataset.folder}_bag") if flags["bag"] == "full" else None
     if bag and bag.exists() and not flags["resume"]:
         raise UsageError(f"{bag} already exists. Add --resume=true, or choose another --dataset.root.")
-    env = resolve_env(flags.group("robot.env"), "robot.env")
+    if bag:
+        own_files(bag)
+    env = resolve_env(_recording_env_flags(flags, dataset), "robot.env")
     total = flags["dataset.num_episodes"] or RecordOptions.num_episodes
     workers, _ = _workers(flags, env, resolve_agent(flags, env), total, recording=True)
     options = RecordOptions(
@@ -192,25 +203,36 @@ def _recording(flags: Flags) -> Plan:
         max_episode_steps=flags["eval.max_episode_steps"] or 0,
         max_failures=flags["dataset.max_failures"],
         task_id=flags["robot.task_id"],
-        fps=flags["dataset.fps"],
+        fps=flags["dataset.fps"] or (float(env.flags["fps"]) if "fps" in env.flags else None),
         episode_time_s=flags["dataset.episode_time_s"],
         resume=flags["resume"],
         command=_resume_command(flags, dataset),
+        allow=list(flags["allow"]),
     )
     return plan_record(workers, options, dataset, str(bag) if bag else None)
 
 
+def _recording_env_flags(flags: Flags, dataset: layout.DatasetOptions) -> dict[str, str]:
+    """With the benchmark's defaults for a recording, or for a resumed one with the values that it has had."""
+    given = flags.group("robot.env")
+    defaults = recording_defaults(given.get("type", ""))
+    if defaults and (earlier := layout.latest_description(dataset.folder)):
+        options = earlier["settings"]["sim"].get("kwargs") or {}
+        defaults = {name: options.get(name, value) for name, value in defaults.items()}
+    return {**{name: json.dumps(value) for name, value in defaults.items()}, **given}
+
+
 def _lone_recorder(flags: Flags) -> Plan:
     directing = ("dataset.max_failures", "dataset.episode_time_s", "dataset.fps")
+    listening = ("dataset.", "attach", "resume", "network", "print_plan", "sim_timeout_s")
     for name in flags.given:
-        if name in directing or not name.startswith(("dataset.", "attach", "resume", "network", "print_plan")):
+        if name in directing or not name.startswith(listening):
             raise UsageError(f"--{name} does not go with --attach: a recorder alone only listens.")
     dataset = dataset_options(flags)
     from ..ros.nodes import recorder
 
-    config = recorder.Config(
-        dataset, "", flags["dataset.num_episodes"] or 0, flags["resume"], _resume_command(flags, dataset)
-    )
+    total, command = flags["dataset.num_episodes"] or 0, _resume_command(flags, dataset)
+    config = recorder.Config(dataset, "", total, flags["resume"], command, flags["sim_timeout_s"])
     return plan_alone("recorder", config, flags["attach"], flags["network"])
 
 

@@ -2,6 +2,7 @@
 
 import textwrap
 
+from ..allowances import ALLOWANCES
 from .flags import Command, Flag, boolean, choice, listed, namespace, number, path, shard, text_map
 
 COUNT = number(int, 1, 1_000_000)
@@ -26,6 +27,12 @@ TIME = [
     Flag("joy_map", "YAML that maps sensor_msgs/Joy to actions", path),
 ]
 ONE_LATENCY = Flag("sim.latency_ms", "in lockstep: sim time to hold before each new inference", LATENCY, 0.0)
+ALLOW = Flag(
+    "allow",
+    f"go on where the run would stop as misleading, and say so in the results: {', '.join(ALLOWANCES)}",
+    listed(choice(*ALLOWANCES)),
+    (),
+)
 CAP = Flag("eval.max_episode_steps", "cut episodes short at this many steps", COUNT)
 AGENT = [
     Flag("policy.*", "--policy.path=FOLDER or a Hub id, and lerobot's overrides such as --policy.device"),
@@ -34,8 +41,9 @@ AGENT = [
         "instead of a checkpoint: expert, random, or external (your node)",
         choice("expert", "random", "external"),
     ),
-    Flag("rename_map", "observation keys to rename for the checkpoint, as JSON", text_map, {}),
-    Flag("tf32", "allow TF32 on a GPU", boolean, True),
+    Flag("rename_map", "observation keys to rename for the checkpoint, as JSON; by default its own", text_map),
+    ALLOW,
+    Flag("tf32", "allow TF32 on a GPU; null leaves torch's setting", boolean, True, nullable=True),
     Flag("torch_threads", "the checkpoint's CPU threads; torch's default, as in lerobot-eval", number(int, 1, 1024)),
     Flag("workers", "sims side by side; by default from cores and memory", COUNT),
     Flag("timeout_s", "longest wait for an action", number(float, 0.1), 60.0),
@@ -170,6 +178,7 @@ SIM = Command(
         CAP,
         Flag("privileged", "add privileged.state to the observations", boolean, False),
         Flag("timeout_s", "longest wait for an action", number(float, 0.1), 3600.0),
+        ALLOW,
         *TIME,
         ONE_LATENCY,
         *GRAPH,
@@ -205,7 +214,14 @@ CHECK = Command(
     ],
 )
 LIST = Command("list", "List the env types, their suites, and whether each is ready.", "listing:run", ENV)
-COMMANDS = {command.name: command for command in (EVAL, RECORD, REPLAY, SIM, MERGE, COMPARE, CHECK, LIST)}
+CONVERT = Command(
+    "convert",
+    "Copy an old checkpoint, or one saved from torch.compile, so that it loads as it was trained.",
+    "convert:run",
+    [Flag("output_dir", "folder for the copy", path)],
+    operands="CHECKPOINT",
+)
+COMMANDS = {command.name: command for command in (EVAL, RECORD, REPLAY, SIM, MERGE, COMPARE, CHECK, LIST, CONVERT)}
 
 
 def program_help() -> str:
@@ -221,7 +237,7 @@ def command_help(command: Command) -> str:
     for flag in command.flags:
         value = flag.default[0] if isinstance(flag.default, list) else flag.default
         shown = f"{value:g}" if isinstance(value, float) else str(value).lower()
-        default = "" if value in (None, "", {}) else f" (default: {shown})"
+        default = "" if value in (None, "", ()) else f" (default: {shown})"
         name = f"  --{flag.name}".ljust(28)
         lines.append(textwrap.fill(flag.help + default, 110, initial_indent=name, subsequent_indent=" " * 28))
     return "\n".join(lines)

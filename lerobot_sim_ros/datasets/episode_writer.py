@@ -15,8 +15,10 @@ from lerobot.datasets import LeRobotDataset
 
 from ..errors import RunError, explain
 from ..files import publish
+from ..privacy import without_paths
 from ..records import Description, Observation, Outcome
 from .layout import DRAFTS, PARTS, STAGING, DatasetOptions, Entry, Index, dataset_features, schema, short_hash
+from .rows import read_episodes
 
 os.environ.setdefault("SVT_LOG", "1")  # errors only: the encoder prints 20 lines for every video
 av.logging.set_libav_level(av.logging.ERROR)
@@ -69,15 +71,18 @@ class EpisodeWriter:
     def save(self, outcome: Outcome, name: str | None = None, order: list[int] | None = None) -> None:
         """Durable on return. By default an episode is named, and ordered, by its key: the first one wins."""
         assert self.latest is not None and self._held is not None
-        key, stored = self.latest.key, self._description.to_json()
+        key, stored = self.latest.key, without_paths(self._description.to_json())  # a dataset gets uploaded
         name = name or short_hash(key)
         order = order or [key.episode_index, self._description.tasks.index(key.task)]
         with self._reporting():
             self._dataset.add_frame({**self._held, "next.done": np.array([True])})
             self._dataset.save_episode()
             self._dataset.finalize()
-            entry = Entry(name, key, outcome, self.success, short_hash(stored), order)
-            Index(schema(self._description, self._options), [entry], {entry.description: stored}).write(self._draft)
+            shared = schema(self._description, self._options)
+            (rows,) = read_episodes(self._draft, shared["features"])
+            origin = rows.fingerprint, self.latest.episode_id, stored["settings"].get("agent")
+            entry = Entry(name, key, outcome, self.success, short_hash(stored), order, 0, *origin)
+            Index(shared, [entry], {entry.description: stored}).write(self._draft)
             if not (self._staging / PARTS / name).exists():
                 publish(self._draft, self._staging / PARTS / name)
         shutil.rmtree(self._draft, ignore_errors=True)

@@ -61,10 +61,9 @@ class Intake:
         end = self._ends.get(last.episode_id)
         if end and (not end.outcome.whole or end.steps == last.step):
             outcome = end.outcome
-        elif last.frame.terminated:
-            outcome = Outcome.TERMINATED
-        elif last.frame.truncated and not self._by_key:  # playback may lose the end, and nobody sends it again
-            outcome = Outcome.TRUNCATED
+        elif last.frame.done and not self._by_key:
+            # Playback may lose the end, and nobody sends it again. A run's sim may yet end it with an error.
+            outcome = Outcome.TERMINATED if last.frame.terminated else Outcome.TRUNCATED
         else:
             return
         if not outcome.whole or not last.step or (self._options.only_successes and not writer.success):

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+import os
+import re
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +12,7 @@ from ..errors import UsageError
 from ..files import write_json
 from ..records import Description, EpisodeKey, Outcome
 
-DATASET_FORMAT = 1
+DATASET_FORMAT = 2
 INDEX = "meta/sim_episodes.json"
 NOTICE = "UNFINISHED.txt"
 STAGING = ".recording"  # holds the following
@@ -92,16 +94,26 @@ class Entry:
     success: bool
     description: str  # its simulator, in Index.descriptions
     order: list[int]  # new episodes are merged in this order
+    # Format 1 has none of the following.
+    episode_index: int = -1  # in the dataset, when this was written
+    fingerprint: str = ""  # of its rows, by which it is found wherever it has moved
+    episode_id: str = ""  # as in a bag
+    agent: dict[str, Any] | None = None  # who drove
 
 
 @dataclass
 class Index:
-    """`meta/sim_episodes.json`: entry i is the dataset's episode i."""
+    """`meta/sim_episodes.json`. `pairing.paired_index` says which of the dataset's episodes each entry is now."""
 
     schema: dict[str, Any]
     episodes: list[Entry] = field(default_factory=list)
     descriptions: dict[str, dict[str, Any]] = field(default_factory=dict)
     skipped: list[EpisodeKey] = field(default_factory=list)  # run and not wanted; a resume leaves them out
+    removed: list[Entry] = field(default_factory=list)  # deleted or changed by another program; left out likewise
+
+    @property
+    def is_format_1(self) -> bool:
+        return any(not entry.fingerprint for entry in self.episodes)
 
     @classmethod
     def read(cls, dataset: Path) -> Self:
@@ -109,12 +121,11 @@ class Index:
             content = json.loads((dataset / INDEX).read_bytes())
             if (version := content["format_version"]) > DATASET_FORMAT:
                 raise UsageError(f"{dataset} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
-            episodes = [
-                Entry(**{**entry, "key": EpisodeKey(**entry["key"]), "outcome": Outcome(entry["outcome"])})
-                for entry in content["episodes"]
-            ]
+            episodes, removed = (
+                list(map(_entry, stored)) for stored in (content["episodes"], content.get("removed", []))
+            )
             skipped = [EpisodeKey(**key) for key in content["skipped"]]
-            return cls(content["schema"], episodes, content["descriptions"], skipped)
+            return cls(content["schema"], episodes, content["descriptions"], skipped, removed)
         except (FileNotFoundError, NotADirectoryError):
             raise UsageError(f"{dataset} is not a dataset that lerobot_sim_ros recorded: it has no {INDEX}.") from None
         except (ValueError, KeyError, TypeError) as error:
@@ -123,20 +134,40 @@ class Index:
     def write(self, dataset: Path) -> None:
         write_json(dataset / INDEX, {"format_version": DATASET_FORMAT, **asdict(self)})
 
-    def extend(self, other: "Index") -> None:
-        self.episodes += other.episodes
+    def extend(self, other: "Index", offset: int = 0) -> None:
+        """`offset` is the number that the other's episode 0 gets."""
+        self.episodes += [replace(entry, episode_index=entry.episode_index + offset) for entry in other.episodes]
+        self.removed += other.removed
         self.descriptions.update(other.descriptions)
         self.skipped += other.skipped
 
 
+def _entry(stored: dict[str, Any]) -> Entry:
+    return Entry(**{**stored, "key": EpisodeKey(**stored["key"]), "outcome": Outcome(stored["outcome"])})
+
+
+def latest_description(folder: Path) -> dict[str, Any] | None:
+    """The simulator of an episode that the folder's latest recording saved, finished or not."""
+    for dataset in (*folder.glob(f"{STAGING}/{PARTS}/*"), folder / STAGING / MERGED, folder):
+        if (dataset / INDEX).exists() and (index := Index.read(dataset)).episodes:
+            return index.descriptions[index.episodes[-1].description]
+    return None
+
+
 def refuse_overwriting(folder: Path, resume: bool) -> None:
-    """A recording that stopped before its first episode holds nothing to protect."""
-    if not folder.exists():
+    """Also refuses a folder in which no dataset can live. One with no episode yet holds nothing to protect."""
+    if pattern := re.search(r"[*?[]|::", str(folder)):
+        raise UsageError(
+            f"lerobot cannot open a dataset in {folder}: it takes '{pattern[0]}' for part of a pattern or a URL. "
+            "Choose another --dataset.root. A recording that is there already can be moved, and then resumed."
+        )
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise UsageError(f"{nearest} is not a folder that can be written to. Choose another --dataset.root.")
+    if nearest != folder:
         return
-    if not folder.is_dir():
-        raise UsageError(f"--dataset.root={folder} is a file, not a folder.")
     staged = any(folder.glob(f"{STAGING}/{PARTS}/*")) or (folder / STAGING / MERGED).exists()
-    if staged or (folder / INDEX).exists():
+    if staged or (folder / INDEX).exists() or (folder / "meta/info.json").exists():
         if not resume:
             state = f"an unfinished recording (see its {NOTICE})" if (folder / NOTICE).exists() else "a dataset"
             raise UsageError(f"{folder} already holds {state}. Add --resume=true, or choose another --dataset.root.")

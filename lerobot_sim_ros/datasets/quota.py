@@ -1,7 +1,7 @@
 """Which episodes a recording still has to run."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from ..errors import RunError
 from ..records import EpisodeKey, Task
@@ -20,11 +20,12 @@ class Quota:
         seed: int,
         latency_ms: float,
         saved: Sequence[EpisodeKey],
-        skipped: Iterable[EpisodeKey],
+        is_used: Callable[[EpisodeKey], bool],
         max_failures: int,
     ) -> None:
+        """`is_used` says whether an earlier sitting has already run the start of a key."""
         self._seed, self._latency_ms, self._max_failures = seed, latency_ms, max_failures
-        self._used = {*saved, *skipped}
+        self._is_used = is_used
         self._next_index = dict.fromkeys(tasks, 0)
         self._counts = Counter(key.task for key in saved)
         self._failures: Counter[Task] = Counter()
@@ -53,5 +54,5 @@ class Quota:
         while True:
             index = self._next_index[task]
             self._next_index[task] += 1
-            if (key := EpisodeKey(*task, index, self._seed + index, self._latency_ms)) not in self._used:
+            if not self._is_used(key := EpisodeKey(*task, index, self._seed + index, self._latency_ms)):
                 return key

@@ -1,6 +1,8 @@
 """How many workers this machine can hold."""
 
 import os
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +12,16 @@ from ..errors import UsageError
 from ..ros.transport import free_participants, free_segments, remove_dead_segments
 
 SHARED_NODES = 2  # the lead, and a bag writer or a shared policy
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What decides the number of workers, here or on a cluster."""
+
+    most: int | None  # as asked for, or as the kind of run allows; None for one on each core
+    memory_gb: float  # of one worker
+    nodes_each: int
+    episodes: int | None
 
 
 @dataclass(frozen=True)
@@ -58,3 +70,11 @@ def fit_workers(
     reason = min(limits, key=limits.__getitem__)
     count = max(1, min(asked or machine.cores, limits[reason]))
     return count, f"Using {count} of --workers={asked}: {reason}." if asked and count < asked else ""
+
+
+def spread(rooms: Mapping[str, int], count: int) -> Counter[str]:
+    """How many of `count` workers go to each machine, as evenly as their rooms allow."""
+    placed: Counter[str] = Counter()
+    for _ in range(min(count, sum(rooms.values()))):
+        placed[min((name for name in rooms if placed[name] < rooms[name]), key=placed.__getitem__)] += 1
+    return placed

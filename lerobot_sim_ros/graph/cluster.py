@@ -2,18 +2,22 @@
 
 import os
 import time
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 from ..errors import INTERRUPTED, RunError, UsageError, explain
 from ..records import Description, Episode, EpisodeKey, Outcome, ResetRequest, differences
-from ..ros.conductor import say
+from ..ros.conductor import say, stopped_by
 from ..ros.evaluation import EvalOptions, Evaluation
 from ..ros.link import SimLink
 from ..ros.session import Session
 from ..scoring.schedule import Schedule
+from .capacity import Demand, Machine, fit_workers, spread
 from .plan import Plan, Workers
 from .processes import Graph
+
+FAIL_TO_START = "Ray workers fail to start. Each machine needs this package and the benchmark."
 
 
 class RemoteWorker:
@@ -64,28 +68,59 @@ class RemoteWorker:
 
 
 class Cluster:
-    def __init__(self, ray: Any, workers: Workers, asked: int | None, memory_gb: float, job: Evaluation) -> None:
-        self._ray, self._workers, self._job = ray, workers, job
-        resources = ray.cluster_resources()
-        fitting = min(resources.get("CPU", 0), resources.get("memory", 0) / 1e9 / memory_gb)
-        count = max(1, min(asked or int(fitting), int(fitting)))
-        if asked and count < asked:
-            say(f"Using {count} of --workers={asked}: the cluster has no more cores or memory.")
-        # On GPUs, one actor for each, so that each holds the weights once.
-        gpus = int(resources.get("GPU", 0)) if workers.share_policy else 0
-        if workers.share_policy and not gpus:
-            raise UsageError("The policy's device is a GPU, but the Ray cluster has none. Pass --policy.device=cpu.")
-        actors = min(gpus, count) or count
-        self._slots, self._serial = count // actors, 0
-        cores = {"num_cpus": 1, "num_gpus": 1} if gpus else {"num_cpus": 1, "memory": int(memory_gb * 1e9)}
-        self._actor_class = ray.remote(scheduling_strategy="SPREAD", **cores)(RemoteWorker)
+    def __init__(self, ray: Any, workers: Workers, demand: Demand, options: EvalOptions) -> None:
+        self._ray, self._workers, self._demand = ray, workers, demand
+        self._actor_class = ray.remote(RemoteWorker)
+        self._rooms: dict[str, int] = {}  # Ray's id of each machine -> the workers that it can hold
+        self._gpus: dict[str, int] = {}
+        self._homes: dict[Any, tuple[str, int]] = {}  # each actor's machine, and its number of sims
         self._starting: dict[Any, Any] = {}  # Ray's reference to an answer -> its actor
         self._exchanging: dict[Any, Any] = {}
         self._running: dict[Any, dict[int, EpisodeKey]] = {}  # of each actor that is up
         self._schedule: Schedule | None = None
-        self._lost_at_start = 0
-        for _ in range(actors):
-            self._spawn()
+        self._serial = self._lost_at_start = 0
+        self._survey()
+        if workers.share_policy and not any(self._gpus.values()):
+            raise UsageError("The policy's device is a GPU, but the Ray cluster has none. Pass --policy.device=cpu.")
+        room = sum(self._rooms.values())
+        self._count = max(1, min(filter(None, (demand.most, demand.episodes, room)), default=1))
+        if demand.most and self._count < demand.most:
+            say(f"Using {self._count} of --workers={demand.most}: there is no room, or no work, for more.")
+        self.job = Evaluation(replace(options, provenance={**options.provenance, "workers": self._count}))
+
+    def _survey(self) -> None:
+        """Ask each new machine what it can hold: its memory, /dev/shm and DDS domain limit it as they do here."""
+        alive = {node["NodeID"]: node["Resources"] for node in self._ray.nodes() if node["Alive"]}
+        self._rooms = {name: room for name, room in self._rooms.items() if name in alive}
+        for name in alive.keys() - self._rooms.keys():
+            cores, self._gpus[name] = int(alive[name].get("CPU", 0)), int(alive[name].get("GPU", 0))
+            self._rooms[name] = 0
+            if cores and (self._gpus[name] or not self._workers.share_policy):
+                task = self._ray.remote(_room_here).options(num_cpus=0, scheduling_strategy=_on(name))
+                try:
+                    answer = task.remote(cores, alive[name].get("memory", 0) / 1e9, self._demand)
+                    self._rooms[name] = self._ray.get(answer, timeout=self._workers.sim_timeout_s)
+                except self._ray.exceptions.RayError as error:
+                    if any(node["NodeID"] == name and node["Alive"] for node in self._ray.nodes()):
+                        raise RunError(f"{FAIL_TO_START}\n{error}") from error
+
+    def _fill(self) -> None:
+        """Start actors until the run has its workers, or no machine has room."""
+        missing = self._count - sum(sims for _, sims in self._homes.values())
+        if not missing:
+            return
+        self._survey()
+        free, gpus = Counter(self._rooms), Counter(self._gpus)
+        for machine, sims in self._homes.values():
+            free[machine] -= sims
+            gpus[machine] -= 1
+        if self._workers.share_policy:
+            free = Counter({machine: room for machine, room in free.items() if gpus[machine] > 0})
+        for machine, count in spread(+free, missing).items():
+            # On GPUs, one actor for each, so that each holds the weights once.
+            actors = min(count, gpus[machine]) if self._workers.share_policy else count
+            for number in range(actors):
+                self._spawn(machine, len(range(number, count, actors)))
 
     def run(self) -> None:
         progress_at = time.monotonic()
@@ -94,7 +129,12 @@ class Cluster:
                 progress_at = time.monotonic()
             elif time.monotonic() - progress_at > self._workers.sim_timeout_s:
                 raise RunError(f"Waited {self._workers.sim_timeout_s:g} s for Ray to start a worker.")
-            for answer in self._ray.wait([*self._starting, *self._exchanging], timeout=0.5)[0]:
+            self._fill()
+            awaited = [*self._starting, *self._exchanging]
+            if not awaited:
+                time.sleep(0.5)  # for a machine to join
+                continue
+            for answer in self._ray.wait(awaited, timeout=0.5)[0]:
                 self._receive(answer)
             self._dispatch()
 
@@ -103,10 +143,12 @@ class Cluster:
         if idle:
             self._ray.wait([actor.close.remote() for actor in idle], num_returns=len(idle), timeout=3)
 
-    def _spawn(self) -> None:
+    def _spawn(self, machine: str, sims: int) -> None:
         self._serial += 1
-        workers = replace(self._workers, count=self._slots, run_id=f"{self._workers.run_id}_{self._serial}")
-        actor = self._actor_class.remote(workers)
+        workers = replace(self._workers, count=sims, run_id=f"{self._workers.run_id}_{self._serial}")
+        needs = {"num_gpus": 1} if workers.share_policy else {}
+        actor = self._actor_class.options(num_cpus=1, scheduling_strategy=_on(machine), **needs).remote(workers)
+        self._homes[actor] = machine, sims
         self._starting[actor.describe.remote()] = actor
 
     def _receive(self, answer: Any) -> None:
@@ -120,36 +162,50 @@ class Cluster:
             raise result
         if isinstance(result, Description):
             if self._schedule is None:
-                self._first, self._schedule = result, self._job.begin(result)
+                self._first, self._schedule = result, self.job.begin(result)
             if changed := differences(self._first.to_json(), result.to_json()):
                 raise UsageError("The cluster's machines run different simulators:\n  " + "\n  ".join(changed))
             self._running[actor], self._lost_at_start = {}, 0
         else:
             slot, episode = result
             del self._running[actor][slot]
-            self._job.settle((actor, slot), episode)
+            self.job.settle((actor, slot), episode)
 
     def _lose(self, actor: Any, error: Exception) -> None:
         self._lost_at_start += actor not in self._running
         if self._lost_at_start > 2 + len(self._starting):
-            raise RunError(f"Ray workers fail to start. Each machine needs this package and the benchmark.\n{error}")
+            raise RunError(f"{FAIL_TO_START}\n{error}")
         for slot, key in self._running.pop(actor, {}).items():
-            self._job.settle((actor, slot), Episode("", key, Outcome.ERROR, error="Its Ray worker was lost"))
+            self.job.settle((actor, slot), Episode("", key, Outcome.ABORTED, error="Its Ray worker was lost"))
         self._ray.kill(actor)
-        self._spawn()  # it waits in Ray's queue until a machine has room
+        del self._homes[actor]
 
     def _dispatch(self) -> None:
         for actor, running in self._running.items():
             if self._schedule is None or actor in self._exchanging.values():
                 continue
-            keys = {slot: self._schedule.take((actor, slot)) for slot in range(self._slots) if slot not in running}
-            requests = {slot: self._job.request(key) for slot, key in keys.items() if key}
+            idle = [slot for slot in range(self._homes[actor][1]) if slot not in running]
+            keys = {slot: self._schedule.take((actor, slot)) for slot in idle}
+            requests = {slot: self.job.request(key) for slot, key in keys.items() if key}
             running.update({slot: request.key for slot, request in requests.items()})
             if running:
                 self._exchanging[actor.exchange.remote(requests)] = actor
 
 
-def run_on_ray(address: str, workers: Workers, asked: int | None, memory_gb: float, options: EvalOptions) -> int:
+def _room_here(cores: int, memory_gb: float, demand: Demand) -> int:
+    """Runs on a machine of the cluster, which Ray has given this many cores and this much memory."""
+    here = Machine.here()
+    machine = replace(here, cores=cores, memory_gb=min(memory_gb, here.memory_gb))
+    return fit_workers(None, machine, demand.nodes_each + 1, demand.memory_gb, None)[0]  # an actor is a node too
+
+
+def _on(machine: str) -> Any:
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    return NodeAffinitySchedulingStrategy(machine, soft=False)
+
+
+def run_on_ray(address: str, workers: Workers, demand: Demand, options: EvalOptions) -> int:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
@@ -159,17 +215,17 @@ def run_on_ray(address: str, workers: Workers, asked: int | None, memory_gb: flo
         ray.init(address=address, log_to_driver=False, logging_level="error")
     except Exception as error:
         raise UsageError(f"Cannot reach Ray at {address}: {explain(error)}") from error
-    job = Evaluation(options)
     try:
-        cluster = Cluster(ray, workers, asked, memory_gb, job)
-        cluster.run()
-        cluster.close()
-    except KeyboardInterrupt:
-        say(f"Stopped. {job.leave()}")
-        return INTERRUPTED
-    except RunError as error:
-        raise type(error)(f"{error}\n{job.leave()}".strip()) from error
+        cluster = Cluster(ray, workers, demand, options)
+        try:
+            cluster.run()
+            cluster.close()
+        except KeyboardInterrupt:
+            say(f"Stopped. {cluster.job.leave()}")
+            return INTERRUPTED
+        except (RunError, OSError) as error:
+            raise stopped_by(error, cluster.job) from error
     finally:
         ray.shutdown()
-    job.finish()
+    cluster.job.finish()
     return 0

@@ -11,7 +11,7 @@ from ..ros.conductor import Crew
 from ..ros.evaluation import EvalOptions
 from ..ros.link import SIM_TIMEOUT_S
 from ..ros.nodes import bag_writer, director, evaluator, policy, sim
-from ..ros.parameters import Value, to_parameters
+from ..ros.parameters import Value, as_yaml, to_parameters
 from ..ros.recording import RecordOptions
 from ..ros.transport import NETWORK_VARIABLE
 from ..sim.machine import Timing
@@ -28,8 +28,7 @@ class NodeSpec:
     forkable: bool = False  # it needs torch, so it starts much sooner as a fork of a process that has that
 
     def arguments(self) -> list[str]:
-        # JSON is YAML, and a quoted string stays a string in ROS's parser.
-        pairs = [("-p", f"{name}:={json.dumps(value, ensure_ascii=False)}") for name, value in self.parameters.items()]
+        pairs = [("-p", f"{name}:={as_yaml(value)}") for name, value in self.parameters.items()]
         return ["--ros-args", "-r", f"__ns:={self.namespace}", *(word for pair in pairs for word in pair)]
 
 
@@ -42,9 +41,13 @@ class Plan:
     def environment(self) -> dict[str, str]:
         return {NETWORK_VARIABLE: json.dumps(self.network)}
 
-    def parameter_file(self) -> dict[str, Any]:
+    def parameter_file(self) -> str:
         """What `ros2 run … --ros-args --params-file` takes."""
-        return {f"{n.namespace.rstrip('/')}/{n.executable}": {"ros__parameters": n.parameters} for n in self.nodes}
+        lines = []
+        for node in self.nodes:
+            lines += [f"{node.namespace.rstrip('/')}/{node.executable}:", "  ros__parameters:"]
+            lines += [f"    {name}: {as_yaml(value)}" for name, value in node.parameters.items()]
+        return "\n".join(lines) + "\n"
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Workers:
     share_policy: bool = False  # one policy node for all sims, so that a GPU holds the weights once
     joy_map: str = ""
     sim_timeout_s: float = SIM_TIMEOUT_S
+    agent_summary: dict[str, Any] = field(default_factory=dict)  # what bags and datasets say about the agent
+    allow: list[str] = field(default_factory=list)
 
     @property
     def root(self) -> str:
@@ -77,14 +82,22 @@ class Workers:
     def nodes(self, controls: bool = False, bagged: bool = False) -> list[NodeSpec]:
         external = self.agent.kind == "external"
         timing = replace(self.timing, await_agent=external)
-        config = sim.Config(self.benchmark, timing, self.agent.kind == "expert", self.run_id, controls)
-        nodes = [
-            NodeSpec("sim", name, to_parameters(replace(config, joy_map=self.joy_map, echo_actions=bagged)))
-            for name in self.sims
-        ]
+        config = sim.Config(
+            self.benchmark,
+            timing,
+            privileged=self.agent.kind == "expert",
+            run_id=self.run_id,
+            controls=controls,
+            joy_map=self.joy_map,
+            echo_actions=bagged,
+            agent={"kind": self.agent.kind, **self.agent_summary},
+            shared_agent=self.share_policy and self.count > 1,
+            allow=self.allow,
+        )
+        nodes = [NodeSpec("sim", name, to_parameters(config)) for name in self.sims]
         groups = [] if external else [self.sims] if self.share_policy else [[name] for name in self.sims]
         for group in groups:
-            parameters = to_parameters(policy.Config(self.agent, group, self.run_id))
+            parameters = to_parameters(policy.Config(self.agent, group, self.run_id, self.sim_timeout_s))
             # A teleoperator's libraries connect to the display as they are imported, which a fork would share.
             nodes.append(NodeSpec("policy", group[0], parameters, forkable=self.agent.kind != "teleop"))
         return nodes
@@ -106,7 +119,7 @@ def plan_record(workers: Workers, options: RecordOptions, dataset: DatasetOption
     from ..ros.nodes import recorder
 
     bag = [workers.bag_writer(bag_folder)] if bag_folder else []
-    parameters = to_parameters(recorder.Config(dataset, workers.run_id))
+    parameters = to_parameters(recorder.Config(dataset, workers.run_id, sim_timeout_s=workers.sim_timeout_s))
     recorders = [NodeSpec("recorder", name, parameters, forkable=True) for name in workers.sims]
     config = director.Config(dataset, options, workers.crew("recorder", *["bag"] * len(bag)))
     lead = NodeSpec("director", workers.root, to_parameters(config), lead=True, forkable=True)

@@ -9,7 +9,7 @@ from typing import Protocol, TextIO
 from tqdm import tqdm
 
 from ..errors import INTERRUPTED, RunError
-from ..records import Description, Episode, EpisodeKey, ResetRequest
+from ..records import Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..scoring.schedule import Schedule
 from .link import SIM_TIMEOUT_S, SimLink
 from .session import Session
@@ -45,9 +45,16 @@ def say(text: str) -> None:
     (tqdm.write if sys.stderr.isatty() else print)(text, file=sys.stderr)
 
 
+def reason_for_retry(episode: Episode) -> str:
+    return episode.error or f"It was {episode.outcome} by another client"
+
+
 def retry(schedule: Schedule, worker: object, episode: Episode) -> None:
-    reason = episode.error or f"It was {episode.outcome} by another client"
-    schedule.fail(worker, reason)
+    """Put the episode back into the schedule, or raise if another try is of no use."""
+    reason = reason_for_retry(episode)
+    if episode.outcome is Outcome.FATAL:
+        raise RunError(f"{episode.key} could not be run: {reason}")
+    schedule.fail(worker, reason, by_chance=episode.outcome is not Outcome.ERROR)
     say(f"Running {episode.key} again. {reason}")
 
 
@@ -84,14 +91,19 @@ def conduct(session: Session, crew: Crew, job: Job) -> int:
             if not (schedule and schedule.done):
                 session.spin(0.1)
     except (RunError, OSError) as error:
-        kind = type(error) if isinstance(error, RunError) else RunError
-        raise kind(f"{error}\n{job.leave()}".strip()) from error
+        raise stopped_by(error, job) from error
     if not session.running:
         if kept := job.leave():
             say(f"Stopped. {kept}")
         return INTERRUPTED
     job.finish()
     return 0
+
+
+def stopped_by(error: RunError | OSError, job: Job) -> RunError:
+    """Leave the job in good order, and add to the error what was kept."""
+    kind = type(error) if isinstance(error, RunError) else RunError
+    return kind(f"{error}\n{job.leave()}".strip())
 
 
 def _announce_long_waits(links: list[SimLink], since: dict[str, float]) -> dict[str, float]:

@@ -2,22 +2,25 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..bags.storage import RawMessage
-from ..bags.writer import McapFile, seal, start_file
+from ..bags.writer import McapFile, own_files, seal, start_file
 from ..errors import RunError, UsageError
-from ..files import lock_folder
-from ..records import Benchmark, Description, Episode, EpisodeKey, Outcome, ResetRequest, differences, no_floats
-from ..scoring.journal import JOURNAL, Header, Journal, Protocol, holds_results, refuse_overwriting
+from ..files import JOURNAL, RERUNS, lock_folder
+from ..records import Benchmark, Description, Episode, EpisodeKey, Outcome, ResetRequest, no_floats
+from ..scoring.folder import has_episodes, refuse_overwriting
+from ..scoring.journal import Header, Journal, Protocol
+from ..scoring.reruns import Rerun, add_reruns
 from ..scoring.results import Results
 from ..scoring.schedule import RETRIES, Schedule
 from . import convert
-from .conductor import progress_bar, retry, say
+from .conductor import progress_bar, reason_for_retry, retry, say
 
-SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED)
+SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,11 @@ def _bagged(episode: Episode) -> RawMessage:
     return convert.encode("/sim/episode", convert.episode_message(episode))
 
 
-def conclude(journal: Journal, videos: dict[EpisodeKey, Path], eval_s: float, with_bag: bool = True) -> Results:
+def conclude(journal: Journal, videos: dict[EpisodeKey, Path], with_bag: bool = True) -> Results:
     if with_bag:
         start_episode_bag(journal).close()
         seal(journal.path.with_name("bag"))
-    results = Results(journal, videos, eval_s)
+    results = Results(journal, videos)
     results.write()
     print(f"\n{results.table()}\nResults: {results.folder / 'report.html'}", flush=True)
     return results
@@ -65,7 +68,7 @@ def conclude(journal: Journal, videos: dict[EpisodeKey, Path], eval_s: float, wi
 def gate(results: Results, fail_below: float) -> None:
     total = results.metrics["overall"]
     if 100 * total["n_success"] < fail_below * total["n_episodes"]:
-        raise RunError(f"Success is {total['pc_success']:.1f}%, below --fail_below={fail_below:g}.")
+        raise RunError(f"Success is {total['pc_success']:.1f}%{results.condition}, below --fail_below={fail_below:g}.")
 
 
 class Evaluation:
@@ -73,6 +76,7 @@ class Evaluation:
         self._options, self._folder = options, Path(options.output_dir)
         self._journal: Journal | None = None
         self._bag: McapFile | None = None
+        self._timed_until: float | None = None  # the journal's episodes account for the time up to here
 
     def begin(self, description: Description) -> Schedule:
         options = self._options
@@ -84,23 +88,12 @@ class Evaluation:
             raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} episodes.")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = lock_folder(self._folder)
-        refuse_overwriting(self._folder, options.resume)
-        if holds_results(self._folder):
-            journal = Journal(self._folder / JOURNAL)
-            changed = differences(journal.header.identity(), header.identity())
-            if changed := changed + differences(journal.header.shard, header.shard, "shard"):
-                raise UsageError(f"Cannot resume {self._folder} with other settings:\n  " + "\n  ".join(changed))
-        else:
-            journal = Journal.create(self._folder / JOURNAL, header)
+        journal = self._open_journal(header)
         if options.full_bag:
             seal(self._folder / "bag")
         else:
             self._bag = start_episode_bag(journal)
-        self._journal, self._began_at = journal, time.monotonic()
-        self._successes, self._earlier_s = 0, 0.0
-        for episode in journal.episodes():
-            self._successes += episode.success
-            self._earlier_s += episode.effort.wall_s
+        self._journal, self._successes = journal, sum(episode.success for episode in journal.episodes())
         # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
         # before it, which a shard that starts in mid-task has to run too.
         sees = options.settings["agent"]["kind"] in ("checkpoint", "external") and description.mode == "lockstep"
@@ -112,8 +105,22 @@ class Evaluation:
         self._schedule = Schedule(keys, RETRIES if description.keyed else 0, self._chained)
         return self._schedule
 
+    def _open_journal(self, header: Header) -> Journal:
+        path = self._folder / JOURNAL
+        refuse_overwriting(self._folder, self._options.resume)
+        bag_files = own_files(self._folder / "bag")
+        if has_episodes(self._folder):
+            return Journal(path).resumed(header)
+        # An earlier run here finished no episode. If this is the same run again, its errors still count.
+        if not (path.exists() and Journal(path).header.identity() == header.identity()):
+            (self._folder / RERUNS).unlink(missing_ok=True)
+        for file in bag_files.values():
+            file.unlink()
+        return Journal.create(path, header)
+
     def request(self, key: EpisodeKey) -> ResetRequest:
         assert self._journal is not None
+        self._timed_until = self._timed_until or time.monotonic()
         before = self._journal.episode(key.previous).actions if self._follows(key) else no_floats()
         return ResetRequest(key, max_steps=self._options.max_episode_steps or 0, previous_actions=before)
 
@@ -121,11 +128,14 @@ class Evaluation:
         return key.task in self._chained and key.episode_index > 0
 
     def settle(self, worker: object, episode: Episode) -> None:
-        assert self._journal is not None
+        assert self._journal is not None and self._timed_until is not None
         if episode.outcome not in SCORED:
+            add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
             retry(self._schedule, worker, episode)
             return
-        if self._journal.add(episode):
+        now = time.monotonic()
+        if self._journal.add(episode, now - self._timed_until):
+            self._timed_until = now
             if self._bag:
                 self._bag.write(_bagged(episode))
                 self._bag.sync()
@@ -137,20 +147,20 @@ class Evaluation:
     def finish(self) -> None:
         assert self._journal is not None
         self._bar.close()
-        eval_s = self._earlier_s + time.monotonic() - self._began_at
-        if self._bag:
-            self._bag.close()
+        self._close_bag()
         videos: dict[EpisodeKey, Path] = {}
         if self._options.videos:
-            Results(self._journal, {}, eval_s).write()  # filming is slow, and must not cost the scores
+            Results(self._journal, {}).write()  # filming is slow, and must not cost the scores
             say(f"The scores are in {self._folder}. Filming.")
             videos = self._film(self._journal)
-        gate(conclude(self._journal, videos, eval_s, with_bag=not self._options.full_bag), self._options.fail_below)
+        gate(conclude(self._journal, videos, with_bag=not self._options.full_bag), self._options.fail_below)
 
     def leave(self) -> str:
         if self._journal is None:
             return ""
         self._bar.close()
+        with suppress(OSError):  # on a full disk it stays as a kill leaves it, and a resume repairs it
+            self._close_bag()
         if not len(self._journal):
             return ""
         kept = f"{len(self._journal)} finished episodes are kept"
@@ -158,20 +168,27 @@ class Evaluation:
             return f"{kept} in {self._journal.path}."
         return f"{kept}. To go on, repeat the command with --resume=true --output_dir={self._folder}"
 
+    def _close_bag(self) -> None:
+        bag, self._bag = self._bag, None
+        if bag:
+            bag.close()
+            seal(self._folder / "bag")
+
     def _film(self, journal: Journal) -> dict[EpisodeKey, Path]:
         from ..bags.resimulate import resimulate
-        from ..bags.video import VideoWriter, video_path
+        from ..bags.video import VideoWriter, place_for_video
         from ..sim.simulator import open_simulator
 
         description, videos = journal.header.description, {}
-        simulator = open_simulator(Benchmark(**{**description.settings, "server": self._options.server}))
+        settings = {name: value for name, value in description.settings.items() if name != "agent"}
+        simulator = open_simulator(Benchmark(**{**settings, "server": self._options.server}))
         try:
             for episode in journal.episodes():
                 if episode.key.episode_index >= self._options.videos:
                     continue
-                path = video_path(self._folder / "videos", episode.key)
+                path = place_for_video(self._folder / "videos", episode)
                 if not path.exists():
-                    video = VideoWriter(path, description)
+                    video = VideoWriter(path, description, episode.episode_id)
                     for observation in resimulate(simulator, description, episode, images=True):
                         video.add(observation)
                     video.save()

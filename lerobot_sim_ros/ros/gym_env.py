@@ -121,7 +121,7 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
             self._session.spin(0.1)
             episode = self._link.poll() if self._link.busy else None
             episode_id = episode.episode_id if episode else self._link.episode_id or episode_id
-            if episode and episode.outcome not in ("terminated", "truncated", "capped"):
+            if episode and episode.outcome not in ("terminated", "truncated", "capped", "unstable"):
                 self._latest = None
                 raise RunError(f"{episode.key} ended as {episode.outcome}. {episode.error}")
         if now.key.latency_ms or self.description.mode != "lockstep":

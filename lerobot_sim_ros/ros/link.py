@@ -11,19 +11,20 @@ from ..sim.recorders import SILENCE_S, STALL_S
 from ..srv import ResetEpisode
 from . import convert
 from .session import DESCRIPTION, EPISODE, PROGRESS, STATUS, Session, inside
+from .transport import discovery_hint
 
 RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
 SIM_TIMEOUT_S = 600.0  # a node is silent while it builds a task or loads a model
 
 
-def await_description(session: Session, namespace: str, run_id: str = "") -> Description | None:
+def await_description(session: Session, namespace: str, run_id: str, timeout_s: float) -> Description | None:
     """None if the node is told to stop first."""
     found: list[Any] = []
     subscription = session.subscribe(DESCRIPTION, found.append, namespace)
-    deadline = time.monotonic() + SIM_TIMEOUT_S
+    deadline = time.monotonic() + timeout_s
     while session.running and not (found and run_id in ("", found[-1].run_id)):
         if time.monotonic() > deadline:
-            raise RunError(f"Waited {SIM_TIMEOUT_S:g} s for the sim node in {namespace}.")
+            raise RunError(f"Waited {timeout_s:g} s for the sim node in {namespace}{discovery_hint()}.")
         session.spin(0.1)
     session.node.destroy_subscription(subscription)
     return convert.description_record(found[-1]) if session.running else None
@@ -80,7 +81,7 @@ class SimLink:
         silent = [name for name in ("sim", *self._helpers) if self._heard_at.get(name, 0.0) < self._doubt_since]
         if self.description is not None and not silent:
             return True
-        self.waiting_for = f"the {(silent or ['sim'])[0]} node in {self.namespace}"
+        self.waiting_for = f"the {(silent or ['sim'])[0]} node in {self.namespace}{discovery_hint()}"
         if time.monotonic() - self._doubt_since > self._timeout_s:
             raise RunError(f"Waited {self._timeout_s:g} s for {self.waiting_for}.")
         return False
@@ -102,11 +103,11 @@ class SimLink:
         try:
             episode = self._finished(attempt)
         except _Fault as fault:
-            episode = Episode(attempt.episode_id, attempt.request.key, Outcome.ERROR, error=str(fault))
+            episode = Episode(attempt.episode_id, attempt.request.key, fault.outcome, error=str(fault))
         if episode is not None:
             self._forget_calls()
             self._attempt = None
-            if episode.outcome is Outcome.ERROR:
+            if episode.error and not episode.outcome.whole:
                 self._doubt_since = time.monotonic()
         return episode
 
@@ -138,7 +139,7 @@ class SimLink:
         for call in attempt.calls:
             if call.done():
                 if call.result().refusal:
-                    raise _Fault(call.result().refusal)
+                    raise _Refusal(call.result().refusal)
                 attempt.episode_id = call.result().episode_id
                 return
         if time.monotonic() - attempt.called_at >= RESEND_S:
@@ -173,4 +174,10 @@ class SimLink:
 
 
 class _Fault(Exception):
-    """This attempt is lost, but another may work."""
+    """This attempt is lost with a node, but another may work."""
+
+    outcome = Outcome.ABORTED
+
+
+class _Refusal(_Fault):
+    outcome = Outcome.ERROR

@@ -1,9 +1,13 @@
 """A node's config dataclass as ROS parameters. Nested ones get dotted names; what ROS has no type for is JSON."""
 
+import io
 import json
 from collections.abc import Callable
 from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from ..errors import UsageError
 
@@ -20,6 +24,18 @@ def to_parameters(config: Any, prefix: str = "") -> dict[str, Value]:
         else:
             parameters[name] = item.type(value) if item.type in _NATIVE else json.dumps(value)
     return parameters
+
+
+def as_yaml(value: Value) -> str:
+    """Text is always quoted. ROS's parser would take 48213e17, 0x1F, nan or off for something else."""
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if value.encode(errors="replace").decode() != value:
+        raise UsageError(f"A ROS parameter must be valid Unicode, but {value!r} is not. Rename it.")
+    text, yaml = io.StringIO(), YAML()
+    yaml.width = 1 << 30
+    yaml.dump(DoubleQuotedScalarString(value), text)
+    return text.getvalue().strip()
 
 
 def from_parameters[T](config_class: type[T], declare: Callable[[str], Value | None], prefix: str = "") -> T:

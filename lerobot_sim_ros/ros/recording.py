@@ -1,13 +1,16 @@
 """The job of a recording: run episodes until the dataset has enough. Recorder nodes write them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ..allowances import refuse_unless_allowed
 from ..datasets.folder import DatasetFolder
-from ..datasets.layout import DatasetOptions
+from ..datasets.layout import NOTICE, DatasetOptions, Index
 from ..datasets.quota import Quota
 from ..errors import UsageError, unknown
 from ..records import Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..scoring.schedule import RETRIES, Schedule
+from ..sim.benchmarks import Adapter, adapter_for
 from .conductor import progress_bar, retry, say
 
 RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
@@ -25,6 +28,7 @@ class RecordOptions:
     episode_time_s: float | None = None
     resume: bool = False
     command: str = "Repeat the command with --resume=true."
+    allow: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -37,20 +41,22 @@ class Recording:
     def begin(self, description: Description) -> Schedule:
         options = self.options
         if options.fps not in (None, description.fps):
-            raise UsageError(f"--dataset.fps={options.fps:g}, but the benchmark runs at {description.fps:g}. Drop it.")
+            raise UsageError(f"The flags ask for {options.fps:g} fps, but the benchmark runs at {description.fps:g}.")
         tasks = [task for task in description.tasks if options.task_id in (None, task[1])]
         if not tasks:
             raise unknown("--robot.task_id", options.task_id, sorted({task_id for _, task_id in description.tasks}))
         timed = max(1, round(options.episode_time_s * description.fps)) if options.episode_time_s else 0
         self.max_steps = min(filter(None, (options.max_episode_steps, timed)), default=0)
+        adapter = adapter_for(description.settings["sim"])
+        episodes_each = -(-options.num_episodes // len(tasks))
+        refuse_unless_allowed("repeated_starts", options.allow, adapter.repeated_starts(episodes_each))
         self._folder = DatasetFolder(self.dataset, description, options.resume, options.command)
-        saved = [entry.key for entry in self._folder.saved()]
-        self._quota = Quota(
-            tasks, options.seed, options.latency_ms, saved, self._folder.skipped(), options.max_failures
-        )
-        keys = self._quota.first_keys(options.num_episodes - len(saved))
+        index, done = self._folder.index(), self._folder.count()
+        saved, is_used = [entry.key for entry in index.episodes], _used_starts(index, adapter)
+        self._quota = Quota(tasks, options.seed, options.latency_ms, saved, is_used, options.max_failures)
+        keys = self._quota.first_keys(options.num_episodes - done)
         self._schedule = Schedule(keys, RETRIES if description.keyed else 0)
-        self._bar = progress_bar(len(saved) + len(keys), len(saved))
+        self._bar = progress_bar(done + len(keys), done)
         return self._schedule
 
     def request(self, key: EpisodeKey) -> ResetRequest:
@@ -60,7 +66,7 @@ class Recording:
         assert self._folder is not None
         if episode.outcome is Outcome.REDO:
             self._schedule.put_back(worker)
-        elif episode.outcome in (Outcome.ERROR, Outcome.ABORTED):
+        elif episode.outcome in (Outcome.ERROR, Outcome.FATAL, Outcome.ABORTED):
             retry(self._schedule, worker, episode)
         elif episode.outcome.whole and (episode.success or not self.dataset.only_successes):
             self._schedule.finish(worker)
@@ -75,11 +81,21 @@ class Recording:
     def finish(self) -> None:
         assert self._folder is not None
         self._bar.close()
-        say("Merging the episodes")
+        say(f"Merging the episodes. If that is cut off, {NOTICE} says how to finish it.")
         print(f"Recorded {self._folder.finish()} episodes: {self._folder.root}", flush=True)
 
     def leave(self) -> str:
         if self._folder is None:
             return ""
         self._bar.close()
-        return f"{len(self._folder.saved())} saved episodes are kept. To finish the dataset:\n  {self.options.command}"
+        return f"{self._folder.count()} saved episodes are kept. To finish the dataset:\n  {self.options.command}"
+
+
+def _used_starts(index: Index, adapter: Adapter) -> Callable[[EpisodeKey], bool]:
+    """Another `--seed` or latency gives other keys, but may well give a start that the dataset has."""
+    entries = [*index.episodes, *index.removed]
+    keys = {*(entry.key for entry in entries), *index.skipped}
+    recorded_by = {name: adapter_for(stored["settings"]["sim"]) for name, stored in index.descriptions.items()}
+    starts = {recorded_by[entry.description].start_of(entry.key) for entry in entries}
+    starts |= {adapter.start_of(key) for key in index.skipped}
+    return lambda key: key in keys or adapter.start_of(key) in starts

@@ -40,6 +40,7 @@ ACTION = Topic("action", msg.ActionChunk, QoSProfile(depth=64))
 ACCEPTED = Topic("accepted_action", msg.ActionChunk, latched(64))
 EPISODE = Topic("episode", msg.Episode, latched(4))
 PROGRESS = Topic("progress", msg.Progress, QoSProfile(depth=64))
+QUEUED = Topic("queued", msg.Queued)
 STATUS = Topic("status", msg.Status, QoSProfile(depth=8))
 
 
@@ -47,7 +48,9 @@ class Session:
     def __init__(self, name: str, arguments: Sequence[str] = (), namespace: str | None = None) -> None:
         configure_dds()
         self._context = rclpy.Context()
-        rclpy.init(args=list(arguments), context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        # Nothing is logged through ROS, whose log file would need a home folder that can be written.
+        arguments = ["--ros-args", "--disable-external-lib-logs", "--", *arguments]
+        rclpy.init(args=arguments, context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node(name, context=self._context, namespace=namespace, enable_rosout=False)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)

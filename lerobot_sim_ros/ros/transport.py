@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -13,34 +14,56 @@ import psutil
 
 from ..errors import UsageError
 from ..files import shipped
+from .profiles import require_loadable_profile
 
 NETWORK_VARIABLE = "LEROBOT_SIM_ROS_NETWORK"  # not a ROS parameter: DDS is set up before a node has those
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+DISCOVERY_SERVER = "ROS_DISCOVERY_SERVER"
+LAST_DOMAIN = 232  # its ports end at 65535
 SHARED_MEMORY = Path("/dev/shm")
 SEGMENT_BYTES = 9 * 2**20  # a participant's segment in our profiles, and its ports
 MOST_PARTICIPANTS = 100  # maxInitialPeersRange in the loopback profile
 
 
 def configure_dds() -> None:
-    """Call before the first participant of a process exists. A profile of the user's own is left alone."""
-    ours = {str(shipped(f"config/fastdds_{name}.xml")) for name in ("loopback", "network")}
-    if any(os.environ.get(name) not in {None, "", *ours} for name in PROFILE_VARIABLES):
-        return
+    """Call before the first participant of a process exists. A profile of the user's own is used, if it loads."""
+    _domain()
     network = os.environ.get(NETWORK_VARIABLE) == "true"
+    ours = {str(shipped(f"config/fastdds_{name}.xml")) for name in ("loopback", "network")}
+    own = [name for name in PROFILE_VARIABLES if os.environ.get(name) not in {None, "", *ours}]
     if "fastrtps" not in (os.environ.get("RMW_IMPLEMENTATION") or "fastrtps"):
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET" if network else "LOCALHOST"
         return
+    if own:
+        require_loadable_profile(own[0], os.environ[own[0]])
+        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, os.environ[own[0]]))  # each release reads only one
+        return
     profile = shipped(f"config/fastdds_{'network' if network else 'loopback'}.xml")
     os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(profile)))
+    os.environ["SKIP_DEFAULT_XML_FILE"] = "1"  # or a DEFAULT_FASTRTPS_PROFILES.xml in the working folder would win
     # Under LOCALHOST, ROS adds a transport of its own that listens on every interface.
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET" if network else "SYSTEM_DEFAULT"
     os.environ.pop("ROS_LOCALHOST_ONLY", None)
     if not network:
         os.environ.pop("ROS_STATIC_PEERS", None)
+        os.environ.pop("FASTDDS_ENVIRONMENT_FILE", None)  # it can name a discovery server too
+        if os.environ.pop(DISCOVERY_SERVER, ""):
+            print(
+                f"note: {DISCOVERY_SERVER} is ignored without --network=true. Unset it for your node.", file=sys.stderr
+            )
+
+
+def discovery_hint() -> str:
+    """For a message about a node that has not been found."""
+    server = os.environ.get(DISCOVERY_SERVER)
+    return f" (through {DISCOVERY_SERVER}={server}: is that server up?)" if server else ""
 
 
 def _domain() -> int:
-    return int(os.environ.get("ROS_DOMAIN_ID") or 0)
+    text = os.environ.get("ROS_DOMAIN_ID") or "0"
+    if not re.fullmatch(r"0|[1-9][0-9]{0,2}", text) or int(text) > LAST_DOMAIN:  # ROS reads a leading 0 as octal
+        raise UsageError(f"ROS_DOMAIN_ID={text!r} is not a whole number from 0 to {LAST_DOMAIN}. Change or unset it.")
+    return int(text)
 
 
 def claim_namespace(namespace: str) -> socket.socket:

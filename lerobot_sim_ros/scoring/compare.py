@@ -8,7 +8,9 @@ from statistics import NormalDist
 from typing import Any, Self
 
 from ..errors import UsageError
+from ..privacy import without_paths
 from ..records import EpisodeKey, differences
+from .results import RESULT_FORMAT
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Evaluation:
                 for episode in task["metrics"]["per_episode"]
             }
             tasks, metrics = (_optional_json(info.with_name(n)) for n in ("task_descriptions.json", "metrics.json"))
+            if (version := metrics.get("format_version", 0)) > RESULT_FORMAT:
+                raise UsageError(f"{path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
             conditions = _conditions(metrics) if "settings" in metrics else None
         except OSError as error:
             raise UsageError(f"Cannot read {info}: {error.strerror}. Has that run finished?") from error
@@ -47,7 +51,7 @@ def _optional_json(path: Path) -> dict[str, Any]:
 
 def _conditions(metrics: dict[str, Any]) -> dict[str, Any]:
     """What decides an episode besides the agent. Package versions may differ: that is a thing to compare."""
-    settings = metrics["settings"]
+    settings = without_paths(metrics["settings"])  # format 1 has them
     return {
         "mode": settings["simulator"]["mode"],
         "latency_ms": metrics["latency"][0]["effective_ms"],

@@ -3,20 +3,20 @@
 import base64
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from ..errors import UsageError
-from ..files import write_text
-from ..records import Description, Effort, Episode, EpisodeKey, Outcome
+from ..files import drafted, write_text
+from ..records import Description, Effort, Episode, EpisodeKey, Outcome, differences
 
-JOURNAL = "journal.jsonl"
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 2
 _ARRAYS = {"actions": "<f4", "rewards": "<f4", "successes": "?", "digests": "<u8", "inference_ms": "<f4"}
 
 
@@ -57,7 +57,16 @@ class Header:
         """What must be equal for episodes to belong to one result."""
         simulator = self.description.to_json()
         del simulator["versions"]["lerobot_sim_ros"], simulator["format_version"]
-        return {**asdict(self.protocol), **self.settings, "simulator": simulator}
+        simulator["settings"].pop("agent", None)  # `settings` has it, also in format 1
+        agent = dict(self.settings["agent"])
+        if "rename_map" in agent:  # a checkpoint's own may name cameras that only its training data had
+            observed = {feature.name for feature in self.description.features}
+            agent["rename_map"] = {name: to for name, to in agent["rename_map"].items() if name in observed}
+        return {**asdict(self.protocol), **self.settings, "agent": agent, "simulator": simulator}
+
+    def line(self) -> str:
+        content = {"format_version": JOURNAL_FORMAT, **asdict(self), "description": self.description.to_json()}
+        return json.dumps(content) + "\n"
 
 
 class Journal:
@@ -66,6 +75,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._offsets: dict[EpisodeKey, int] = {}
+        self.elapsed_s: dict[EpisodeKey, float] = {}  # each episode's share of the run's wall time
         try:
             with path.open("rb") as lines:
                 self.header = self._read_header(lines.readline())
@@ -74,16 +84,38 @@ class Journal:
                     if not line.endswith(b"\n"):
                         break  # cut off by a kill, and so never reported as finished
                     if line.strip():
-                        self._offsets.setdefault(self._decode(line, number).key, self._end)
+                        episode, elapsed_s = self._decode(line, number)
+                        self._offsets.setdefault(episode.key, self._end)
+                        self.elapsed_s.setdefault(episode.key, elapsed_s)
                     self._end += len(line)
         except OSError as error:
             raise UsageError(f"Cannot read the journal {path}: {error.strerror}") from error
 
     @classmethod
     def create(cls, path: Path, header: Header) -> Self:
-        content = {"format_version": JOURNAL_FORMAT, **asdict(header), "description": header.description.to_json()}
-        write_text(path, json.dumps(content) + "\n")
+        write_text(path, header.line())
         return cls(path)
+
+    def resumed(self, asked: Header) -> "Journal":
+        """This journal in today's format, for a run with that header. Raises if its episodes would be others."""
+        header, agent = self.header, asked.settings["agent"]
+        allowed = sorted({*header.provenance.get("allowed", ()), *asked.provenance.get("allowed", ())})
+        provenance = {**header.provenance, "allowed": allowed}
+        if self.format_version == 1 and "base_sha256" in agent:  # it did not store which base an adapter had
+            with_base = {**header.settings["agent"], "base_sha256": agent["base_sha256"]}
+            header = replace(header, settings={**header.settings, "agent": with_base})
+            provenance["episodes_with_unchecked_base"] = len(self)
+        changed = differences(header.identity(), asked.identity()) + differences(header.shard, asked.shard, "shard")
+        if changed:
+            raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
+        header = replace(header, description=asked.description, provenance=provenance)
+        if header.line() == self.header.line() and self.format_version == JOURNAL_FORMAT:
+            return self
+        with self.path.open("rb") as old, drafted(self.path) as draft, draft.open("wb") as new:
+            old.readline()
+            new.write(header.line().encode())
+            shutil.copyfileobj(old, new)
+        return Journal(self.path)
 
     def __len__(self) -> int:
         return len(self._offsets)
@@ -94,12 +126,13 @@ class Journal:
     def missing(self) -> list[EpisodeKey]:
         return [key for key in self.header.planned_keys() if key not in self]
 
-    def add(self, episode: Episode) -> bool:
+    def add(self, episode: Episode, elapsed_s: float) -> bool:
         """Make an episode durable. False if its key is there already: the first one wins."""
         if episode.key in self:
             return False
         arrays = {name: getattr(episode, name).astype(dtype).tobytes() for name, dtype in _ARRAYS.items()}
         content = {**asdict(episode), **{name: base64.b64encode(raw).decode() for name, raw in arrays.items()}}
+        content["elapsed_s"] = elapsed_s
         line = json.dumps({**content, "crc32": _checksum(content)}).encode() + b"\n"
         with self.path.open("r+b") as file:
             file.truncate(self._end)
@@ -107,7 +140,7 @@ class Journal:
             file.write(line)
             file.flush()
             os.fdatasync(file.fileno())
-        self._offsets[episode.key] = self._end
+        self._offsets[episode.key], self.elapsed_s[episode.key] = self._end, elapsed_s
         self._end += len(line)
         return True
 
@@ -118,19 +151,20 @@ class Journal:
     def episode(self, key: EpisodeKey) -> Episode:
         with self.path.open("rb") as file:
             file.seek(self._offsets[key])
-            return self._decode(file.readline(), 0)
+            return self._decode(file.readline(), 0)[0]
 
     def _read_header(self, line: bytes) -> Header:
         try:
             content = json.loads(line)
             if (version := content.pop("format_version")) > JOURNAL_FORMAT:
                 raise UsageError(f"{self.path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
+            self.format_version: int = version
             description, protocol = Description.from_json(content.pop("description")), content.pop("protocol")
             return Header(description, Protocol(**protocol), shard=tuple(content.pop("shard")), **content)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(f"{self.path} does not start with a journal's header ({error!r})") from error
 
-    def _decode(self, line: bytes, number: int) -> Episode:
+    def _decode(self, line: bytes, number: int) -> tuple[Episode, float]:
         try:
             content = json.loads(line)
             if content.pop("crc32") != _checksum(content):
@@ -138,7 +172,10 @@ class Journal:
             for name, dtype in _ARRAYS.items():
                 content[name] = np.frombuffer(base64.b64decode(content[name]), dtype)
             key, outcome, effort = content.pop("key"), content.pop("outcome"), content.pop("effort")
-            return Episode(key=EpisodeKey(**key), outcome=Outcome(outcome), effort=Effort(**effort), **content)
+            # A line of format 1 has only its own wall time, during which the other workers ran too.
+            elapsed_s = content.pop("elapsed_s", effort["wall_s"] / self.header.provenance.get("workers", 1))
+            episode = Episode(key=EpisodeKey(**key), outcome=Outcome(outcome), effort=Effort(**effort), **content)
+            return episode, elapsed_s
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(
                 f"Line {number} of {self.path} is damaged ({error}). Delete that line, and --resume=true runs it again."
@@ -147,21 +184,3 @@ class Journal:
 
 def _checksum(content: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(content, sort_keys=True).encode())
-
-
-def holds_results(folder: Path) -> bool:
-    """Whether writing an evaluation here would overwrite one. A journal with no episode is not a result."""
-    journal = folder / JOURNAL
-    if journal.is_file():
-        with journal.open("rb") as lines:
-            return len(list(zip(range(2), lines, strict=False))) > 1
-    return any((folder / name).exists() for name in ("eval_info.json", "metrics.json", "report.html", "bag"))
-
-
-def refuse_overwriting(folder: Path, resume: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"--output_dir={folder} is a file, not a folder.")
-    resumable = (folder / JOURNAL).is_file()
-    if holds_results(folder) and not (resume and resumable):
-        advice = "Add --resume=true to finish that run, or choose" if resumable else "Choose"
-        raise UsageError(f"{folder} already holds results. {advice} another --output_dir.")

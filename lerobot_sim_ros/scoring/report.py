@@ -9,27 +9,29 @@ from typing import Any
 
 import jinja2
 
+from ..records import EpisodeKey
 from .scores import Score, aggregate, grouped
 
 EMBEDDED_VIDEO_BYTES = 50_000_000  # videos past this total are linked
 
 
-def render_report(metrics: Mapping[str, Any], scores: Sequence[Score], folder: Path) -> str:
-    bag, env = folder.resolve() / "bag", metrics["provenance"].get("replay_flags", [])
+def render_report(metrics: Mapping[str, Any], scores: Sequence[Score], folder: Path, condition: str) -> str:
+    """`condition` follows the headline score, and names its latency."""
+    env = metrics["provenance"].get("replay_flags", [])
 
     def film_command(score: Score) -> str:
         key = score.key
         selection = [f"--task={key.suite}/{key.task_id}", f"--episodes={key.episode_index}"]
         latency = [f"--latency_ms={key.latency_ms:g}"] if len(metrics["latency"]) > 1 else []
-        return shlex.join(["lerobot-sim-ros", "replay", str(bag), *selection, *latency, *env, "--video=videos"])
+        return shlex.join(["lerobot-sim-ros", "replay", "bag", *selection, *latency, *env, "--video=videos"])
 
     videos, budget = {}, EMBEDDED_VIDEO_BYTES
     for score in scores:
         if score.video:
-            path = Path(score.video)
+            path = folder / score.video
             budget -= path.stat().st_size
             embedded = budget >= 0 and f"data:video/mp4;base64,{base64.b64encode(path.read_bytes()).decode()}"
-            videos[score.key] = embedded or path.relative_to(folder).as_posix()
+            videos[score.key] = embedded or score.video
 
     effort = metrics["effort"]
     times = {"Physics and rendering": effort["step_s"], "Waiting for the agent": effort["agent_s"]}
@@ -44,6 +46,8 @@ def render_report(metrics: Mapping[str, Any], scores: Sequence[Score], folder: P
     )
     return environment.get_template("report.html.j2").render(
         metrics=metrics,
+        condition=condition,
+        reruns=[(EpisodeKey(**rerun["key"]), rerun["reason"]) for rerun in metrics["reruns"]],
         latencies={
             latency: {
                 suite: grouped(members, lambda key: key.task_id)

@@ -1,6 +1,6 @@
 """One queue of episodes for any number of workers."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Collection, Hashable, Iterable
 
 from ..errors import RunError
@@ -16,7 +16,7 @@ class Schedule:
         self._waiting: dict[Task, deque[EpisodeKey]] = {}
         self._running: dict[Hashable, EpisodeKey] = {}
         self._built: dict[Hashable, Task] = {}
-        self._errors: Counter[EpisodeKey] = Counter()
+        self._errors: dict[EpisodeKey, list[str]] = {}
         self._retries = retries
         for key in keys:
             self.add(key)
@@ -50,9 +50,15 @@ class Schedule:
         self._waiting[key.task].appendleft(key)
         return key
 
-    def fail(self, worker: Hashable, reason: str) -> None:
-        """An error is not a failure: the episode runs again, until the run has to stop."""
+    def fail(self, worker: Hashable, reason: str, by_chance: bool = True) -> None:
+        """An error is not a failure: the episode runs again, until the run has to stop.
+
+        Unless it came `by_chance`, as a node's death does, one that has come before would come a third time too.
+        """
         key = self.put_back(worker)
-        self._errors[key] += 1
-        if self._errors[key] > self._retries:
-            raise RunError(f"{key} could not be run (attempt {self._errors[key]} of {self._retries + 1}): {reason}")
+        earlier = self._errors.setdefault(key, [])
+        if reason in earlier and not by_chance:
+            raise RunError(f"{key} could not be run (the same error twice): {reason}")
+        earlier.append(reason)
+        if len(earlier) > self._retries:
+            raise RunError(f"{key} could not be run (attempt {len(earlier)} of {self._retries + 1}): {reason}")

@@ -23,7 +23,8 @@ class Score:
     max_reward: float
     metrics: dict[str, float]
     effort: Effort
-    video: str | None = None
+    blow_up: str  # the cause, if the episode ended as unstable
+    video: str | None = None  # relative to the results' folder
 
     @classmethod
     def of(cls, episode: Episode, video: str | None = None) -> Self:
@@ -33,7 +34,7 @@ class Score:
         rewards = torch.tensor(episode.rewards)[None]
         totals = rewards.sum(dim=1).item(), rewards.max().item()
         facts = episode.key, episode.task, episode.outcome, episode.success, episode.steps
-        return cls(*facts, *totals, episode.metrics, episode.effort, video)
+        return cls(*facts, *totals, episode.metrics, episode.effort, episode.error, video)
 
 
 def grouped[K: Hashable](scores: Iterable[Score], by: Callable[[EpisodeKey], K]) -> dict[K, list[Score]]:

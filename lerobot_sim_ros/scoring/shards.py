@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UsageError
-from ..files import drafted
+from ..files import JOURNAL, RERUNS, drafted
 from ..records import differences
-from .journal import JOURNAL, Journal
+from .journal import Journal
+from .reruns import add_reruns, read_reruns
 
 
 def read_shards(folders: Sequence[Path]) -> list[Journal]:
@@ -33,11 +34,22 @@ def read_shards(folders: Sequence[Path]) -> list[Journal]:
 
 def join_shards(journals: Sequence[Journal], folder: Path) -> Journal:
     first = journals[0].header
-    provenance = {**first.provenance, "merged_from": [str(journal.path.parent) for journal in journals]}
+    each = [journal.header.provenance for journal in journals]
+    provenance = {
+        **first.provenance,
+        "merged_from": [journal.path.parent.absolute().name for journal in journals],
+        "allowed": sorted({name for shard in each for name in shard.get("allowed", ())}),
+    }
+    if unchecked := sum(shard.get("episodes_with_unchecked_base", 0) for shard in each):
+        provenance["episodes_with_unchecked_base"] = unchecked
     header = replace(first, shard=(0, 1), provenance=provenance, smoke=any(j.header.smoke for j in journals))
     with drafted(folder / JOURNAL) as draft:
         whole = Journal.create(draft, header)
         for journal in journals:
             for episode in journal.episodes():
-                whole.add(episode)
+                whole.add(episode, journal.elapsed_s[episode.key])
+    (folder / RERUNS).unlink(missing_ok=True)  # of an earlier run that finished no episode
+    for journal in journals:
+        planned = set(journal.header.planned_keys())
+        add_reruns(folder, (rerun for rerun in read_reruns(journal.path.parent) if rerun.key in planned))
     return Journal(folder / JOURNAL)

@@ -15,6 +15,7 @@ import psutil
 
 from ..errors import UsageError, explain
 from ..records import STATE, Benchmark, EpisodeKey, Floats, Frame
+from .physics import fps_problem
 from .simulator import open_simulator
 
 
@@ -57,6 +58,7 @@ class Inspection:
         self._sim, self._steps = open_simulator(benchmark), steps
         self._description, self._served = self._sim.description, benchmark.server is not None
         self._infos: list[dict[str, Any]] = []
+        self._step_seconds: set[float] = set()
         self.findings = Findings(EpisodeKey(*self._description.tasks[0], 0, 1000))
 
     def run(self) -> Findings:
@@ -68,6 +70,7 @@ class Inspection:
             "the step cap holds": self._keeps_its_cap,
             "a finished episode is frozen": self._freezes,
             "frames are not blank": self._has_pictures,
+            "fps is that of the physics": self._keeps_its_fps,
             "no torch import": self._needs_no_torch,
             "nothing is left running": self._leaves_nothing,
         }
@@ -115,6 +118,7 @@ class Inspection:
         while len(frames) <= self._steps and not frames[-1].done:
             self.findings.actions.append(self._action(frames[-1], random))
             frames.append(self._sim.step(self.findings.actions[-1], True))
+            self._step_seconds.add(self._sim.step_seconds)
         self.findings.frames = frames
         if extra := self._sim.env.latest.obs.keys() - {feature.name for feature in self._description.features}:
             return f"not in the observation space: {', '.join(extra)}"
@@ -168,6 +172,14 @@ class Inspection:
         images = (item for frame in self.findings.frames for item in frame.images.items())
         blank = {name for name, image in images if (image == image[0, 0]).all()}
         return f"{', '.join(sorted(blank))} is one flat colour" if blank else ""
+
+    def _keeps_its_fps(self) -> str:
+        rates = [1 / seconds for seconds in self._step_seconds if seconds]
+        if known := self._sim.adapter.physics_hz():
+            rates.append(known)
+        if not rates:
+            raise NotApplicable("only a local MuJoCo simulator's time can be measured")
+        return max(fps_problem(self._description.benchmark, self._description.fps, rate) for rate in rates)
 
     def _needs_no_torch(self) -> str:
         if self._sim.adapter.imports_torch and not self._served:

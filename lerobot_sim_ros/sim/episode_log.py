@@ -10,7 +10,8 @@ class EpisodeLog:
         self.episode_id, self.key = episode_id, key
         self.frame = first
         self.effort = Effort(rendered_steps=int(bool(first.images)))
-        self.inference_ms: list[float] = []
+        self.inference_ms: dict[int, float] = {}  # by the step that was answered
+        self.queued_ms: dict[int, float] = {}  # how much of that the agent spent on other sims
         self._actions: list[Floats] = []
         self._rewards: list[float] = []
         self._successes: list[bool] = []
@@ -33,6 +34,7 @@ class EpisodeLog:
         self._digests.append(frame.digest())
 
     def episode(self, outcome: Outcome, error: str) -> Episode:
+        inference_ms = [max(0.0, ms - self.queued_ms.get(step, 0.0)) for step, ms in self.inference_ms.items()]
         return Episode(
             self.episode_id,
             self.key,
@@ -44,6 +46,6 @@ class EpisodeLog:
             successes=np.array(self._successes, np.bool_),
             digests=np.array(self._digests, np.uint64),
             metrics=self.frame.metrics,
-            inference_ms=np.array(self.inference_ms, np.float32),
+            inference_ms=np.array(inference_ms, np.float32),
             effort=self.effort,
         )

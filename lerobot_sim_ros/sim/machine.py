@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..conventions import hold_action, latency_steps
-from ..errors import RunError, explain, unknown
+from ..errors import RunError, UsageError, explain, unknown
 from ..records import (
     Chunk,
     Episode,
     Floats,
+    Frame,
     Observation,
     Outcome,
     Progress,
@@ -31,6 +32,7 @@ FIRST_REPEAT_S = 1.0
 LAST_REPEAT_S = 8.0
 CATCH_UP_S = 0.1  # in real time, a longer hiccup is not made up for
 REMEMBERED_REQUESTS = 64
+SURPLUS_WAIT_S = 0.1  # for a command too many, on top of twice the slowest answer
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,11 @@ class Timing:
     realtime: bool = False
     speed: float = 1.0
     timeout_s: float = 60.0
-    await_agent: bool = False  # in real time, stay at the first step 0 until an agent has answered
+    await_agent: bool = False  # the agent is the user's node: in real time, stay at step 0 until it first answers
+
+
+class _Fatal(RunError):
+    """Another try would end the same way, or would not be a fair one."""
 
 
 @dataclass
@@ -57,6 +63,9 @@ class _Running:
     asked_at: float = 0.0
     repeat_at: float = 0.0
     repeat_s: float = FIRST_REPEAT_S
+    slowest_s: float = 0.0  # of the agent's answers
+    ends_as: Outcome | None = None  # set once the last step is taken
+    ends_at: float = 0.0
 
 
 class EpisodeMachine:
@@ -69,8 +78,15 @@ class EpisodeMachine:
         watched: Callable[[], bool] = lambda: False,
         on_chunk: Callable[[Chunk], None] = lambda _: None,
         clock: Callable[[], float] = time.monotonic,
+        in_run: bool = False,
+        driver_counts_steps: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`on_observation` also learns whether it is a repeat. `watched` says whether a viewer wants images."""
+        """`on_observation` also learns whether it is a repeat. `watched` says whether a viewer wants images.
+
+        `in_run`: episodes are scored or recorded, and run again after an error unless it is fatal.
+        `driver_counts_steps` says whether such a run's agent sends commands that do not name their step.
+        """
+        self._in_run, self._driver_counts_steps = in_run, driver_counts_steps
         self._simulator, self._timing, self._clock = simulator, timing, clock
         self._description = simulator.description
         self._on_observation, self._on_episode, self._watched = on_observation, on_episode, watched
@@ -87,6 +103,10 @@ class EpisodeMachine:
     def current(self) -> Observation | None:
         """The latest observation of the running episode."""
         return self._run.latest if self._run else None
+
+    @property
+    def awaits_action(self) -> bool:
+        return self._run is not None and self._run.question is not None
 
     def reset(self, request: ResetRequest) -> ResetReply:
         if request.request_id in self._replies:
@@ -119,7 +139,7 @@ class EpisodeMachine:
         if not is_due:
             self.drop()
         elif fault := self._fault(chunk):
-            self.stop(Outcome.ERROR, f"The action for step {chunk.step} {fault}")
+            self.halt(f"The action for step {chunk.step} {fault}")
         else:
             self._accept(run, chunk)
 
@@ -128,6 +148,11 @@ class EpisodeMachine:
         self.dropped_actions += 1
         if self._run:
             self._run.log.effort.dropped_actions += 1
+
+    def discount(self, episode_id: str, step: int, waited_ms: float) -> None:
+        """The agent kept this step waiting while it served other sims."""
+        if self._run and self._run.log.episode_id == episode_id:
+            self._run.log.queued_ms[step] = waited_ms
 
     def hear(self, progress: Progress) -> None:
         now = self.current
@@ -145,15 +170,21 @@ class EpisodeMachine:
         self._on_episode(run.log.episode(outcome, error))
         return True
 
+    def halt(self, error: str) -> None:
+        """End the running episode with an error after which it must not be tried again."""
+        self.stop(Outcome.FATAL if self._in_run else Outcome.ERROR, error)
+
     def tick(self) -> float:
         """Take one step if the contract allows it. Returns the seconds for which nothing is to do."""
         if self._run is None:
             return math.inf
         try:
             return self._advance(self._run, self._clock())
+        except (_Fatal, UsageError) as error:
+            self.halt(str(error))
         except RunError as error:
             self.stop(Outcome.ERROR, str(error))
-            return 0.0
+        return 0.0
 
     def _start(self, request: ResetRequest) -> str:
         key, suites = request.key, self._description.suites
@@ -202,7 +233,9 @@ class EpisodeMachine:
             waited = self._clock() - run.asked_at
             run.log.effort.agent_s += 0.0 if self._timing.realtime else waited
             if chunk.new_inference:
-                run.log.inference_ms.append(waited * 1000)
+                run.log.inference_ms[chunk.step] = waited * 1000
+            if self._agent_heard:  # the very first wait is mostly for the node to start
+                run.slowest_s = max(run.slowest_s, waited)
         if self._timing.realtime:
             actions = actions[min(run.log.step - chunk.step, len(actions) - 1) :]
         elif chunk.new_inference:
@@ -214,13 +247,11 @@ class EpisodeMachine:
         self._on_chunk(chunk)
 
     def _advance(self, run: _Running, now: float) -> float:
+        if run.ends_as:
+            return self._end_when_due(run, run.ends_as, now)
         recorder = self._gate.blocker(run.log.step, now)
         if run.question is not None and now - run.asked_at > self._timing.timeout_s:
-            dropped = run.log.effort.dropped_actions
-            raise RunError(
-                f"No action for step {run.question.step} within {self._timing.timeout_s:g} s (--timeout_s)"
-                + (f"; {dropped} were dropped for naming another episode, step or stamp" if dropped else "")
-            )
+            raise self._timeout(run)
         # A recorder that has just matched this sim may have missed step 0, even if the agent has answered it.
         awaited = run.question or (run.latest if recorder and run.log.step == 0 else None)
         if awaited is not None and now >= run.repeat_at:
@@ -240,6 +271,22 @@ class EpisodeMachine:
         self._step(run)
         return 0.0
 
+    def _timeout(self, run: _Running) -> RunError:
+        assert run.question is not None
+        problem = f"No action for step {run.question.step} within {self._timing.timeout_s:g} s (--timeout_s)"
+        if dropped := run.log.effort.dropped_actions:
+            problem += f"; {dropped} were dropped for naming another episode, step or stamp"
+        if self._driver_counts_steps():
+            return _Fatal(f"{problem}. The node's commands name no step, so a late one would be taken for the next.")
+        return RunError(problem)
+
+    def _end_when_due(self, run: _Running, outcome: Outcome, now: float) -> float:
+        if now < run.ends_at:
+            return run.ends_at - now
+        blow_up = run.log.frame.blow_up
+        self.stop(outcome, blow_up and f"The physics blew up in step {run.log.step - 1} ({blow_up})")
+        return 0.0
+
     def _step(self, run: _Running) -> None:
         log = run.log
         if run.holds or not run.queue:
@@ -254,12 +301,18 @@ class EpisodeMachine:
         try:
             frame = self._simulator.step(action, (due and run.wants_images) or self._gate.attached or self._watched())
         except Exception as error:
-            raise self._broken(f"step {log.step}", error) from error
+            broken = self._broken(f"step {log.step}", error)
+            # The actions may be the cause. An agent that does not repeat itself would get a second chance.
+            raise _Fatal(broken) if self._timing.await_agent or self._timing.realtime else broken from error
         log.effort.step_s += self._clock() - started
-        log.add(action, replace(frame, truncated=True) if capped else frame)
+        log.add(action, replace(frame, truncated=True) if capped or frame.blow_up else frame)
         self._announce(run, action, due and not log.frame.done)
         if log.frame.done:
-            self.stop(Outcome.TERMINATED if frame.terminated else Outcome.TRUNCATED if frame.done else Outcome.CAPPED)
+            run.ends_as = _outcome(frame)
+            # A node that was a step behind still has an answer on its way. Only its silence shows that it was not.
+            if self._driver_counts_steps():
+                run.ends_at = self._clock() + SURPLUS_WAIT_S + 2 * run.slowest_s
+            self._end_when_due(run, run.ends_as, self._clock())
 
     def _announce(self, run: _Running, action: Floats, due: bool) -> None:
         log = run.log
@@ -275,3 +328,9 @@ class EpisodeMachine:
         with suppress(Exception):
             self._simulator.close()
         return RunError(f"The simulator failed in {during}: {explain(error)}")
+
+
+def _outcome(last: Frame) -> Outcome:
+    if last.blow_up:
+        return Outcome.UNSTABLE
+    return Outcome.TERMINATED if last.terminated else Outcome.TRUNCATED if last.truncated else Outcome.CAPPED

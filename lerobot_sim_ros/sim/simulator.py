@@ -4,9 +4,9 @@ import importlib
 import importlib.metadata
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import gymnasium
@@ -14,11 +14,13 @@ import numpy as np
 from lerobot.sim import EnvDescriptor, LocalVectorEnv, SimSettings
 
 from .. import __version__
+from ..allowances import refuse_unless_allowed
 from ..errors import RunError, UsageError, explain, unknown
 from ..manifest import local_benchmarks, served_benchmarks
 from ..records import PRIVILEGED, Benchmark, Description, EpisodeKey, Feature, Floats, Frame, Image, differences
 from .benchmarks import adapter_for
 from .calibration import Pinhole, Shot, calibrate
+from .physics import StepReport, fps_problem, physics_watch, raised_blow_up
 from .rendering import Shutter, default_to_egl, require_gl, shutter
 
 SERVER_TIMEOUT_S = 120.0
@@ -34,6 +36,8 @@ class LerobotSimulator(ABC):
         self._shots: list[Shot] = []
         self._history: tuple[EpisodeKey, bytearray] | None = None  # the env's last episode and its actions
         self._first: EnvDescriptor | None = None
+        self._latest = Frame({})
+        self.step_seconds = 0.0  # the sim time of the latest step, where that can be measured
         self.env: Any = None  # lerobot's vector env of one
         self._prepare()
         requested = [name for name in map(str.strip, (benchmark.sim.get("task") or "").split(",")) if name]
@@ -53,6 +57,9 @@ class LerobotSimulator(ABC):
     def _exposure(self, images: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def _watching(self) -> AbstractContextManager[StepReport]:
+        return nullcontext(StepReport())
+
     def _before_reset(self, key: EpisodeKey) -> None:
         return
 
@@ -65,15 +72,47 @@ class LerobotSimulator(ABC):
         with self._exposure(images):
             self._before_reset(key)
             self.env.reset(seed=[key.seed])
-        self._history = key, bytearray()
-        return self._frame(images)
+        self._history, self._latest = (key, bytearray()), self._frame(images)
+        return self._latest
 
     def step(self, action: Floats, images: bool) -> Frame:
-        with self._exposure(images):
-            self.env.step(action[None].copy())  # an env may clip its action in place
+        try:
+            with self._exposure(images), self._watching() as report:
+                self.env.step(action[None].copy())  # an env may clip its action in place
+        except Exception as error:
+            if not (blow_up := raised_blow_up(error)):
+                raise
+            self.close()
+            return replace(self._latest, reward=0.0, terminated=True, is_success=False, blow_up=blow_up)
         if self._history:
             self._history[1].extend(action.tobytes())
-        return self._frame(images)
+        self.step_seconds, self._latest = report.seconds, self._frame(images)
+        return replace(self._latest, is_success=False, blow_up=report.blow_up) if report.blow_up else self._latest
+
+    def verify_fps(self, allowed: Collection[str]) -> None:
+        """Refuse an fps that is only a label. Where the settings name none, take that of the physics."""
+        if "fps" in allowed or (physics_hz := self.adapter.physics_hz() or self._measure_physics_hz()) is None:
+            return
+        problem = fps_problem(self.benchmark.type, self.description.fps, physics_hz)
+        if problem and self.benchmark.sim.get("fps") is None:
+            self.description = replace(self.description, fps=round(physics_hz, 6))
+        elif problem:
+            way_out = "Drop the env's fps flag, or give it a rate that the physics keeps."
+            refuse_unless_allowed("fps", allowed, f"{problem}. {way_out}")
+
+    def _measure_physics_hz(self) -> float | None:
+        """By two steps of a local MuJoCo env, which is then built anew. None if they differ or fail."""
+        if self.benchmark.server or "mujoco" not in sys.modules:
+            return None
+        action = np.clip(0.0, self.description.action_low, self.description.action_high).astype(np.float32)
+        seconds: list[float] = []
+        with suppress(Exception):  # the first episode then reports it
+            frame = self.reset(EpisodeKey(*self.description.tasks[0], 0, 0), False)
+            while len(seconds) < 2 and not frame.done:
+                frame = self.step(action, False)
+                seconds.append(self.step_seconds)
+        self.close()
+        return 1 / seconds[0] if len(set(seconds)) == 1 and seconds[0] else None
 
     def _come_from(self, previous: EpisodeKey, actions: Floats | None) -> None:
         """Leave the simulator as that episode did, or as new if no actions are given."""
@@ -181,6 +220,9 @@ class LocalSimulator(LerobotSimulator):
         if self._shutter is None:
             return nullcontext()
         return self._shutter.exposure(images or not self.adapter.skips_rendering(), self._shots)
+
+    def _watching(self) -> AbstractContextManager[StepReport]:
+        return physics_watch().watching() if self._shutter else super()._watching()
 
     def _before_reset(self, key: EpisodeKey) -> None:
         self.adapter.before_reset(key, self._shutter)

@@ -1,5 +1,6 @@
 """The policy node: one agent for each sim that it serves."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,10 +9,11 @@ from std_srvs.srv import Trigger
 from ...agents.base import Agent, AgentSpec
 from ...agents.factory import make_agents
 from ...errors import explain
+from ...msg import Queued
 from ...records import Chunk, Observation, Outcome, no_floats
 from .. import convert
-from ..link import await_description
-from ..session import ACTION, HEARTBEAT_S, OBSERVATION, STATUS, Every, Session, inside
+from ..link import SIM_TIMEOUT_S, await_description
+from ..session import ACTION, HEARTBEAT_S, OBSERVATION, QUEUED, STATUS, Every, Session, inside
 
 SERVICES = {Outcome.ENDED: "end_episode", Outcome.DISCARDED: "discard_episode", Outcome.REDO: "redo_episode"}
 
@@ -21,16 +23,18 @@ class Config:
     agent: AgentSpec
     sims: list[str] = field(default_factory=list)  # namespaces; none means the node's own
     run_id: str = ""
+    sim_timeout_s: float = SIM_TIMEOUT_S
 
 
 class Driver:
     """Answers one sim. It never infers twice for a step: a repeat gets the answer that was sent before."""
 
-    def __init__(self, session: Session, namespace: str, has_person: bool) -> None:
+    def __init__(self, session: Session, namespace: str, has_person: bool, shares_node: bool) -> None:
         self._session = session
         self._actions, self._status = session.publisher(ACTION, namespace), session.publisher(STATUS, namespace)
         services = SERVICES if has_person else {}
         self._controls = {key: session.node.create_client(Trigger, inside(namespace, s)) for key, s in services.items()}
+        self._queued = session.publisher(QUEUED, namespace) if shares_node else None
         self._answer: Any = None
         self.agent: Agent | None = None
         session.subscribe(OBSERVATION, self._on_observation, namespace)
@@ -39,11 +43,14 @@ class Driver:
         assert self.agent is not None
         self._status.publish(self._session.status("agent", needs_images=self.agent.needs_images))
 
-    def _on_observation(self, message: Any) -> None:
+    def _on_observation(self, message: Any, info: dict[str, Any]) -> None:
         if self.agent is None or not message.action_due:
             return
         known = self._answer is not None and self._answer.episode_id == message.episode_id
         if not known or message.step > self._answer.step:
+            if self._queued and info["received_timestamp"]:
+                waited_ms = (time.time_ns() - info["received_timestamp"]) / 1e6
+                self._queued.publish(Queued(episode_id=message.episode_id, step=message.step, waited_ms=waited_ms))
             chunk = self._decide(self.agent, convert.observation_record(message), known)
             if chunk is None:
                 return
@@ -69,8 +76,9 @@ class Driver:
 
 def run(session: Session, config: Config) -> int:
     namespaces = config.sims or [session.namespace]
-    drivers = [Driver(session, namespace, config.agent.kind == "teleop") for namespace in namespaces]
-    description = await_description(session, namespaces[0], config.run_id)
+    has_person, shared = config.agent.kind == "teleop", len(namespaces) > 1
+    drivers = [Driver(session, namespace, has_person, shared) for namespace in namespaces]
+    description = await_description(session, namespaces[0], config.run_id, config.sim_timeout_s)
     if description is None:
         return 0
     for driver, agent in zip(drivers, make_agents(config.agent, description, len(drivers)), strict=True):

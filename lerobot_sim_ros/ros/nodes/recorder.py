@@ -11,7 +11,7 @@ from ...datasets.layout import DatasetOptions, refuse_overwriting, schema
 from ...errors import UsageError
 from ...records import EpisodeKey, Settled, differences
 from .. import convert
-from ..link import await_description
+from ..link import SIM_TIMEOUT_S, await_description
 from ..progress import ProgressReporter
 from ..session import DESCRIPTION, EPISODE, OBSERVATION, Session
 
@@ -23,6 +23,7 @@ class Config:
     num_episodes: int = 0  # stop at this total; 0: at Ctrl-C
     resume: bool = False
     command: str = "Start the recorder again with resume:=true, and stop it with Ctrl-C."
+    sim_timeout_s: float = SIM_TIMEOUT_S
 
 
 def run(session: Session, config: Config) -> int:
@@ -32,11 +33,11 @@ def run(session: Session, config: Config) -> int:
     if alone:
         refuse_overwriting(config.dataset.folder, config.resume)
         print(f"Waiting for a sim in {session.namespace}", flush=True)
-    description = await_description(session, session.namespace, config.run_id)
+    description = await_description(session, session.namespace, config.run_id, config.sim_timeout_s)
     if description is None:
         return 0
     folder = DatasetFolder(config.dataset, description, config.resume, config.command) if alone else None
-    saved = len(folder.saved()) if folder else 0
+    saved = folder.count() if folder else 0
 
     def on_settled(episode_id: str, key: EpisodeKey, how: Settled) -> None:
         nonlocal saved

@@ -25,6 +25,7 @@ from ..session import (
     HEARTBEAT_S,
     OBSERVATION,
     PROGRESS,
+    QUEUED,
     STATUS,
     Every,
     Session,
@@ -51,14 +52,18 @@ class Config:
     max_episode_steps: int = 0
     joy_map: str = ""
     echo_actions: bool = False  # publish accepted_action, for a bag writer
+    agent: dict[str, Any] = field(default_factory=lambda: {"kind": "external"})  # who drives, for bags and datasets
+    shared_agent: bool = False  # the agent serves other sims too, and says on `queued` how long that took
+    allow: list[str] = field(default_factory=list)
 
 
 class SimNode:
     def __init__(self, session: Session, config: Config, simulator: LerobotSimulator) -> None:
         self._session, self._config, node = session, config, session.node
         mode = "realtime" if config.timing.realtime else "lockstep"
+        settings = {**simulator.description.settings, "agent": config.agent}
         self._description = replace(
-            simulator.description, instance_id=session.instance_id, run_id=config.run_id, mode=mode
+            simulator.description, instance_id=session.instance_id, run_id=config.run_id, mode=mode, settings=settings
         )
         self._observations, self._status = session.publisher(OBSERVATION), session.publisher(STATUS)
         episodes = session.publisher(EPISODE)
@@ -71,12 +76,18 @@ class SimNode:
             lambda episode: episodes.publish(convert.episode_message(episode)),
             self._standard.images_wanted,
             on_chunk=(lambda chunk: accepted.publish(convert.chunk_message(chunk))) if accepted else lambda _: None,
+            in_run=bool(config.run_id),
+            driver_counts_steps=lambda: self._commands.must_keep_count(),
         )
+        if config.shared_agent:  # before the actions, since each note is sent before its answer
+            session.subscribe(QUEUED, lambda note: machine.discount(note.episode_id, note.step, note.waited_ms))
         session.subscribe(ACTION, self._on_action)
         session.subscribe(PROGRESS, lambda message: machine.hear(convert.progress_record(message)))
         session.subscribe(STATUS, self._on_status)
         joy_map = Path(config.joy_map) if config.joy_map else shipped("config/joy.yaml")
-        self._commands = StandardCommands(session, machine, self._description, joy_map)
+        self._commands: StandardCommands = StandardCommands(
+            session, machine, self._description, joy_map, in_run=bool(config.run_id)
+        )
         node.create_service(ResetEpisode, "reset", self._on_reset)
         for name, outcome in CONTROLS.items() if config.controls else ():
             node.create_service(Trigger, name, partial(self._on_control, outcome))
@@ -107,6 +118,8 @@ class SimNode:
         self._machine.stop(Outcome.ABORTED)
 
     def _publish(self, observation: Observation, repeat: bool) -> None:
+        if not repeat:
+            self._commands.expect_answer(observation)
         self._observations.publish(convert.observation_message(observation))
         if repeat:
             return
@@ -184,6 +197,7 @@ def run(session: Session, config: Config) -> int:
     with claim_namespace(session.namespace):
         simulator = open_simulator(config.benchmark, config.privileged)
         try:
+            simulator.verify_fps(config.allow)
             node = SimNode(session, config, simulator)
             if not config.run_id:
                 where = session.namespace

@@ -6,11 +6,12 @@ from typing import Any
 
 from .aloha import Aloha
 from .generic import Adapter
-from .libero import Libero
+from .libero import Libero, LiberoFamily
 from .metaworld import MetaWorld
 from .pusht import PushT
 
 _BY_INTEGRATION = {"metaworld": MetaWorld, "libero": Libero}
+_NOT_BUILT_IN = {"libero_plus": LiberoFamily, "robocerebra": LiberoFamily}
 _BY_GYM_PACKAGE = {"gym_pusht": PushT, "gym_aloha": Aloha}
 _LARGEST_IMAGE_SIDE = 4096
 
@@ -19,7 +20,15 @@ def adapter_for(settings: Mapping[str, Any]) -> Adapter:
     if settings["type"] == "gym":
         package = str(settings["kwargs"]["gym_id"]).partition("/")[0]
         return _BY_GYM_PACKAGE.get(package, Adapter)(settings)
-    return _BY_INTEGRATION.get(settings["type"], Adapter)(settings)
+    return _adapter_class(settings["type"])(settings)
+
+
+def recording_defaults(env_type: str) -> Mapping[str, Any]:
+    return _adapter_class(env_type).recording_defaults
+
+
+def _adapter_class(integration: str) -> type[Adapter]:
+    return {**_BY_INTEGRATION, **_NOT_BUILT_IN}.get(integration, Adapter)
 
 
 def is_built_in(settings: Mapping[str, Any]) -> bool:

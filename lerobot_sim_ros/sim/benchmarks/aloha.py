@@ -13,6 +13,9 @@ class Aloha(Adapter):
     packages = ("gym-aloha", "dm-control", "mujoco")
     needs_gl = True
 
+    def physics_hz(self) -> float:
+        return 50.0
+
     def attach(self, env: Any) -> None:
         super().attach(env)
         physics = env.unwrapped._env.physics

@@ -1,6 +1,6 @@
 """What any Gymnasium env gets. A benchmark's own module overrides what it does differently."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ class Adapter:
     packages: tuple[str, ...] = ()  # those whose version can change an episode
     needs_gl = False
     imports_torch = False
+    recording_defaults: Mapping[str, Any] = {}  # env flags that keep a recording apart from the episodes of `eval`
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.settings = settings  # keyword arguments of lerobot's SimSettings
@@ -29,6 +30,18 @@ class Adapter:
     def most_tasks(self) -> int | None:
         """How many tasks the settings select, if that is known without building anything."""
         return 1 if self.settings["type"] == "gym" else None
+
+    def physics_hz(self) -> float | None:
+        """Steps in a second of sim time, whatever the fps says. None if that has to be measured."""
+        return None
+
+    def repeated_starts(self, episodes_each: int) -> str:
+        """Why some of this many episodes of each task would have the same start, and the way out."""
+        return ""
+
+    def start_of(self, key: EpisodeKey) -> Hashable:
+        """Equal for keys whose episodes start alike."""
+        return key.task, key.seed
 
     def prepare(self) -> None:
         """Raise a UsageError, before anything is built, if the settings cannot run here."""

@@ -1,5 +1,8 @@
 """LIBERO: start states by episode index, its assets, and a reset that draws one step, not fourteen."""
 
+import os
+import tempfile
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +11,36 @@ from ...records import EpisodeKey
 from ..rendering import Shutter
 from .generic import Adapter
 
+STORED_STARTS = 50  # of each task
+PHYSICS_STEP_S = 0.002  # robosuite's
 
-class Libero(Adapter):
+
+class LiberoFamily(Adapter):
+    """What LIBERO shares with the benchmarks that lerobot builds on its env."""
+
+    recording_defaults: Mapping[str, Any] = {"init_states": False}
+
+    @property
+    def _has_stored_starts(self) -> bool:
+        return bool(self.settings["kwargs"].get("init_states", True))
+
+    def physics_hz(self) -> float:
+        asked = (self.settings["kwargs"].get("gym_kwargs") or {}).get("control_freq", 20)
+        return 1 / (max(1, int(1 / asked / PHYSICS_STEP_S)) * PHYSICS_STEP_S)  # robosuite rounds down
+
+    def repeated_starts(self, episodes_each: int) -> str:
+        if not self._has_stored_starts or episodes_each <= STORED_STARTS:
+            return ""
+        return (
+            f"Each task has {STORED_STARTS} stored start states, so of {episodes_each} episodes the later ones would "
+            f"repeat the earlier. Run {STORED_STARTS} at most, or sample new starts with the env's init_states=false."
+        )
+
+    def start_of(self, key: EpisodeKey) -> Hashable:
+        return (key.task, "stored", key.episode_index) if self._has_stored_starts else super().start_of(key)
+
+
+class Libero(LiberoFamily):
     packages = ("hf-libero", "robosuite", "mujoco")
     needs_gl = True
     imports_torch = True  # its start states are torch pickles
@@ -19,6 +50,11 @@ class Libero(Adapter):
         return not served and bool((self.settings["kwargs"].get("gym_kwargs") or {}).get("hard_reset", True))
 
     def prepare(self) -> None:
+        # The first import writes its settings into the home folder, which a container or a job may not allow.
+        home = Path(os.path.expanduser("~"))
+        if "LIBERO_CONFIG_PATH" not in os.environ and not (home / ".libero").exists() and not os.access(home, os.W_OK):
+            self._settings_folder = tempfile.TemporaryDirectory()
+            os.environ["LIBERO_CONFIG_PATH"] = self._settings_folder.name
         from libero.libero import get_assets_path
 
         # This downloads the assets on first use, and returns an empty folder if that fails.

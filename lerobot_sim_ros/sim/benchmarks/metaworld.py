@@ -1,6 +1,7 @@
 """Meta-World: its task names, and the raw state that its scripted experts read."""
 
 import json
+from collections import Counter
 from importlib.resources import files
 from typing import Any
 
@@ -15,6 +16,12 @@ from .generic import Adapter
 CHAINED = ("push-v3", "push-back-v3")
 
 
+def _task_names(suite: str) -> list[str]:
+    # Read, not imported: in front of a server, Meta-World need not be installed.
+    config = json.loads(files("lerobot.sim.integrations").joinpath("metaworld_config.json").read_bytes())
+    return list(config["DIFFICULTY_TO_TASKS"].get(suite, [suite.removeprefix("metaworld-")]))
+
+
 class MetaWorld(Adapter):
     packages = ("metaworld", "mujoco")
     needs_gl = True
@@ -23,10 +30,16 @@ class MetaWorld(Adapter):
         return True
 
     def chained_task_ids(self, suite: str) -> list[int]:
-        # Read, not imported: in front of a server, Meta-World need not be installed.
-        config = json.loads(files("lerobot.sim.integrations").joinpath("metaworld_config.json").read_bytes())
-        names = config["DIFFICULTY_TO_TASKS"].get(suite, [suite.removeprefix("metaworld-")])
-        return [task_id for task_id, name in enumerate(names) if name in CHAINED]
+        return [task_id for task_id, name in enumerate(_task_names(suite)) if name in CHAINED]
+
+    def physics_hz(self) -> float:
+        return 80.0
+
+    def repeated_starts(self, episodes_each: int) -> str:
+        suites = {name.strip() for name in self.settings["task"].split(",")}
+        counts = Counter(name for suite in suites for name in _task_names(suite))
+        twice = ", ".join(sorted(name for name, count in counts.items() if count > 1))
+        return twice and f"The tasks select {twice} twice, so the same episodes would count twice. Name each once."
 
     def most_tasks(self) -> int | None:
         names = self.settings["task"].split(",")

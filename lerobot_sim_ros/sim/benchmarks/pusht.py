@@ -1,7 +1,10 @@
-"""PushT needs nothing but its packages named."""
+"""PushT: its packages and its rate."""
 
 from .generic import Adapter
 
 
 class PushT(Adapter):
     packages = ("gym-pusht", "pymunk", "shapely")
+
+    def physics_hz(self) -> float:
+        return 10.0

@@ -1,0 +1,24 @@
+"""Whether a policy can act from its queue without seeing the steps in between. In doubt, it gets every frame."""
+
+from typing import Any
+
+# Policies with a history that lerobot makes no promise about, but test_parity.py does.
+PROVEN_TO_IGNORE_FRAMES = {"diffusion"}
+
+
+def ignores_frames_while_queued(policy: Any, processor_steps: list[Any]) -> bool:
+    """`policy` is the bare one, without a PEFT wrapper."""
+    declared_by = next(cls for cls in type(policy).__mro__ if "chunk_inference_spec" in vars(cls))
+    # lerobot's answers are for its own code. They cannot know the memory of a plugin's policy or processor step.
+    if _is_lerobots(declared_by) and not all(_is_lerobots(type(part)) for part in (policy, *processor_steps)):
+        return False
+    if policy.config.type in PROVEN_TO_IGNORE_FRAMES:
+        return True
+    try:
+        return bool(policy.chunk_inference_spec().current_observation_only)
+    except (ValueError, NotImplementedError):
+        return False
+
+
+def _is_lerobots(cls: type) -> bool:
+    return cls.__module__.startswith("lerobot.")

@@ -1,0 +1,137 @@
+"""Loads a policy, and finds the weights that its files did not fill.
+
+lerobot's loaders only log those, each in its own way, and some swallow every error. All of them end in torch's
+`load_state_dict`, so that is where this listens.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from lerobot.utils.random_utils import set_seed
+from torch import Tensor, nn
+
+COMPILED = "_orig_mod."  # what torch.compile puts into every key
+
+type Slot = tuple[nn.Module, str]  # a tensor's place, which outlasts moves to a device and PEFT's wrapping
+
+
+@dataclass
+class _Loading:
+    trained: set[Slot] = field(default_factory=set)  # as built, before an adapter freezes them
+    filled: set[Slot] = field(default_factory=set)
+    unused: set[str] = field(default_factory=set)  # keys of the files that the policy has no place for
+    extra_layers: set[str] = field(default_factory=set)  # those that continue one of its lists of layers
+    building: bool = False
+
+
+def load_policy(policy_class: type, make: Callable[[], Any], path: str) -> tuple[Any, str]:
+    """The policy that `make` builds and loads, and what is wrong with its weights, if anything."""
+    set_seed(0)  # weights that the files lack must be the same in every worker
+    with _watching(policy_class) as loading:
+        policy = make()
+    unfilled = {name: (slot, tensor) for name, slot, tensor in _tensors(policy) if slot not in loading.filled}
+    trained = loading.trained | _trained(policy)
+    missing = [name for name, (slot, _) in unfilled.items() if slot in trained]
+    if unfilled and not missing:
+        # Frozen tensors may come from a base that is loaded by name. Then no seed changes them, and they
+        # are not all placeholders such as zeros and ones.
+        first = {name: _digest(tensor) for name, (_, tensor) in unfilled.items()}
+        if all(tensor.min() == tensor.max() for _, tensor in unfilled.values()):
+            missing = list(first)
+        else:
+            del policy, unfilled, trained
+            loading.trained = loading.filled = set()  # or two copies would be in memory
+            set_seed(1)
+            policy = make()
+            missing = [name for name, _, tensor in _tensors(policy) if name in first and _digest(tensor) != first[name]]
+    return policy, _problem(missing, loading, path)
+
+
+def _problem(missing: list[str], loading: _Loading, path: str) -> str:
+    if missing and any(COMPILED in key for key in loading.unused):
+        return (
+            f"The weights of {path} were saved from torch.compile: their keys have '{COMPILED}', so lerobot would "
+            f"leave {len(missing)} tensors random. `lerobot-sim-ros convert CHECKPOINT --output_dir=NEW` writes a "
+            "copy that loads."
+        )
+    if missing:
+        unused = f" Its files have {_some(sorted(loading.unused))}, which fit nowhere." if loading.unused else ""
+        return (
+            f"The checkpoint {path} lacks weights, which lerobot would leave untrained: {_some(missing)}.{unused} "
+            "Save the whole policy again, and drop any --policy.* flag that changes its architecture."
+        )
+    if loading.extra_layers:
+        return (
+            f"The checkpoint {path} has weights for layers that its config leaves out: "
+            f"{_some(sorted(loading.extra_layers))}. Drop any --policy.* flag that changes its architecture."
+        )
+    return ""
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+@contextmanager
+def _watching(policy_class: Any) -> Iterator[_Loading]:
+    loading, build, load = _Loading(), policy_class.__init__, nn.Module.load_state_dict
+
+    def noting_build(policy: nn.Module, *arguments: Any, **options: Any) -> None:
+        loading.building = True  # what is loaded now, such as an ImageNet backbone, is where training began
+        build(policy, *arguments, **options)
+        loading.building = False
+        loading.trained |= _trained(policy)
+
+    def noting_load(module: nn.Module, state_dict: Mapping[str, Any], *arguments: Any, **options: Any) -> Any:
+        result = load(module, state_dict, *arguments, **options)
+        if not loading.building:
+            missing, tensors = set(result.missing_keys), list(_tensors(module))
+            # Tied tensors share their memory, and a file holds one of them.
+            storages = {_storage(tensor) for name, _, tensor in tensors if name not in missing} - {0}
+            loading.filled |= {slot for _, slot, tensor in tensors if _storage(tensor) in storages}
+            layers = {_unnumbered(name) for name, _, _ in tensors}
+            loading.unused |= set(result.unexpected_keys)
+            loading.extra_layers |= {key for key in result.unexpected_keys if _unnumbered(key) in layers}
+        return result
+
+    with patch.object(policy_class, "__init__", noting_build), patch.object(nn.Module, "load_state_dict", noting_load):
+        yield loading
+
+
+def _tensors(root: nn.Module) -> Iterator[tuple[str, Slot, Tensor]]:
+    """Those that a checkpoint should hold. Whole-number buffers are counters and indices, not weights."""
+    saved = nn.Module.state_dict(root, keep_vars=True).keys()
+    for prefix, module in root.named_modules(remove_duplicate=False):
+        own = [*module.named_parameters("", False, False), *module.named_buffers("", False, False)]
+        for leaf, tensor in own:
+            name = f"{prefix}.{leaf}" if prefix else leaf
+            if tensor.numel() and (isinstance(tensor, nn.Parameter) or (name in saved and tensor.is_floating_point())):
+                yield name, (module, leaf), tensor
+
+
+def _trained(module: nn.Module, around: bool = False) -> set[Slot]:
+    """Parameters that take gradients, and the buffers among them, such as a batch norm's statistics."""
+    parameters = list(module.parameters())
+    learns = any(parameter.requires_grad for parameter in parameters) if parameters else around
+    slots = {(module, leaf) for leaf, parameter in module.named_parameters(recurse=False) if parameter.requires_grad}
+    if learns:
+        slots |= {(module, leaf) for leaf, _ in module.named_buffers(recurse=False)}
+    return slots.union(*(_trained(child, learns) for child in module.children()))
+
+
+def _storage(tensor: Tensor) -> int:
+    return int(tensor.untyped_storage().data_ptr())
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"\.\d+(?=\.)", ".N", name)
+
+
+def _digest(tensor: Tensor) -> bytes:
+    return hashlib.blake2b(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy()).digest()

@@ -1,0 +1,36 @@
+"""Keeps this machine's folders, and so the user's name, out of the files that get shared."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+_WHOLE_PATH = re.compile(r"(--[\w.]+=)?(?:file://)?((?:\.\./)*/?(?<=/)[^\n]*)")
+_PATH_IN_TEXT = re.compile(r"(?:file://|(?<![\w/.:~…<)\]]))((?:/[^\s/'\",;()\[\]{}<>]+){2,})")
+
+
+def without_paths(content: Any) -> Any:
+    """A JSON-like tree in which each absolute path is cut to its last name, as `…/name`."""
+    if isinstance(content, Mapping):
+        return {key: without_paths(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [without_paths(item) for item in content]
+    if not isinstance(content, str):
+        return content
+    if whole := _WHOLE_PATH.fullmatch(content):  # only here can a path be known to include spaces
+        return (whole[1] or "") + _last_name(whole[2])
+    if len(_home().parts) > 2:
+        content = content.replace(str(_home()), "/home/~")  # a user's name may have a space
+    return _PATH_IN_TEXT.sub(lambda match: _last_name(match[1]), content)
+
+
+def _last_name(text: str) -> str:
+    path = Path(text)
+    if path.parts[-3:-2] == ("checkpoints",):  # lerobot-train's layout, whose last name is always the same
+        return "/".join(["…", *path.parts[-3:]])
+    return "…" if path.name in ("~", _home().name) else f"…/{path.name}"
+
+
+def _home() -> Path:
+    return Path(os.path.expanduser("~"))
