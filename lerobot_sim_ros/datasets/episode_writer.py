@@ -41,6 +41,7 @@ class EpisodeWriter:
                 robot_type=description.robot_type,
                 use_videos=options.video,
                 rgb_encoder=options.encoder(),
+                video_backend="pyav",  # nothing is decoded, and looking for another prints a warning
                 streaming_encoding=True,
                 encoder_drop_on_full=False,
                 encoder_threads=options.encoder_threads or None,

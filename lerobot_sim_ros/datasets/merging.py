@@ -20,6 +20,7 @@ from lerobot.datasets import LeRobotDataset, aggregate_datasets
 from lerobot.datasets.compute_stats import get_feature_stats
 from lerobot.datasets.utils import DEFAULT_VIDEO_PATH
 from lerobot.datasets.video_utils import decode_video_frames
+from numpy.typing import NDArray
 
 from ..errors import RunError
 from .layout import Index
@@ -88,12 +89,15 @@ def _mergeable_view(source: Path, scratch: Path) -> Path:
     """The dataset under another name, with its tables in types that pandas can put together."""
     view, features = scratch / uuid.uuid4().hex, read_info(source)["features"]
     (view / "meta").mkdir(parents=True)
-    for name in ("meta/info.json", "meta/stats.json", "meta/tasks.parquet", "videos"):
+    (view / "meta/stats.json").write_text("{}")  # `merge` computes the whole's
+    for name in ("meta/info.json", "meta/tasks.parquet", "videos"):
         (view / name).symlink_to(source / name)
     cameras = [name for name, feature in features.items() if feature["dtype"] == "video"]
+    arrays = [name for name, f in features.items() if len(f["shape"]) > 1 and f["dtype"] not in ("video", "image")]
     for file in episode_files(source):
-        _write_table(_with_whole_statistics(_read_table(file), cameras, source), view / file.relative_to(source))
-    if any(len(feature["shape"]) > 1 and feature["dtype"] not in ("video", "image") for feature in features.values()):
+        episodes = _with_usual_statistics(_read_table(file), cameras, arrays, source)
+        _write_table(episodes, view / file.relative_to(source))
+    if arrays:  # such as a depth map
         for file in data_files(source):
             table = _read_table(file)
             plain = arrow.table({name: plain_lists(table[name]) for name in table.column_names})
@@ -103,17 +107,28 @@ def _mergeable_view(source: Path, scratch: Path) -> Path:
     return view
 
 
-def _with_whole_statistics(episodes: Any, cameras: list[str], root: Path) -> Any:
-    """For an episode of one frame, lerobot leaves out the cameras' statistics and gives others another type."""
+def _with_usual_statistics(episodes: Any, cameras: list[str], arrays: list[str], root: Path) -> Any:
+    """An episode of one frame gets none from lerobot for a camera, and other shapes and types for the rest."""
     columns = {name: episodes[name] for name in episodes.column_names}
     for name, column in columns.items():
         if name.startswith("stats/") and name.endswith(("/min", "/max")):
             columns[name] = column.cast(_as_doubles(column.type))
+    redone = {}
     for camera in cameras:
         if f"stats/{camera}/mean" not in columns:
-            each = [_first_frame_statistics(root, episode, camera) for episode in episodes.to_pylist()]
-            columns |= {f"stats/{camera}/{key}": [values[key].tolist() for values in each] for key in each[0]}
+            redone[camera] = [_first_frame_statistics(root, episode, camera) for episode in episodes.to_pylist()]
+    for name in arrays:
+        # Of one frame, the "mean" is that frame itself.
+        frames = [np.array(mean) for mean in columns[f"stats/{name}/mean"].to_pylist()]
+        if frames[0].ndim > 1:
+            redone[name] = [_array_statistics(frame) for frame in frames]
+    for name, each in redone.items():
+        columns |= {f"stats/{name}/{key}": [values[key].tolist() for values in each] for key in each[0]}
     return arrow.table(columns)
+
+
+def _array_statistics(frame: NDArray[Any]) -> dict[str, Any]:
+    return {**get_feature_stats(frame.reshape(-1, frame.shape[-1]), axis=0, keepdims=False), "count": np.array([1])}
 
 
 def _as_doubles(kind: Any) -> Any:

@@ -22,6 +22,7 @@ def rehearse(options: DatasetOptions, description: Description, finished: Path |
     index, parts = Index(schema(description, options)), []
     with scratch_folder(None) as scratch:
         trial = replace(options, root=str(scratch / "trial"))
+        (trial.folder / STAGING / PARTS).mkdir(parents=True)
         try:
             for steps in (1, 2):
                 writer, key = EpisodeWriter(trial, description), EpisodeKey(*description.tasks[0], 0, 0)
