@@ -1,6 +1,6 @@
 """Small real policies with seeded random weights, for measurements and tests."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +28,18 @@ SHAPES: dict[str, tuple[dict[str, tuple[int, int]], int, int, float, float]] = {
 
 
 def save_checkpoint(
-    folder: Path, benchmark: str, kind: str = "act", rename_map: Mapping[str, str] = {}, **options: Any
+    folder: Path,
+    benchmark: str,
+    kind: str = "act",
+    rename_map: Mapping[str, str] = {},
+    side: int | None = None,
+    action_mean: Sequence[float] | None = None,
+    seed: int = 7,
+    **options: Any,
 ) -> Path:
+    """`side` makes every camera a square of that size. The seed is not 0, with which missing weights are filled."""
     cameras, state_width, action_width, mean, spread = SHAPES[benchmark]
+    cameras = {name: (side, side) if side else size for name, size in cameras.items()}
     inputs = {"observation.state": PolicyFeature(FeatureType.STATE, (state_width,))}
     inputs |= {rename_map.get(k, k): PolicyFeature(FeatureType.VISUAL, (3, *size)) for k, size in cameras.items()}
     outputs = {"action": PolicyFeature(FeatureType.ACTION, (action_width,))}
@@ -42,9 +51,11 @@ def save_checkpoint(
         values = {"mean": centre, "std": size, "min": centre - 2 * size, "max": centre + 2 * size}
         return {name: torch.full(shape, value) for name, value in values.items()}
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     get_policy_class(kind)(config).save_pretrained(folder)
     stats = {name: statistics(feature) for name, feature in (inputs | outputs).items()}
+    if action_mean:
+        stats["action"]["mean"] = torch.tensor(action_mean)
     for processor in make_pre_post_processors(config, dataset_stats=stats):
         processor.save_pretrained(folder)
     return folder

@@ -8,10 +8,8 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from lerobot_sim_ros.cli import prepare_process
-from lerobot_sim_ros.ros.transport import configure_dds
 
 prepare_process()
-configure_dds()  # also for the example nodes that know nothing of this package
 os.environ["ROS_DOMAIN_ID"] = str(60 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [*(str(harness.ROOT / name) for name in ("test", "examples", ".")), os.environ.get("PYTHONPATH")])
@@ -72,7 +70,9 @@ def _save_checkpoint(folder, benchmark, options):
 def checkpoint(shared):
     def get(benchmark, **options):
         options = {"chunk_size": 4, "n_action_steps": 4, **options} if "kind" not in options else options
-        name = "_".join([benchmark, *(f"{key}_{len(x) if isinstance(x, dict) else x}" for key, x in options.items())])
+        name = "_".join(
+            [benchmark, *(f"{key}_{len(x) if isinstance(x, dict | tuple) else x}" for key, x in options.items())]
+        )
         return shared(name, lambda folder: harness.Process(_save_checkpoint, folder, benchmark, options).wait())
 
     return get

@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,14 +19,22 @@ import numpy as np
 import psutil
 
 from lerobot_sim_ros.ros.nodes import PARENT_VARIABLE, die_with_parent
+from lerobot_sim_ros.ros.transport import NETWORK_VARIABLE, PROFILE_VARIABLES
 from lerobot_sim_ros.scoring.journal import Journal
 
 ROOT = Path(__file__).parents[1]
 PUSHT = ["--env.type=pusht"]
 ARM = ["--env.type=reach_arm", "--env.discover_packages_path=reach_arm"]
+BROKEN = ["--env.type=broken", "--env.discover_packages_path=broken_envs"]
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(["lerobot.scripts.lerobot_eval", "perf.checkpoints", "lerobot_sim_ros.cli.runs"])
 running = []
+# The product must set these itself, so it never inherits them. Only other people's nodes are given the profile.
+DDS_VARIABLES = {*PROFILE_VARIABLES, NETWORK_VARIABLE, "ROS_AUTOMATIC_DISCOVERY_RANGE", "SKIP_DEFAULT_XML_FILE"}
+LOOPBACK = {
+    PROFILE_VARIABLES[0]: str(ROOT / "config/fastdds_loopback.xml"),
+    "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
+}
 
 
 def _enter(function, arguments, log, environment, before):
@@ -46,7 +55,7 @@ def _enter(function, arguments, log, environment, before):
 class Process:
     def __init__(self, function, *arguments, env=None, before=None):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
-        environment = {**os.environ, **(env or {})}
+        environment = {name: value for name, value in os.environ.items() if name not in DDS_VARIABLES} | (env or {})
         self._process = _SERVER.Process(target=_enter, args=(function, arguments, self._log.name, environment, before))
         self._process.start()
         self.pid = self._process.pid
@@ -120,8 +129,15 @@ def _execute(*command):
     os.execvp(command[0], command)
 
 
-def command(*words, **options):
-    return Process(_execute, *map(str, words), **options)
+def command(*words, env=None, **options):
+    return Process(_execute, *map(str, words), env={**LOOPBACK, **(env or {})}, **options)
+
+
+def installed(*arguments, cwd):
+    """The installed command in a fresh interpreter, with nothing of the tests' environment but a home and a domain."""
+    kept = [f"{name}={os.environ[name]}" for name in ("HOME", "ROS_DOMAIN_ID", "HF_HUB_OFFLINE")]
+    program = Path(sys.executable).with_name("lerobot-sim-ros")
+    return command("env", "--ignore-environment", f"--chdir={cwd}", "PATH=/usr/bin:/bin", *kept, program, *arguments)
 
 
 def _lerobot_eval(seed_each, output_dir, *arguments):
@@ -155,6 +171,17 @@ def as_flags(prefix, settings):
 
 def read_json(path):
     return json.loads(Path(path).read_text())
+
+
+def files(folder):
+    """To see that a command changed nothing."""
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def drop_last_episode(folder):
+    """Leave a finished evaluation as if it had been stopped before its last episode."""
+    journal = folder / "journal.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
 
 
 def episodes(folder):
@@ -193,3 +220,9 @@ def lone_sim(*arguments):
         sim.stop()
         print(sim.output)  # shown if the test fails
     assert "Traceback" not in sim.output, sim.output
+
+
+def small_shared_memory():
+    os.unshare(os.CLONE_NEWNS)
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm"], check=True)

@@ -1,11 +1,13 @@
 """Bags in every form give their whole episodes, and other people's readers open ours."""
 
 import random
+import shutil
 from collections import Counter
 from dataclasses import replace
 
 import pytest
 import zstandard
+from harness import files
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from rosbags.highlevel import AnyReader
@@ -13,7 +15,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from lerobot_sim_ros.bags.contents import Bag
 from lerobot_sim_ros.bags.storage import RawMessage, Storage
-from lerobot_sim_ros.bags.writer import seal, typestore
+from lerobot_sim_ros.bags.writer import seal, start_file, typestore
 from lerobot_sim_ros.errors import UsageError
 from lerobot_sim_ros.ros.convert import decode
 
@@ -130,3 +132,33 @@ def test_sealing_gives_a_cut_file_its_index(full_bag, tmp_path):
     with AnyReader([tmp_path]) as reader:
         assert reader.topics["/sim/episode"].msgcount == len(before) > 0
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("storage", StoragePlugin)
+def test_a_finished_bag_that_lost_messages_is_damaged_and_one_that_was_killed_is_not(storage, messages, tmp_path):
+    bag = write_foreign(tmp_path / "bag", messages, storage)
+    (file,) = (path for path in bag.iterdir() if path.name != "metadata.yaml")
+    if storage is StoragePlugin.MCAP:
+        file.write_bytes(file.read_bytes()[: file.stat().st_size * 6 // 10])
+    else:  # a sound file, with fewer messages than were counted
+        next(write_foreign(tmp_path / "fewer", messages[:200], storage).glob("*.db3")).replace(file)
+    for path in (bag, file):
+        (damage,) = Bag(path, decode).storage.damage
+        assert file.name in damage
+    (bag / "metadata.yaml").unlink()
+    assert not Bag(bag, decode).storage.damage
+
+
+def test_a_new_file_follows_the_highest_number_and_a_foreign_bag_is_left_alone(full_bag, messages, tmp_path):
+    (tmp_path / "ours").mkdir()
+    shutil.copy(full_bag / "bag_0.mcap", tmp_path / "ours/bag_1.mcap")
+    start_file(tmp_path / "ours").close()
+    assert sorted(path.name for path in (tmp_path / "ours").glob("*.mcap")) == ["bag_1.mcap", "bag_2.mcap"]
+    assert contents(tmp_path / "ours") == contents(full_bag)
+    for name, storage in (("a", StoragePlugin.MCAP), ("b", StoragePlugin.SQLITE3)):
+        theirs = write_foreign(tmp_path / name / "bag", [*chatter(3), *messages[:9]], storage)
+        before = files(theirs)
+        for number in (None, 0):
+            with pytest.raises(UsageError, match="did not write"):
+                start_file(theirs, number)
+        assert files(theirs) == before

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ARM, ROOT, as_flags, run
+from harness import ARM, ROOT, as_flags, read_json, run
 from PIL import Image
 
 from lerobot_sim_ros.manifest import local_benchmarks
@@ -16,7 +16,7 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
     flags = [f"--env.type={name}", *as_flags("env.", entry.smoke)] if entry else ARM
     flags += ["--env.task_ids=[0]"] if entry and "task_ids" in entry.smoke else []  # building a second is slow
     output = run("check", *flags, "--steps=3", f"--output_dir={tmp_path}")
-    assert output.count("pass ") >= 9 and "FAIL" not in output
+    assert output.count("pass ") >= 10 and "FAIL" not in output and "pass  fps is that of the physics" in output
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (GOLDEN / name).glob("*.png")}
     for path in tmp_path.iterdir():
         golden = Image.open(GOLDEN / name / path.name)
@@ -38,6 +38,7 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
         ("fault=early", "the step cap holds"),
         ("task=Endless-v0", "the step cap holds"),
         ("fault=blank", "frames are not blank"),
+        ("fault=slow_motion", "fps is that of the physics"),
         ("fault=torch", "no torch import"),
         ("fault=child", "nothing is left running"),
     ],
@@ -63,3 +64,5 @@ def test_a_local_envhub_repository_runs_like_any_other(tmp_path):
     flags += ["--workers=1", f"--output_dir={tmp_path / 'out'}"]
     assert "--env.trust_remote_code=true" in run(*flags, code=2)
     assert "overall" in run(*flags, "--env.trust_remote_code=true")
+    # The repository names no fps, for which lerobot says 30.
+    assert read_json(tmp_path / "out/metrics.json")["settings"]["simulator"]["fps"] == 20

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import PUSHT, fresh_namespace, run
+from harness import BROKEN, PUSHT, fresh_namespace, run
 
 RANDOM = ["--agent=random", "--eval.n_episodes=2"]
 
@@ -33,6 +33,10 @@ def refused(tmp_path, *flags, code=2, **options):
         (["--env.type=isaaclab_arena", *RANDOM], ["batched env", "use_native_batch=false"]),
         (["--env.type=gym_manipulator", *RANDOM], ["real-robot"]),
         (["--env.type=robocasa", *RANDOM], ["lerobot-env-server"]),
+        (["--env.type=aloha", "--env.fps=30", *RANDOM], ["labelled 30 fps", "takes 50 steps", "--allow=fps"]),
+        ([*BROKEN, "--env.fault=slow_motion", *RANDOM], ["labelled 20 fps"]),
+        (["--env.type=libero", "--agent=random", "--eval.n_episodes=51"], ["50 stored start states", "init_states"]),
+        (["--env.type=metaworld", "--env.task=easy,reach-v3", *RANDOM], ["reach-v3 twice"]),
         ([*PUSHT, *RANDOM, "--sim.mode=realtime", "--sim.latency_ms=50"], ["stays in lockstep"]),
     ],
 )
@@ -75,7 +79,7 @@ def test_a_checkpoint_with_other_names_gets_the_rename_map(checkpoint, tmp_path)
 @pytest.mark.parametrize(
     ("name", "change", "expected"),
     [
-        ("policy_preprocessor.json", None, "migrate_policy_normalization"),
+        ("policy_preprocessor.json", None, "lerobot-sim-ros convert"),
         ("model.safetensors", lambda content: content[:5000], "Cannot load the checkpoint"),
         ("config.json", lambda content: content[:50], "Cannot read"),
         ("config.json", lambda content: b"".join(content.split()).replace(b"[3,96,96]", b"[96,96,3]"), "(96, 96, 3)"),

@@ -3,8 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -14,13 +12,16 @@ import pytest
 from harness import (
     ARM,
     PUSHT,
-    command,
+    ROOT,
+    drop_last_episode,
     episodes,
     essence,
+    installed,
     journaled,
     read_json,
     run,
     scores,
+    small_shared_memory,
     start,
     until,
 )
@@ -31,9 +32,8 @@ ENDLESS = ["eval", *PUSHT, "--agent=random", "--eval.n_episodes=5000", "--eval.m
 
 
 def test_the_installed_command_scores_an_expert_and_says_how(tmp_path):
-    program = Path(sys.executable).with_name("lerobot-sim-ros")
     flags = ["--env.type=metaworld", "--env.task=reach-v3,door-open-v3", "--agent=expert", "--eval.n_episodes=2"]
-    output = command(program, "eval", *flags, "--fail_below=100", f"--output_dir={tmp_path}").wait()
+    output = installed("eval", *flags, "--fail_below=100", "--output_dir=.", cwd=tmp_path).wait()
     assert "4/4" in output and "Open a door" in output and "privileged" in output
     metrics = read_json(tmp_path / "metrics.json")
     assert metrics["privileged"] and not metrics["smoke"] and metrics["effort"]["rendered_steps"] == 0
@@ -57,17 +57,11 @@ def test_scores_do_not_depend_on_workers(pusht_run, tmp_path):
     assert essence(tmp_path) == essence(undisturbed) and scores(tmp_path) == scores(undisturbed)
 
 
-def _small_shared_memory():
-    os.unshare(os.CLONE_NEWNS)
-    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm"], check=True)
-
-
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting /dev/shm takes root")
 def test_workers_are_lowered_to_fit_dockers_shared_memory(pusht_run, tmp_path):
     flags, undisturbed = pusht_run
     output = run(
-        "eval", *flags, "--workers=6", "--verbose=true", f"--output_dir={tmp_path}", before=_small_shared_memory
+        "eval", *flags, "--workers=6", "--verbose=true", f"--output_dir={tmp_path}", before=small_shared_memory
     )
     assert "Using 3 of --workers=6: /dev/shm" in output and "RTPS" not in output  # Fast DDS's complaints
     assert essence(tmp_path) == essence(undisturbed)
@@ -119,7 +113,7 @@ def test_results_are_never_overwritten_or_mixed(pusht_run, tmp_path):
 def test_a_simulator_that_keeps_crashing_stops_the_run_and_scores_nothing(tmp_path):
     flags = ["--env.type=broken", "--env.discover_packages_path=broken_envs", "--env.fault=crash", "--agent=random"]
     output = run("eval", *flags, "--eval.n_episodes=1", f"--output_dir={tmp_path}", code=1)
-    assert "attempt 3 of 3" in output and "the solver blew up" in output
+    assert "the same error twice" in output and "the solver blew up" in output
     assert journaled(tmp_path) == 0 and not (tmp_path / "eval_info.json").exists()
 
 
@@ -130,13 +124,17 @@ def test_gate_metrics_and_videos(tmp_path):
     first = info["per_task"][0]["metrics"]["per_episode"][0]
     assert first["metrics"]["distance_m"] == -episodes(tmp_path)[0].rewards[-1]
     assert len(info["overall"]["video_paths"]) == 2
-    with av.open(info["overall"]["video_paths"][0]) as video:
+    with av.open(tmp_path / info["overall"]["video_paths"][0]) as video:
         assert [(frame.width, frame.height) for frame in video.decode(video=0)] == [(256, 96)] * 6
 
 
-def test_two_runs_stay_on_loopback_hear_only_themselves_and_leave_nothing(tmp_path):
+def test_two_runs_stay_on_loopback_hear_only_themselves_and_leave_nothing(tmp_path, monkeypatch):
     folders = tmp_path / "interrupted", tmp_path / "killed"
-    interrupted, killed = (start(*ENDLESS, "--workers=1", f"--output_dir={folder}") for folder in folders)
+    # Fast DDS would load this file from the working folder, and it would ask a discovery server.
+    shutil.copy(ROOT / "config/fastdds_network.xml", tmp_path / "DEFAULT_FASTRTPS_PROFILES.xml")
+    monkeypatch.chdir(tmp_path)
+    server = {"ROS_DISCOVERY_SERVER": "127.0.0.1:11899"}
+    interrupted, killed = (start(*ENDLESS, "--workers=1", f"--output_dir={out}", env=server) for out in folders)
     interrupted.until(lambda: min(map(journaled, folders)) >= 3)
     assert "Another run is writing" in run(
         *ENDLESS, "--workers=1", "--resume=true", f"--output_dir={folders[0]}", code=2
@@ -158,7 +156,7 @@ def test_two_runs_stay_on_loopback_hear_only_themselves_and_leave_nothing(tmp_pa
     assert segments
     until(lambda: remove_dead_segments() or not any(segment.exists() for segment in segments))  # as the next run does
     assert essence(folders[0])[:3] == essence(folders[1])[:3]
-    assert "again" not in interrupted.output + killed.output
+    assert "again" not in interrupted.output + killed.output and (folders[0] / "bag/metadata.yaml").exists()
 
 
 def test_shards_merge_into_the_whole_run(pusht_run, tmp_path):
@@ -172,7 +170,8 @@ def test_shards_merge_into_the_whole_run(pusht_run, tmp_path):
     assert "seed: 1000 against 3" in run("merge", a, other, merged, code=2)
     run("merge", b, a, merged)
     assert scores(tmp_path / "merged") == scores(undisturbed)
+    shard_times = [read_json(folder / "eval_info.json")["overall"]["eval_s"] for folder in (a, b)]
+    assert read_json(tmp_path / "merged/eval_info.json")["overall"]["eval_s"] == pytest.approx(sum(shard_times))
     assert "identical: 6 episodes" in run("replay", tmp_path / "merged")
-    lines = (b / "journal.jsonl").read_text().splitlines(keepends=True)
-    (b / "journal.jsonl").write_text("".join(lines[:-1]))
+    drop_last_episode(b)
     assert "lacks 1 episodes" in run("merge", a, b, f"--output_dir={tmp_path / 'partial'}", code=2)

@@ -57,3 +57,10 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_docs_list_every_flag(name):
     assert command_help(COMMANDS[name]) in (ROOT / "docs/commands.md").read_text()
+
+
+def test_null_means_what_it_does_in_lerobot(tmp_path):
+    line = parse(EVAL, ["--tf32=null", "--seed=null", "--policy.resize_shape=null"])
+    file = from_file(tmp_path, "tf32: null\nseed:\nenv:\npolicy:\n  resize_shape: null\n")
+    for flags in (line, file):
+        assert (flags["tf32"], flags["seed"], flags.group("policy")) == (None, 1000, {"resize_shape": "null"})

@@ -8,7 +8,19 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import PUSHT, ROOT, Process, command, essence, journaled, run, scores, until
+from harness import (
+    PUSHT,
+    ROOT,
+    Process,
+    command,
+    essence,
+    journaled,
+    read_json,
+    run,
+    scores,
+    small_shared_memory,
+    until,
+)
 from test_standard import EXTERNAL, on_our_messages  # noqa: F401
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="making network namespaces takes root")
@@ -81,6 +93,38 @@ def test_a_ray_node_killed_in_mid_run_changes_no_score(hosts, tmp_path):
     environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": str(scratch)}
     output = Process(_evaluate_on_two_ray_nodes, hosts[0], tmp_path / "ray", *flags, env=environment).wait()
     assert "Its Ray worker was lost" in output and journaled(tmp_path / "ray") == 40
+    metrics = read_json(tmp_path / "ray/metrics.json")
+    assert metrics["provenance"]["workers"] == 2 and metrics["reruns"][0]["reason"] == "Its Ray worker was lost"
     assert essence(tmp_path / "ray") == essence(tmp_path / "local") and scores(tmp_path / "ray") == scores(
         tmp_path / "local"
     )
+
+
+def _evaluate_on_a_large_ray_machine(host, folder, *arguments):
+    """Ray is told of 40 cores. Docker's /dev/shm holds two workers."""
+    from ray.cluster_utils import Cluster
+
+    from lerobot_sim_ros.cli import main
+
+    with open(f"/run/netns/{host}") as namespace:
+        os.setns(namespace.fileno(), os.CLONE_NEWNET)
+    small_shared_memory()
+    options = {"num_cpus": 40, "object_store_memory": 100_000_000, "plasma_directory": "/tmp"}
+    cluster = Cluster(initialize_head=True, head_node_args={**options, "include_dashboard": False})
+    try:
+        command = [*arguments, f"--ray.address={cluster.address}"]
+        realtime = ["--sim.mode=realtime", "--sim.speed=10", f"--output_dir={folder / 'realtime'}"]
+        return main([*command, f"--output_dir={folder / 'lockstep'}"]) or main([*command, *realtime])
+    finally:
+        cluster.shutdown()
+
+
+def test_ray_keeps_each_machines_limits_and_the_defaults_of_one_worker(hosts, tmp_path):
+    flags = ["eval", *PUSHT, "--agent=random", "--eval.n_episodes=6", "--eval.max_episode_steps=20"]
+    environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": str(Path("/tmp") / hosts[0])}
+    environment["RAY_enable_worker_prestart"] = environment["RAY_prestart_worker_first_driver"] = "0"
+    Process(_evaluate_on_a_large_ray_machine, hosts[0], tmp_path, *flags, env=environment).wait()
+    workers = [
+        read_json(tmp_path / name / "metrics.json")["provenance"]["workers"] for name in ("lockstep", "realtime")
+    ]
+    assert workers == [2, 1]

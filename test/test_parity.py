@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness import PUSHT, ROOT, Process, as_flags, episodes, essence, lerobot_eval, read_json, run
+from harness import PUSHT, ROOT, Process, as_flags, drop_last_episode, episodes, essence, lerobot_eval, read_json, run
 
 from lerobot_sim_ros.manifest import local_benchmarks
 
@@ -35,7 +35,9 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     entry = local_benchmarks()[name]
     several_tasks = "task_ids" in entry.smoke
     flags = [f"--env.type={name}", *as_flags("env.", entry.smoke), f"--rename_map={json.dumps(entry.rename_map)}"]
-    flags += [f"--policy.path={checkpoint(name, rename_map=entry.rename_map)}"]
+    flags += [
+        f"--policy.path={checkpoint(name, rename_map=entry.rename_map, side=entry.smoke.get('observation_width'))}"
+    ]
     flags += [f"--eval.n_episodes={3 if several_tasks else 2}", f"--eval.max_episode_steps={entry.max_episode_steps}"]
     ours = tmp_path / "ours"
     run("eval", *flags, "--smoke=true", "--workers=1", f"--output_dir={ours}")
@@ -66,6 +68,19 @@ def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_
     assert all(episode.effort.rendered_steps < episode.steps for episode in episodes(tmp_path / "ours"))
 
 
+def test_episodes_that_succeed_early_beside_ones_that_fail_equal_lerobot_eval(checkpoint, tmp_path):
+    """The policy pushes forwards whatever it sees, which closes the drawers that lie in its way."""
+    pushing = checkpoint("metaworld", action_mean=(0.0, 1.5, -0.3, 0.0), chunk_size=20, n_action_steps=20)
+    flags = ["--env.type=metaworld", "--env.task=drawer-close-v3", f"--policy.path={pushing}"]
+    flags += ["--eval.n_episodes=3", "--eval.max_episode_steps=45"]
+    run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
+    assert {(episode.success, episode.steps < 45) for episode in episodes(tmp_path / "ours")} == {
+        (True, True),
+        (False, False),
+    }
+    assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))
+
+
 def test_a_chained_task_equals_lerobot_eval_in_a_shard_and_after_a_resume(checkpoint, tmp_path):
     """push-v3's first frame depends on the episode before. The tests above show that these runs are lerobot-eval's."""
     flags = ["eval", "--env.type=metaworld", "--env.task=push-v3", "--eval.n_episodes=2", "--eval.max_episode_steps=10"]
@@ -75,8 +90,7 @@ def test_a_chained_task_equals_lerobot_eval_in_a_shard_and_after_a_resume(checkp
     expected = essence(whole)
     run(*flags, "--shard=1/2", f"--output_dir={shard}")
     assert essence(shard) == expected[1:]
-    journal = whole / "journal.jsonl"
-    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:-1]))
+    drop_last_episode(whole)
     run(*flags, "--resume=true", f"--output_dir={whole}")
     assert essence(whole) == expected
     run(*flags, "--seed=1001", "--eval.n_episodes=1", f"--output_dir={fresh}")

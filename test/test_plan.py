@@ -1,6 +1,5 @@
 """The plan that the program and the launch files share, and what decides its size."""
 
-import os
 import sys
 
 import pytest
@@ -9,14 +8,13 @@ from ruamel.yaml import YAML
 
 from lerobot_sim_ros.agents.base import AgentSpec
 from lerobot_sim_ros.errors import RunError, UsageError
-from lerobot_sim_ros.graph.capacity import Machine, fit_workers
-from lerobot_sim_ros.graph.plan import NodeSpec, Workers, plan_eval
+from lerobot_sim_ros.graph.capacity import Machine, fit_workers, spread
+from lerobot_sim_ros.graph.plan import NodeSpec, Plan, Workers, plan_eval
 from lerobot_sim_ros.records import Benchmark, EpisodeKey
 from lerobot_sim_ros.ros.evaluation import EvalOptions
 from lerobot_sim_ros.ros.nodes import evaluator
 from lerobot_sim_ros.ros.parameters import to_parameters
 from lerobot_sim_ros.ros.session import Session
-from lerobot_sim_ros.ros.transport import PROFILE_VARIABLES, configure_dds
 from lerobot_sim_ros.scoring.schedule import Schedule
 
 
@@ -33,10 +31,17 @@ def test_which_nodes_run_where():
     assert sum(name.endswith("/policy") for name in nodes("checkpoint", count=3, share_policy=True)) == 1
 
 
-@pytest.mark.parametrize("text", ["123", "true", "", "a: b, [c] #d 'e' \"f\" \\ $(g) é 🤖\nh:=i"])
-def test_text_reaches_a_node_as_text(text):
+@pytest.mark.parametrize(
+    "text",
+    ["123", "48213e17", "0x1F", "nan", "off", "y", "~", "", "a: b, [c] #d 'e' \"f\" \\ $(g) é 🤖\nh:=i\x7f\x85\u2028 "],
+)
+@pytest.mark.parametrize("in_file", [False, True])
+def test_text_reaches_a_node_as_text(text, in_file, tmp_path):
     config = evaluator.Config(EvalOptions(text, fail_below=1e-7, settings={"note": text}))
-    session = Session("evaluator", NodeSpec("evaluator", fresh_namespace(), to_parameters(config)).arguments())
+    node = NodeSpec("evaluator", fresh_namespace(), to_parameters(config))
+    (tmp_path / "plan.yaml").write_text(Plan([node]).parameter_file())
+    from_file = [*node.arguments()[:3], "--params-file", str(tmp_path / "plan.yaml")]
+    session = Session("evaluator", from_file if in_file else node.arguments())
     try:
         assert session.config(evaluator.Config) == config
     finally:
@@ -57,14 +62,6 @@ def test_a_node_runs_alone_from_the_printed_plan_and_a_second_sim_is_refused(tmp
     assert "already running" in run("eval", *flags, code=2)
 
 
-def test_a_users_own_dds_profile_is_respected(monkeypatch):
-    monkeypatch.setenv(PROFILE_VARIABLES[0], "/mine.xml")
-    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
-    before = dict(os.environ)
-    configure_dds()
-    assert dict(os.environ) == before
-
-
 def test_workers_come_from_cores_and_are_lowered_to_what_fits():
     roomy = {"cores": 8, "memory_gb": 64, "participants": 100, "segments": 1000}
     assert fit_workers(None, Machine(**roomy), 2, 1.0, None) == (8, "")
@@ -77,6 +74,11 @@ def test_workers_come_from_cores_and_are_lowered_to_what_fits():
         assert fitted == count and reason in message
     with pytest.raises(UsageError, match="ROS_DOMAIN_ID"):
         fit_workers(1, Machine(**roomy | {"participants": 2}), 2, 1.0, None)
+
+
+def test_a_clusters_workers_are_spread_within_each_machines_room():
+    assert spread({"large": 32, "small": 2, "none": 0}, 10) == {"large": 8, "small": 2}
+    assert spread({"large": 32, "small": 2}, 96) == {"large": 32, "small": 2}
 
 
 def test_workers_stay_on_a_task_and_an_error_is_retried_twice():

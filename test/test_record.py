@@ -8,11 +8,10 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from dataset_checks import assert_same_dataset, columns, keys, open_dataset, picture
 from harness import PUSHT, ROOT, Process, command, fresh_namespace, lone_sim, run, start
@@ -50,6 +49,7 @@ def test_the_dataset_equals_a_direct_run(pusht_recording):
         for step, row in enumerate(rows):
             errors = np.square(picture(dataset, int(row), "observation.image") - np.array(frames)).mean(axis=(1, 2, 3))
             assert errors.argmin() == step
+    assert [entry.agent for entry in Index.read(root).episodes] == [{"kind": "random"}] * 4
     assert "identical: 4 episodes" in run("replay", f"--dataset.root={root}")
 
 
@@ -70,19 +70,16 @@ def test_several_tasks_of_an_expert_without_its_privileged_state(tmp_path):
 def test_kills_at_seeded_moments_then_resume_give_the_undisturbed_dataset(pusht_recording, tmp_path):
     flags, undisturbed = pusht_recording
     chance, reported = random.Random(3), 0
-    arguments = ["record", *flags, "--workers=2", f"--dataset.root={tmp_path}"]
+    arguments = ["record", *flags, "--workers=1", f"--dataset.root={tmp_path}"]
     for victim in ("recorder", "sim", "director"):
-        process = start(*arguments)
-        process.until(lambda: (tmp_path / "UNFINISHED.txt").exists() and "episode" in process.output)  # noqa: B023
+        process = start(*arguments, before=_slow_recorder)  # an episode takes over a second, so each kill is in one
+        process.until(lambda: staged(tmp_path) > reported)  # noqa: B023
         time.sleep(chance.uniform(0.1, 0.7))
-        with suppress(IndexError, psutil.Error):
-            process.nodes(victim)[0].kill()
-        time.sleep(chance.uniform(0.1, 0.5))
+        process.nodes(victim)[0].kill()
+        process.until(lambda: f"The {victim} " in process.output)  # noqa: B023
         process.signal(signal.SIGKILL)
-        reported += process.output.count("Saved ")
-        if not (tmp_path / "UNFINISHED.txt").exists():
-            break
-        assert staged(tmp_path) >= reported
+        assert reported + process.output.count("Saved ") <= staged(tmp_path) < 4
+        reported = staged(tmp_path)
         process.stop()
         arguments = shlex.split((tmp_path / "UNFINISHED.txt").read_text().splitlines()[-1])[1:]
     run(*arguments)
@@ -141,11 +138,15 @@ def test_a_kill_at_any_point_of_the_merge_loses_nothing(pusht_recording, tmp_pat
     run(*arguments, "--dataset.num_episodes=2")
     run(*arguments, "--resume=true", before=_no_merge, code=1)
     assert staged(tmp_path / "base") == 2
+    (tmp_path / "base/meta/modality.json").write_text("the user's")
     (description,) = Index.read(undisturbed).descriptions.values()
-    for fatal in range(9):  # in the merge, at the commit, at three moves out and three in, and after all
+    for fatal in range(
+        10
+    ):  # in the merge, at the commit, at three moves out and three in, at the user's file, after all
         root = shutil.copytree(tmp_path / "base", tmp_path / str(fatal))
         Process(_finish_and_die_at, root, fatal).wait(code=-signal.SIGKILL)
         Process(_resume, root, description).wait()
+        assert (root / "meta/modality.json").read_text() == "the user's"
         assert_same_dataset(root, undisturbed)
 
 

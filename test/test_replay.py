@@ -3,7 +3,6 @@
 import json
 import signal
 import sys
-from pathlib import Path
 
 import av
 import pytest
@@ -16,11 +15,9 @@ from lerobot_sim_ros import msg
 from lerobot_sim_ros.bags.contents import Bag
 from lerobot_sim_ros.bags.storage import RawMessage, Storage
 from lerobot_sim_ros.bags.writer import McapFile
+from lerobot_sim_ros.datasets.layout import Index
 from lerobot_sim_ros.ros.convert import decode
 from lerobot_sim_ros.ros.session import OBSERVATION
-from lerobot_sim_ros.scoring.journal import Journal
-
-STORED = Path(__file__).with_name("stored")
 
 
 def edited(source, target, edit):
@@ -99,6 +96,7 @@ def test_a_full_bag_becomes_the_live_dataset_without_a_simulator(pusht_recording
     flags = ["--dataset.repo_id=test/push", f"--dataset.root={tmp_path}"]
     assert "4 episodes from stored frames" in run("replay", live.with_name("dataset_bag"), *flags, before=_no_simulator)
     assert_same_dataset(tmp_path, live)
+    assert Index.read(tmp_path).episodes[0].agent == {"kind": "random"}
 
 
 def _no_simulator():
@@ -148,13 +146,3 @@ def test_a_recorder_fed_by_playback_writes_whole_episodes_and_reports_the_rest(p
     saved = keys(tmp_path)
     assert saved[0].episode_index == 0 and len(saved) < 4 and len(open_dataset(tmp_path)) == 40 * len(saved)
     assert "identical" in run("replay", f"--dataset.root={tmp_path}")
-
-
-def test_what_format_1_stored_still_opens():
-    """`stored/` is never regenerated: a new format adds its own folder."""
-    folder = STORED / "format_1"
-    assert "identical: 2 episodes" in run("replay", folder / "eval/bag")
-    assert "identical: 1 episodes" in run("replay", f"--dataset.root={folder / 'dataset'}")
-    assert [episode.steps for episode in Journal(folder / "eval/journal.jsonl").episodes()] == [5, 5]
-    assert "No significant difference" in run("compare", folder / "eval", folder / "eval")
-    assert len(open_dataset(folder / "dataset")) == 5

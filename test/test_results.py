@@ -8,7 +8,7 @@ import subprocess
 from html.parser import HTMLParser
 
 import pytest
-from harness import lerobot_eval, run
+from harness import lerobot_eval, read_json, run
 
 from lerobot_sim_ros.scoring.compare import Comparison, Evaluation
 
@@ -54,7 +54,7 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_the_report_in_chromium(tmp_path):
+def test_the_report_in_chromium(tmp_path, monkeypatch):
     browser = shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("needs Chromium")
     task = "Touch </small><script>document.title='ran'</script> & <img src=x> it"
     folder = tmp_path / "my run's"
@@ -75,5 +75,9 @@ def test_the_report_in_chromium(tmp_path):
     assert sum(tag == "circle" for tag, _ in page.tags) == 2
     assert [a["src"][:15] for tag, a in page.tags if tag == "video"] == ["data:video/mp4;"] * 2
     film = next(line[line.index("lerobot-sim-ros") :] for line in page.text.splitlines() if "--episodes=2" in line)
+    assert "100.0% success at 0 ms" in page.text and "3 of 3 episodes at 0 ms" in page.text
+    each = [read_json(folder / f"latency_{ms}ms/eval_info.json")["overall"]["eval_s"] for ms in (0, 200)]
+    assert sum(each) == pytest.approx(read_json(folder / "metrics.json")["effort"]["eval_s"])
+    monkeypatch.chdir(folder)
     run(*shlex.split(film)[1:], f"--video={tmp_path / 'film'}")
     assert [path.name for path in tmp_path.glob("film/*/*")] == ["eval_episode_2.mp4"]

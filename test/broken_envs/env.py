@@ -2,18 +2,23 @@ import os
 import subprocess
 import threading
 import time
+from pathlib import Path
 
+import mujoco
 import numpy as np
+from gymnasium import spaces
 from reach_arm.env import ReachEnv
 
 
 class BrokenArm(ReachEnv):
     def __init__(self, fault):
-        super().__init__(32, 32)
+        super().__init__(*[64 if fault == "depth" else 32] * 2)
         self.fault, self.resets, self.steps = fault, 0, 0
         self.buffer = np.zeros(3, np.float32)
         if fault == "torch":
             import torch  # noqa: F401
+        if fault == "depth":
+            self.observation_space["depth"] = spaces.Box(0, 9, (6, 8))
         if fault == "child":
             subprocess.Popen(["sleep", "20"])
 
@@ -23,6 +28,13 @@ class BrokenArm(ReachEnv):
         return super().reset(seed=seed + offset)
 
     def step(self, action):
+        if self.fault == "slow_motion":
+            mujoco.mj_step(self.model, self.data, nstep=10)
+        if self.fault == "unstable" and self.steps == 3:
+            self.data.qvel[:] = 1e12
+        if self.fault == "hiccup" and self.steps == 3 and not (mark := Path(os.environ["HICCUP"])).exists():
+            mark.touch()
+            raise OSError(f"cannot read {mark}")
         observation, reward, terminated, truncated, info = super().step(action)
         self.steps += 1
         if self.fault == "silent":
@@ -45,6 +57,8 @@ class BrokenArm(ReachEnv):
         observation = super()._observe()
         if self.fault == "blank":
             observation["pixels"]["wrist"][:] = 0
+        if self.fault == "depth":
+            observation["depth"] = np.linspace(0, 1, 48, dtype=np.float32).reshape(6, 8) + self.steps
         if self.fault == "shape":
             observation["agent_pos"] = observation["agent_pos"][:2]
         return observation
