@@ -112,8 +112,8 @@ def test_tied_weights_and_a_frozen_base_need_not_be_in_the_file(act, tmp_path):
     save_file(backbone, tmp_path / "base.safetensors")
     change_tensors(act, "model.safetensors", without(prefix))
     change_json(act / "config.json", type="based", base=str(tmp_path / "base.safetensors"))
-    assert first_chunk(act, PLUGINS) == intact
-    for flag in ("--policy.frozen=false", "--policy.base=''"):  # training changed it; it is random
+    assert first_chunk(act, PLUGINS) == intact[:1]
+    for flag in ("--policy.frozen=false", "--policy.base=null"):  # training changed it; it is random
         with pytest.raises(UsageError, match=r"lacks weights.*model\.backbone\."):
             first_chunk(act, PLUGINS, flag)
 
@@ -209,7 +209,7 @@ def test_action_names_from_training_must_be_in_the_benchmarks_order(act):
     change_json(act / "config.json", type="based", action_feature_names=["agent.y", "agent.x"])
     with pytest.raises(UsageError, match=r"trained to command agent\.y, agent\.x"):
         first_chunk(act, PLUGINS)
-    assert first_chunk(act, PLUGINS, "--policy.action_feature_names=[agent.x, agent.y]")
+    assert first_chunk(act, PLUGINS, '--policy.action_feature_names=["agent.x", "agent.y"]')
 
 
 def test_only_a_policy_that_is_known_to_ignore_frames_acts_ahead_of_them(act, tmp_path):

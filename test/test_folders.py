@@ -59,7 +59,7 @@ def test_a_run_shows_its_own_videos_and_names_no_folder(checkpoint, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "shared"),
+    ("text", "public"),
     [
         ("/home/A Lice/models/act", "…/act"),
         ("/home/A Lice", "…"),
@@ -77,6 +77,6 @@ def test_a_run_shows_its_own_videos_and_names_no_folder(checkpoint, tmp_path):
         ),
     ],
 )
-def test_paths_are_cut_to_their_last_name(text, shared, monkeypatch):
+def test_paths_are_cut_to_their_last_name(text, public, monkeypatch):
     monkeypatch.setenv("HOME", "/home/A Lice")
-    assert without_paths({"any": [text, 1]}) == {"any": [shared, 1]}
+    assert without_paths({"any": [text, 1]}) == {"any": [public, 1]}

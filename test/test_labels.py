@@ -13,7 +13,8 @@ from lerobot_sim_ros.records import Benchmark, EpisodeKey
 from lerobot_sim_ros.sim.benchmarks import adapter_for
 
 
-def test_a_blow_up_that_mujoco_would_hide_ends_the_episode(tmp_path):
+def test_a_blow_up_that_mujoco_would_hide_ends_the_episode(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # for MuJoCo's log
     flags = [*BROKEN, "--env.fault=unstable"]
     output = run("eval", *flags, "--agent=random", "--eval.n_episodes=2", "--workers=1", f"--output_dir={tmp_path}")
     assert [(episode.outcome, episode.steps) for episode in episodes(tmp_path)] == [("unstable", 4)] * 2
@@ -61,7 +62,11 @@ def test_pusht_steps_at_the_rate_that_we_say():
     """`check` measures the MuJoCo benchmarks."""
     from lerobot_sim_ros.sim.simulator import open_simulator
 
-    settings = {"type": "gym", "task": "PushT-v0", "kwargs": {"gym_id": "gym_pusht/PushT-v0"}}
+    settings = {
+        "type": "gym",
+        "task": "PushT-v0",
+        "kwargs": {"gym_id": "gym_pusht/PushT-v0", "gym_kwargs": {"obs_type": "pixels_agent_pos"}},
+    }
     with closing(open_simulator(Benchmark("pusht", settings))) as simulator:
         simulator.reset(EpisodeKey("PushT-v0", 0, 0, 0), False)
         seconds = []

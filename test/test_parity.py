@@ -69,12 +69,12 @@ def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_
 
 
 def test_episodes_that_succeed_early_beside_ones_that_fail_equal_lerobot_eval(checkpoint, tmp_path):
-    """The policy pushes forwards whatever it sees, which closes the drawers that lie in its way."""
-    pushing = checkpoint("metaworld", action_mean=(0.0, 1.5, -0.3, 0.0), chunk_size=20, n_action_steps=20)
+    """The policy sweeps forwards whatever it sees, which closes some drawers in time and others not."""
+    pushing = checkpoint("metaworld", action_mean=(-2.0, -0.4, -0.28, -0.5), chunk_size=20, n_action_steps=20)
     flags = ["--env.type=metaworld", "--env.task=drawer-close-v3", f"--policy.path={pushing}"]
-    flags += ["--eval.n_episodes=3", "--eval.max_episode_steps=45"]
+    flags += ["--eval.n_episodes=3", "--eval.max_episode_steps=34"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
-    assert {(episode.success, episode.steps < 45) for episode in episodes(tmp_path / "ours")} == {
+    assert {(episode.success, episode.steps < 34) for episode in episodes(tmp_path / "ours")} == {
         (True, True),
         (False, False),
     }

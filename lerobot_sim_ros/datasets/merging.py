@@ -54,10 +54,21 @@ def merge(repo_id: str, finished: Path | None, parts: list[Path], index: Index, 
     # The finished dataset's videos are copied as they are, so nothing that is added can damage them.
     sources = [finished, *sources] if finished else sources
     merged = sources[0] if len(sources) == 1 else _aggregate(repo_id, sources, scratch, join_videos=False)
+    _point_episodes_at_their_files(merged)
     write_statistics(merged)
     index.write(merged)
     _read_back(repo_id, merged, index, len(parts))
     return merged
+
+
+def _point_episodes_at_their_files(root: Path) -> None:
+    """lerobot joins the files of `meta/episodes`, but leaves their old numbers in the rows. Its editor needs them."""
+    for file in episode_files(root):
+        table = _read_table(file)
+        for name, numbered in (("chunk_index", file.parent.name), ("file_index", file.stem)):
+            position, number = table.column_names.index(f"meta/episodes/{name}"), int(numbered.partition("-")[2])
+            table = table.set_column(position, f"meta/episodes/{name}", arrow.array([number] * len(table)))
+        _write_table(table, file)
 
 
 def _joinable_streams(part: Path) -> list[bytes] | None:

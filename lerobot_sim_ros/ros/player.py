@@ -1,15 +1,16 @@
-"""Publishes recorded episodes on a sim's live topics. Nothing can slow it down."""
+"""Publishes recorded episodes on a sim's live topics. Once it has begun, nothing can slow it down."""
 
 import time
 from dataclasses import replace
 
 from ..records import Description, Episode, Observation
 from . import convert
-from .session import DESCRIPTION, EPISODE, OBSERVATION, Session
+from .session import DESCRIPTION, EPISODE, OBSERVATION, PROGRESS, Session
 from .standard_topics import StandardTopics
 from .transport import claim_namespace
 
 DISCOVERY_S = 2.0  # for running subscribers to find this node, and to take the last messages
+RECORDER_START_S = 30.0  # for a waiting recorder to open its dataset, which it can only once it has the description
 
 
 class Player:
@@ -26,6 +27,15 @@ class Player:
             self._standard = StandardTopics(self._session, description, lambda _: None)
             self._publishers["description"].publish(convert.description_message(self._description))
             self._session.linger(DISCOVERY_S)
+            self._await_recorders()
+
+    def _await_recorders(self) -> None:
+        ready: set[str] = set()
+        reports = self._session.subscribe(PROGRESS, lambda report: ready.add(report.instance_id))
+        deadline = time.monotonic() + RECORDER_START_S
+        while len(ready) < self._session.node.count_publishers(reports.topic_name) and time.monotonic() < deadline:
+            self._session.spin(0.1)
+        self._session.node.destroy_subscription(reports)
 
     def play(self, observation: Observation) -> None:
         assert self._description is not None

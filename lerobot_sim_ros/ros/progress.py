@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from typing import Self
 
 from ..records import Observation, Progress, Settled
 from .convert import progress_message
@@ -18,7 +19,11 @@ class ProgressReporter:
         self._progress = Progress(name, session.instance_id)
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._beat, daemon=True)
+
+    def start(self) -> Self:
+        """Say from now on that this recorder is ready."""
         self._thread.start()
+        return self
 
     def took_in(self, observation: Observation) -> None:
         if observation.episode_id != self._progress.episode_id or observation.step > self._progress.step:

@@ -35,8 +35,8 @@ class BrokenArm(ReachEnv):
         if self.fault == "hiccup" and self.steps == 3 and not (mark := Path(os.environ["HICCUP"])).exists():
             mark.touch()
             raise OSError(f"cannot read {mark}")
-        observation, reward, terminated, truncated, info = super().step(action)
         self.steps += 1
+        observation, reward, terminated, truncated, info = super().step(action)
         if self.fault == "silent":
             del info["is_success"]
         if self.fault == "pixel_reward":

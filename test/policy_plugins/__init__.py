@@ -31,7 +31,7 @@ class DeclaringPolicy(ACTPolicy):
 @PreTrainedConfig.register_subclass("based")
 @dataclass
 class BasedConfig(ACTConfig):
-    base: str = ""  # a file with the backbone's weights
+    base: str | None = None  # a file with the backbone's weights
     frozen: bool = True
     action_feature_names: list[str] | None = None
 

@@ -65,7 +65,7 @@ class Tap:
     def _on_description(self, message: Any) -> None:
         if self._run_id in ("", message.run_id):
             self._description = message
-            self._reporter = self._reporter or ProgressReporter(self._session, "bag", self._namespace)
+            self._reporter = self._reporter or ProgressReporter(self._session, "bag", self._namespace).start()
 
     def _on_observation(self, message: Any) -> None:
         if self._reporter is None:

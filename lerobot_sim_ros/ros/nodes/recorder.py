@@ -30,6 +30,7 @@ def run(session: Session, config: Config) -> int:
     alone = not config.run_id
     if not config.dataset.repo_id:
         raise UsageError("The parameter dataset.repo_id is required.")
+    reporter = ProgressReporter(session, session.instance_id if alone else "recorder")  # a player waits for its start
     if alone:
         refuse_overwriting(config.dataset.folder, config.resume)
         print(f"Waiting for a sim in {session.namespace}", flush=True)
@@ -62,7 +63,7 @@ def run(session: Session, config: Config) -> int:
     session.subscribe(OBSERVATION, on_observation)
     ends = replace(EPISODE, qos=64) if alone else EPISODE  # alone, the latched ones are from before its time
     session.subscribe(ends, lambda message: intake.end(convert.episode_record(message)))
-    with closing(ProgressReporter(session, session.instance_id if alone else "recorder")) as reporter, closing(intake):
+    with closing(reporter.start()), closing(intake):
         if alone:
             print(f"Recording {session.namespace} from its next episode on. Ctrl-C finishes the dataset.", flush=True)
         while session.running and not 0 < config.num_episodes <= saved:
