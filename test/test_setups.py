@@ -79,7 +79,7 @@ def test_a_profile_that_does_not_load_is_refused(content, cause, environment, tm
         configure_dds()
 
 
-@pytest.mark.parametrize("domain", ["abc", "-1", "233", "1.5", "010"])
+@pytest.mark.parametrize("domain", ["abc", "-1", "232", "233", "1.5", "010"])
 def test_a_bad_domain_is_named(domain, tmp_path):
     output = run("eval", *PUSHT, *SHORT, f"--output_dir={tmp_path}", env={"ROS_DOMAIN_ID": domain}, code=2)
     assert f"ROS_DOMAIN_ID='{domain}'" in output

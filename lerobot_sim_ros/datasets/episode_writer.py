@@ -22,7 +22,6 @@ from .rows import read_episodes
 
 os.environ.setdefault("SVT_LOG", "1")  # errors only: the encoder prints 20 lines for every video
 av.logging.set_libav_level(av.logging.ERROR)
-datasets.disable_progress_bars()
 
 
 class EpisodeWriter:
@@ -75,6 +74,7 @@ class EpisodeWriter:
         key, stored = self.latest.key, without_paths(self._description.to_json())  # a dataset gets uploaded
         name = name or short_hash(key)
         order = order or [key.episode_index, self._description.tasks.index(key.task)]
+        datasets.disable_progress_bars()  # lerobot turns them on again whenever it reads a dataset
         with self._reporting():
             self._dataset.add_frame({**self._held, "next.done": np.array([True])})
             self._dataset.save_episode()

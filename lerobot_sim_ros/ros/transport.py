@@ -38,6 +38,8 @@ def configure_dds() -> None:
         require_loadable_profile(own[0], os.environ[own[0]])
         os.environ.update(dict.fromkeys(PROFILE_VARIABLES, os.environ[own[0]]))  # each release reads only one
         return
+    if not network and _domain() == LAST_DOMAIN:
+        raise UsageError(f"ROS_DOMAIN_ID='{LAST_DOMAIN}' has too few ports for {MOST_PARTICIPANTS} nodes. Lower it.")
     profile = shipped(f"config/fastdds_{'network' if network else 'loopback'}.xml")
     os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(profile)))
     os.environ["SKIP_DEFAULT_XML_FILE"] = "1"  # or a DEFAULT_FASTRTPS_PROFILES.xml in the working folder would win
