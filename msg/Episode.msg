@@ -20,6 +20,6 @@ uint32 dropped_actions   # repeated or outdated chunks that were ignored
 uint32 rendered_steps    # observations that had images
 float32[] inference_ms   # for each new inference: wall time from observation to answer, less any Queued time
 float64 wall_s           # wall time of the episode, its reset included, in seconds
-float64 reset_s          # of which: building and resetting the simulator
+float64 reset_s          # of which: building and resetting the simulator, and waiting for your node to start
 float64 step_s           # of which: physics and rendering
 float64 agent_s          # of which: waiting for the agent (lockstep only)

@@ -1,6 +1,7 @@
 """A node on standard messages gets the episodes of a well-behaved one, or the run stops and says why."""
 
 import itertools
+import signal
 import time
 
 import numpy as np
@@ -10,8 +11,9 @@ from harness import PUSHT, episodes, fresh_namespace, journaled, read_json, run,
 from probe import Probe
 from rosbags.highlevel import AnyReader
 from std_msgs.msg import Float64, Float64MultiArray
+from test_standard import example
 
-from lerobot_sim_ros.ros.session import Topic
+from lerobot_sim_ros.ros.session import OBSERVATION, Topic
 
 SHORT = ["eval", *PUSHT, "--eval.n_episodes=3", "--eval.max_episode_steps=6"]
 
@@ -119,3 +121,26 @@ def test_actions_that_blow_up_the_physics_are_a_failure_that_replays(tmp_path):
     assert (episode.outcome, episode.success) == ("unstable", False) and episode.steps < 60 and "again" not in output
     assert "BADQACC" in read_json(tmp_path / "metrics.json")["unstable"][0]["reason"]
     assert "identical" in run("replay", tmp_path)
+
+
+def test_a_node_that_starts_late_dies_and_is_started_again(tmp_path):
+    namespace = fresh_namespace()
+    process = start(
+        *SHORT,
+        "--eval.max_episode_steps=300",
+        "--agent=external",
+        f"--namespace={namespace}",
+        "--timeout_s=14",
+        f"--output_dir={tmp_path}",
+    )
+    with Probe(namespace) as probe:
+        steps = probe.collect(OBSERVATION)
+        probe.until(lambda: len(steps) > 2)  # step 0 has been repeated for 3 s
+        first = example("standard_node.py", namespace)
+        probe.until(lambda: steps[-1].key.episode_index == 1)
+        first.signal(signal.SIGKILL)
+    example("standard_node.py", namespace)
+    process.wait()
+    metrics = read_json(tmp_path / "metrics.json")
+    assert len(metrics["reruns"]) == 1 and journaled(tmp_path) == 3
+    assert len(episodes(tmp_path)[0].inference_ms) == 299 and episodes(tmp_path)[0].effort.reset_s > 3

@@ -73,13 +73,13 @@ def store_rename_map(folder, renames):
     change_json(folder / "policy_preprocessor.json", **content)
 
 
-def adapter_of(base, folder):
+def adapter_of(base, folder, modules=("action_head",)):
     from lerobot.policies import get_policy_class
 
     shutil.copytree(base, folder, ignore=shutil.ignore_patterns("model.safetensors"))
     policy = get_policy_class(read_json(base / "config.json")["type"]).from_pretrained(base)
     policy.config.pretrained_path = base
-    lora = {"target_modules": ["action_head"], "r": 2, "init_lora_weights": False}
+    lora = {"target_modules": list(modules), "r": 2, "init_lora_weights": False}
     policy.wrap_with_peft(peft_cli_overrides=lora).save_pretrained(folder)
     policy.config.save_pretrained(folder)
     return folder
@@ -153,6 +153,16 @@ def test_the_printed_command_converts_an_old_diffusion_checkpoint(checkpoint, tm
 def test_statistics_under_another_key_are_named(files, name, act):
     change_tensors(act, f"{files}.safetensors", lambda x: {k.replace(name, f"so100.{name}"): x[k] for k in x})
     with pytest.raises(UsageError, match=f"no normalisation statistics for {name}, so.*so100.{name}"):
+        first_chunk(act)
+
+
+@pytest.mark.parametrize("side", ["preprocessor", "postprocessor"])
+def test_a_processor_without_its_normaliser_is_named(side, act):
+    steps = read_json(act / f"policy_{side}.json")["steps"]
+    change_json(
+        act / f"policy_{side}.json", steps=[step for step in steps if "normalizer" not in step["registry_name"]]
+    )
+    with pytest.raises(UsageError, match=f"{side} applies no normalisation statistics"):
         first_chunk(act)
 
 
@@ -235,6 +245,10 @@ def test_an_adapter_and_its_base_are_both_whole(act, tmp_path):
     assert resolved(adapter).memory_gb > resolved(act).memory_gb
     change_tensors(adapter, "adapter_model.safetensors", without("lora_B"))
     with pytest.raises(UsageError, match=r"lacks weights.*lora_B"):
+        first_chunk(adapter)
+    adapter = adapter_of(act, tmp_path / "more", ["action_head", "linear1"])
+    change_json(adapter / "adapter_config.json", target_modules=["linear1"])
+    with pytest.raises(UsageError, match=r"leaves out: .*action_head\.lora_A"):
         first_chunk(adapter)
     adapter = adapter_of(act, tmp_path / "second")
     change_tensors(act, "model.safetensors", without("encoder.layers.0.norm1"))

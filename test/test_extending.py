@@ -76,9 +76,31 @@ def test_keys_stay_with_their_episodes_when_lerobot_appends_and_deletes(root, tm
     away = shutil.copytree(fewer, tmp_path / "far/from/it")
     with pytest.raises(UsageError, match="lerobot-edit-dataset leaves that file out"):
         seeds(away)
+    shutil.rmtree(root)  # as a second edit in place does
     record(fewer, 6)  # the episode that was deleted does not come back
-    shutil.rmtree(root)
+    shutil.rmtree(tmp_path / ".sim_episodes")
     assert seeds(fewer) == {0: 0, 1: 2, 2: 3, 4: 4, 5: 5}
+
+
+def test_a_merge_by_lerobot_finds_both_sets_of_keys_and_repeats_no_episode_without_them(tmp_path):
+    from lerobot.datasets import aggregate_datasets
+
+    a, b, both = (tmp_path / "near/by" / name for name in ("a", "b", "both"))
+    record(a, 1)
+    record(b, 1, "--seed=1000001")
+    aggregate_datasets(["test/push"] * 2, "test/push", [a, b], both)
+    assert seeds(both) == {0: 0, 1: 1}
+    shutil.copy(a / "meta/sim_episodes.json", both / "meta")
+    assert seeds(both) == {0: 0, 1: 1}
+    away = shutil.copytree(both, tmp_path / "far/from/it")
+    record(away, 3)
+    assert seeds(away) == {0: 0, 2: 2} and len(read_every_frame(away)) == 15
+
+
+def test_a_dataset_that_lacks_a_video_is_refused_before_an_episode_runs(root):
+    (video,) = root.rglob("*.mp4")
+    video.unlink()
+    assert f"{video} is missing" in record(root, 5, code=2) and not (root / "UNFINISHED.txt").exists()
 
 
 def test_a_changed_action_or_a_lost_file_is_not_taken_for_an_edit(root):

@@ -5,23 +5,36 @@ from typing import Any
 from lerobot.configs import FeatureType, NormalizationMode
 from lerobot.processor import NormalizerProcessorStep, UnnormalizerProcessorStep
 
+# Steps that are known to scale nothing. Any other may be a policy's own way to normalise.
+NEVER_SCALE = {"RenameObservationsProcessorStep", "AddBatchDimensionProcessorStep", "DeviceProcessorStep"}
+
 
 def statistics_problem(config: Any, preprocessor: Any, postprocessor: Any) -> str:
     """lerobot's normalisers skip, without a word, each feature for which they hold no statistics."""
     inputs = {name: f.type for name, f in (config.input_features or {}).items() if ".empty_camera_" not in name}
-    normalizers = [step for step in preprocessor.steps if isinstance(step, NormalizerProcessorStep)]
-    unnormalizers = [step for step in postprocessor.steps if isinstance(step, UnnormalizerProcessorStep)]
-    lacking = [name for name, kind in inputs.items() if _is_skipped(name, kind, normalizers)]
-    if _is_skipped("action", FeatureType.ACTION, unnormalizers):
-        lacking.append("action")
-    if not lacking:
-        return ""
-    stored = sorted({name for step in (*normalizers, *unnormalizers) for name in step.stats})
-    return (
-        f"The checkpoint's processors have no normalisation statistics for {', '.join(lacking)}, so it would run "
-        f"unnormalised. They have them for: {', '.join(stored) or 'nothing'}. Save the processors again with "
-        "lerobot's make_pre_post_processors(config, dataset_stats=…), under the keys of the policy's features."
+    sides = (
+        ("preprocessor", preprocessor, NormalizerProcessorStep, inputs),
+        ("postprocessor", postprocessor, UnnormalizerProcessorStep, {"action": FeatureType.ACTION}),
     )
+    for side, pipeline, step_class, features in sides:
+        steps = [step for step in pipeline.steps if isinstance(step, step_class)]
+        if all(type(step).__name__ in NEVER_SCALE for step in pipeline.steps):
+            modes = getattr(config, "normalization_mapping", {})
+            lacking = [name for name, kind in features.items() if _scales(modes, kind)]
+        else:
+            lacking = [name for name, kind in features.items() if _is_skipped(name, kind, steps)]
+        if lacking:
+            others = sorted({name for step in steps for name in step.stats} - set(lacking))
+            return (
+                f"The checkpoint's {side} applies no normalisation statistics for {', '.join(lacking)}, so it would "
+                f"run unnormalised. Other keys with statistics: {', '.join(others) or 'none'}. Save the processors "
+                "again with lerobot's make_pre_post_processors(config, dataset_stats=…), under the features' keys."
+            )
+    return ""
+
+
+def _scales(modes: dict[Any, Any], kind: Any) -> bool:
+    return bool(modes.get(kind, NormalizationMode.IDENTITY) != NormalizationMode.IDENTITY)
 
 
 def _is_skipped(name: str, kind: Any, steps: list[Any]) -> bool:
@@ -29,7 +42,7 @@ def _is_skipped(name: str, kind: Any, steps: list[Any]) -> bool:
     responsible = [
         step
         for step in steps
-        if step.norm_map.get(kind, NormalizationMode.IDENTITY) is not NormalizationMode.IDENTITY
+        if _scales(step.norm_map, kind)
         and (is_action or step.normalize_observation_keys is None or name in step.normalize_observation_keys)
     ]
     applied = any(name in step.stats and (is_action or name in step.features) for step in responsible)

@@ -26,7 +26,9 @@ class _Loading:
     trained: set[Slot] = field(default_factory=set)  # as built, before an adapter freezes them
     filled: set[Slot] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)  # keys of the files that the policy has no place for
-    extra_layers: set[str] = field(default_factory=set)  # those that continue one of its lists of layers
+    extra_layers: set[str] = field(
+        default_factory=set
+    )  # those that continue one of its lists of layers, or are an adapter's
     building: bool = False
 
 
@@ -69,7 +71,8 @@ def _problem(missing: list[str], loading: _Loading, path: str) -> str:
     if loading.extra_layers:
         return (
             f"The checkpoint {path} has weights for layers that its config leaves out: "
-            f"{_some(sorted(loading.extra_layers))}. Drop any --policy.* flag that changes its architecture."
+            f"{_some(sorted(loading.extra_layers))}. Use the config that it was trained with, and no --policy.* flag "
+            "that changes its architecture."
         )
     return ""
 
@@ -97,7 +100,8 @@ def _watching(policy_class: Any) -> Iterator[_Loading]:
             loading.filled |= {slot for _, slot, tensor in tensors if _storage(tensor) in storages}
             layers = {_unnumbered(name) for name, _, _ in tensors}
             loading.unused |= set(result.unexpected_keys)
-            loading.extra_layers |= {key for key in result.unexpected_keys if _unnumbered(key) in layers}
+            is_adapter = hasattr(module, "peft_config")  # its file holds nothing but what training changed
+            loading.extra_layers |= {key for key in result.unexpected_keys if is_adapter or _unnumbered(key) in layers}
         return result
 
     with patch.object(policy_class, "__init__", noting_build), patch.object(nn.Module, "load_state_dict", noting_load):

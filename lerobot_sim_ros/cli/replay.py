@@ -98,7 +98,10 @@ def _check_dataset(flags: Flags, simulators: Simulators) -> int:
     dataset = RecordedDataset(Path(flags["dataset.root"]))
     if dataset.keyless:
         numbers = ", ".join(map(str, dataset.keyless[:20])) + ", …" * (len(dataset.keyless) > 20)
-        print(f"note: not checked, since another program added them and they have no key: {numbers}", file=sys.stderr)
+        print(
+            f"note: not checked, since another program added or changed them and they have no key: {numbers}",
+            file=sys.stderr,
+        )
     recorded = dataset.episodes()
     return _check(simulators, (pair for pair in recorded if is_chosen(flags, pair[1].key, pair[1].success)), None)
 

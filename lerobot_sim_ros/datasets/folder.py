@@ -49,13 +49,17 @@ class DatasetFolder:
     def _open(self, description: Description, resume: bool) -> None:
         from .pairing import paired_index
         from .rehearsal import rehearse
-        from .rows import INFO, read_info
+        from .rows import INFO, read_episodes, read_info
 
         layout.refuse_overwriting(self.root, resume)  # again, now that no other run can add to it
         self._install_merged()
         self._finished, self._finished_count = Index(self._schema), 0
         if (self.root / INFO).exists() or (self.root / layout.INDEX).exists():
             self._finished, self._finished_count = paired_index(self.root), read_info(self.root)["total_episodes"]
+        self.keyless: set[str] = set()  # fingerprints of the episodes that no key was found for
+        if len(self._finished.episodes) < self._finished_count:
+            self.keyless = {rows.fingerprint for rows in read_episodes(self.root, self._finished.schema["features"])}
+            self.keyless -= {entry.fingerprint for entry in self._finished.episodes}
         for index in (self._finished, *(index for _, index in self._parts()[:1])):
             if changed := differences(index.schema, self._schema):
                 raise UsageError(f"{self.root} was recorded with other settings:\n  " + "\n  ".join(changed))
@@ -83,6 +87,7 @@ class DatasetFolder:
     def finish(self) -> int:
         """Make the folder a plain LeRobot dataset and release it. Returns its number of episodes."""
         from .merging import merge, scratch_folder
+        from .pairing import keep_spare_copy
         from .statistics import write_statistics
 
         parts, index, count = [path for path, _ in self._parts()], self.index(), self.count()
@@ -100,6 +105,7 @@ class DatasetFolder:
             if not (self.root / layout.INDEX).exists() or Index.read(self.root).is_format_1:
                 write_statistics(self.root)
             index.write(self.root)
+        keep_spare_copy(self.root, index)
         shutil.rmtree(self._staging, ignore_errors=True)
         (self.root / layout.NOTICE).unlink()
         os.close(self._lock)
@@ -115,7 +121,7 @@ class DatasetFolder:
         parts = []
         for path, index in sorted(map(_read_part, paths), key=lambda part: (part[1].episodes[0].order, part[0].name)):
             episode_id = index.episodes[0].episode_id
-            if not episode_id or episode_id not in episode_ids:
+            if not (episode_id and episode_id in episode_ids) and index.episodes[0].fingerprint not in self.keyless:
                 parts.append((path, index))
                 episode_ids.add(episode_id)
         return parts

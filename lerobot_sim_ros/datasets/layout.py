@@ -117,22 +117,27 @@ class Index:
 
     @classmethod
     def read(cls, dataset: Path) -> Self:
+        return cls.read_file(dataset / INDEX)
+
+    @classmethod
+    def read_file(cls, path: Path) -> Self:
         try:
-            content = json.loads((dataset / INDEX).read_bytes())
+            content = json.loads(path.read_bytes())
             if (version := content["format_version"]) > DATASET_FORMAT:
-                raise UsageError(f"{dataset} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
+                raise UsageError(f"{path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
             episodes, removed = (
                 list(map(_entry, stored)) for stored in (content["episodes"], content.get("removed", []))
             )
             skipped = [EpisodeKey(**key) for key in content["skipped"]]
             return cls(content["schema"], episodes, content["descriptions"], skipped, removed)
-        except (FileNotFoundError, NotADirectoryError):
-            raise UsageError(f"{dataset} is not a dataset that lerobot_sim_ros recorded: it has no {INDEX}.") from None
         except (ValueError, KeyError, TypeError) as error:
-            raise UsageError(f"{dataset / INDEX} is damaged: {error!r}") from error
+            raise UsageError(f"{path} is damaged: {error!r}") from error
 
     def write(self, dataset: Path) -> None:
-        write_json(dataset / INDEX, {"format_version": DATASET_FORMAT, **asdict(self)})
+        self.write_file(dataset / INDEX)
+
+    def write_file(self, path: Path) -> None:
+        write_json(path, {"format_version": DATASET_FORMAT, **asdict(self)})
 
     def extend(self, other: "Index", offset: int = 0) -> None:
         """`offset` is the number that the other's episode 0 gets."""

@@ -61,6 +61,13 @@ def merge(repo_id: str, finished: Path | None, parts: list[Path], index: Index, 
     return merged
 
 
+def missing_videos(root: Path) -> list[Path]:
+    cameras = [name for name, feature in read_info(root)["features"].items() if feature["dtype"] == "video"]
+    episodes = (episode for file in episode_files(root) for episode in _read_table(file).to_pylist())
+    videos = {_video_file(root, episode, camera) for episode in episodes for camera in cameras}
+    return sorted(path for path in videos if not path.is_file())
+
+
 def _point_episodes_at_their_files(root: Path) -> None:
     """lerobot joins the files of `meta/episodes`, but leaves their old numbers in the rows. Its editor needs them."""
     for file in episode_files(root):

@@ -10,12 +10,14 @@ from ..errors import UsageError, explain
 from ..records import Description, EpisodeKey, Frame, Observation, Outcome, differences
 from .episode_writer import EpisodeWriter
 from .layout import PARTS, STAGING, DatasetOptions, Index, schema
-from .merging import merge, scratch_folder
+from .merging import merge, missing_videos, scratch_folder
 from .rows import read_info
 
 
 def rehearse(options: DatasetOptions, description: Description, finished: Path | None) -> None:
     """`finished` is the dataset that the episodes are to be added to."""
+    if finished and (missing := missing_videos(finished)):
+        raise UsageError(f"{missing[0]} is missing, so its dataset cannot be extended. Put that file back.")
     images = {camera.name: np.zeros(camera.shape, np.uint8) for camera in description.cameras}
     vectors = {f.name: np.zeros(f.shape, np.float32).ravel() for f in description.features if not f.is_image}
     frame, action = Frame(vectors, images, "rehearsal"), np.zeros(description.width, np.float32)

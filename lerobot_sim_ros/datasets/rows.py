@@ -48,6 +48,8 @@ def read_info(root: Path) -> dict[str, Any]:
 
 def read_episodes(root: Path, features: Mapping[str, Any]) -> Iterator[Rows]:
     """In order. `features` are those that were recorded; columns that were added since are left out."""
+    if removed := features.keys() - read_info(root)["features"].keys():
+        raise UsageError(f"{root} was edited: it no longer has {', '.join(sorted(removed))}.")
     cameras = {name for name, feature in features.items() if feature["dtype"] in ("video", "image")}
     vectors = [name for name in features if name.startswith("observation.") and name not in cameras]
     episodes = frames = 0

@@ -77,6 +77,7 @@ class Evaluation:
         self._journal: Journal | None = None
         self._bag: McapFile | None = None
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
+        self._awaits_node = options.settings["agent"]["kind"] == "external"
 
     def begin(self, description: Description) -> Schedule:
         options = self._options
@@ -134,6 +135,11 @@ class Evaluation:
             retry(self._schedule, worker, episode)
             return
         now = time.monotonic()
+        if self._awaits_node:  # the first reset lasts until the user's node has started
+            self._timed_until, self._awaits_node = (
+                max(self._timed_until, now - episode.effort.wall_s + episode.effort.reset_s),
+                False,
+            )
         if self._journal.add(episode, now - self._timed_until):
             self._timed_until = now
             if self._bag:

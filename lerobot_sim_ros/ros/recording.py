@@ -68,7 +68,7 @@ class Recording:
             self._schedule.put_back(worker)
         elif episode.outcome in (Outcome.ERROR, Outcome.FATAL, Outcome.ABORTED):
             retry(self._schedule, worker, episode)
-        elif episode.outcome.whole and (episode.success or not self.dataset.only_successes):
+        elif self._is_kept(episode, self._folder):
             self._schedule.finish(worker)
             self._quota.kept(episode.key)
             self._bar.update()
@@ -77,6 +77,12 @@ class Recording:
             self._folder.skip(episode.key)
             self._schedule.finish(worker)
             self._schedule.add(self._quota.replacement(episode.key))
+
+    def _is_kept(self, episode: Episode, folder: DatasetFolder) -> bool:
+        from ..datasets.rows import fingerprint
+
+        is_new = fingerprint(episode.actions, episode.rewards, episode.digests) not in folder.keyless
+        return episode.outcome.whole and is_new and (episode.success or not self.dataset.only_successes)
 
     def finish(self) -> None:
         assert self._folder is not None

@@ -55,6 +55,7 @@ class StandardCommands:
         self._episode_id, self._source, self._sequence = "", "", 0
         self._sender_names = ""
         self._stamped: bool | None = None
+        self._drivers: set[bytes] = set()  # the participants that could command when this episode got going
         self._asked_ns = 0  # wall time at which the step that is due was published
         self._finished = False  # the last episode ran to its end, so no answer to it is still to come
         self._surplus_after_end = False
@@ -83,7 +84,10 @@ class StandardCommands:
 
     def must_keep_count(self) -> bool:
         """Whether only the number of a node's commands shows that this run's steps got the right ones."""
-        return self._strict and not self._stamped and bool(self._publishers(self._subscriptions.keys() - {"joy"}))
+        if not self._strict or self._stamped:
+            return False
+        present = participants(self._publishers(self._subscriptions.keys() - {"joy"}))
+        return bool(present & self._drivers if self._drivers else present)  # one that has died answers no more
 
     def forget_driver(self) -> None:
         self._stamped = None
@@ -95,6 +99,7 @@ class StandardCommands:
             self._asked_ns = time.time_ns()
         if observation.step == 0 and self._in_run:
             self._gripper = GripperValue(since_ns=self._asked_ns)
+            self._drivers = participants(self._publishers(self._subscriptions))
 
     def _publishers(self, topics: Iterable[str]) -> list[Any]:
         names = [self._subscriptions[topic].topic_name for topic in topics]
@@ -161,9 +166,10 @@ class StandardCommands:
         """Standard messages name no sender. But one publisher's DDS sequence numbers only ever rise."""
         if now.episode_id != self._episode_id:
             self._episode_id, self._sender_names = now.episode_id, ""
+            self._drivers = participants(self._publishers(self._subscriptions))
         elif topic != self._source or (sequence is not None and sequence <= self._sequence):
             topics = " and ".join(sorted({self._source, topic}))
-            return f"Two nodes command one sim, on {topics}: {self._senders(None)}"
+            return f"Two nodes command one sim, or one was restarted, on {topics}: {self._senders(None)}"
         self._source, self._sequence = topic, sequence or 0
         return ""
 

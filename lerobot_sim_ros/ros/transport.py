@@ -64,7 +64,7 @@ def discovery_hint() -> str:
 def _domain() -> int:
     text = os.environ.get("ROS_DOMAIN_ID") or "0"
     if not re.fullmatch(r"0|[1-9][0-9]{0,2}", text) or int(text) > LAST_DOMAIN:  # ROS reads a leading 0 as octal
-        raise UsageError(f"ROS_DOMAIN_ID={text!r} is not a whole number from 0 to {LAST_DOMAIN}. Change or unset it.")
+        raise UsageError(f"ROS_DOMAIN_ID={text!r} is not a whole number below {LAST_DOMAIN}. Change or unset it.")
     return int(text)
 
 

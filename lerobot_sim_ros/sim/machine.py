@@ -231,11 +231,13 @@ class EpisodeMachine:
         actions = chunk.actions.reshape(-1, self._description.width)
         if run.question is not None:
             waited = self._clock() - run.asked_at
-            run.log.effort.agent_s += 0.0 if self._timing.realtime else waited
-            if chunk.new_inference:
-                run.log.inference_ms[chunk.step] = waited * 1000
-            if self._agent_heard:  # the very first wait is mostly for the node to start
+            if self._timing.await_agent and not self._agent_heard:
+                run.log.effort.reset_s += waited  # the first wait for the user's node is mostly for it to start
+            else:
+                run.log.effort.agent_s += 0.0 if self._timing.realtime else waited
                 run.slowest_s = max(run.slowest_s, waited)
+                if chunk.new_inference:
+                    run.log.inference_ms[chunk.step] = waited * 1000
         if self._timing.realtime:
             actions = actions[min(run.log.step - chunk.step, len(actions) - 1) :]
         elif chunk.new_inference:
