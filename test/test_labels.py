@@ -104,9 +104,10 @@ def test_a_dataset_names_the_agent_of_each_episode(checkpoint, tmp_path):
     flags = ["record", "--robot.env.type=pusht", "--dataset.repo_id=test/mixed", f"--dataset.root={tmp_path}"]
     flags += ["--eval.max_episode_steps=3", "--resume=true"]
     run(*flags, "--agent=random", "--dataset.num_episodes=1")
-    run(*flags, f"--policy.path={checkpoint('pusht')}", "--dataset.num_episodes=2")
+    run(*flags, f"--policy.path={checkpoint('pusht')}", "--dataset.num_episodes=2", "--allow=fps")
     first, second = (entry["agent"] for entry in read_json(tmp_path / "meta/sim_episodes.json")["episodes"])
     assert first == {"kind": "random"} and (second["kind"], second["type"]) == ("checkpoint", "act")
+    assert second["allowed"] == ["fps"]
     assert len(second["sha256"]) == 64 and second["path"] == f"…/{checkpoint('pusht').name}"
 
 

@@ -79,11 +79,15 @@ class Cluster:
         self._running: dict[Any, dict[int, EpisodeKey]] = {}  # of each actor that is up
         self._schedule: Schedule | None = None
         self._serial = self._lost_at_start = 0
+        self._needs = {
+            "num_cpus": 1,
+            **({"num_gpus": 1} if workers.share_policy else {"memory": int(demand.memory_gb * 1e9)}),
+        }
         self._survey()
         if workers.share_policy and not any(self._gpus.values()):
             raise UsageError("The policy's device is a GPU, but the Ray cluster has none. Pass --policy.device=cpu.")
-        room = sum(self._rooms.values())
-        self._count = max(1, min(filter(None, (demand.most, demand.episodes, room)), default=1))
+        room = max(1, sum(self._rooms.values()))
+        self._count = min(filter(None, (demand.most, demand.episodes, room)))
         if demand.most and self._count < demand.most:
             say(f"Using {self._count} of --workers={demand.most}: there is no room, or no work, for more.")
         self.job = Evaluation(replace(options, provenance={**options.provenance, "workers": self._count}))
@@ -123,7 +127,7 @@ class Cluster:
                 self._spawn(machine, len(range(number, count, actors)))
 
     def run(self) -> None:
-        progress_at = time.monotonic()
+        progress_at, wish = time.monotonic(), None
         while not (self._schedule and self._schedule.done):
             if self._running:
                 progress_at = time.monotonic()
@@ -132,8 +136,11 @@ class Cluster:
             self._fill()
             awaited = [*self._starting, *self._exchanging]
             if not awaited:
-                time.sleep(0.5)  # for a machine to join
+                # No machine has room. A task that waits for a worker's needs tells an autoscaler to add one.
+                wish = wish or self._ray.remote(_nothing).options(**self._needs).remote()
+                time.sleep(0.5)
                 continue
+            wish = None
             for answer in self._ray.wait(awaited, timeout=0.5)[0]:
                 self._receive(answer)
             self._dispatch()
@@ -146,8 +153,7 @@ class Cluster:
     def _spawn(self, machine: str, sims: int) -> None:
         self._serial += 1
         workers = replace(self._workers, count=sims, run_id=f"{self._workers.run_id}_{self._serial}")
-        needs = {"num_gpus": 1} if workers.share_policy else {}
-        actor = self._actor_class.options(num_cpus=1, scheduling_strategy=_on(machine), **needs).remote(workers)
+        actor = self._actor_class.options(scheduling_strategy=_on(machine), **self._needs).remote(workers)
         self._homes[actor] = machine, sims
         self._starting[actor.describe.remote()] = actor
 
@@ -194,9 +200,15 @@ class Cluster:
 
 def _room_here(cores: int, memory_gb: float, demand: Demand) -> int:
     """Runs on a machine of the cluster, which Ray has given this many cores and this much memory."""
+    if memory_gb < demand.memory_gb:
+        return 0
     here = Machine.here()
     machine = replace(here, cores=cores, memory_gb=min(memory_gb, here.memory_gb))
     return fit_workers(None, machine, demand.nodes_each + 1, demand.memory_gb, None)[0]  # an actor is a node too
+
+
+def _nothing() -> None:
+    return
 
 
 def _on(machine: str) -> Any:

@@ -90,7 +90,7 @@ class Workers:
             controls=controls,
             joy_map=self.joy_map,
             echo_actions=bagged,
-            agent={"kind": self.agent.kind, **self.agent_summary},
+            agent={"kind": self.agent.kind, **self.agent_summary, **({"allowed": self.allow} if self.allow else {})},
             shared_agent=self.share_policy and self.count > 1,
             allow=self.allow,
         )

@@ -136,10 +136,8 @@ class Evaluation:
             return
         now = time.monotonic()
         if self._awaits_node:  # the first reset lasts until the user's node has started
-            self._timed_until, self._awaits_node = (
-                max(self._timed_until, now - episode.effort.wall_s + episode.effort.reset_s),
-                False,
-            )
+            first_action_at = now - episode.effort.wall_s + episode.effort.reset_s
+            self._timed_until, self._awaits_node = max(self._timed_until, first_action_at), False
         if self._journal.add(episode, now - self._timed_until):
             self._timed_until = now
             if self._bag:
