@@ -110,6 +110,12 @@ def own_files(folder: Path) -> dict[int, Path]:
     return files
 
 
+def remove_own_files(folder: Path) -> None:
+    """For the bag of an earlier run that finished no episode. Raises, with none removed, if one is foreign."""
+    for path in own_files(folder).values():
+        path.unlink()
+
+
 def start_file(folder: Path, number: int | None = None, first: Iterable[RawMessage] = ()) -> McapFile:
     """Open split file `number` of a bag, or a new one after those that are there."""
     folder.mkdir(parents=True, exist_ok=True)

@@ -21,13 +21,12 @@ def merge(flags: Flags) -> int:
     folder = Path(flags["output_dir"])
     shards = read_shards([Path(operand) for operand in flags.operands])
     refuse_overwriting(folder, resume=False)
-    from ..bags.writer import own_files
+    from ..bags.writer import remove_own_files
     from ..ros.evaluation import conclude, gate
 
     folder.mkdir(parents=True, exist_ok=True)
     lock_folder(folder)
-    for file in own_files(folder / "bag").values():  # of an earlier run that finished no episode
-        file.unlink()
+    remove_own_files(folder / "bag")
     journal = join_shards(shards, folder)
     videos = {key: path for shard in shards for key, path in _copy_videos(shard, folder / "videos").items()}
     gate(conclude(journal, videos), flags["fail_below"])

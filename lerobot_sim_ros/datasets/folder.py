@@ -90,7 +90,8 @@ class DatasetFolder:
         from .pairing import keep_spare_copy
         from .statistics import write_statistics
 
-        parts, index, count = [path for path, _ in self._parts()], self.index(), self.count()
+        parts, index = [path for path, _ in self._parts()], self.index()
+        count = self._finished_count + len(parts)
         finished = self.root if self._finished_count else None
         if parts:
             try:

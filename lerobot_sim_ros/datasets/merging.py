@@ -24,8 +24,8 @@ from numpy.typing import NDArray
 
 from ..errors import RunError
 from .layout import Index
-from .rows import data_files, plain_lists, read_episodes, read_info
-from .statistics import episode_files, write_statistics
+from .rows import data_files, episode_files, plain_lists, read_episodes, read_info, read_table
+from .statistics import write_statistics
 
 FAN_IN = 16  # lerobot rewrites its output for each input, so one merge of all would take quadratic time
 TOLERANCE_S = 1e-4  # lerobot's reader accepts a frame this far from its time
@@ -63,7 +63,7 @@ def merge(repo_id: str, finished: Path | None, parts: list[Path], index: Index, 
 
 def missing_videos(root: Path) -> list[Path]:
     cameras = [name for name, feature in read_info(root)["features"].items() if feature["dtype"] == "video"]
-    episodes = (episode for file in episode_files(root) for episode in _read_table(file).to_pylist())
+    episodes = (episode for file in episode_files(root) for episode in read_table(file).to_pylist())
     videos = {_video_file(root, episode, camera) for episode in episodes for camera in cameras}
     return sorted(path for path in videos if not path.is_file())
 
@@ -71,7 +71,7 @@ def missing_videos(root: Path) -> list[Path]:
 def _point_episodes_at_their_files(root: Path) -> None:
     """lerobot joins the files of `meta/episodes`, but leaves their old numbers in the rows. Its editor needs them."""
     for file in episode_files(root):
-        table = _read_table(file)
+        table = read_table(file)
         for name, numbered in (("chunk_index", file.parent.name), ("file_index", file.stem)):
             position, number = table.column_names.index(f"meta/episodes/{name}"), int(numbered.partition("-")[2])
             table = table.set_column(position, f"meta/episodes/{name}", arrow.array([number] * len(table)))
@@ -113,11 +113,11 @@ def _mergeable_view(source: Path, scratch: Path) -> Path:
     cameras = [name for name, feature in features.items() if feature["dtype"] == "video"]
     arrays = [name for name, f in features.items() if len(f["shape"]) > 1 and f["dtype"] not in ("video", "image")]
     for file in episode_files(source):
-        episodes = _with_usual_statistics(_read_table(file), cameras, arrays, source)
+        episodes = _with_usual_statistics(read_table(file), cameras, arrays, source)
         _write_table(episodes, view / file.relative_to(source))
     if arrays:  # such as a depth map
         for file in data_files(source):
-            table = _read_table(file)
+            table = read_table(file)
             plain = arrow.table({name: plain_lists(table[name]) for name in table.column_names})
             _write_table(plain, view / file.relative_to(source))
     else:
@@ -184,11 +184,6 @@ def _read_back(repo_id: str, root: Path, index: Index, added: int) -> None:
 def _video_file(root: Path, episode: dict[str, Any], camera: str) -> Path:
     chunk, file = (episode[f"videos/{camera}/{name}"] for name in ("chunk_index", "file_index"))
     return root / str(DEFAULT_VIDEO_PATH.format(video_key=camera, chunk_index=chunk, file_index=file))
-
-
-def _read_table(path: Path) -> Any:
-    with path.open("rb") as content:
-        return parquet.ParquetFile(content).read()
 
 
 def _write_table(table: Any, path: Path) -> None:

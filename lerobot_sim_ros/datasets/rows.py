@@ -76,11 +76,20 @@ def data_files(root: Path) -> list[Path]:
     return sorted(root.glob("data/chunk-*/file-*[0-9].parquet"))
 
 
+def episode_files(root: Path) -> list[Path]:
+    return sorted(root.glob("meta/episodes/chunk-*/file-*[0-9].parquet"))
+
+
+def read_table(file: Path, names: list[str] | None = None) -> Any:
+    """An Arrow table of these columns, or of all."""
+    with file.open("rb") as content:
+        return parquet.ParquetFile(content).read(names)
+
+
 def read_columns(file: Path, names: list[str]) -> dict[str, NDArray[Any]]:
     """Each as rows x components."""
     try:
-        with file.open("rb") as content:
-            table = parquet.ParquetFile(content).read(names)
+        table = read_table(file, names)
         return {name: as_matrix(table[name]) for name in names}
     except (OSError, ValueError, KeyError) as error:
         raise UsageError(f"Cannot read {file}: {error}") from error

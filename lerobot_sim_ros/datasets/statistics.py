@@ -4,22 +4,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as parquet
 from lerobot.datasets.compute_stats import aggregate_feature_stats
 from numpy.typing import NDArray
 
 from ..files import write_json
-from .rows import data_files, read_columns, read_info
+from .rows import data_files, episode_files, read_columns, read_info, read_table
 
 QUANTILES = {"q01": 0.01, "q10": 0.10, "q50": 0.50, "q90": 0.90, "q99": 0.99}
 NAMES = ("min", "max", "mean", "std", "count", *QUANTILES)
 GRID = 2048  # points on which the episodes' distributions are added up
 
 type Statistics = dict[str, NDArray[Any]]
-
-
-def episode_files(root: Path) -> list[Path]:
-    return sorted(root.glob("meta/episodes/chunk-*/file-*[0-9].parquet"))
 
 
 def write_statistics(root: Path) -> None:
@@ -45,8 +40,7 @@ def _of_episodes(root: Path, name: str) -> Statistics:
     """For pictures and other large features, from each episode's own statistics."""
     episodes: list[Statistics] = []
     for file in episode_files(root):
-        with file.open("rb") as content:
-            rows = parquet.ParquetFile(content).read([f"stats/{name}/{key}" for key in NAMES]).to_pylist()
+        rows = read_table(file, [f"stats/{name}/{key}" for key in NAMES]).to_pylist()
         episodes += [{key: np.array(row[f"stats/{name}/{key}"]) for key in NAMES} for row in rows if any(row.values())]
     if not episodes:
         return {}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..bags.storage import RawMessage
-from ..bags.writer import McapFile, own_files, seal, start_file
+from ..bags.writer import McapFile, own_files, remove_own_files, seal, start_file
 from ..errors import RunError, UsageError
 from ..files import JOURNAL, RERUNS, lock_folder
 from ..records import Benchmark, Description, Episode, EpisodeKey, Outcome, ResetRequest, no_floats
@@ -109,14 +109,13 @@ class Evaluation:
     def _open_journal(self, header: Header) -> Journal:
         path = self._folder / JOURNAL
         refuse_overwriting(self._folder, self._options.resume)
-        bag_files = own_files(self._folder / "bag")
+        own_files(self._folder / "bag")  # refuses a foreign bag before anything is changed
         if has_episodes(self._folder):
             return Journal(path).resumed(header)
         # An earlier run here finished no episode. If this is the same run again, its errors still count.
         if not (path.exists() and Journal(path).header.identity() == header.identity()):
             (self._folder / RERUNS).unlink(missing_ok=True)
-        for file in bag_files.values():
-            file.unlink()
+        remove_own_files(self._folder / "bag")
         return Journal.create(path, header)
 
     def request(self, key: EpisodeKey) -> ResetRequest:
