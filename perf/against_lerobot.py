@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lerobot_sim_ros.scoring.journal import Journal
+from lerobot_sim_ros.storage.journal import Journal
 
 from .commands import OURS, Timed, timed
 
@@ -92,6 +92,6 @@ def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list
         "floor_s": floor_s,
         "over_floor": {"default_workers": eval_s("ours") / floor_s, "one_worker": eval_s("alone") / floor_s},
         "one_worker_effort": json.loads((folder / "alone/metrics.json").read_text())["effort"],
-        "first_step_s": began_at - alone.began_at + first.effort.reset_s + float(first.inference_ms[0]) / 1000,
+        "first_step_s": began_at - alone.began_at + first.stats.reset_s + float(first.inference_ms[0]) / 1000,
         "lerobot_eval_first_step_s": _figure("first step at", theirs["batch_1"].output) - theirs["batch_1"].began_at,
     }

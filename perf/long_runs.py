@@ -88,7 +88,7 @@ def checking(folder: Path) -> dict[str, Any]:
 def _bare_physics(folder: Path) -> float:
     from lerobot.sim.integrations.metaworld import MetaworldEnv
 
-    from lerobot_sim_ros.scoring.journal import Journal
+    from lerobot_sim_ros.storage.journal import Journal
 
     wrapper = MetaworldEnv("push-v3")
     wrapper.reset(seed=0)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from lerobot_sim_ros.manifest import local_benchmarks
+from lerobot_sim_ros.core.manifest import local_benchmarks
 
 from .commands import OURS
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from lerobot_sim_ros.scoring.journal import Journal
+from lerobot_sim_ros.storage.journal import Journal
 
 from .commands import OURS, ROOT, timed
 

@@ -7,7 +7,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from lerobot_sim_ros.cli import prepare_process
+from lerobot_sim_ros.core.process import prepare_process
 
 prepare_process()
 os.environ["ROS_DOMAIN_ID"] = str(60 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))

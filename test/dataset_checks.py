@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lerobot_sim_ros.datasets.layout import Index
+from lerobot_sim_ros.storage.datasets.layout import Index
 
 
 def open_dataset(root):

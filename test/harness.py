@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from lerobot_sim_ros.ros.nodes import PARENT_VARIABLE, die_with_parent
+from lerobot_sim_ros.core.process import PARENT_VARIABLE, die_with_parent
 from lerobot_sim_ros.ros.transport import NETWORK_VARIABLE, PROFILE_VARIABLES
-from lerobot_sim_ros.scoring.journal import Journal
+from lerobot_sim_ros.storage.journal import Journal
 
 ROOT = Path(__file__).parents[1]
 PUSHT = ["--env.type=pusht"]
@@ -123,6 +123,14 @@ def run(*arguments, code=0, **options):
     output = start(*arguments, **options).wait(code)
     assert "Traceback" not in output, output
     return output
+
+
+def _drop_standard_error():
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def printed_plan(*arguments):
+    return run(*arguments, "--print_plan=true", before=_drop_standard_error)
 
 
 def _execute(*command):

@@ -4,27 +4,27 @@ import time
 
 from std_srvs.srv import Trigger
 
-from lerobot_sim_ros.ros.session import Session, Topic
+from lerobot_sim_ros.ros.node import RosNode, Topic
 
 
 class Probe:
     def __init__(self, namespace, name="probe"):
-        self.session = Session(name, namespace=namespace)
-        self.node = self.session.node
+        self.ros = RosNode(name, namespace=namespace)
+        self.node = self.ros.rclpy_node
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.session.close()
+        self.ros.close()
 
     def collect(self, topic, kind=None, qos=100):
         messages = []
-        self.session.subscribe(Topic(topic, kind, qos) if kind else topic, messages.append)
+        self.ros.subscribe(Topic(topic, kind, qos) if kind else topic, messages.append)
         return messages
 
     def publisher(self, topic, kind):
-        publisher = self.session.publisher(Topic(topic, kind))
+        publisher = self.ros.publisher(Topic(topic, kind))
         self.until(publisher.get_subscription_count)
         return publisher
 
@@ -32,7 +32,7 @@ class Probe:
         deadline = time.monotonic() + timeout
         while not (result := condition()):
             assert time.monotonic() < deadline, "Timed out"
-            self.session.spin(0.02)
+            self.ros.spin(0.02)
         return result
 
     def trigger(self, name):

@@ -13,7 +13,7 @@ from rosbags.highlevel import AnyReader
 from std_msgs.msg import Float64, Float64MultiArray
 from test_standard import example
 
-from lerobot_sim_ros.ros.session import OBSERVATION, Topic
+from lerobot_sim_ros.ros.node import OBSERVATION, Topic
 
 SHORT = ["eval", *PUSHT, "--eval.n_episodes=3", "--eval.max_episode_steps=6"]
 
@@ -22,7 +22,7 @@ def drive(build, *flags, code):
     """Run a command whose agent is the node that `build` sets up."""
     namespace = fresh_namespace()
     with Probe(namespace, "controller") as probe:
-        build(probe.session)
+        build(probe.ros)
         process = start(*flags, "--agent=external", f"--namespace={namespace}")
         probe.until(lambda: not process.alive, timeout=200)
     return process.wait(code)
@@ -48,7 +48,7 @@ def node(answers, pause_s=lambda number: 0.0):
 def on_a_timer(session):
     commands, latest = session.publisher(Topic("command", Float64MultiArray)), []
     session.subscribe(Topic("state", Float64MultiArray), latest.append)
-    session.node.create_timer(0.02, lambda: latest and commands.publish(latest[-1]))
+    session.rclpy_node.create_timer(0.02, lambda: latest and commands.publish(latest[-1]))
 
 
 @pytest.mark.parametrize(
@@ -143,4 +143,4 @@ def test_a_node_that_starts_late_dies_and_is_started_again(tmp_path):
     process.wait()
     metrics = read_json(tmp_path / "metrics.json")
     assert len(metrics["reruns"]) == 1 and journaled(tmp_path) == 3
-    assert len(episodes(tmp_path)[0].inference_ms) == 299 and episodes(tmp_path)[0].effort.reset_s > 3
+    assert len(episodes(tmp_path)[0].inference_ms) == 299 and episodes(tmp_path)[0].stats.reset_s > 3

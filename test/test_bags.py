@@ -13,11 +13,11 @@ from mcap_ros2.decoder import DecoderFactory
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from lerobot_sim_ros.bags.contents import Bag
-from lerobot_sim_ros.bags.storage import RawMessage, Storage
-from lerobot_sim_ros.bags.writer import seal, start_file, typestore
-from lerobot_sim_ros.errors import UsageError
-from lerobot_sim_ros.ros.convert import decode
+from lerobot_sim_ros.core.errors import UsageError
+from lerobot_sim_ros.storage.bags.codec import typestore
+from lerobot_sim_ros.storage.bags.contents import Bag
+from lerobot_sim_ros.storage.bags.reader import BagReader, RawMessage
+from lerobot_sim_ros.storage.bags.writer import seal, start_file
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def full_bag(pusht_recording):
 
 @pytest.fixture(scope="module")
 def messages(full_bag):
-    return list(Storage(full_bag).messages())
+    return list(BagReader(full_bag).messages())
 
 
 def write_foreign(folder, messages, storage=StoragePlugin.MCAP, compression=CompressionMode.NONE):
@@ -43,8 +43,8 @@ def write_foreign(folder, messages, storage=StoragePlugin.MCAP, compression=Comp
 
 
 def contents(path):
-    bag = Bag(path, decode)
-    return [(item.key, item.has_frames, bag.episode(item).actions.tobytes()) for item in bag.items]
+    bag = Bag(path)
+    return [(item.key, item.has_frames, bag.load(item).actions.tobytes()) for item in bag.episodes]
 
 
 def chatter(count):
@@ -96,7 +96,7 @@ def test_several_sims_in_other_namespaces_with_meaningless_times(full_bag, messa
 
 def test_a_start_in_mid_episode_is_skipped_and_said(full_bag, messages, tmp_path):
     bag = write_foreign(tmp_path / "bag", [messages[0], *messages[20:]])
-    assert contents(bag) == contents(full_bag)[1:] and "mid-episode" in Bag(bag, decode).notes[0]
+    assert contents(bag) == contents(full_bag)[1:] and "mid-episode" in Bag(bag).notes[0]
 
 
 def test_a_bag_without_our_topics_lists_what_it_holds(tmp_path):
@@ -143,10 +143,10 @@ def test_a_finished_bag_that_lost_messages_is_damaged_and_one_that_was_killed_is
     else:  # a sound file, with fewer messages than were counted
         next(write_foreign(tmp_path / "fewer", messages[:200], storage).glob("*.db3")).replace(file)
     for path in (bag, file):
-        (damage,) = Bag(path, decode).storage.damage
+        (damage,) = Bag(path).reader.damage
         assert file.name in damage
     (bag / "metadata.yaml").unlink()
-    assert not Bag(bag, decode).storage.damage
+    assert not Bag(bag).reader.damage
 
 
 def test_a_new_file_follows_the_highest_number_and_a_foreign_bag_is_left_alone(full_bag, messages, tmp_path):

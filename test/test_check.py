@@ -5,7 +5,7 @@ import pytest
 from harness import ARM, ROOT, as_flags, read_json, run
 from PIL import Image
 
-from lerobot_sim_ros.manifest import local_benchmarks
+from lerobot_sim_ros.core.manifest import local_benchmarks
 
 GOLDEN = ROOT / "test/golden"
 

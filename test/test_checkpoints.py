@@ -14,16 +14,15 @@ from harness import PUSHT, ROOT, drop_last_episode, essence, installed, journale
 from safetensors.torch import load_file, save_file
 
 from lerobot_sim_ros.agents import extras
-from lerobot_sim_ros.agents.admission import control_problem
-from lerobot_sim_ros.agents.checkpoint import RandomState, select_device
+from lerobot_sim_ros.agents.checkpoint import select_device
+from lerobot_sim_ros.agents.compatibility import control_problem
 from lerobot_sim_ros.agents.conversion import convert_checkpoint
-from lerobot_sim_ros.agents.factory import make_agents
-from lerobot_sim_ros.cli.agent import resolve_agent
-from lerobot_sim_ros.cli.benchmark import resolve_env
+from lerobot_sim_ros.agents.policy import RandomState
+from lerobot_sim_ros.cli.commands import EVAL
 from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.usage import EVAL
-from lerobot_sim_ros.errors import UsageError
-from lerobot_sim_ros.records import Description, EpisodeKey, Frame, Observation
+from lerobot_sim_ros.cli.resolve import resolve_eval
+from lerobot_sim_ros.core.errors import UsageError
+from lerobot_sim_ros.core.records import Description, EpisodeKey, Observation, TimeStep
 
 SCENE, WRIST = "observation.images.image", "observation.images.image2"
 HAND, TABLE = "observation.images.hand", "observation.images.table"
@@ -40,18 +39,17 @@ def described(benchmark):
 
 
 def resolved(folder, *flags, benchmark="pusht"):
-    parsed = parse(EVAL, [f"--env.type={benchmark}", f"--policy.path={folder}", *flags])
-    return resolve_agent(parsed, resolve_env(parsed.group("env")))
+    return resolve_eval(parse(EVAL, [f"--env.type={benchmark}", f"--policy.path={folder}", *flags])).agent
 
 
 def first_chunk(folder, *flags, benchmark="pusht"):
     """What the checkpoint answers to one observation, in which each camera shows something else."""
     description, random = described(benchmark), np.random.default_rng(0)
-    (agent,) = make_agents(resolved(folder, *flags, benchmark=benchmark).spec, description, 1)
+    (agent,) = resolved(folder, *flags, benchmark=benchmark).make(description, 1)
     images = {f.name: random.integers(256, size=f.shape, dtype=np.uint8) for f in description.cameras}
     vectors = {f.name: random.random(f.shape, np.float32) for f in description.features if not f.is_image}
     agent.reset(key := EpisodeKey("any", 0, 0, 0))
-    return agent.act(Observation("", key, 0, Frame(vectors, images))).actions.tolist()
+    return agent.act(Observation("", key, 0, TimeStep(vectors, images))).actions.tolist()
 
 
 def change_tensors(folder, pattern, change):

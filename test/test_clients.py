@@ -9,7 +9,7 @@ from dataset_checks import open_dataset
 from gymnasium.utils.env_checker import check_env
 from harness import ARM, PUSHT, Process, lerobot_eval, lone_sim
 
-from lerobot_sim_ros.errors import UsageError
+from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.ros.gym_env import RosSimEnv
 
 

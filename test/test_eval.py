@@ -125,7 +125,7 @@ def test_gate_metrics_and_videos(tmp_path):
     assert first["metrics"]["distance_m"] == -episodes(tmp_path)[0].rewards[-1]
     assert len(info["overall"]["video_paths"]) == 2
     with av.open(tmp_path / info["overall"]["video_paths"][0]) as video:
-        assert [(frame.width, frame.height) for frame in video.decode(video=0)] == [(256, 96)] * 6
+        assert [(time_step.width, time_step.height) for time_step in video.decode(video=0)] == [(256, 96)] * 6
 
 
 def test_two_runs_stay_on_loopback_hear_only_themselves_and_leave_nothing(tmp_path, monkeypatch):

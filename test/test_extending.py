@@ -7,8 +7,8 @@ import pytest
 from dataset_checks import assert_same_dataset, columns, keys, open_dataset
 from harness import files, fresh_namespace, read_json, run, start
 
-from lerobot_sim_ros.datasets.pairing import paired_index
-from lerobot_sim_ros.errors import UsageError
+from lerobot_sim_ros.core.errors import UsageError
+from lerobot_sim_ros.storage.datasets.pairing import paired_index
 
 
 def record(root, episodes, *flags, steps=5, **options):
@@ -58,10 +58,12 @@ def test_keys_stay_with_their_episodes_when_lerobot_appends_and_deletes(root, tm
     from lerobot.datasets import LeRobotDataset, delete_episodes
 
     dataset = LeRobotDataset.resume("test/push", root=root, video_backend="pyav")
-    frame = {name: np.zeros(f["shape"], f["dtype"].replace("video", "uint8")) for name, f in dataset.features.items()}
+    time_step = {
+        name: np.zeros(f["shape"], f["dtype"].replace("video", "uint8")) for name, f in dataset.features.items()
+    }
     for _ in range(4):
         dataset.add_frame(
-            {**{name: x for name, x in frame.items() if "." in name or name == "action"}, "task": "Other"}
+            {**{name: x for name, x in time_step.items() if "." in name or name == "action"}, "task": "Other"}
         )
     dataset.save_episode()
     dataset.finalize()

@@ -6,9 +6,10 @@ import sys
 import pytest
 from harness import ROOT
 
+from lerobot_sim_ros.cli.commands import COMMANDS, EVAL
 from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.usage import COMMANDS, EVAL, command_help
-from lerobot_sim_ros.errors import UsageError
+from lerobot_sim_ros.cli.help import command_help
+from lerobot_sim_ros.core.errors import UsageError
 
 CONFIG = "env:\n  type: metaworld\n  task: [easy, hard]\nagent: expert\nresume: yes\nrename_map:\n  a.b: c.d\n"
 
@@ -24,8 +25,8 @@ def from_file(tmp_path, content, *words):
 def test_a_config_file_holds_the_same_settings_and_flags_override_it(content, tmp_path):
     words = ["--env.type", "metaworld", "--env.task=easy,hard", "--agent=random", "--resume", "--rename_map={a.b: c.d}"]
     file, line = from_file(tmp_path, content, "--agent=random"), parse(EVAL, words)
-    assert file.values == line.values and file["rename_map"] == {"a.b": "c.d"}
-    assert file.group("env") == {"type": "metaworld", "task": "easy,hard"}
+    assert file.request == line.request and file.request.agent.rename_map == {"a.b": "c.d"}
+    assert file.request.run.benchmark.env_flags == {"type": "metaworld", "task": "easy,hard"}
 
 
 @pytest.mark.parametrize(
@@ -62,5 +63,9 @@ def test_the_docs_list_every_flag(name):
 def test_null_means_what_it_does_in_lerobot(tmp_path):
     line = parse(EVAL, ["--tf32=null", "--seed=null", "--policy.resize_shape=null"])
     file = from_file(tmp_path, "tf32: null\nseed:\nenv:\npolicy:\n  resize_shape: null\n")
-    for flags in (line, file):
-        assert (flags["tf32"], flags["seed"], flags.group("policy")) == (None, 1000, {"resize_shape": "null"})
+    for request in (line.request, file.request):
+        assert (request.agent.tf32, request.run.episodes.seed, request.agent.policy) == (
+            None,
+            1000,
+            {"resize_shape": "null"},
+        )

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from harness import ROOT, Process, as_flags, read_json
 
-from lerobot_sim_ros.manifest import local_benchmarks
+from lerobot_sim_ros.core.manifest import local_benchmarks
 
 
 def conventions(name):
     from lerobot_sim_ros.cli.benchmark import resolve_env
-    from lerobot_sim_ros.records import STATE, EpisodeKey
+    from lerobot_sim_ros.core.records import STATE, EpisodeKey
     from lerobot_sim_ros.sim.simulator import open_simulator
 
     entry = local_benchmarks().get(name)

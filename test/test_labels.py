@@ -2,15 +2,23 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from dataset_checks import columns, open_dataset
-from harness import BROKEN, Process, episodes, read_json, run
+from harness import ARM, BROKEN, Process, episodes, read_json, run
 
-from lerobot_sim_ros.datasets.layout import Index
-from lerobot_sim_ros.records import Benchmark, EpisodeKey
+from lerobot_sim_ros.agents.kinds import ExpertSpec
+from lerobot_sim_ros.cli.commands import EVAL
+from lerobot_sim_ros.cli.flags import parse
+from lerobot_sim_ros.cli.resolve import resolve_eval
+from lerobot_sim_ros.core.records import EpisodeKey
+from lerobot_sim_ros.core.spec import Benchmark
+from lerobot_sim_ros.runtime.plan import plan_eval
+from lerobot_sim_ros.runtime.processes import run_plan
 from lerobot_sim_ros.sim.benchmarks import adapter_for
+from lerobot_sim_ros.storage.datasets.layout import Index
 
 
 def test_a_blow_up_that_mujoco_would_hide_ends_the_episode(tmp_path, monkeypatch):
@@ -39,23 +47,20 @@ def slow_expert(key):
     return lambda state: time.sleep(0.05) or state[:3]
 
 
-def _three_sims_share_one_policy(folder):
-    from lerobot_sim_ros.agents.base import AgentSpec
-    from lerobot_sim_ros.cli.benchmark import resolve_env
-    from lerobot_sim_ros.graph.plan import Workers, plan_eval
-    from lerobot_sim_ros.graph.processes import run_plan
-    from lerobot_sim_ros.ros.evaluation import EvalOptions
+class ExpertAsOnGpu(ExpertSpec):
+    on_gpu = True
 
-    benchmark = resolve_env({"type": "reach_arm", "discover_packages_path": "reach_arm"}).benchmark
-    agent = AgentSpec("expert", {"factory": f"{__name__}:slow_expert"})
-    workers = Workers(benchmark, agent, "shared", count=3, share_policy=True)
-    return run_plan(plan_eval(workers, EvalOptions(str(folder), n_episodes=6, max_episode_steps=25)))
+
+def _three_sims_share_one_policy(folder):
+    flags = [*ARM, "--agent=expert", "--workers=3", "--eval.n_episodes=6", "--eval.max_episode_steps=25"]
+    spec = resolve_eval(parse(EVAL, [*flags, f"--output_dir={folder}"]))
+    return run_plan(plan_eval(replace(spec, agents=(ExpertAsOnGpu(f"{__name__}:slow_expert"),))))
 
 
 def test_the_policys_latency_leaves_out_its_turns_for_other_sims(tmp_path):
     Process(_three_sims_share_one_policy, tmp_path).wait()
     own_s = sum(episode.inference_ms.sum() for episode in episodes(tmp_path)) / 1000
-    assert 6 * 25 * 0.05 <= own_s < 0.7 * sum(episode.effort.agent_s for episode in episodes(tmp_path))
+    assert 6 * 25 * 0.05 <= own_s < 0.7 * sum(episode.stats.agent_s for episode in episodes(tmp_path))
 
 
 def test_pusht_steps_at_the_rate_that_we_say():

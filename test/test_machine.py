@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lerobot_sim_ros.conventions import hold_action, latency_steps
-from lerobot_sim_ros.records import STATE, Benchmark, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
+from lerobot_sim_ros.core.conventions import hold_action, latency_steps
+from lerobot_sim_ros.core.records import STATE, Benchmark, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
 from lerobot_sim_ros.sim.machine import EpisodeMachine, Timing
 from lerobot_sim_ros.sim.recorders import SILENCE_S, WINDOW
 from lerobot_sim_ros.sim.simulator import open_simulator
@@ -68,11 +68,11 @@ def test_late_repeated_and_reordered_chunks_change_nothing(simulator, sizes, dat
     (episode,) = bench.ended
     assert episode.outcome is Outcome.CAPPED
     assert episode.actions.reshape(-1, 2).tolist() == [target(step) for step in range(12)]
-    assert episode.effort.dropped_actions == strays
+    assert episode.stats.dropped_actions == strays
     assert [observation.step for observation in bench.seen] == list(range(13))
     assert [observation.step for observation in bench.seen if observation.action_due] == starts
     direct = [simulator.reset(KEY, False), *(simulator.step(np.float32(target(i)), False) for i in range(12))]
-    assert episode.digests.tolist() == [frame.digest() for frame in direct]
+    assert episode.digests.tolist() == [time_step.digest() for time_step in direct]
 
 
 @given(st.integers(0, 3), st.lists(st.floats(width=32), max_size=6), st.integers(0, 4))
@@ -136,7 +136,14 @@ def test_only_requested_steps_have_images(simulator):
     bench = Bench(simulator)
     bench.send(0, [target(0)] * 3)
     bench.send(3, [target(0)] * 2, next_needs_images=False)
-    assert [bool(observation.frame.images) for observation in bench.seen] == [True, False, False, True, False, False]
+    assert [bool(observation.time_step.images) for observation in bench.seen] == [
+        True,
+        False,
+        False,
+        True,
+        False,
+        False,
+    ]
 
 
 def test_the_sim_stays_within_a_window_of_its_recorder(simulator):
@@ -147,7 +154,7 @@ def test_the_sim_stays_within_a_window_of_its_recorder(simulator):
         bench.machine.hear(Progress("recorder", "one", bench.id, step))
         bench.wait(0)
         assert bench.seen[-1].step == step + WINDOW
-    assert all(observation.frame.images for observation in bench.seen)
+    assert all(observation.time_step.images for observation in bench.seen)
     bench.wait(SILENCE_S + 1)
     assert "'recorder' has been silent" in bench.ended[0].error
 
@@ -163,13 +170,13 @@ def test_a_silent_recorder_that_nobody_asked_for_is_let_go(simulator):
 
 def test_latency_holds_before_each_new_inference_and_counts_towards_the_cap(simulator):
     bench = Bench(simulator, replace(KEY, latency_ms=150), max_steps=8)
-    start = bench.seen[0].frame.vectors[STATE].tolist()
+    start = bench.seen[0].time_step.vectors[STATE].tolist()
     bench.send(0, [target(0), target(1)])
     bench.send(4, target(2), new_inference=False)
     bench.send(5, [target(3), target(4)])
     (episode,) = bench.ended
     expected = [start, start, target(0), target(1), target(2), target(2), target(2), target(3)]
-    assert episode.actions.reshape(-1, 2).tolist() == expected and episode.effort.held_steps == 4
+    assert episode.actions.reshape(-1, 2).tolist() == expected and episode.stats.held_steps == 4
 
 
 @pytest.mark.parametrize(("ms", "fps", "steps"), [(0, 80, 0), (1, 80, 1), (100, 30, 3), (140, 50, 7), (101, 10, 2)])
@@ -179,17 +186,17 @@ def test_latency_rounds_up_to_whole_steps(ms, fps, steps):
 
 def test_delta_control_holds_no_motion_and_the_same_gripper(simulator):
     action = Feature("action", "float32", (3,), ("eef.delta.x", "eef.delta.y", "gripper.command"))
-    description, frame = (
+    description, time_step = (
         replace(simulator.description, control_mode="delta", action=action),
         simulator.reset(KEY, False),
     )
-    assert hold_action(description, np.float32([1, -1, 0.5]), frame).tolist() == [0, 0, 0.5]
-    assert hold_action(description, None, frame).tolist() == [0, 0, 0]
+    assert hold_action(description, np.float32([1, -1, 0.5]), time_step).tolist() == [0, 0, 0.5]
+    assert hold_action(description, None, time_step).tolist() == [0, 0, 0]
 
 
 def test_real_time_holds_skips_overdue_actions_and_applies_the_last(simulator):
     bench = Bench(simulator, max_steps=8, realtime=True, speed=0.1)  # a step a second
-    start = bench.seen[0].frame.vectors[STATE].tolist()
+    start = bench.seen[0].time_step.vectors[STATE].tolist()
     for chunk_at, chunk, steps in (
         (None, None, 2),
         (0, [target(i) for i in range(4)], 5),
@@ -200,7 +207,7 @@ def test_real_time_holds_skips_overdue_actions_and_applies_the_last(simulator):
         for _ in range(steps):
             bench.wait(1)
     expected = [start, start, target(2), *[target(3)] * 4, target(9)]
-    assert bench.ended[0].actions.reshape(-1, 2).tolist() == expected and bench.ended[0].effort.held_steps == 5
+    assert bench.ended[0].actions.reshape(-1, 2).tolist() == expected and bench.ended[0].stats.held_steps == 5
 
 
 def test_a_real_time_episode_that_nobody_drove_is_an_error_not_a_failure(simulator):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from harness import PUSHT, ROOT, Process, as_flags, drop_last_episode, episodes, essence, lerobot_eval, read_json, run
 
-from lerobot_sim_ros.manifest import local_benchmarks
+from lerobot_sim_ros.core.manifest import local_benchmarks
 
 
 def assert_parity(ours, reference):
@@ -47,7 +47,7 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     shutil.copy(ours / "metrics.json", ROOT / "outputs/smoke" / name)
     if entry.parity:  # lerobot-eval draws every frame, so this also shows that drawing on demand changes no action
         assert_parity(ours, lerobot_eval(tmp_path / "theirs", *flags))
-    assert all(episode.effort.rendered_steps == 1 + episode.steps // 4 for episode in episodes(ours))
+    assert all(episode.stats.rendered_steps == 1 + episode.steps // 4 for episode in episodes(ours))
     assert "identical" in run("replay", ours / "bag", *["--episodes=1", "--task=libero_goal/7"] * several_tasks)
     if several_tasks:  # episode 2 with nothing before it
         run("eval", *flags, "--shard=2/6", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
@@ -65,7 +65,7 @@ def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_
     flags += ["--eval.n_episodes=2", f"--eval.max_episode_steps={entry.max_episode_steps}"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags, seed_each=True))
-    assert all(episode.effort.rendered_steps < episode.steps for episode in episodes(tmp_path / "ours"))
+    assert all(episode.stats.rendered_steps < episode.steps for episode in episodes(tmp_path / "ours"))
 
 
 def test_episodes_that_succeed_early_beside_ones_that_fail_equal_lerobot_eval(checkpoint, tmp_path):
@@ -105,22 +105,19 @@ def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):
     flags += ["--eval.n_episodes=2", "--eval.max_episode_steps=12"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))
-    assert [episode.effort.rendered_steps for episode in episodes(tmp_path / "ours")] == [13, 13]
+    assert [episode.stats.rendered_steps for episode in episodes(tmp_path / "ours")] == [13, 13]
 
 
 def _drive_two_sims_from_one_process(flags, expected):
-    from lerobot_sim_ros.agents.factory import make_agents
-    from lerobot_sim_ros.cli.agent import resolve_agent
-    from lerobot_sim_ros.cli.benchmark import resolve_env
+    from lerobot_sim_ros.cli.commands import EVAL
     from lerobot_sim_ros.cli.flags import parse
-    from lerobot_sim_ros.cli.usage import EVAL
-    from lerobot_sim_ros.records import Observation
+    from lerobot_sim_ros.cli.resolve import resolve_eval
+    from lerobot_sim_ros.core.records import Observation
     from lerobot_sim_ros.sim.simulator import open_simulator
 
-    parsed = parse(EVAL, flags)
-    env = resolve_env(parsed.group("env"))
-    sims = [open_simulator(env.benchmark) for _ in expected]
-    agents = make_agents(resolve_agent(parsed, env).spec, sims[0].description, 2)
+    spec = resolve_eval(parse(EVAL, flags))
+    sims = [open_simulator(spec.benchmark.simulator) for _ in expected]
+    agents = spec.agent.make(sims[0].description, 2)
     assert all(a is b for a, b in zip(*(agent.policy.parameters() for agent in agents), strict=True))
     applied, latest = [[], []], []
     for agent, sim, episode in zip(agents, sims, expected, strict=True):
@@ -130,7 +127,7 @@ def _drive_two_sims_from_one_process(flags, expected):
         for i in (0, 1):
             for action in agents[i].act(latest[i]).actions:
                 applied[i].append(action)
-                latest[i] = replace(latest[i], frame=sims[i].step(action, True))
+                latest[i] = replace(latest[i], time_step=sims[i].step(action, True))
     for actions, episode in zip(applied, expected, strict=True):
         assert np.ravel(actions[: episode.steps]).tobytes() == episode.actions.tobytes()
 

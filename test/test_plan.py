@@ -1,34 +1,36 @@
 """The plan that the program and the launch files share, and what decides its size."""
 
+import re
 import sys
+from dataclasses import replace
 
 import pytest
-from harness import PUSHT, command, fresh_namespace, run
+from harness import PUSHT, command, fresh_namespace, printed_plan, run
 from ruamel.yaml import YAML
 
-from lerobot_sim_ros.agents.base import AgentSpec
-from lerobot_sim_ros.errors import RunError, UsageError
-from lerobot_sim_ros.graph.capacity import Machine, fit_workers, spread
-from lerobot_sim_ros.graph.plan import NodeSpec, Plan, Workers, plan_eval
-from lerobot_sim_ros.records import Benchmark, EpisodeKey
-from lerobot_sim_ros.ros.evaluation import EvalOptions
+from lerobot_sim_ros.agents.kinds import CheckpointSpec, ExternalSpec, RandomSpec
+from lerobot_sim_ros.core.errors import RunError, UsageError
+from lerobot_sim_ros.core.records import EpisodeKey
+from lerobot_sim_ros.core.spec import Conditions, Episodes, Outputs, Resources, RunSpec
+from lerobot_sim_ros.jobs.schedule import Schedule
+from lerobot_sim_ros.ros.node import RosNode
 from lerobot_sim_ros.ros.nodes import evaluator
 from lerobot_sim_ros.ros.parameters import to_parameters
-from lerobot_sim_ros.ros.session import Session
-from lerobot_sim_ros.scoring.schedule import Schedule
+from lerobot_sim_ros.runtime.capacity import Machine, fit_workers, spread
+from lerobot_sim_ros.runtime.plan import NodeSpec, Plan, plan_eval
 
 
-def nodes(kind, **options):
-    plan = plan_eval(Workers(Benchmark("pusht", {}), AgentSpec(kind), "ab12", **options), EvalOptions("out"))
+def nodes(agent, workers=1):
+    plan = plan_eval(RunSpec(agents=(agent,), resources=Resources(workers)))
     assert [node.executable for node in plan.nodes if node.lead] == ["evaluator"]
-    return [f"{node.namespace}/{node.executable}" for node in plan.nodes]
+    return [re.sub("run_[0-9a-f]{8}", "run_ID", f"{node.namespace}/{node.executable}") for node in plan.nodes]
 
 
 def test_which_nodes_run_where():
-    assert nodes("external") == ["/sim/sim", "/sim/evaluator"]
-    assert nodes("random") == ["/run_ab12/sim", "/run_ab12/policy", "/run_ab12/evaluator"]
-    assert sum(name.endswith("/policy") for name in nodes("checkpoint", count=3)) == 3
-    assert sum(name.endswith("/policy") for name in nodes("checkpoint", count=3, share_policy=True)) == 1
+    assert nodes(ExternalSpec()) == ["/sim/sim", "/sim/evaluator"]
+    assert nodes(RandomSpec()) == ["/run_ID/sim", "/run_ID/policy", "/run_ID/evaluator"]
+    assert sum(name.endswith("/policy") for name in nodes(CheckpointSpec(overrides={"device": "cpu"}), 3)) == 3
+    assert sum(name.endswith("/policy") for name in nodes(CheckpointSpec(overrides={"device": "cuda"}), 3)) == 1
 
 
 @pytest.mark.parametrize(
@@ -37,11 +39,13 @@ def test_which_nodes_run_where():
 )
 @pytest.mark.parametrize("in_file", [False, True])
 def test_text_reaches_a_node_as_text(text, in_file, tmp_path):
-    config = evaluator.Config(EvalOptions(text, fail_below=1e-7, settings={"note": text}))
+    spec = RunSpec(outputs=Outputs(text, fail_below=1e-7), resources=Resources(ray_address=text))
+    spec = replace(spec, conditions=Conditions((0.0, 50.0)), episodes=Episodes(shard=(1, 2)))
+    config = evaluator.Config(spec, provenance={"note": text})
     node = NodeSpec("evaluator", fresh_namespace(), to_parameters(config))
     (tmp_path / "plan.yaml").write_text(Plan([node]).parameter_file())
     from_file = [*node.arguments()[:3], "--params-file", str(tmp_path / "plan.yaml")]
-    session = Session("evaluator", from_file if in_file else node.arguments())
+    session = RosNode("evaluator", from_file if in_file else node.arguments())
     try:
         assert session.config(evaluator.Config) == config
     finally:
@@ -50,7 +54,7 @@ def test_text_reaches_a_node_as_text(text, in_file, tmp_path):
 
 def test_a_node_runs_alone_from_the_printed_plan_and_a_second_sim_is_refused(tmp_path):
     namespace = fresh_namespace()
-    (tmp_path / "sim.yaml").write_text(run("sim", *PUSHT, f"--namespace={namespace}", "--print_plan=true"))
+    (tmp_path / "sim.yaml").write_text(printed_plan("sim", *PUSHT, f"--namespace={namespace}"))
     assert list(YAML().load(tmp_path / "sim.yaml")) == [f"{namespace}/sim"]
     executable = f"{sys.prefix}/lib/lerobot_sim_ros/sim"  # what `ros2 run` starts
     arguments = ["--ros-args", "-r", f"__ns:={namespace}", "--params-file", tmp_path / "sim.yaml"]

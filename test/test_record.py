@@ -16,8 +16,8 @@ import pytest
 from dataset_checks import assert_same_dataset, columns, keys, open_dataset, picture
 from harness import PUSHT, ROOT, Process, command, fresh_namespace, lone_sim, run, start
 
-from lerobot_sim_ros.datasets.layout import Index
 from lerobot_sim_ros.ros.gym_env import RosSimEnv
+from lerobot_sim_ros.storage.datasets.layout import Index
 
 ARM = ["--robot.env.type=reach_arm", "--robot.env.discover_packages_path=reach_arm", "--dataset.repo_id=test/arm"]
 
@@ -90,9 +90,9 @@ def _finish_and_die_at(root, fatal):
     """SIGKILL just before the `fatal`-th rename under the root, or in the middle of the merge for 0."""
     import lerobot.datasets
 
-    from lerobot_sim_ros.datasets.folder import DatasetFolder
-    from lerobot_sim_ros.datasets.layout import DatasetOptions
-    from lerobot_sim_ros.records import Description
+    from lerobot_sim_ros.core.records import Description
+    from lerobot_sim_ros.core.spec import DatasetSpec
+    from lerobot_sim_ros.storage.datasets.folder import DatasetFolder
 
     def die(*_):
         os.kill(os.getpid(), signal.SIGKILL)
@@ -108,7 +108,7 @@ def _finish_and_die_at(root, fatal):
         return moving
 
     description = Description.from_json(next(iter(Index.read(root).descriptions.values())))
-    folder, moves = DatasetFolder(DatasetOptions("test/push", str(root)), description, True, "resume"), []
+    folder, moves = DatasetFolder(DatasetSpec("test/push", str(root)), description, True, "resume"), []
     os.rename, os.replace = deadly(os.rename), deadly(os.replace)
     if fatal == 0:
         lerobot.datasets.aggregate.finalize_aggregation = die
@@ -117,16 +117,16 @@ def _finish_and_die_at(root, fatal):
 
 
 def _resume(root, description):
-    from lerobot_sim_ros.datasets.folder import DatasetFolder
-    from lerobot_sim_ros.datasets.layout import DatasetOptions
-    from lerobot_sim_ros.records import Description
+    from lerobot_sim_ros.core.records import Description
+    from lerobot_sim_ros.core.spec import DatasetSpec
+    from lerobot_sim_ros.storage.datasets.folder import DatasetFolder
 
-    folder = DatasetFolder(DatasetOptions("test/push", str(root)), Description.from_json(description), True, "resume")
+    folder = DatasetFolder(DatasetSpec("test/push", str(root)), Description.from_json(description), True, "resume")
     assert folder.finish() == 4
 
 
 def _no_merge():
-    from lerobot_sim_ros.datasets.folder import DatasetFolder
+    from lerobot_sim_ros.storage.datasets.folder import DatasetFolder
 
     DatasetFolder.finish = lambda _: os._exit(1)
 
@@ -173,7 +173,7 @@ def test_a_full_disk_keeps_every_saved_episode(pusht_recording, tmp_path):
 
 
 def _slow_recorder():
-    from lerobot_sim_ros.datasets.episode_writer import EpisodeWriter
+    from lerobot_sim_ros.storage.datasets.episode_writer import EpisodeWriter
 
     add = EpisodeWriter.add
 
@@ -187,7 +187,7 @@ def _slow_recorder():
 def test_a_slow_recorder_gets_every_frame_because_the_sim_waits(tmp_path):
     from probe import Probe
 
-    from lerobot_sim_ros.ros.session import OBSERVATION, PROGRESS
+    from lerobot_sim_ros.ros.node import OBSERVATION, PROGRESS
     from lerobot_sim_ros.sim.recorders import WINDOW
 
     flags = ["--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/slow", f"--dataset.root={tmp_path}"]
@@ -196,7 +196,7 @@ def test_a_slow_recorder_gets_every_frame_because_the_sim_waits(tmp_path):
         steps, reports, leads = probe.collect(OBSERVATION), probe.collect(PROGRESS), []
         process = start("record", *flags, before=_slow_recorder)
         while process.alive:
-            probe.session.spin(0.02)
+            probe.ros.spin(0.02)
             if steps and reports:
                 leads.append(steps[-1].step - reports[-1].step)
     process.wait()

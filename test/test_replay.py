@@ -12,19 +12,18 @@ from probe import Probe
 from rclpy.serialization import deserialize_message, serialize_message
 
 from lerobot_sim_ros import msg
-from lerobot_sim_ros.bags.contents import Bag
-from lerobot_sim_ros.bags.storage import RawMessage, Storage
-from lerobot_sim_ros.bags.writer import McapFile
-from lerobot_sim_ros.datasets.layout import Index
-from lerobot_sim_ros.ros.convert import decode
-from lerobot_sim_ros.ros.session import OBSERVATION
+from lerobot_sim_ros.ros.node import OBSERVATION
+from lerobot_sim_ros.storage.bags.contents import Bag
+from lerobot_sim_ros.storage.bags.reader import BagReader, RawMessage
+from lerobot_sim_ros.storage.bags.writer import McapFile
+from lerobot_sim_ros.storage.datasets.layout import Index
 
 
 def edited(source, target, edit):
     """A copy of a bag. `edit` may change each message, or return False to drop it."""
 
     def messages():
-        for raw in Storage(source).messages():
+        for raw in BagReader(source).messages():
             message = deserialize_message(raw.data, getattr(msg, raw.type.rpartition("/")[2]))
             if edit(message) is not False:
                 yield RawMessage(raw.topic, raw.type, raw.time_ns, serialize_message(message))
@@ -120,7 +119,7 @@ def test_a_full_bag_of_two_workers_survives_its_writers_death(pusht_run, tmp_pat
     process.until(lambda: journaled(tmp_path))
     process.nodes("bag_writer")[0].kill()
     process.wait()
-    items = Bag(tmp_path, decode).items
+    items = Bag(tmp_path).episodes
     assert essence(tmp_path) == essence(undisturbed) and (tmp_path / "bag/metadata.yaml").exists()
     assert {item.key.episode_index for item in items if item.has_frames} == set(range(6))
 

@@ -10,7 +10,8 @@ from html.parser import HTMLParser
 import pytest
 from harness import lerobot_eval, read_json, run
 
-from lerobot_sim_ros.scoring.compare import Comparison, Evaluation
+from lerobot_sim_ros import load_results
+from lerobot_sim_ros.results.compare import Comparison
 
 
 def stored(folder, successes, seed=1000):
@@ -24,7 +25,7 @@ def stored(folder, successes, seed=1000):
 def test_a_significant_regression_exits_with_1(tmp_path):
     a = stored(tmp_path / "a", [1] * 9 + [0] + [1] * 10 + [0] * 10)
     b = stored(tmp_path / "b", [0] * 9 + [1] + [1] * 10 + [0] * 10)
-    result = Comparison.of(Evaluation.read(a), Evaluation.read(b))
+    result = Comparison.of(load_results(a), load_results(b))
     assert result.p_value == pytest.approx(2 * 11 / 1024) and result.difference == pytest.approx(-80 / 3)
     assert result.interval == pytest.approx((-25 - 19.37, -25 + 19.37), abs=0.01)
     output = run("compare", a, b, code=1)

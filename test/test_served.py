@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import PUSHT, as_flags, command, episodes, essence, journaled, run, start
 
-from lerobot_sim_ros.manifest import local_benchmarks
+from lerobot_sim_ros.core.manifest import local_benchmarks
 
 
 def serve(folder, name, **options):

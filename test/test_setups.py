@@ -8,13 +8,13 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from harness import DDS_VARIABLES, PUSHT, ROOT, command, fresh_namespace, installed, run
+from harness import DDS_VARIABLES, PUSHT, ROOT, command, fresh_namespace, installed, printed_plan, run
 
+from lerobot_sim_ros.cli.commands import EVAL
 from lerobot_sim_ros.cli.launching import as_words
-from lerobot_sim_ros.cli.usage import EVAL
-from lerobot_sim_ros.errors import UsageError
-from lerobot_sim_ros.graph.plan import NodeSpec
+from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.ros.transport import PROFILE_VARIABLES, configure_dds
+from lerobot_sim_ros.runtime.plan import NodeSpec
 
 OUR_PROFILE = (ROOT / "config/fastdds_loopback.xml").read_text()
 SHORT = ["--agent=random", "--eval.max_episode_steps=3", "--workers=1"]
@@ -96,7 +96,7 @@ def test_a_recorder_and_a_policy_wait_for_their_sim_as_long_as_they_are_told(tmp
     namespace = fresh_namespace()
     flags = ["record", f"--attach={namespace}", "--dataset.repo_id=test/none", f"--dataset.root={tmp_path}"]
     assert "Waited 1 s" in run(*flags, "--sim_timeout_s=1", code=1)
-    plan = run("eval", *PUSHT, *SHORT, f"--namespace={namespace}", "--sim_timeout_s=1", "--print_plan=true")
+    plan = printed_plan("eval", *PUSHT, *SHORT, f"--namespace={namespace}", "--sim_timeout_s=1")
     (tmp_path / "plan.yaml").write_text(plan)
     arguments = [*NodeSpec("policy", namespace, {}).arguments(), "--params-file", tmp_path / "plan.yaml"]
     assert "Waited 1 s" in command(sys.executable, "-m", "lerobot_sim_ros.ros.nodes", "policy", *arguments).wait(code=1)

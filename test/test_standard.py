@@ -16,8 +16,8 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, JointState, Joy
 from std_msgs.msg import Float64, Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from lerobot_sim_ros.ros.convert import nanoseconds
-from lerobot_sim_ros.ros.session import EPISODE, OBSERVATION, latched
+from lerobot_sim_ros.core.messages import nanoseconds
+from lerobot_sim_ros.ros.node import EPISODE, OBSERVATION, latched
 
 EXTERNAL = ["eval", *PUSHT, "--agent=external", "--eval.n_episodes=3", "--eval.max_episode_steps=30"]
 VIEWER = """
@@ -72,7 +72,7 @@ def test_a_node_on_standard_messages_gets_the_same_episodes_whoever_watches(on_o
         probe.until(lambda: steps[-1].step > 3)
         node.signal(signal.SIGSTOP)  # a long inference, during which a viewer subscribes to the same topic
         states = probe.collect("state", Float64MultiArray)
-        probe.session.linger(1.2)
+        probe.ros.linger(1.2)
         node.signal(signal.SIGCONT)
         probe.until(lambda: states)
     process.wait()

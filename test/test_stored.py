@@ -7,7 +7,7 @@ import pytest
 from dataset_checks import columns, keys, open_dataset
 from harness import PUSHT, drop_last_episode, episodes, essence, read_json, run
 
-from lerobot_sim_ros.datasets.layout import Index
+from lerobot_sim_ros.storage.datasets.layout import Index
 
 STORED = Path(__file__).with_name("stored")
 RECORD = ["record", "--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/push", "--resume=true"]

@@ -13,11 +13,11 @@ from dataset_checks import columns, keys, open_dataset
 from harness import Process, command, fresh_namespace, start, until
 from probe import Probe
 
-from lerobot_sim_ros.datasets.layout import Index
-from lerobot_sim_ros.errors import UsageError
-from lerobot_sim_ros.mapping import InputMap
-from lerobot_sim_ros.records import STATE, Description, EpisodeKey, Feature, Frame, Observation
-from lerobot_sim_ros.ros.session import OBSERVATION
+from lerobot_sim_ros.core.errors import UsageError
+from lerobot_sim_ros.core.input_map import InputMap
+from lerobot_sim_ros.core.records import STATE, Description, EpisodeKey, Feature, Observation, TimeStep
+from lerobot_sim_ros.ros.node import OBSERVATION
+from lerobot_sim_ros.storage.datasets.layout import Index
 
 
 def description(mode, names, low, high):
@@ -46,14 +46,15 @@ def xdotool(display, *words):
 
 def person(kind, benchmark, state):
     """A function that takes one step with the teleoperator and returns its action."""
-    from lerobot_sim_ros.agents.teleop import TeleopAgent, TeleopOptions
+    from lerobot_sim_ros.agents.kinds import TeleopSpec
+    from lerobot_sim_ros.agents.teleop import TeleopAgent
 
-    agent = TeleopAgent(TeleopOptions({"type": kind}, [], "", 200), benchmark)
-    seen = [Observation("", EpisodeKey("", 0, 0, 0), 0, Frame({STATE: np.float32(state)}))]
+    agent = TeleopAgent(TeleopSpec({"type": kind}, [], "", 200), benchmark)
+    seen = [Observation("", EpisodeKey("", 0, 0, 0), 0, TimeStep({STATE: np.float32(state)}))]
 
     def step():
         action = agent.act(seen[0]).actions[0]
-        seen[0] = Observation("", seen[0].key, 1, seen[0].frame, action)
+        seen[0] = Observation("", seen[0].key, 1, seen[0].time_step, action)
         return action.tolist()
 
     return step

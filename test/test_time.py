@@ -7,7 +7,7 @@ from harness import ARM, PUSHT, command, episodes, essence, lone_sim, read_json,
 from probe import Probe
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from lerobot_sim_ros.ros.session import OBSERVATION
+from lerobot_sim_ros.ros.node import OBSERVATION
 
 
 def test_latency_0_is_plain_lockstep_and_a_latency_run_repeats_under_load(pusht_run, tmp_path):
@@ -19,7 +19,7 @@ def test_latency_0_is_plain_lockstep_and_a_latency_run_repeats_under_load(pusht_
     for process in load:
         process.stop()
     assert essence(tmp_path / "both") == essence(plain)[:2] + essence(tmp_path / "loaded")
-    assert [episode.effort.held_steps for episode in episodes(tmp_path / "both")] == [0, 0, 8, 8]
+    assert [episode.stats.held_steps for episode in episodes(tmp_path / "both")] == [0, 0, 8, 8]
     curve = read_json(tmp_path / "both/metrics.json")["latency"]
     assert [(point["effective_ms"], point["n_episodes"]) for point in curve] == [(0, 2), (200, 2)]
     assert "at 150 ms" in output and read_json(tmp_path / "both/eval_info.json")["overall"]["n_episodes"] == 2

@@ -2,39 +2,38 @@
 
 import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Protocol, override
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..conventions import hold_action
-from ..records import PRIVILEGED, Description, EpisodeKey, Floats, Observation, Outcome
-
-
-@dataclass(frozen=True)
-class AgentSpec:
-    """Who drives, as plain data."""
-
-    kind: str  # checkpoint, expert, random, teleop or external
-    options: dict[str, Any] = field(default_factory=dict)  # see the class of that kind
+from ..core.conventions import hold_action
+from ..core.records import PRIVILEGED, Description, EpisodeKey, Floats, Observation, Outcome
 
 
 @dataclass(frozen=True)
 class Decision:
+    """An agent's answer to one observation."""
+
     actions: Floats  # steps x width
     new_inference: bool = True
     ends_as: Outcome | None = None  # a person asks to end the episode instead
 
 
 class Agent(Protocol):
+    """Who drives one sim. `needs_images` says whether the observations that it answers must have frames."""
+
     needs_images: bool
 
-    def reset(self, key: EpisodeKey) -> None: ...
+    def reset(self, key: EpisodeKey) -> None:
+        """Forget the last episode. The same key must lead to the same actions."""
 
-    def act(self, observation: Observation) -> Decision: ...
+    def act(self, observation: Observation) -> Decision:
+        """One or more actions, to be applied one a step."""
 
 
-class RandomAgent:
+class RandomAgent(Agent):
     """Uniform within the action's bounds. Where a server hides them: within 1 of holding still."""
 
     needs_images = False
@@ -43,28 +42,32 @@ class RandomAgent:
         self._description = description
         self._bounds = np.array([description.action_low, description.action_high])
 
+    @override
     def reset(self, key: EpisodeKey) -> None:
         # Not the bare seed: the simulator draws its start state from that very stream.
         self._random = np.random.default_rng([key.seed, 1])
 
+    @override
     def act(self, observation: Observation) -> Decision:
         low, high = self._bounds
         if not np.isfinite(self._bounds).all():
-            still = hold_action(self._description, None, observation.frame)
+            still = hold_action(self._description, None, observation.time_step)
             low, high = np.where(np.isfinite(self._bounds), self._bounds, [still - 1, still + 1])
         return Decision(np.array([self._random.uniform(low, high)], np.float32))
 
 
-class ExpertAgent:
+class ExpertAgent(Agent):
     """A benchmark's scripted expert. `factory` is MODULE:FUNCTION, from a key to a function of the privileged state."""
 
     needs_images = False
 
     def __init__(self, factory: str) -> None:
-        self._make: Callable[[EpisodeKey], Callable[[Floats], Any]] = pkgutil.resolve_name(factory)
+        self._make: Callable[[EpisodeKey], Callable[[Floats], ArrayLike]] = pkgutil.resolve_name(factory)
 
+    @override
     def reset(self, key: EpisodeKey) -> None:
         self._expert = self._make(key)
 
+    @override
     def act(self, observation: Observation) -> Decision:
-        return Decision(np.asarray(self._expert(observation.frame.vectors[PRIVILEGED]), np.float32)[None])
+        return Decision(np.asarray(self._expert(observation.time_step.vectors[PRIVILEGED]), np.float32)[None])

@@ -7,16 +7,16 @@ import json
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import HFValidationError, validate_repo_id
 from lerobot.configs import PreTrainedConfig
 from lerobot.policies import PreTrainedPolicy  # importing it registers the policy types too
 
-from ..errors import UsageError, explain
-from ..files import JOURNAL, RESULT_FILES
-from .configs import refuse_unknown_fields
+from ..core.errors import UsageError, explain
+from ..core.files import JOURNAL, RESULT_FILES
+from ..core.lerobot_configs import refuse_unknown_fields
+from ..core.settings import Json
 
 PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")
 NOT_PART_OF_THE_POLICY = {".md", ".mp4", ".gif", ".png", ".jpg", ".log"}
@@ -35,6 +35,7 @@ def locate(path: str, revision: str | None) -> tuple[Path, str | None]:
 
 
 def find_folder(path: str, revision: str | None) -> tuple[Path, str | None]:
+    """The folder with a `config.json` that a path or a Hub id names, and its commit if it comes from the Hub."""
     folder, commit = Path(path).expanduser(), None
     if not folder.is_dir():
         try:
@@ -63,6 +64,7 @@ def fingerprint(folder: Path) -> str:
 
 
 def hash_files(files: Iterable[Path]) -> str:
+    """SHA-256 over the files' names and contents, whatever their order."""
     total = hashlib.sha256()
     for path in sorted(files):
         with path.open("rb") as content:
@@ -70,7 +72,7 @@ def hash_files(files: Iterable[Path]) -> str:
     return total.hexdigest()
 
 
-def base_weights(folder: Path, config: Any) -> list[Path]:
+def base_weights(folder: Path, config: PreTrainedConfig) -> list[Path]:
     """The weight files of the model that a PEFT adapter is loaded onto. None for a checkpoint that is no adapter."""
     if not (config.use_peft and (folder / "adapter_config.json").is_file()):
         return []
@@ -85,7 +87,7 @@ def base_weights(folder: Path, config: Any) -> list[Path]:
         ) from error
 
 
-def stored_rename_map(folder: Path, config: Any) -> dict[str, str]:
+def stored_rename_map(folder: Path, config: PreTrainedConfig) -> dict[str, str]:
     """The `--rename_map` of training. One that feeds no input was inherited from another model, and is left out."""
     for step in _read_json(folder / PROCESSOR_FILES[0]).get("steps", []):
         if step.get("registry_name") == "rename_observations_processor":
@@ -94,14 +96,14 @@ def stored_rename_map(folder: Path, config: Any) -> dict[str, str]:
     return {}
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> Json:
     try:
         return dict(json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from error
 
 
-def read_config(folder: Path, overrides: Mapping[str, str]) -> Any:
+def read_config(folder: Path, overrides: Mapping[str, str]) -> PreTrainedConfig:
     """The checkpoint's PreTrainedConfig under `--policy.*` overrides."""
     complaint = io.StringIO()
     try:

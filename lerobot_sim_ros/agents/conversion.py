@@ -3,14 +3,14 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from lerobot.policies import make_pre_post_processors
+from lerobot.processor import PolicyProcessorPipeline
 from lerobot.processor.migrate_policy_normalization import extract_normalization_stats, remove_normalization_layers
 from safetensors.torch import load_file, save_file
 
-from ..errors import UsageError
-from ..files import publish
+from ..core.errors import UsageError
+from ..core.files import publish
 from .checkpoint_files import PROCESSOR_FILES, read_config
 from .weights import COMPILED
 
@@ -24,7 +24,7 @@ def convert_checkpoint(source: Path, target: Path) -> list[str]:
     if not (source / WEIGHTS).is_file():
         raise UsageError(f"{source} has no {WEIGHTS}.")
     stored, changes = load_file(source / WEIGHTS), []
-    processors: tuple[Any, ...] = ()
+    processors: tuple[PolicyProcessorPipeline, ...] = ()
     weights = {key.replace(COMPILED, ""): tensor for key, tensor in stored.items()}
     if weights.keys() != stored.keys():
         changes.append(f"took torch.compile's '{COMPILED}' out of the keys")

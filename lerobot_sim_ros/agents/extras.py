@@ -14,7 +14,9 @@ EXTRA_OF_POLICY = {
 
 def install_advice(policy_type: str, is_adapter: bool) -> str:
     """Empty if nothing is missing. Many of these packages are imported late, with errors that name none."""
-    extras = [EXTRA_OF_POLICY.get(policy_type, policy_type.replace("_", "-")), *["peft"] * is_adapter]
+    extras = [EXTRA_OF_POLICY.get(policy_type, policy_type.replace("_", "-"))]
+    if is_adapter:
+        extras.append("peft")
     lacking = {extra: packages for extra in extras if (packages := _missing(extra))}
     if not lacking:
         return ""

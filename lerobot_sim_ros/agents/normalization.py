@@ -1,15 +1,15 @@
 """Finds the inputs and actions that a checkpoint's processors would pass on unnormalised."""
 
-from typing import Any
-
-from lerobot.configs import FeatureType, NormalizationMode
-from lerobot.processor import NormalizerProcessorStep, UnnormalizerProcessorStep
+from lerobot.configs import FeatureType, NormalizationMode, PreTrainedConfig
+from lerobot.processor import NormalizerProcessorStep, PolicyProcessorPipeline, UnnormalizerProcessorStep
 
 # Steps that are known to scale nothing. Any other may be a policy's own way to normalise.
 NEVER_SCALE = {"RenameObservationsProcessorStep", "AddBatchDimensionProcessorStep", "DeviceProcessorStep"}
 
 
-def statistics_problem(config: Any, preprocessor: Any, postprocessor: Any) -> str:
+def statistics_problem(
+    config: PreTrainedConfig, preprocessor: PolicyProcessorPipeline, postprocessor: PolicyProcessorPipeline
+) -> str:
     """lerobot's normalisers skip, without a word, each feature for which they hold no statistics."""
     inputs = {name: f.type for name, f in (config.input_features or {}).items() if ".empty_camera_" not in name}
     sides = (
@@ -33,11 +33,11 @@ def statistics_problem(config: Any, preprocessor: Any, postprocessor: Any) -> st
     return ""
 
 
-def _scales(modes: dict[Any, Any], kind: Any) -> bool:
+def _scales(modes: dict[FeatureType, NormalizationMode], kind: FeatureType) -> bool:
     return bool(modes.get(kind, NormalizationMode.IDENTITY) != NormalizationMode.IDENTITY)
 
 
-def _is_skipped(name: str, kind: Any, steps: list[Any]) -> bool:
+def _is_skipped(name: str, kind: FeatureType, steps: list[NormalizerProcessorStep | UnnormalizerProcessorStep]) -> bool:
     is_action = kind is FeatureType.ACTION
     responsible = [
         step

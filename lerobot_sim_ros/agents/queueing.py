@@ -1,12 +1,13 @@
 """Whether a policy can act from its queue without seeing the steps in between. In doubt, it gets every frame."""
 
-from typing import Any
+from lerobot.policies import PreTrainedPolicy
+from lerobot.processor import ProcessorStep
 
 # Policies with a history that lerobot makes no promise about, but test_parity.py does.
 PROVEN_TO_IGNORE_FRAMES = {"diffusion"}
 
 
-def ignores_frames_while_queued(policy: Any, processor_steps: list[Any]) -> bool:
+def ignores_frames_while_queued(policy: PreTrainedPolicy, processor_steps: list[ProcessorStep]) -> bool:
     """`policy` is the bare one, without a PEFT wrapper."""
     declared_by = next(cls for cls in type(policy).__mro__ if "chunk_inference_spec" in vars(cls))
     # lerobot's answers are for its own code. They cannot know the memory of a plugin's policy or processor step.

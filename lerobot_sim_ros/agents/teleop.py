@@ -1,68 +1,70 @@
 """A person with a LeRobot teleoperator, paced at a speed that a person can follow."""
 
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, override
 
 import numpy as np
 from lerobot.teleoperators import TeleoperatorConfig, TeleopEvents, make_teleoperator_from_config
 
-from ..conventions import hold_action
-from ..errors import RunError, UsageError, explain
-from ..files import shipped
-from ..mapping import InputMap
-from ..records import Description, EpisodeKey, Observation, Outcome
-from .base import Decision
-from .configs import decode_choice, load_plugins
+from ..core.conventions import hold_action
+from ..core.errors import RunError, UsageError, explain
+from ..core.files import shipped
+from ..core.input_map import InputMap
+from ..core.lerobot_configs import decode_choice, load_plugins
+from ..core.records import Description, EpisodeKey, Observation, Outcome
+from .base import Agent, Decision
+
+if TYPE_CHECKING:
+    from .kinds import TeleopSpec
 
 FASTEST_HZ = 20.0
 
 
-@dataclass(frozen=True)
-class TeleopOptions:
-    flags: dict[str, str]  # --teleop.* flags
-    plugins: list[str]
-    map_path: str  # empty: the shipped map of this teleoperator, if there is one
-    rate_hz: float | None
+def teleoperator_config(spec: "TeleopSpec") -> TeleoperatorConfig:
+    """lerobot's config for the `--teleop.*` flags."""
+    import lerobot.scripts.lerobot_record  # noqa: F401  (registers every teleoperator that lerobot-record has)
 
-    def config(self) -> Any:
-        import lerobot.scripts.lerobot_record  # noqa: F401  (registers every teleoperator that lerobot-record has)
-
-        load_plugins(self.plugins)
-        return decode_choice(TeleoperatorConfig, "teleop", self.flags)
+    load_plugins(spec.plugins)
+    return decode_choice(TeleoperatorConfig, "teleop", spec.flags)
 
 
-class TeleopAgent:
+class TeleopAgent(Agent):
+    """Connects to the device when it is made. Each `act` waits for its turn and reads the device once."""
+
     needs_images = False
 
-    def __init__(self, options: TeleopOptions, description: Description) -> None:
-        self._description, kind = description, options.flags["type"]
-        path = Path(options.map_path) if options.map_path else shipped(f"config/teleop/{kind}.yaml")
-        self._map = InputMap(path, description) if options.map_path or path.is_file() else None
+    def __init__(self, spec: "TeleopSpec", description: Description) -> None:
+        self._description, kind = description, spec.flags["type"]
+        path = Path(spec.map_path) if spec.map_path else shipped(f"config/teleop/{kind}.yaml")
+        self._map = InputMap(path, description) if spec.map_path or path.is_file() else None
         if self._map and not self._map.covers_any:
             names = ", ".join(description.action.names)
             raise UsageError(f"{path} maps none of this benchmark's actions ({names}). Pass your own --teleop_map.")
-        self._period = 1 / (options.rate_hz or min(description.fps, FASTEST_HZ))
+        self._period = 1 / (spec.rate_hz or min(description.fps, FASTEST_HZ))
         self._next_at = 0.0
         try:
-            self._device = make_teleoperator_from_config(options.config())
+            self._device = make_teleoperator_from_config(teleoperator_config(spec))
             self._device.connect()
         except Exception as error:
             raise UsageError(f"Cannot connect the teleoperator {kind}: {explain(error)}") from error
         if not self._device.is_connected:
             raise UsageError(f"The teleoperator {kind} did not connect. A keyboard needs an X11 session.")
 
+    @override
     def reset(self, key: EpisodeKey) -> None:
         self._next_at = time.monotonic()
 
+    @override
     def act(self, observation: Observation) -> Decision:
         time.sleep(max(0.0, self._next_at - time.monotonic()))
         self._next_at = max(self._next_at + self._period, time.monotonic())
         inputs, ends_as = self._read()
         names = self._description.action.names
         if self._map:
-            held = hold_action(self._description, observation.action if observation.step else None, observation.frame)
+            held = hold_action(
+                self._description, observation.action if observation.step else None, observation.time_step
+            )
             action = self._map.action(held, inputs)
         elif inputs.keys() >= set(names):
             action = np.array([inputs[name] for name in names], np.float32)

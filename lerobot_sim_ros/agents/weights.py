@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 from unittest.mock import patch
 
 import torch
@@ -32,7 +31,7 @@ class _Loading:
     building: bool = False
 
 
-def load_policy(policy_class: type, make: Callable[[], Any], path: str) -> tuple[Any, str]:
+def load_policy(policy_class: type[nn.Module], make: Callable[[], nn.Module], path: str) -> tuple[nn.Module, str]:
     """The policy that `make` builds and loads, and what is wrong with its weights, if anything."""
     set_seed(0)  # weights that the files lack must be the same in every worker
     with _watching(policy_class) as loading:
@@ -82,16 +81,18 @@ def _some(names: list[str]) -> str:
 
 
 @contextmanager
-def _watching(policy_class: Any) -> Iterator[_Loading]:
+def _watching(policy_class: type[nn.Module]) -> Iterator[_Loading]:
     loading, build, load = _Loading(), policy_class.__init__, nn.Module.load_state_dict
 
-    def noting_build(policy: nn.Module, *arguments: Any, **options: Any) -> None:
+    def noting_build(policy: nn.Module, *arguments: object, **options: object) -> None:
         loading.building = True  # what is loaded now, such as an ImageNet backbone, is where training began
         build(policy, *arguments, **options)
         loading.building = False
         loading.trained |= _trained(policy)
 
-    def noting_load(module: nn.Module, state_dict: Mapping[str, Any], *arguments: Any, **options: Any) -> Any:
+    def noting_load(
+        module: nn.Module, state_dict: Mapping[str, Tensor], *arguments: object, **options: object
+    ) -> object:
         result = load(module, state_dict, *arguments, **options)
         if not loading.building:
             missing, tensors = set(result.missing_keys), list(_tensors(module))

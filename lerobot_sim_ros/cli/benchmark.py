@@ -2,34 +2,48 @@
 
 import json
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ..errors import UsageError, explain
-from ..manifest import local_benchmarks
-from ..records import Benchmark, differences
+from ..core.console import announce_import
+from ..core.errors import UsageError, explain
+from ..core.manifest import local_benchmarks
+from ..core.records import differences
+from ..core.settings import Json
+from ..core.spec import Benchmark
+from . import env_cache
 
-PLUGIN_FLAG = "discover_packages_path"
+if TYPE_CHECKING:
+    from lerobot.envs import EnvConfig
+
 # A server loads an EnvHub repository from its own copy, and opens whichever of its tasks is asked for.
 MAY_DIFFER_ON_A_SERVER = ("hub_path", "trust_remote_code", "hub_cache_dir", "gym_kwargs.task_ids")
 
 
 @dataclass(frozen=True)
 class ResolvedEnv:
+    """What lerobot's config class makes of the flags."""
+
     benchmark: Benchmark
-    flags: dict[str, str]  # without the plugin flag
     expert: str  # MODULE:FUNCTION; empty if there is none
     shortened: bool  # episode_length is below the benchmark's own
 
 
-def split_plugins(flags: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    rest = {name: text for name, text in flags.items() if name != PLUGIN_FLAG}
-    return rest, [flags[PLUGIN_FLAG]] if PLUGIN_FLAG in flags else []
+def resolve_env(flags: dict[str, str], prefix: str = "env") -> ResolvedEnv:
+    """`flags` lack their `--PREFIX.`. For a local built-in benchmark, only the first call with them imports torch."""
+    if known := env_cache.recall(flags):
+        benchmark = Benchmark(**known["benchmark"])
+        return ResolvedEnv(benchmark, local_benchmarks()[benchmark.type].expert, known["shortened"])
+    announce_import("for the benchmark's settings")
+    env = _ask_lerobot(flags, prefix)
+    if env.benchmark.type in local_benchmarks() and not env.benchmark.plugins and not env.benchmark.server:
+        env_cache.remember(flags, {"benchmark": asdict(env.benchmark), "shortened": env.shortened})
+    return env
 
 
-def resolve_env(given: dict[str, str], prefix: str = "env") -> ResolvedEnv:
+def _ask_lerobot(given: dict[str, str], prefix: str) -> ResolvedEnv:
     from lerobot.envs import EnvConfig
 
-    from ..agents.configs import decode_choice, load_plugins
+    from ..core.lerobot_configs import decode_choice, load_plugins, split_plugins
 
     flags, plugins = split_plugins(given)
     load_plugins(plugins)
@@ -45,10 +59,10 @@ def resolve_env(given: dict[str, str], prefix: str = "env") -> ResolvedEnv:
     length = getattr(config, "episode_length", None)
     default = next((item.default for item in fields(config) if item.name == "episode_length"), None)
     shortened = length is not None and (not isinstance(default, int) or length < default)
-    return ResolvedEnv(benchmark, flags, entry.expert if entry else getattr(config, "expert", ""), shortened)
+    return ResolvedEnv(benchmark, entry.expert if entry else getattr(config, "expert", ""), shortened)
 
 
-def _sim_settings(config: Any) -> dict[str, Any]:
+def _sim_settings(config: "EnvConfig") -> Json:
     if getattr(config, "use_native_batch", False):
         raise UsageError(
             f"{config.type} runs its repository's own batched env, for which lerobot has no description and no way to "
@@ -61,7 +75,7 @@ def _sim_settings(config: Any) -> dict[str, Any]:
         raise UsageError(f"{config.type} cannot run as a simulator: {explain(error)}") from error
 
 
-def _served_settings(benchmark: Benchmark, config: Any) -> dict[str, Any]:
+def _served_settings(benchmark: Benchmark, config: "EnvConfig") -> Json:
     """What the server really runs. lerobot only warns if its options differ, but those are other scores."""
     from lerobot.envs.factory import check_served
 
@@ -95,8 +109,8 @@ def _served_settings(benchmark: Benchmark, config: Any) -> dict[str, Any]:
     return {**served, "task": task}
 
 
-def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def _flat(tree: Json, prefix: str = "") -> Json:
+    flat: Json = {}
     for name, value in tree.items():
         flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat

@@ -2,24 +2,29 @@
 
 from pathlib import Path
 
-from ..errors import RunError, UsageError, explain
-from .flags import Flags
+from ..core.console import announce_import
+from ..core.errors import RunError, UsageError, explain
+from .flags import CommandLine
+from .requests import ConvertRequest
 
 
-def run(flags: Flags) -> int:
-    if len(flags.operands) != 1 or not flags["output_dir"]:
+def run(line: CommandLine[ConvertRequest]) -> int:
+    """Returns the exit code."""
+    target = line.request.output_dir
+    if len(line.operands) != 1 or not target:
         raise UsageError("usage: lerobot-sim-ros convert CHECKPOINT --output_dir=NEW")
+    announce_import("for the checkpoint")
     from ..agents.checkpoint_files import find_folder
-    from ..agents.configs import load_plugins
     from ..agents.conversion import convert_checkpoint
+    from ..core.lerobot_configs import load_plugins
 
     load_plugins([])
-    source, _ = find_folder(flags.operands[0], None)
+    source, _ = find_folder(line.operands[0], None)
     try:
-        changes = convert_checkpoint(source, Path(flags["output_dir"]))
+        changes = convert_checkpoint(source, Path(target))
     except (RunError, OSError):
         raise
     except Exception as error:
-        raise UsageError(f"Cannot convert {flags.operands[0]}: {explain(error)}") from error
-    print(f"Wrote {flags['output_dir']}: {' and '.join(changes)}.")
+        raise UsageError(f"Cannot convert {line.operands[0]}: {explain(error)}") from error
+    print(f"Wrote {target}: {' and '.join(changes)}.")
     return 0

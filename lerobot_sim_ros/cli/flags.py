@@ -1,89 +1,127 @@
-"""A command line and its `--config_path` file, as plain data."""
+"""From a command line to the command's typed request. Nothing after this looks a flag up by its name."""
 
-import json
-import math
-import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError, unknown
-
-MOST_SETTINGS = 1000  # in a config file, whose aliases could otherwise expand without end
+from ..core.errors import UsageError, unknown
+from .config_file import as_flags
+from .values import boolean
 
 
 @dataclass(frozen=True)
 class Flag:
+    """One flag of a command, and the field of its request that the value goes to."""
+
     name: str  # one that ends in ".*" stands for a group, which lerobot's config classes check
+    to: str  # the field's dotted path; empty if the value is not kept
     help: str
-    parse: Callable[[str], Any] = str
-    default: Any = None
+    parse: Callable[[str], object] = str
+    default: str = ""  # as a user would type it; empty: the field's own
     nullable: bool = False  # null is a value of its own; otherwise it asks for the default
 
 
 @dataclass(frozen=True)
-class Command:
+class Command[Request]:
+    """One command of the program."""
+
     name: str
     summary: str
-    function: str  # MODULE:FUNCTION in this package
+    function: str  # MODULE:FUNCTION in this package, from a CommandLine to an exit code
+    request: Callable[[], Request]  # with every field at its default
     flags: Sequence[Flag] = ()
     operands: str = ""  # what the words without a flag are, for the help
+    activity: str = ""  # printed at once, since the imports that follow can take many seconds
     without_effect: Mapping[str, str] = field(default_factory=dict)  # lerobot's flag -> what to know instead
     refused: Mapping[str, str] = field(default_factory=dict)  # lerobot's flag -> why
 
+    def announce(self) -> None:
+        """Say what is about to happen."""
+        if self.activity:
+            print(self.activity, file=sys.stderr, flush=True)
+
 
 @dataclass(frozen=True)
-class Flags:
-    command: Command
-    given: dict[str, str]
-    values: dict[str, Any]
+class CommandLine[Request]:
+    """A command whose flags are known to be good."""
+
+    command: Command[Request]
+    request: Request
     operands: list[str]
+    given: dict[str, str]  # the flags' text, with a config file's
 
-    def __getitem__(self, name: str) -> Any:
-        return self.values[name]
-
-    def group(self, prefix: str) -> dict[str, str]:
-        """The `--PREFIX.*` flags, without the prefix."""
-        return {
-            name.removeprefix(f"{prefix}."): text for name, text in self.given.items() if name.startswith(f"{prefix}.")
-        }
-
-    def command_line(self, **changes: str) -> str:
+    def repeated(self, changes: Mapping[str, str]) -> str:
+        """The command for a shell, with some flags changed."""
         words = [f"--{name}={text}" for name, text in {**self.given, **changes}.items()]
         return shlex.join(["lerobot-sim-ros", self.command.name, *self.operands, *words])
 
 
-def parse(command: Command, words: Sequence[str]) -> Flags:
-    given, operands = _split(command, words)
-    if "config_path" in given:
-        given = {**_read_config(Path(given.pop("config_path"))), **given}
-    known = {flag.name: flag for flag in command.flags}
-    groups = tuple(name.removesuffix("*") for name in known if name.endswith("*"))
-    values = {name: flag.default for name, flag in known.items()}
-    for name, text in list(given.items()):
+def parse[Request](command: Command[Request], words: Sequence[str]) -> CommandLine[Request]:
+    """`words` follow the command's name."""
+    return parse_given(command, *_split(command, words))
+
+
+def parse_given[Request](command: Command[Request], given: dict[str, str], operands: list[str]) -> CommandLine[Request]:
+    """`given` maps each flag's name to its text."""
+    given = _without_lerobots_own(command, _with_config_file(given))
+    groups = tuple(flag.name.removesuffix("*") for flag in command.flags if flag.name.endswith("*"))
+    names = [flag.name for flag in command.flags]
+    if wrong := [name for name in given if name not in names and not name.startswith(groups)]:
+        raise unknown("flag", f"--{wrong[0]}", (f"--{name}" for name in names))
+    request = command.request()
+    for flag in command.flags:
+        text = given.get(flag.name, "null")
+        if flag.name.endswith("*"):
+            prefix = flag.name.removesuffix("*")
+            group = {name.removeprefix(prefix): given[name] for name in given if name.startswith(prefix)}
+            request = with_field(request, flag.to, group)
+        elif text != "null":
+            request = with_field(request, flag.to, _value(flag, text))
+        elif flag.nullable and flag.name in given:
+            request = with_field(request, flag.to, None)
+        elif flag.default:
+            request = with_field(request, flag.to, _value(flag, flag.default))
+    return CommandLine(command, request, operands, given)
+
+
+def with_field[T](record: T, path: str, value: object) -> T:
+    """A copy of nested frozen dataclasses with the field at a dotted path changed. With no path, no change."""
+    if not path:
+        return record
+    name, _, rest = path.partition(".")
+    changed: Any = with_field(getattr(record, name), rest, value) if rest else value
+    return replace(record, **{name: changed})  # type: ignore[type-var]
+
+
+def _value(flag: Flag, text: str) -> object:
+    try:
+        return flag.parse(text)
+    except ValueError as error:
+        raise UsageError(f"--{flag.name}={text} is not {error}.") from None
+
+
+def _with_config_file(given: dict[str, str]) -> dict[str, str]:
+    if "config_path" not in given:
+        return given
+    from ..core.files import read_yaml
+
+    path = Path(given["config_path"])
+    return {name: text for name, text in (as_flags(read_yaml(path), path) | given).items() if name != "config_path"}
+
+
+def _without_lerobots_own(command: Command[Any], given: dict[str, str]) -> dict[str, str]:
+    for name, text in given.items():
         if name in command.without_effect:
             print(f"note: --{name} has no effect here. {command.without_effect[name]}", file=sys.stderr)
-            del given[name]
-        elif name in command.refused:
-            if text.lower() not in ("false", "null"):
-                raise UsageError(f"--{name} is not supported. {command.refused[name]}")
-            del given[name]
-        elif name in known and text == "null":
-            values[name] = None if known[name].nullable else known[name].default
-        elif name in known:
-            try:
-                values[name] = known[name].parse(text)
-            except ValueError as error:
-                raise UsageError(f"--{name}={text} is not {error}.") from None
-        elif not name.startswith(groups):
-            raise unknown("flag", f"--{name}", (f"--{choice}" for choice in known))
-    return Flags(command, given, values, operands)
+        elif name in command.refused and text.lower() not in ("false", "null"):
+            raise UsageError(f"--{name} is not supported. {command.refused[name]}")
+    return {name: text for name, text in given.items() if name not in {*command.without_effect, *command.refused}}
 
 
-def _split(command: Command, words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+def _split(command: Command[Any], words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     switches = {flag.name for flag in command.flags if flag.parse is boolean}
     given: dict[str, str] = {}
     operands: list[str] = []
@@ -105,106 +143,3 @@ def _split(command: Command, words: Sequence[str]) -> tuple[dict[str, str], list
                 raise UsageError(f"{word} needs a value: {word}=…")
         given[name] = text
     return given, operands
-
-
-def _read_config(path: Path) -> dict[str, str]:
-    from ..files import read_yaml
-
-    settings: dict[str, str] = {}
-    for name, text in _flatten(read_yaml(path), ""):
-        if name in settings or len(settings) > MOST_SETTINGS or name.count(".") > 8:
-            raise UsageError(f"{path} gives {name[:60]} twice, or has more than {MOST_SETTINGS} settings.")
-        settings[name] = text
-    return settings
-
-
-def _flatten(tree: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, str]]:
-    for key, value in tree.items():
-        name = f"{prefix}{key}"
-        # These mappings are values. Their keys are data, and may hold dots.
-        if isinstance(value, dict) and name.count(".") <= 8 and not name.endswith(("_map", "_mapping", "kwargs")):
-            yield from _flatten(value, f"{name}.")
-        elif value is not None:
-            yield name, _as_text(name, value)
-        elif name == "tf32" or (name.startswith("policy.") and name != "policy.path"):
-            yield name, "null"  # for these, that is not the same as leaving them out
-
-
-def _as_text(name: str, value: Any) -> str:
-    if isinstance(value, list) and name.endswith(".task"):
-        return ",".join(map(str, value))
-    if not isinstance(value, (dict, list, bool)):
-        return str(value)
-    pieces: list[str] = []
-    try:
-        for piece in json.JSONEncoder(default=str).iterencode(value):
-            pieces.append(piece)
-            if len(pieces) > 100 * MOST_SETTINGS:
-                raise ValueError("too large")
-    except (TypeError, ValueError) as error:
-        raise UsageError(f"The setting {name} cannot be used: {error}") from None
-    return "".join(pieces)
-
-
-def boolean(text: str) -> bool:
-    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        raise ValueError("true or false")
-    return text.lower() in ("true", "yes", "on", "1")
-
-
-def number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
-    def parse_number(text: str) -> Any:
-        try:
-            if low <= (value := kind(text)) <= high and math.isfinite(value):
-                return value
-        except (ValueError, OverflowError):
-            pass
-        limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:,.0f}"
-        raise ValueError(f"a {'whole ' if kind is int else ''}number {limits}")
-
-    return parse_number
-
-
-def choice(*choices: str) -> Callable[[str], str]:
-    def parse_choice(text: str) -> str:
-        if text not in choices:
-            raise ValueError(f"one of: {', '.join(choices)}")
-        return text
-
-    return parse_choice
-
-
-def listed(item: Callable[[str], Any]) -> Callable[[str], list[Any]]:
-    """`a,b` or `[a, b]`, without repeats."""
-    return lambda text: list(dict.fromkeys(item(part.strip(" '\"")) for part in text.strip("[]").split(",")))
-
-
-def text_map(text: str) -> dict[str, str]:
-    from ruamel.yaml import YAML, YAMLError
-
-    try:
-        content = YAML(typ="safe", pure=True).load(text)
-    except YAMLError:
-        content = None
-    if not isinstance(content, dict) or not all(isinstance(x, str) for pair in content.items() for x in pair):
-        raise ValueError('a mapping such as {"observation.image": "observation.images.top"}')
-    return content
-
-
-def shard(text: str) -> list[int]:
-    match = re.fullmatch(r"(\d+)/(\d+)", text)
-    if not match or int(match[1]) >= int(match[2]):
-        raise ValueError("I/N, with I from 0 to N - 1")
-    return [int(match[1]), int(match[2])]
-
-
-def namespace(text: str) -> str:
-    if not re.fullmatch(r"(/?[A-Za-z]\w*)(/[A-Za-z]\w*)*", text, re.ASCII) or len(text) > 60:
-        raise ValueError("a ROS namespace of at most 60 characters, such as /sim or /cell_2/sim")
-    return "/" + text.lstrip("/")
-
-
-def path(text: str) -> str:
-    if not text:
-        raise ValueError("a path")
-    return str(Path(text).expanduser().absolute())

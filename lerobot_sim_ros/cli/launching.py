@@ -10,9 +10,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from . import PROCESS_DEFAULTS, prepare_process
+from ..core.process import PROCESS_DEFAULTS, prepare_process
+from ..core.settings import Json
+from .commands import COMMANDS
 from .flags import Command, parse
-from .usage import COMMANDS
 
 BAG_ARGUMENT = "bag"  # replay's operand
 # launch keeps settings of its own beside the arguments. Our nodes pace themselves, so use_sim_time changes nothing.
@@ -20,6 +21,7 @@ NOT_FLAGS = ("launch-", "ros_", "global_params", "use_sim_time", "sigterm_timeou
 
 
 def answer(name: str, folder: str = "") -> int:
+    """Reply to the launch file of the command `name`. Returns the exit code."""
     command = COMMANDS[name]
     if not folder:
         declared = {flag.name: flag.help for flag in command.flags if not flag.name.endswith("*")}
@@ -27,16 +29,17 @@ def answer(name: str, folder: str = "") -> int:
         return 0
     request = json.loads(Path(folder, "request.json").read_bytes())
     words = as_words(command, request["configurations"], request["included"])
-    flags = parse(command, words)
-    plan: dict[str, Any] = {"python": sys.executable, "words": words, "nodes": []}
+    line = parse(command, words)
+    plan: Json = {"python": sys.executable, "words": words, "nodes": []}
     # These three are no graph on this machine, so the launch file runs the program itself.
-    if name != "replay" and not flags.values.get("ray.address") and not flags["print_plan"]:
+    if name != "replay" and not line.request.run.resources.ray_address and not line.request.print_plan:
+        command.announce()
         prepare_process()
-        from ..graph.processes import DEATHS_WITHIN_S, MOST_DEATHS
         from ..ros.transport import remove_dead_segments
+        from ..runtime.processes import DEATHS_WITHIN_S, MOST_DEATHS
         from .runs import make_plan
 
-        graph = make_plan(flags)
+        graph = make_plan(line)
         remove_dead_segments()
         Path(folder, "parameters.yaml").write_text(graph.parameter_file(), encoding="utf-8")
         plan["nodes"] = [{"executable": n.executable, "namespace": n.namespace, "lead": n.lead} for n in graph.nodes]
@@ -46,7 +49,7 @@ def answer(name: str, folder: str = "") -> int:
     return 0
 
 
-def as_words(command: Command, configurations: dict[str, str], included: bool) -> list[str]:
+def as_words(command: Command[Any], configurations: dict[str, str], included: bool) -> list[str]:
     """A launch file sees the arguments of any that includes it too. There, only what looks like our flags is ours."""
     flags = [*(flag.name for flag in command.flags), *command.without_effect, *command.refused]
     groups = tuple({name.partition(".")[0] + "." for name in flags if "." in name})

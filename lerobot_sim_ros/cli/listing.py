@@ -1,19 +1,25 @@
 """`list`."""
 
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ..manifest import local_benchmarks, served_benchmarks
-from .benchmark import split_plugins
-from .flags import Flags
+from ..core.console import announce_import
+from ..core.manifest import local_benchmarks, served_benchmarks
+from .flags import CommandLine
+from .requests import ListRequest
 
-
-def run(flags: Flags) -> int:
+if TYPE_CHECKING:
     from lerobot.envs import EnvConfig
 
-    from ..agents.configs import load_plugins
 
-    load_plugins(split_plugins(flags.group("env"))[1])
+def run(line: CommandLine[ListRequest]) -> int:
+    """Print a line for each env type. Returns the exit code."""
+    announce_import("for the env types")
+    from lerobot.envs import EnvConfig
+
+    from ..core.lerobot_configs import load_plugins, split_plugins
+
+    load_plugins(split_plugins(line.request.env_flags)[1])
     rows = [("type", "state", "suites"), *sorted(_row(*choice) for choice in EnvConfig.get_known_choices().items())]
     widths = [max(len(row[column]) for row in rows) for column in range(2)]
     for name, state, suites in rows:
@@ -21,7 +27,7 @@ def run(flags: Flags) -> int:
     return 0
 
 
-def _row(name: str, config_class: Any) -> tuple[str, str, str]:
+def _row(name: str, config_class: type["EnvConfig"]) -> tuple[str, str, str]:
     task = getattr(config_class, "task", None) or ""
     if name in served_benchmarks():
         return name, "needs a server", served_benchmarks()[name]

@@ -2,10 +2,10 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any
 
 from lerobot.envs import EnvConfig
 
+from ..core.settings import Json
 from . import integration
 
 # lerobot finds an integration by this module name, and has no other way to register one.
@@ -20,6 +20,7 @@ class RosEnvConfig(EnvConfig):
     namespace: str = "/sim"
     timeout_s: float = 120.0
 
-    def sim_settings(self) -> dict[str, Any]:
+    def sim_settings(self) -> Json:
+        """For lerobot, which passes `kwargs` on to the integration."""
         options = {"namespace": self.namespace, "timeout_s": self.timeout_s}
         return {"type": "ros", "task": self.task or "", "kwargs": options}

@@ -12,6 +12,7 @@ _describe = cache(read_description)
 def env_fns(
     task: str, n_envs: int, namespace: str, timeout_s: float
 ) -> dict[str, dict[int, list[Callable[[], RosSimEnv]]]]:
+    """For each suite and task id, a function that connects to the sim."""
     if n_envs != 1:
         raise ValueError(f"A sim node serves one client, not {n_envs}. Pass --eval.batch_size=1.")
     return {
@@ -21,6 +22,7 @@ def env_fns(
 
 
 def sim_settings(task: str, namespace: str, timeout_s: float) -> dict[str, Any]:
+    """What lerobot would otherwise take from its own config: here the sim says it."""
     description = _describe(namespace, timeout_s)
     return {
         "fps": int(description.fps) if description.fps.is_integer() else description.fps,
@@ -33,4 +35,5 @@ def sim_settings(task: str, namespace: str, timeout_s: float) -> dict[str, Any]:
 
 
 def canonical_observation(observation: Mapping[str, Any]) -> dict[str, Any]:
+    """A sim node's observations have LeRobot's keys already."""
     return dict(observation)

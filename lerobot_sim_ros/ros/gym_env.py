@@ -1,34 +1,40 @@
 """A Gymnasium env that drives a running sim node. One client a sim."""
 
-from typing import Any, ClassVar
+import socket
+from typing import Any, ClassVar, override
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ..errors import RunError, UsageError
-from ..records import Chunk, Description, EpisodeKey, Observation, ResetRequest
+from .. import msg
+from ..core import messages
+from ..core.errors import RunError, UsageError
+from ..core.records import Chunk, Description, EpisodeKey, Image, Observation, ResetRequest
 from . import convert
-from .link import SimLink
-from .session import ACTION, OBSERVATION, Session
+from .node import ACTION, OBSERVATION, RosNode
+from .sim_client import RosSimClient
 from .transport import claim_namespace
+
+type Arrays = dict[str, Any]  # by LeRobot's key, with no batch axis; an image is height x width x 3
 
 
 def read_description(namespace: str, timeout_s: float) -> Description:
-    session = Session("gym_probe")
+    """Of the sim in a namespace. Raises a RunError if none answers in time."""
+    node = RosNode("gym_probe")
     try:
-        return _await_sim(session, SimLink(session, namespace, timeout_s=timeout_s))
+        return _await_sim(node, RosSimClient(node, namespace, timeout_s=timeout_s))
     finally:
-        session.close()
+        node.close()
 
 
-def _await_sim(session: Session, link: SimLink) -> Description:
-    while not (link.ready() and link.description):
-        session.spin(0.1)
-    return link.description
+def _await_sim(node: RosNode, client: RosSimClient) -> Description:
+    while not (client.ready() and client.description):
+        node.spin(0.1)
+    return client.description
 
 
-class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
+class RosSimEnv(gymnasium.Env[Arrays, np.ndarray]):
     """Observations are under LeRobot's keys. `reset(options={"episode_index": k})` overrides the count of resets."""
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
@@ -41,17 +47,17 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         timeout_s: float = 120.0,
         render_mode: str | None = None,
     ) -> None:
-        self._session = session = Session("gym_client")
-        self._link = SimLink(session, namespace, timeout_s=timeout_s)
-        self._publisher = session.publisher(ACTION, namespace)
-        session.subscribe(OBSERVATION, self._on_observation, namespace)
-        self._claim: Any = None
+        self._node = node = RosNode("gym_client")
+        self._client = RosSimClient(node, namespace, timeout_s=timeout_s)
+        self._publisher = node.publisher(ACTION, namespace)
+        node.subscribe(OBSERVATION, self._on_observation, namespace)
+        self._claim: socket.socket | None = None
         self._latest: Observation | None = None
         self._answer: Chunk | None = None
         self._applied: list[np.ndarray] = []
         self._resets, self._closed, self.render_mode = 0, False, render_mode
         try:
-            self.description = description = _await_sim(session, self._link)
+            self.description = description = _await_sim(node, self._client)
         except BaseException:
             self.close()
             raise
@@ -71,63 +77,66 @@ class RosSimEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
             ]
         )
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    @override
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
         super().reset(seed=seed)
         try:
-            self._claim = self._claim or claim_namespace(f"{self._link.namespace}:client")
+            self._claim = self._claim or claim_namespace(f"{self._client.namespace}:client")
         except UsageError:
-            raise UsageError(f"Another client is driving {self._link.namespace}: one client a sim.") from None
+            raise UsageError(f"Another client is driving {self._client.namespace}: one client a sim.") from None
         index = (options or {}).get("episode_index", self._resets)
         self._resets = index + 1
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
-        _await_sim(self._session, self._link)
+        _await_sim(self._node, self._client)
         key = EpisodeKey(self._suite, self._task_id, index, seed)
         follows = self._latest is not None and self._latest.key == key.previous
         previous_actions, self._applied = np.ravel(self._applied if follows else []).astype(np.float32), []
-        self._link.start(ResetRequest(key, previous_actions=previous_actions))
+        self._client.start(ResetRequest(key, previous_actions=previous_actions))
         observation, *_, info = self._await(after=-1)
         return observation, info
 
-    def step(self, action: np.ndarray) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    @override
+    def step(self, action: np.ndarray) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
         now = self._latest
-        if now is None or now.frame.done:
+        if now is None or now.time_step.done:
             raise gymnasium.error.ResetNeeded("Call reset before step: no episode is running.")
-        self._answer = Chunk(self._session.instance_id, now.episode_id, now.step, np.ravel(action).astype(np.float32))
+        self._answer = Chunk(self._node.instance_id, now.episode_id, now.step, np.ravel(action).astype(np.float32))
         self._applied.append(self._answer.actions)
         self._publisher.publish(convert.chunk_message(self._answer))
         return self._await(after=now.step)
 
-    def render(self) -> Any:
-        images = self._latest.frame.images if self._latest and self.render_mode else {}
+    @override
+    def render(self) -> Image | None:
+        images = self._latest.time_step.images if self._latest and self.render_mode else {}
         return next((image.copy() for image in images.values()), None)
 
+    @override
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._session.close()
+            self._node.close()
         if self._claim:
             self._claim.close()
 
-    def _on_observation(self, message: Any) -> None:
+    def _on_observation(self, message: msg.Observation) -> None:
         answer = self._answer
         if answer and (answer.episode_id, answer.step) == (message.episode_id, message.step):
             self._publisher.publish(convert.chunk_message(answer))
         elif message.action_due or message.terminated or message.truncated:
-            self._latest = convert.observation_record(message)
+            self._latest = messages.observation_record(message)
 
-    def _await(self, after: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        episode_id = self._link.episode_id
+    def _await(self, after: int) -> tuple[Arrays, float, bool, bool, dict[str, Any]]:
+        episode_id = self._client.episode_id
         while (now := self._latest) is None or now.episode_id != episode_id or now.step <= after:
-            self._session.spin(0.1)
-            episode = self._link.poll() if self._link.busy else None
-            episode_id = episode.episode_id if episode else self._link.episode_id or episode_id
+            self._node.spin(0.1)
+            episode = self._client.poll() if self._client.busy else None
+            episode_id = episode.episode_id if episode else self._client.episode_id or episode_id
             if episode and episode.outcome not in ("terminated", "truncated", "capped", "unstable"):
                 self._latest = None
                 raise RunError(f"{episode.key} ended as {episode.outcome}. {episode.error}")
         if now.key.latency_ms or self.description.mode != "lockstep":
             raise UsageError("One Gymnasium step is one sim step, so the sim must be in lockstep, without latency.")
-        frame, self.task_description = now.frame, now.frame.task
-        values: dict[str, Any] = {**frame.vectors, **frame.images}
-        observation = {f.name: values[f.name].reshape(f.shape).copy() for f in self.description.features}
-        info = {"is_success": frame.is_success, "task": frame.task, "metrics": dict(frame.metrics)}
-        return observation, frame.reward, frame.terminated, frame.truncated, info
+        time_step, self.task_description = now.time_step, now.time_step.task
+        observation = time_step.arrays(self.description.features)
+        info = {"is_success": time_step.is_success, "task": time_step.task, "metrics": dict(time_step.metrics)}
+        return observation, time_step.reward, time_step.terminated, time_step.truncated, info

@@ -1,29 +1,64 @@
-"""A node's config dataclass as ROS parameters. Nested ones get dotted names; what ROS has no type for is JSON."""
+"""A node's config dataclass as ROS parameters. What ROS has no type for is JSON.
+
+Each field, however deep, is a parameter named by its dotted path. A config's `NAMES` gives some paths, or whole
+groups, a shorter name. So a new field of `RunSpec` reaches the nodes with no further code.
+"""
 
 import io
 import json
-from collections.abc import Callable
-from dataclasses import MISSING, fields, is_dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, Field, fields, is_dataclass
+from typing import Any, get_origin
 
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from ..errors import UsageError
+from ..core.errors import UsageError
 
 type Value = bool | int | float | str
 _NATIVE = (bool, int, float, str)
 
 
-def to_parameters(config: Any, prefix: str = "") -> dict[str, Value]:
-    parameters: dict[str, Value] = {}
-    for item in fields(config):
-        name, value = prefix + item.name, getattr(config, item.name)
-        if is_dataclass(item.type):
-            parameters |= to_parameters(value, f"{name}.")
-        else:
-            parameters[name] = item.type(value) if item.type in _NATIVE else json.dumps(value)
+def to_parameters(config: Any) -> dict[str, Value]:
+    """Of the settings that keep their path under `run.`, those at their default are left out."""
+    names, parameters = getattr(config, "NAMES", {}), {}
+
+    def add(part: Any, prefix: str) -> None:
+        for item in fields(part):
+            name, value = _name(prefix + item.name, names), getattr(part, item.name)
+            if is_dataclass(item.type):
+                add(value, f"{prefix}{item.name}.")
+            elif not name.startswith("run.") or value != _default(item):
+                parameters[name] = _encoded(value, item.type)
+
+    add(config, "")
     return parameters
+
+
+def from_parameters[T](config_class: type[T], declare: Callable[[str], Value | None]) -> T:
+    """`declare` declares one parameter and returns its value, or None if it was not given."""
+    names = getattr(config_class, "NAMES", {})
+
+    def read(part_class: Any, defaults: object, prefix: str) -> Any:
+        values = {}
+        for item in fields(part_class):
+            name, default = _name(prefix + item.name, names), getattr(defaults, item.name, _default(item))
+            if is_dataclass(item.type):
+                values[item.name] = read(item.type, default, f"{prefix}{item.name}.")
+            elif (value := declare(name)) is not None:
+                values[item.name] = _decoded(name, value, item.type)
+            elif default is MISSING:
+                raise missing_parameter(name)
+            else:
+                values[item.name] = default
+        return part_class(**values)
+
+    return read(config_class, MISSING, "")
+
+
+def missing_parameter(name: str) -> UsageError:
+    """For a node that was started by hand."""
+    return UsageError(f"The parameter {name} is required. `--print_plan=true` writes a node's parameter file.")
 
 
 def as_yaml(value: Value) -> str:
@@ -38,26 +73,34 @@ def as_yaml(value: Value) -> str:
     return text.getvalue().strip()
 
 
-def from_parameters[T](config_class: type[T], declare: Callable[[str], Value | None], prefix: str = "") -> T:
-    """`declare` declares one parameter and returns its value, or None if it was not given."""
-    values: dict[str, Any] = {}
-    for item in fields(config_class):  # type: ignore[arg-type]
-        name, kind = prefix + item.name, item.type
-        if isinstance(kind, type) and is_dataclass(kind):
-            values[item.name] = from_parameters(kind, declare, f"{name}.")
-        elif (value := declare(name)) is not None:
-            values[item.name] = _typed(name, value, kind)
-        elif item.default is MISSING and item.default_factory is MISSING:
-            raise UsageError(f"The parameter {name} is required. `--print_plan=true` writes a node's parameter file.")
-    return config_class(**values)
+def _name(path: str, names: Mapping[str, str]) -> str:
+    if path in names:
+        return names[path]
+    group, _, leaf = path.rpartition(".")
+    return f"{names[group]}.{leaf}" if group in names else path
 
 
-def _typed(name: str, value: Value, kind: Any) -> Any:
-    if kind not in _NATIVE:
-        try:
-            return json.loads(value) if isinstance(value, str) else value
-        except ValueError as error:
-            raise UsageError(f"The parameter {name} must be JSON: {error}") from error
-    if type(value) is not kind and (type(value), kind) != (int, float):
-        raise UsageError(f"The parameter {name} must be a {kind.__name__}, not {value!r}.")
-    return kind(value)
+def _default(item: Field[Any]) -> object:
+    return item.default if item.default_factory is MISSING else item.default_factory()
+
+
+def _encoded(value: Any, kind: Any) -> Value:
+    if kind in _NATIVE:
+        return kind(value)
+    if kind == tuple[float, ...] and len(value) == 1:
+        return float(value[0])
+    return value if isinstance(value, int | float) else json.dumps(value)
+
+
+def _decoded(name: str, value: Value, kind: Any) -> object:
+    if kind in _NATIVE:
+        if type(value) is not kind and (type(value), kind) != (int, float):
+            raise UsageError(f"The parameter {name} must be a {kind.__name__}, not {value!r}.")
+        return kind(value)
+    try:
+        content: Any = json.loads(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise UsageError(f"The parameter {name} must be JSON: {error}") from error
+    if get_origin(kind) is tuple:
+        return (float(content),) if isinstance(content, int | float) else tuple(content)
+    return content

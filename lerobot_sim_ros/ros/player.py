@@ -2,42 +2,69 @@
 
 import time
 from dataclasses import replace
+from typing import override
 
-from ..records import Description, Episode, Observation
+from ..core.records import Description, Observation
+from ..jobs.replay_outputs import Output
+from ..results.records import ReplayResult
+from ..storage.bags.contents import Bag, BagEpisode
 from . import convert
-from .session import DESCRIPTION, EPISODE, OBSERVATION, PROGRESS, Session
-from .standard_topics import StandardTopics
-from .transport import claim_namespace
+from .node import DESCRIPTION, EPISODE, OBSERVATION, PROGRESS, RosNode
+from .robot.topics import StandardTopics
+from .transport import choose_network, claim_namespace
 
 DISCOVERY_S = 2.0  # for running subscribers to find this node, and to take the last messages
 RECORDER_START_S = 30.0  # for a waiting recorder to open its dataset, which it can only once it has the description
 
 
-class Player:
-    def __init__(self, namespace: str, rate: float) -> None:
+class Player(Output):
+    """`rate` is sim seconds in a second."""
+
+    takes_interleaved_steps = False
+
+    def __init__(self, bag: Bag, namespace: str, rate: float, network: bool) -> None:
+        choose_network(network)
+        self._bag = bag
         self._claim = claim_namespace(namespace)
-        self._session, self._rate = Session("player", namespace=namespace), rate
-        self._publishers = {topic.name: self._session.publisher(topic) for topic in (DESCRIPTION, OBSERVATION, EPISODE)}
+        self._node, self._rate = RosNode("player", namespace=namespace), rate
+        self._publishers = {topic.name: self._node.publisher(topic) for topic in (DESCRIPTION, OBSERVATION, EPISODE)}
         self._description: Description | None = None
         self._stamp_ns, self._next_at = 0, 0.0
 
-    def describe(self, description: Description) -> None:
+    @override
+    def add(self, stored: BagEpisode, observation: Observation) -> None:
+        if observation.step == 0:
+            self._describe(stored.description)
+        self._play(observation)
+        if observation.step == stored.steps:
+            self._publishers["episode"].publish(convert.episode_message(self._bag.load(stored)))
+
+    @override
+    def finish(self, result: ReplayResult) -> ReplayResult:
+        self._close()
+        return result
+
+    @override
+    def abandon(self) -> None:
+        self._close()
+
+    def _describe(self, description: Description) -> None:
         if self._description is None or self._description.to_json() != description.to_json():
-            self._description = replace(description, instance_id=self._session.instance_id, run_id="")
-            self._standard = StandardTopics(self._session, description, lambda _: None)
+            self._description = replace(description, instance_id=self._node.instance_id, run_id="")
+            self._standard = StandardTopics(self._node, description, lambda _: None)
             self._publishers["description"].publish(convert.description_message(self._description))
-            self._session.linger(DISCOVERY_S)
+            self._node.linger(DISCOVERY_S)
             self._await_recorders()
 
     def _await_recorders(self) -> None:
         ready: set[str] = set()
-        reports = self._session.subscribe(PROGRESS, lambda report: ready.add(report.instance_id))
+        reports = self._node.subscribe(PROGRESS, lambda report: ready.add(report.instance_id))
         deadline = time.monotonic() + RECORDER_START_S
-        while len(ready) < self._session.node.count_publishers(reports.topic_name) and time.monotonic() < deadline:
-            self._session.spin(0.1)
-        self._session.node.destroy_subscription(reports)
+        while len(ready) < self._node.rclpy_node.count_publishers(reports.topic_name) and time.monotonic() < deadline:
+            self._node.spin(0.1)
+        self._node.rclpy_node.destroy_subscription(reports)
 
-    def play(self, observation: Observation) -> None:
+    def _play(self, observation: Observation) -> None:
         assert self._description is not None
         period = 1 / self._description.fps
         time.sleep(max(0.0, self._next_at - time.monotonic()))
@@ -47,10 +74,7 @@ class Player:
         self._publishers["observation"].publish(convert.observation_message(observation))
         self._standard.publish(observation)
 
-    def end(self, episode: Episode) -> None:
-        self._publishers["episode"].publish(convert.episode_message(episode))
-
-    def close(self) -> None:
-        self._session.linger(DISCOVERY_S)
-        self._session.close()
+    def _close(self) -> None:
+        self._node.linger(DISCOVERY_S)
+        self._node.close()
         self._claim.close()

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ..errors import UsageError
+from ..core.errors import UsageError
 
 REJECTED = 3
 # Only Fast DDS knows which elements it takes. Its parser keeps what it has read, so it runs in a process of its own.
@@ -22,6 +22,7 @@ sys.exit(0 if load(content, ctypes.c_size_t(len(content))) == 1 else {REJECTED})
 
 @cache
 def require_loadable_profile(variable: str, path: str) -> None:
+    """Raise a UsageError, which names the environment variable, unless Fast DDS takes the file."""
     try:
         content = Path(path).read_bytes()
         root = ElementTree.fromstring(content)

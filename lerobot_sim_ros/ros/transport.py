@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
-from ..errors import UsageError
-from ..files import shipped
+from ..core.errors import UsageError
+from ..core.files import shipped
 from .profiles import require_loadable_profile
 
 NETWORK_VARIABLE = "LEROBOT_SIM_ROS_NETWORK"  # not a ROS parameter: DDS is set up before a node has those
@@ -23,6 +23,12 @@ LAST_DOMAIN = 232  # its ports end at 65535
 SHARED_MEMORY = Path("/dev/shm")
 SEGMENT_BYTES = 9 * 2**20  # a participant's segment in our profiles, and its ports
 MOST_PARTICIPANTS = 100  # maxInitialPeersRange in the loopback profile
+
+
+def choose_network(network: bool) -> None:
+    """Set DDS up for this process and those that it starts: to reach other machines, or this one only."""
+    os.environ[NETWORK_VARIABLE] = "true" if network else "false"
+    configure_dds()
 
 
 def configure_dds() -> None:
@@ -81,6 +87,7 @@ def claim_namespace(namespace: str) -> socket.socket:
 
 
 def second_sim(namespace: str) -> UsageError:
+    """The error for a namespace that has a sim already."""
     return UsageError(f"A sim is already running in {namespace}. Stop it, or pass another --namespace.")
 
 

@@ -4,25 +4,32 @@ Benchmarks flip and mirror what OpenGL draws, each in its own way. Finding the i
 drawings gives both its camera and its flips, with no table of either.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..records import Image
+from ..core.records import Image
+
+if TYPE_CHECKING:  # not every benchmark has MuJoCo
+    from mujoco import MjvScene
 
 
 @dataclass(frozen=True)
 class Pinhole:
+    """A camera in ROS's convention for optical frames."""
+
     intrinsics: NDArray[np.float64]  # 3 x 3, pixels; fx is negative if the image is mirrored
     position: NDArray[np.float64]  # of the optical frame in the world, metres
     rotation: NDArray[np.float64]  # columns: the optical frame's x (right), y (down), z (forward)
 
 
 @dataclass(frozen=True)
-class Shot:
+class Drawing:
     """One drawing as OpenGL made it, bottom row first."""
 
     pixels: Image
@@ -37,7 +44,8 @@ class Shot:
     orthographic: bool
 
     @classmethod
-    def of(cls, scene: Any, pixels: Image) -> Self:
+    def of(cls, scene: MjvScene, pixels: Image) -> Self:
+        """From the scene that MuJoCo has just drawn, and its height x width x 3 pixels."""
         import mujoco
 
         eye = mujoco.mjv_averageCamera(*scene.camera)
@@ -60,10 +68,10 @@ class Shot:
         return Pinhole(intrinsics, self.position, rotation)
 
 
-def calibrate(image: Image, shots: Sequence[Shot]) -> Pinhole | None:
+def calibrate(image: Image, drawings: Sequence[Drawing]) -> Pinhole | None:
     """None if no drawing is this image: it was resized, cropped or not made by MuJoCo."""
-    for shot in reversed(shots):
+    for drawing in reversed(drawings):
         for rows, columns in ((-1, 1), (-1, -1), (1, 1), (1, -1)):
-            if not shot.orthographic and np.array_equal(shot.pixels[::rows, ::columns], image):
-                return shot.pinhole(rows, columns)
+            if not drawing.orthographic and np.array_equal(drawing.pixels[::rows, ::columns], image):
+                return drawing.pinhole(rows, columns)
     return None

@@ -8,19 +8,22 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import psutil
 
-from ..errors import UsageError, explain
-from ..records import STATE, Benchmark, EpisodeKey, Floats, Frame
+from ..core.errors import UsageError, explain
+from ..core.records import STATE, EpisodeKey, Floats, TimeStep
+from ..core.settings import Json
+from ..core.spec import Benchmark
 from .physics import fps_problem
 from .simulator import open_simulator
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of one rule."""
+
     rule: str
     state: str  # pass, FAIL or skip
     detail: str = ""
@@ -28,21 +31,23 @@ class Verdict:
 
 @dataclass
 class Findings:
+    """The reference episode, which has one time step more than actions, and each rule's verdict."""
+
     key: EpisodeKey  # the reference episode, which all others are compared with
     actions: list[Floats] = field(default_factory=list)
-    frames: list[Frame] = field(default_factory=list)
+    time_steps: list[TimeStep] = field(default_factory=list)
     verdicts: list[Verdict] = field(default_factory=list)
 
 
 class NotApplicable(Exception):
-    pass
+    """Raised by a rule that has to be skipped, with the reason."""
 
 
-def first_difference(expected: Sequence[Frame], actual: Sequence[Frame]) -> str:
+def first_difference(expected: Sequence[TimeStep], actual: Sequence[TimeStep]) -> str:
     """Images are compared where `actual` has them."""
     for step, (a, b) in enumerate(zip(expected, actual, strict=False)):
-        arrays: dict[str, Any] = {**a.vectors, **a.images}
-        others: dict[str, Any] = {**b.vectors, **b.images}
+        arrays: Json = {**a.vectors, **a.images}
+        others: Json = {**b.vectors, **b.images}
         for name, value in others.items():
             if not np.array_equal(arrays[name], value, equal_nan=True):
                 return f"{name} differs at step {step}"
@@ -57,11 +62,12 @@ class Inspection:
     def __init__(self, benchmark: Benchmark, steps: int) -> None:
         self._sim, self._steps = open_simulator(benchmark), steps
         self._description, self._served = self._sim.description, benchmark.server is not None
-        self._infos: list[dict[str, Any]] = []
+        self._infos: list[Json] = []
         self._step_seconds: set[float] = set()
         self.findings = Findings(EpisodeKey(*self._description.tasks[0], 0, 1000))
 
     def run(self) -> Findings:
+        """Check every rule, and close the simulator."""
         rules: dict[str, Callable[[], str]] = {
             "shapes, dtypes and names match the description": self._matches_description,
             "is_success is reported": self._reports_success,
@@ -76,7 +82,7 @@ class Inspection:
         }
         for rule, check in rules.items():
             try:
-                if self.findings.verdicts and not self.findings.frames:
+                if self.findings.verdicts and not self.findings.time_steps:
                     raise NotApplicable("no episode could be run")
                 fault = check()
                 verdict = Verdict(rule, "FAIL" if fault else "pass", fault)
@@ -88,41 +94,43 @@ class Inspection:
         self._sim.close()
         return self.findings
 
-    def _action(self, frame: Frame, random: np.random.Generator) -> Floats:
+    def _action(self, time_step: TimeStep, random: np.random.Generator) -> Floats:
         low, high = np.array([self._description.action_low, self._description.action_high])
         if np.isfinite([low, high]).all():
             return np.asarray(random.uniform(low, high), np.float32)
         follows_state = self._description.action.names == self._description.state_names
-        return (random.uniform(-0.2, 0.2, len(low)) + (frame.vectors[STATE] if follows_state else 0)).astype(np.float32)
+        return (random.uniform(-0.2, 0.2, len(low)) + (time_step.vectors[STATE] if follows_state else 0)).astype(
+            np.float32
+        )
 
-    def _play(self, key: EpisodeKey, drawn: Callable[[int], bool] = lambda _: True) -> list[Frame]:
+    def _play(self, key: EpisodeKey, drawn: Callable[[int], bool] = lambda _: True) -> list[TimeStep]:
         """The reference episode's actions, from `key`."""
-        frames = [self._sim.reset(key, drawn(0))]
+        time_steps = [self._sim.reset(key, drawn(0))]
         for step, action in enumerate(self.findings.actions, start=1):
-            if not frames[-1].done:
-                frames.append(self._sim.step(action, drawn(step)))
-        return frames
+            if not time_steps[-1].done:
+                time_steps.append(self._sim.step(action, drawn(step)))
+        return time_steps
 
     def _matches_description(self) -> str:
         if not self._served:
             env, step = self._sim.adapter.env, self._sim.adapter.env.step
 
-            def noting_info(action: Floats) -> Any:
+            def noting_info(action: Floats) -> object:
                 result = step(action)
                 self._infos.append(result[4])
                 return result
 
             env.step = noting_info
         random = np.random.default_rng(0)
-        frames = [self._sim.reset(self.findings.key, True)]  # the simulator itself refuses other shapes and dtypes
-        while len(frames) <= self._steps and not frames[-1].done:
-            self.findings.actions.append(self._action(frames[-1], random))
-            frames.append(self._sim.step(self.findings.actions[-1], True))
+        time_steps = [self._sim.reset(self.findings.key, True)]  # the simulator itself refuses other shapes and dtypes
+        while len(time_steps) <= self._steps and not time_steps[-1].done:
+            self.findings.actions.append(self._action(time_steps[-1], random))
+            time_steps.append(self._sim.step(self.findings.actions[-1], True))
             self._step_seconds.add(self._sim.step_seconds)
-        self.findings.frames = frames
+        self.findings.time_steps = time_steps
         if extra := self._sim.env.latest.obs.keys() - {feature.name for feature in self._description.features}:
             return f"not in the observation space: {', '.join(extra)}"
-        finite = all(np.isfinite(vector).all() for frame in frames for vector in frame.vectors.values())
+        finite = all(np.isfinite(vector).all() for time_step in time_steps for vector in time_step.vectors.values())
         return "" if finite else "an observation holds NaN or infinity"
 
     def _reports_success(self) -> str:
@@ -134,12 +142,12 @@ class Inspection:
     def _is_repeatable(self) -> str:
         self._require_keys()
         key = self.findings.key
-        if difference := first_difference(self.findings.frames, self._play(key)):
+        if difference := first_difference(self.findings.time_steps, self._play(key)):
             return f"run twice in a row, {difference}"
         others = {key.task, self._description.tasks[-1]}
         for task in sorted(others, key=key.task.__eq__):
             self._play(EpisodeKey(*task, 1, key.seed + 1), lambda _: False)
-        difference = first_difference(self.findings.frames, self._play(key))
+        difference = first_difference(self.findings.time_steps, self._play(key))
         return difference and f"after other episodes, {difference}"
 
     def _may_skip_rendering(self) -> str:
@@ -147,16 +155,16 @@ class Inspection:
             raise NotApplicable("this simulator draws every frame")
         self._require_keys()
         last = len(self.findings.actions)
-        return first_difference(self.findings.frames, self._play(self.findings.key, lambda step: step == last))
+        return first_difference(self.findings.time_steps, self._play(self.findings.key, lambda step: step == last))
 
     def _keeps_its_cap(self) -> str:
-        frame, random = self._sim.reset(self.findings.key, False), np.random.default_rng(1)
+        time_step, random = self._sim.reset(self.findings.key, False), np.random.default_rng(1)
         limit, steps = self._sim.env.descriptor.max_episode_steps, 0
-        while not frame.done and steps <= limit:
-            frame, steps = self._sim.step(self._action(frame, random), False), steps + 1
+        while not time_step.done and steps <= limit:
+            time_step, steps = self._sim.step(self._action(time_step, random), False), steps + 1
         if not self._served and not self._sim.adapter.declares_limit():
             return f"the env declares no limit, so lerobot cuts it at {limit} steps"
-        kept = frame.terminated or (frame.truncated and steps == limit)
+        kept = time_step.terminated or (time_step.truncated and steps == limit)
         return "" if kept else f"the limit is {limit} steps, but the episode was cut at {steps}"
 
     def _freezes(self) -> str:
@@ -169,7 +177,7 @@ class Inspection:
     def _has_pictures(self) -> str:
         if not self._description.cameras:
             raise NotApplicable("there is no camera")
-        images = (item for frame in self.findings.frames for item in frame.images.items())
+        images = (item for time_step in self.findings.time_steps for item in time_step.images.items())
         blank = {name for name, image in images if (image == image[0, 0]).all()}
         return f"{', '.join(sorted(blank))} is one flat colour" if blank else ""
 

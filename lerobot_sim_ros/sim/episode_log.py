@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from ..records import Effort, Episode, EpisodeKey, Floats, Frame, Outcome, no_floats
+from ..core.records import Episode, EpisodeKey, EpisodeStats, Floats, Outcome, TimeStep, no_floats
 
 
 class EpisodeLog:
-    def __init__(self, episode_id: str, key: EpisodeKey, first: Frame) -> None:
+    """Keeps the latest `TimeStep` whole, and of the earlier ones only what an `Episode` holds."""
+
+    def __init__(self, episode_id: str, key: EpisodeKey, first: TimeStep) -> None:
         self.episode_id, self.key = episode_id, key
-        self.frame = first
-        self.effort = Effort(rendered_steps=int(bool(first.images)))
+        self.time_step = first
+        self.stats = EpisodeStats(rendered_steps=int(bool(first.images)))
         self.inference_ms: dict[int, float] = {}  # by the step that was answered
         self.queued_ms: dict[int, float] = {}  # how much of that the agent spent on other sims
         self._actions: list[Floats] = []
@@ -19,33 +21,37 @@ class EpisodeLog:
 
     @property
     def step(self) -> int:
+        """The number of actions applied so far."""
         return len(self._actions)
 
     @property
     def last_action(self) -> Floats | None:
+        """Of shape (width,). None at step 0."""
         return self._actions[-1] if self._actions else None
 
-    def add(self, action: Floats, frame: Frame) -> None:
-        self.frame = frame
-        self.effort.rendered_steps += bool(frame.images)
+    def add(self, action: Floats, time_step: TimeStep) -> None:
+        """Note an action, of shape (width,), and what it led to."""
+        self.time_step = time_step
+        self.stats.rendered_steps += bool(time_step.images)
         self._actions.append(action)
-        self._rewards.append(frame.reward)
-        self._successes.append(frame.is_success)
-        self._digests.append(frame.digest())
+        self._rewards.append(time_step.reward)
+        self._successes.append(time_step.is_success)
+        self._digests.append(time_step.digest())
 
     def episode(self, outcome: Outcome, error: str) -> Episode:
+        """The steps so far, as an episode that ended in this way."""
         inference_ms = [max(0.0, ms - self.queued_ms.get(step, 0.0)) for step, ms in self.inference_ms.items()]
         return Episode(
             self.episode_id,
             self.key,
             outcome,
-            self.frame.task,
+            self.time_step.task,
             error,
             actions=np.concatenate([no_floats(), *self._actions]),
             rewards=np.array(self._rewards, np.float32),
             successes=np.array(self._successes, np.bool_),
             digests=np.array(self._digests, np.uint64),
-            metrics=self.frame.metrics,
+            metrics=self.time_step.metrics,
             inference_ms=np.array(inference_ms, np.float32),
-            effort=self.effort,
+            stats=self.stats,
         )

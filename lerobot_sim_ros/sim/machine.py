@@ -10,19 +10,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..conventions import hold_action, latency_steps
-from ..errors import RunError, UsageError, explain, unknown
-from ..records import (
+from ..core.conventions import hold_action, latency_steps
+from ..core.errors import RunError, UsageError, explain, unknown
+from ..core.records import (
     Chunk,
     Episode,
     Floats,
-    Frame,
     Observation,
     Outcome,
     Progress,
     ResetReply,
     ResetRequest,
     Simulator,
+    TimeStep,
     no_floats,
 )
 from .episode_log import EpisodeLog
@@ -37,6 +37,8 @@ SURPLUS_WAIT_S = 0.1  # for a command too many, on top of twice the slowest answ
 
 @dataclass(frozen=True)
 class Timing:
+    """`speed` is sim seconds in a second of real time, and `timeout_s` the longest wait for an action."""
+
     realtime: bool = False
     speed: float = 1.0
     timeout_s: float = 60.0
@@ -69,6 +71,8 @@ class _Running:
 
 
 class EpisodeMachine:
+    """Runs one episode at a time. Its owner passes requests and chunks in, and calls `tick` in a loop."""
+
     def __init__(
         self,
         simulator: Simulator,
@@ -106,9 +110,11 @@ class EpisodeMachine:
 
     @property
     def awaits_action(self) -> bool:
+        """Whether an observation is still unanswered."""
         return self._run is not None and self._run.question is not None
 
     def reset(self, request: ResetRequest) -> ResetReply:
+        """Start an episode, and abort one that is running. A repeated request id gets its first reply again."""
         if request.request_id in self._replies:
             return self._replies[request.request_id]
         try:
@@ -122,6 +128,7 @@ class EpisodeMachine:
         return reply
 
     def submit(self, chunk: Chunk) -> None:
+        """Queue an agent's actions if they answer the step that is due. A malformed chunk ends the episode."""
         run = self._run
         if run is None or chunk.episode_id != run.log.episode_id:
             self.drop()
@@ -147,7 +154,7 @@ class EpisodeMachine:
         """Count an action that answers nothing."""
         self.dropped_actions += 1
         if self._run:
-            self._run.log.effort.dropped_actions += 1
+            self._run.log.stats.dropped_actions += 1
 
     def discount(self, episode_id: str, step: int, waited_ms: float) -> None:
         """The agent kept this step waiting while it served other sims."""
@@ -155,8 +162,11 @@ class EpisodeMachine:
             self._run.log.queued_ms[step] = waited_ms
 
     def hear(self, progress: Progress) -> None:
+        """Take a recorder's report."""
         now = self.current
-        self._gate.hear(progress, self._clock(), may_join=now is not None and now.step == 0 and bool(now.frame.images))
+        self._gate.hear(
+            progress, self._clock(), may_join=now is not None and now.step == 0 and bool(now.time_step.images)
+        )
 
     def stop(self, outcome: Outcome, error: str = "") -> bool:
         """End the running episode, if there is one."""
@@ -165,7 +175,7 @@ class EpisodeMachine:
             return False
         if outcome.whole and run.agent_id is None:
             outcome, error = Outcome.ERROR, "No action arrived in the whole episode"
-        run.log.effort.wall_s = self._clock() - run.began_at
+        run.log.stats.wall_s = self._clock() - run.began_at
         self.waiting_for = "a reset"
         self._on_episode(run.log.episode(outcome, error))
         return True
@@ -201,13 +211,13 @@ class EpisodeMachine:
         self._gate.begin(episode_id, request.recorders, began_at)
         images = request.images or self._gate.attached or self._watched()
         try:
-            frame = self._simulator.reset(key, images, request.previous_actions)
+            time_step = self._simulator.reset(key, images, request.previous_actions)
         except Exception as error:
             raise self._broken("reset", error) from error
         now = self._clock()
         self._gate.forgive(now - began_at)
-        log = EpisodeLog(episode_id, key, frame)
-        log.effort.reset_s = now - began_at
+        log = EpisodeLog(episode_id, key, time_step)
+        log.stats.reset_s = now - began_at
         self._run = _Running(log, request.max_steps, began_at, now + self._period, wants_images=images)
         self._announce(self._run, no_floats(), due=True)
         return episode_id
@@ -232,9 +242,9 @@ class EpisodeMachine:
         if run.question is not None:
             waited = self._clock() - run.asked_at
             if self._timing.await_agent and not self._agent_heard:
-                run.log.effort.reset_s += waited  # the first wait for the user's node is mostly for it to start
+                run.log.stats.reset_s += waited  # the first wait for the user's node is mostly for it to start
             else:
-                run.log.effort.agent_s += 0.0 if self._timing.realtime else waited
+                run.log.stats.agent_s += 0.0 if self._timing.realtime else waited
                 run.slowest_s = max(run.slowest_s, waited)
                 if chunk.new_inference:
                     run.log.inference_ms[chunk.step] = waited * 1000
@@ -276,7 +286,7 @@ class EpisodeMachine:
     def _timeout(self, run: _Running) -> RunError:
         assert run.question is not None
         problem = f"No action for step {run.question.step} within {self._timing.timeout_s:g} s (--timeout_s)"
-        if dropped := run.log.effort.dropped_actions:
+        if dropped := run.log.stats.dropped_actions:
             problem += f"; {dropped} were dropped for naming another episode, step or stamp"
         if self._driver_counts_steps():
             return _Fatal(f"{problem}. The node's commands name no step, so a late one would be taken for the next.")
@@ -285,32 +295,34 @@ class EpisodeMachine:
     def _end_when_due(self, run: _Running, outcome: Outcome, now: float) -> float:
         if now < run.ends_at:
             return run.ends_at - now
-        blow_up = run.log.frame.blow_up
+        blow_up = run.log.time_step.blow_up
         self.stop(outcome, blow_up and f"The physics blew up in step {run.log.step - 1} ({blow_up})")
         return 0.0
 
     def _step(self, run: _Running) -> None:
         log = run.log
         if run.holds or not run.queue:
-            action = hold_action(self._description, log.last_action, log.frame)
+            action = hold_action(self._description, log.last_action, log.time_step)
             run.holds = max(run.holds - 1, 0)
-            log.effort.held_steps += 1
+            log.stats.held_steps += 1
         else:
             action = run.queue.popleft()
         capped = log.step + 1 == run.max_steps
         due = not run.queue and run.question is None
         started = self._clock()
         try:
-            frame = self._simulator.step(action, (due and run.wants_images) or self._gate.attached or self._watched())
+            time_step = self._simulator.step(
+                action, (due and run.wants_images) or self._gate.attached or self._watched()
+            )
         except Exception as error:
             broken = self._broken(f"step {log.step}", error)
             # The actions may be the cause. An agent that does not repeat itself would get a second chance.
             raise _Fatal(broken) if self._timing.await_agent or self._timing.realtime else broken from error
-        log.effort.step_s += self._clock() - started
-        log.add(action, replace(frame, truncated=True) if capped or frame.blow_up else frame)
-        self._announce(run, action, due and not log.frame.done)
-        if log.frame.done:
-            run.ends_as = _outcome(frame)
+        log.stats.step_s += self._clock() - started
+        log.add(action, replace(time_step, truncated=True) if capped or time_step.blow_up else time_step)
+        self._announce(run, action, due and not log.time_step.done)
+        if log.time_step.done:
+            run.ends_as = _outcome(time_step)
             # A node that was a step behind still has an answer on its way. Only its silence shows that it was not.
             if self._driver_counts_steps():
                 run.ends_at = self._clock() + SURPLUS_WAIT_S + 2 * run.slowest_s
@@ -320,7 +332,7 @@ class EpisodeMachine:
         log = run.log
         self._ticks += 1
         stamp_ns = round(self._ticks * 1e9 / self._description.fps)
-        run.latest = Observation(log.episode_id, log.key, log.step, log.frame, action, due, stamp_ns)
+        run.latest = Observation(log.episode_id, log.key, log.step, log.time_step, action, due, stamp_ns)
         if due:
             run.question, run.asked_at = run.latest, self._clock()
             run.repeat_s, run.repeat_at = FIRST_REPEAT_S, run.asked_at + FIRST_REPEAT_S
@@ -332,7 +344,7 @@ class EpisodeMachine:
         return RunError(f"The simulator failed in {during}: {explain(error)}")
 
 
-def _outcome(last: Frame) -> Outcome:
+def _outcome(last: TimeStep) -> Outcome:
     if last.blow_up:
         return Outcome.UNSTABLE
     return Outcome.TERMINATED if last.terminated else Outcome.TRUNCATED if last.truncated else Outcome.CAPPED

@@ -1,10 +1,15 @@
 """Watches MuJoCo's stepping, for how much time an env's step really takes and whether it blew up."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # not every benchmark has MuJoCo
+    from mujoco import MjData, MjModel
 
 FPS_TOLERANCE = 0.02  # a step is a whole number of the physics' own, so 30 fps may be 30.3
 # MuJoCo answers each of these by putting the world back to its start and going on.
@@ -21,7 +26,7 @@ class StepReport:
 
 @dataclass
 class _World:
-    data: Any
+    data: MjData
     warnings: list[int]  # as counted before the step
     seconds: float = 0.0
 
@@ -51,26 +56,27 @@ class PhysicsWatch:
             report.seconds = world.seconds
             report.blow_up = ", ".join(name for name, before, now in counts if now > before)
 
-    def _on_step(self, m: Any, d: Any, nstep: int = 1) -> None:
+    def _on_step(self, m: MjModel, d: MjData, nstep: int = 1) -> None:
         self._note(m, d, nstep)
         self._step(m, d, nstep)
 
-    def _on_second_half(self, m: Any, d: Any) -> None:
+    def _on_second_half(self, m: MjModel, d: MjData) -> None:
         self._note(m, d, 1)
         self._second_half(m, d)
 
-    def _note(self, model: Any, data: Any, steps: int) -> None:
+    def _note(self, model: MjModel, data: MjData, steps: int) -> None:
         if self._worlds is not None:
             if id(data) not in self._worlds:
                 self._worlds[id(data)] = _World(data, self._count_warnings(data))
             self._worlds[id(data)].seconds += steps * model.opt.timestep
 
-    def _count_warnings(self, data: Any) -> list[int]:
+    def _count_warnings(self, data: MjData) -> list[int]:
         return list(data.warning.number[self._warnings])
 
 
 @cache
 def physics_watch() -> PhysicsWatch:
+    """The one of this process."""
     return PhysicsWatch()
 
 
@@ -81,6 +87,7 @@ def raised_blow_up(error: Exception) -> str:
 
 
 def fps_problem(benchmark: str, fps: float, physics_hz: float) -> str:
+    """Why a rate in steps a second is not that of the physics. Empty if it is."""
     if abs(fps - physics_hz) <= FPS_TOLERANCE * physics_hz:
         return ""
     return f"{benchmark} is labelled {fps:g} fps, but its physics takes {physics_hz:.4g} steps in a second of sim time"

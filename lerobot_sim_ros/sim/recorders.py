@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..errors import RunError
-from ..records import Progress
+from ..core.errors import RunError
+from ..core.records import Progress
 
 WINDOW = 16  # steps
 SILENCE_S = 15.0  # recorders beat from a thread of their own, so silence means dead or stopped
@@ -19,6 +19,8 @@ class _Recorder:
 
 
 class RecorderGate:
+    """Follows each recorder's reports. All times are seconds on one monotonic clock."""
+
     def __init__(self) -> None:
         self._known: dict[str, _Recorder] = {}
         self._members: dict[str, str | None] = {}  # name -> the instance that took in this episode's step 0
@@ -28,6 +30,7 @@ class RecorderGate:
 
     @property
     def attached(self) -> bool:
+        """Whether any recorder takes in this episode, which then needs every frame."""
         return bool(self._members)
 
     def hear(self, progress: Progress, now: float, may_join: bool) -> None:
@@ -38,6 +41,7 @@ class RecorderGate:
             self._members.setdefault(progress.name, None)
 
     def begin(self, episode_id: str, required: Sequence[str], now: float) -> None:
+        """An episode starts. The `required` recorders must take in all of it; others may."""
         self._known = {name: known for name, known in self._known.items() if now - known.heard_at < SILENCE_S}
         self._members = dict.fromkeys([*required, *self._known])
         self._episode_id, self._required, self._began_at = episode_id, required, now

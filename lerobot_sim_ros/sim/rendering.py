@@ -1,14 +1,20 @@
 """Switches MuJoCo's drawing off for steps that nobody looks at, and notes which camera drew what."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ..errors import UsageError
-from .calibration import Shot
+from ..core.errors import UsageError
+from ..core.records import Floats, Image
+from .calibration import Drawing
+
+if TYPE_CHECKING:  # not every benchmark has MuJoCo
+    from mujoco import MjrContext, MjrRect, MjvScene
 
 
 def default_to_egl() -> None:
@@ -17,6 +23,7 @@ def default_to_egl() -> None:
 
 
 def require_gl() -> None:
+    """Raise a UsageError, with the packages to install, unless MuJoCo can draw here."""
     hook, sys.unraisablehook = sys.unraisablehook, lambda _: None  # a context that failed also fails to be deleted
     try:
         import mujoco
@@ -35,40 +42,42 @@ def require_gl() -> None:
         )
 
 
-class Shutter:
+class RenderGate:
     """Stands between every simulator in this process and MuJoCo's two drawing calls."""
 
     def __init__(self) -> None:
         import mujoco
 
-        self.open = True
-        self.shots: list[Shot] | None = None  # a list while cameras are being noted
+        self.enabled = True
+        self.drawings: list[Drawing] | None = None  # a list while cameras are being noted
         self._render, self._read_pixels = mujoco.mjr_render, mujoco.mjr_readPixels
-        self._scene: Any = None
+        self._scene: MjvScene | None = None
         for module in (mujoco, mujoco._render):  # mujoco.Renderer calls the second's
             module.mjr_render, module.mjr_readPixels = self._on_render, self._on_read_pixels
 
     @contextmanager
-    def exposure(self, draw: bool, shots: list[Shot]) -> Iterator[None]:
-        self.open, self.shots = draw, shots
+    def rendering(self, draw: bool, drawings: list[Drawing]) -> Iterator[None]:
+        """Draw or skip within the block. Whatever is drawn is appended to `drawings`."""
+        self.enabled, self.drawings = draw, drawings
         try:
             yield
         finally:
-            self.open, self.shots, self._scene = True, None, None
+            self.enabled, self.drawings, self._scene = True, None, None
 
-    def _on_render(self, viewport: Any, scn: Any, con: Any) -> None:
-        if self.open:
+    def _on_render(self, viewport: MjrRect, scn: MjvScene, con: MjrContext) -> None:
+        if self.enabled:
             self._render(viewport, scn, con)
             self._scene = scn
 
-    def _on_read_pixels(self, rgb: Any, depth: Any, viewport: Any, con: Any) -> None:
-        if not self.open:
+    def _on_read_pixels(self, rgb: Image | None, depth: Floats | None, viewport: MjrRect, con: MjrContext) -> None:
+        if not self.enabled:
             return
         self._read_pixels(rgb, depth, viewport, con)
-        if self.shots is not None and self._scene is not None and rgb is not None:
-            self.shots.append(Shot.of(self._scene, rgb.reshape(viewport.height, viewport.width, 3)))
+        if self.drawings is not None and self._scene is not None and rgb is not None:
+            self.drawings.append(Drawing.of(self._scene, rgb.reshape(viewport.height, viewport.width, 3)))
 
 
 @cache
-def shutter() -> Shutter:
-    return Shutter()
+def render_gate() -> RenderGate:
+    """The one of this process."""
+    return RenderGate()

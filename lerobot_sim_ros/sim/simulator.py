@@ -7,21 +7,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import gymnasium
 import numpy as np
 from lerobot.sim import EnvDescriptor, LocalVectorEnv, SimSettings
 
 from .. import __version__
-from ..allowances import refuse_unless_allowed
-from ..errors import RunError, UsageError, explain, unknown
-from ..manifest import local_benchmarks, served_benchmarks
-from ..records import PRIVILEGED, Benchmark, Description, EpisodeKey, Feature, Floats, Frame, Image, differences
+from ..core.allowances import refuse_unless_allowed
+from ..core.errors import RunError, UsageError, explain, require_known
+from ..core.manifest import local_benchmarks, served_benchmarks
+from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, TimeStep, differences
+from ..core.spec import Benchmark
 from .benchmarks import adapter_for
-from .calibration import Pinhole, Shot, calibrate
+from .calibration import Drawing, Pinhole, calibrate
 from .physics import StepReport, fps_problem, physics_watch, raised_blow_up
-from .rendering import Shutter, default_to_egl, require_gl, shutter
+from .rendering import RenderGate, default_to_egl, render_gate, require_gl
+
+if TYPE_CHECKING:  # the 'remote' extra
+    from lerobot.env_server import EnvClient, RemoteVectorEnv
+
+type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # of one env
 
 SERVER_TIMEOUT_S = 120.0
 
@@ -33,28 +39,34 @@ class LerobotSimulator(ABC):
         self.benchmark = benchmark
         self.adapter = adapter_for(benchmark.sim)
         self._privileged = privileged
-        self._shots: list[Shot] = []
+        self._drawings: list[Drawing] = []
         self._history: tuple[EpisodeKey, bytearray] | None = None  # the env's last episode and its actions
         self._first: EnvDescriptor | None = None
-        self._latest = Frame({})
+        self._latest = TimeStep({})
         self.step_seconds = 0.0  # the sim time of the latest step, where that can be measured
-        self.env: Any = None  # lerobot's vector env of one
+        self._env: VectorEnv | None = None
         self._prepare()
         requested = [name for name in map(str.strip, (benchmark.sim.get("task") or "").split(",")) if name]
-        self.env = self._open(requested[0] if requested else None, None)
+        self._env = self._open(requested[0] if requested else None, None)
         self._first = self.env.descriptor
         self.description = self._describe(self.env.descriptor, requested)
+
+    @property
+    def env(self) -> VectorEnv:
+        """The task that is built. There is none after `close`."""
+        assert self._env is not None
+        return self._env
 
     @abstractmethod
     def _prepare(self) -> None: ...
 
     @abstractmethod
-    def _open(self, suite: str | None, task_id: int | None) -> Any: ...
+    def _open(self, suite: str | None, task_id: int | None) -> VectorEnv: ...
 
     @abstractmethod
     def _bounds(self) -> gymnasium.spaces.Box: ...
 
-    def _exposure(self, images: bool) -> AbstractContextManager[None]:
+    def _rendering(self, images: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
     def _watching(self) -> AbstractContextManager[StepReport]:
@@ -63,21 +75,23 @@ class LerobotSimulator(ABC):
     def _before_reset(self, key: EpisodeKey) -> None:
         return
 
-    def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> Frame:
+    def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
+        """Start the key's episode, building its task if another was built. See `Simulator`."""
         if images and self.description.is_chained(key.task):
             self._come_from(key.previous, previous_actions)
-        if self.env is None or (self.env.task_group, self.env.task_id) != key.task:
+        if self._env is None or (self.env.task_group, self.env.task_id) != key.task:
             self.close()
-            self.env = self._open(*key.task)
-        with self._exposure(images):
+            self._env = self._open(*key.task)
+        with self._rendering(images):
             self._before_reset(key)
             self.env.reset(seed=[key.seed])
-        self._history, self._latest = (key, bytearray()), self._frame(images)
+        self._history, self._latest = (key, bytearray()), self._time_step(images)
         return self._latest
 
-    def step(self, action: Floats, images: bool) -> Frame:
+    def step(self, action: Floats, images: bool) -> TimeStep:
+        """Apply one action, of shape (width,). A blow-up of the physics is returned, not raised."""
         try:
-            with self._exposure(images), self._watching() as report:
+            with self._rendering(images), self._watching() as report:
                 self.env.step(action[None].copy())  # an env may clip its action in place
         except Exception as error:
             if not (blow_up := raised_blow_up(error)):
@@ -86,7 +100,7 @@ class LerobotSimulator(ABC):
             return replace(self._latest, reward=0.0, terminated=True, is_success=False, blow_up=blow_up)
         if self._history:
             self._history[1].extend(action.tobytes())
-        self.step_seconds, self._latest = report.seconds, self._frame(images)
+        self.step_seconds, self._latest = report.seconds, self._time_step(images)
         return replace(self._latest, is_success=False, blow_up=report.blow_up) if report.blow_up else self._latest
 
     def verify_fps(self, allowed: Collection[str]) -> None:
@@ -107,9 +121,9 @@ class LerobotSimulator(ABC):
         action = np.clip(0.0, self.description.action_low, self.description.action_high).astype(np.float32)
         seconds: list[float] = []
         with suppress(Exception):  # the first episode then reports it
-            frame = self.reset(EpisodeKey(*self.description.tasks[0], 0, 0), False)
-            while len(seconds) < 2 and not frame.done:
-                frame = self.step(action, False)
+            time_step = self.reset(EpisodeKey(*self.description.tasks[0], 0, 0), False)
+            while len(seconds) < 2 and not time_step.done:
+                time_step = self.step(action, False)
                 seconds.append(self.step_seconds)
         self.close()
         return 1 / seconds[0] if len(set(seconds)) == 1 and seconds[0] else None
@@ -125,16 +139,16 @@ class LerobotSimulator(ABC):
                 self.step(action, False)
 
     def calibrate(self, image: Image) -> Pinhole | None:
-        """The camera of an image of the latest frame, where the simulator has one."""
-        return calibrate(image, self._shots)
+        """The camera of an image of the latest step, where the simulator has one."""
+        return calibrate(image, self._drawings)
 
     def close(self) -> None:
         """Release the task. The next reset builds it anew."""
-        env, self.env, self._history = self.env, None, None
+        env, self._env, self._history = self._env, None, None
         if env is not None:
             env.close()
 
-    def _frame(self, images: bool) -> Frame:
+    def _time_step(self, images: bool) -> TimeStep:
         result = self.env.latest
         vectors, pictures = {}, {}
         for feature in self.description.features:
@@ -151,24 +165,27 @@ class LerobotSimulator(ABC):
             vectors[PRIVILEGED] = self.adapter.privileged_state()
         flags = bool(result.terminated[0]), bool(result.truncated[0]), bool(result.is_success[0])
         metrics = {name: float(values[0]) for name, values in result.metrics.items()}
-        return Frame(vectors, pictures, result.task[0], float(result.reward[0]), *flags, metrics)
+        return TimeStep(vectors, pictures, result.task[0], float(result.reward[0]), *flags, metrics)
 
     def _describe(self, descriptor: EnvDescriptor, requested: list[str]) -> Description:
-        for suite in set(requested) - descriptor.tasks.keys():
-            raise unknown("task", suite, descriptor.tasks)
+        require_known("task", requested, descriptor.tasks)
         *features, action = (
             Feature(spec.name, spec.dtype, spec.shape, spec.names)
             for spec in (*descriptor.features, descriptor.action_feature)
         )
         suites = {suite: list(descriptor.tasks[suite]) for suite in requested or descriptor.tasks}
-        for suite, offered in suites.items() if self.benchmark.task_ids else ():
-            suites[suite] = sorted(set(self.benchmark.task_ids or ()))
-            for task_id in set(suites[suite]) - set(offered):
-                raise unknown(f"task id in {suite}:", task_id, offered)
+        if self.benchmark.task_ids:
+            for suite, offered in suites.items():
+                require_known(f"task id in {suite}:", self.benchmark.task_ids, offered)
+                suites[suite] = sorted(set(self.benchmark.task_ids))
         served = self.benchmark.server is not None
         versions = {"lerobot_sim_ros": __version__}
-        mujoco = ("mujoco",) if "mujoco" in sys.modules else ()
-        for package in ("lerobot", "numpy", "gymnasium", *(() if served else (*self.adapter.packages, *mujoco))):
+        packages = ["lerobot", "numpy", "gymnasium"]
+        if not served:
+            packages += self.adapter.packages
+            if "mujoco" in sys.modules:
+                packages.append("mujoco")
+        for package in packages:
             with suppress(importlib.metadata.PackageNotFoundError):
                 versions[package] = importlib.metadata.version(package)
         return Description(
@@ -193,7 +210,9 @@ class LerobotSimulator(ABC):
 
 
 class LocalSimulator(LerobotSimulator):
-    _shutter: Shutter | None = None
+    """A simulator in this process, whose drawing and physics can be watched."""
+
+    _render_gate: RenderGate | None = None
 
     def _prepare(self) -> None:
         default_to_egl()
@@ -204,28 +223,28 @@ class LocalSimulator(LerobotSimulator):
             require_gl()
         self.adapter.prepare()
 
-    def _open(self, suite: str | None, task_id: int | None) -> Any:
+    def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
         env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
         env.call("_max_episode_steps")  # builds the simulator
         self.adapter.attach(env._envs[0])
         if "mujoco" in sys.modules:
-            self._shutter = shutter()
+            self._render_gate = render_gate()
         return env
 
     def _bounds(self) -> gymnasium.spaces.Box:
         return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
 
-    def _exposure(self, images: bool) -> AbstractContextManager[None]:
-        self._shots = []
-        if self._shutter is None:
+    def _rendering(self, images: bool) -> AbstractContextManager[None]:
+        self._drawings = []
+        if self._render_gate is None:
             return nullcontext()
-        return self._shutter.exposure(images or not self.adapter.skips_rendering(), self._shots)
+        return self._render_gate.rendering(images or not self.adapter.skips_rendering(), self._drawings)
 
     def _watching(self) -> AbstractContextManager[StepReport]:
-        return physics_watch().watching() if self._shutter else super()._watching()
+        return physics_watch().watching() if self._render_gate else super()._watching()
 
     def _before_reset(self, key: EpisodeKey) -> None:
-        self.adapter.before_reset(key, self._shutter)
+        self.adapter.before_reset(key, self._render_gate)
 
 
 class ServedSimulator(LerobotSimulator):
@@ -235,7 +254,7 @@ class ServedSimulator(LerobotSimulator):
         if self._privileged:
             raise UsageError("An env server sends no privileged state, so --agent=expert needs a local simulator.")
 
-    def _open(self, suite: str | None, task_id: int | None) -> Any:
+    def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
         from lerobot.env_server import RemoteVectorEnv
 
         client = server_client(self.benchmark)
@@ -255,7 +274,8 @@ class ServedSimulator(LerobotSimulator):
         return self.env.single_action_space
 
 
-def server_client(benchmark: Benchmark) -> Any:
+def server_client(benchmark: Benchmark) -> "EnvClient":
+    """A connection to the benchmark's env server. The caller closes it."""
     from lerobot.env_server import EnvClient
 
     options = dict(benchmark.server or {})
@@ -279,6 +299,7 @@ def open_simulator(benchmark: Benchmark, privileged: bool = False) -> LerobotSim
 
 
 def not_installed(benchmark: Benchmark, error: ImportError) -> UsageError:
+    """The error for a missing package, with the extra or the server that provides it."""
     entry = local_benchmarks().get(benchmark.type)
     extra = "remote" if benchmark.server else entry.extra if entry else ""
     if extra:

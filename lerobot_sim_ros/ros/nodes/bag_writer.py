@@ -1,22 +1,26 @@
 """The bag writer node, for `--bag=full`: every message of its sims, with none dropped."""
 
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from ...bags.writer import McapFile, seal, start_file
-from ...files import lock_folder
-from ...records import Settled
+from ... import msg
+from ...core import messages
+from ...core.assembler import EpisodeAssembler, Lost
+from ...core.files import lock_folder
+from ...core.records import Episode, Observation, Settled
+from ...storage.bags.writer import McapFile, seal, start_file
 from .. import convert
+from ..node import ACCEPTED, DESCRIPTION, EPISODE, OBSERVATION, RosNode
 from ..progress import ProgressReporter
-from ..session import ACCEPTED, DESCRIPTION, EPISODE, OBSERVATION, Session
 
 
 @dataclass(frozen=True)
 class Config:
+    """The bag writer's parameters."""
+
     folder: str
-    sims: list[str] = field(default_factory=list)  # namespaces; none means the node's own
+    sims: tuple[str, ...] = ()  # namespaces; none means the node's own
     run_id: str = ""
 
 
@@ -29,6 +33,7 @@ class LazyBag:
 
     @property
     def file(self) -> McapFile:
+        """The open split file."""
         if self._file is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._lock = lock_folder(self._folder)
@@ -36,81 +41,78 @@ class LazyBag:
         return self._file
 
     def close(self) -> None:
+        """Finish the file and describe the bag, if anything was written."""
         if self._file is not None:
             self._file.close()
             seal(self._folder)
 
 
-class Tap:
+class SimCopier:
     """Copies one sim's topics into the bag, under `prefix`."""
 
-    def __init__(self, session: Session, namespace: str, prefix: str, run_id: str, bag: LazyBag) -> None:
-        self._session, self._namespace, self._prefix, self._run_id, self._bag = session, namespace, prefix, run_id, bag
+    def __init__(self, node: RosNode, namespace: str, prefix: str, run_id: str, bag: LazyBag) -> None:
+        self._node, self._namespace, self._prefix, self._run_id, self._bag = node, namespace, prefix, run_id, bag
         self._reporter: ProgressReporter | None = None
-        self._description: Any = None  # until it is written
-        self._episode_id, self._next_step, self._whole = "", 0, False
-        self._end: Any = None
-        session.subscribe(DESCRIPTION, self._on_description, namespace)
-        session.subscribe(OBSERVATION, self._on_observation, namespace)
-        session.subscribe(ACCEPTED, self._on_action, namespace)
-        session.subscribe(EPISODE, self._on_episode, namespace)
+        self._description: msg.SimDescription | None = None  # until it is written
+        self._assembler, self._cameras = EpisodeAssembler[Episode](), 0
+        node.subscribe(DESCRIPTION, self._on_description, namespace)
+        node.subscribe(OBSERVATION, self._on_observation, namespace)
+        node.subscribe(ACCEPTED, self._on_action, namespace)
+        node.subscribe(EPISODE, self._on_episode, namespace)
 
     def close(self) -> None:
+        """Stop reporting to the sim."""
         if self._reporter:
             self._reporter.close()
 
-    def _write(self, topic: str, message: Any) -> None:
+    def _write(self, topic: str, message: messages.Message) -> None:
         self._bag.file.write(convert.encode(f"{self._prefix}/{topic}", message))
 
-    def _on_description(self, message: Any) -> None:
+    def _on_description(self, message: msg.SimDescription) -> None:
         if self._run_id in ("", message.run_id):
-            self._description = message
-            self._reporter = self._reporter or ProgressReporter(self._session, "bag", self._namespace).start()
+            self._description, self._cameras = message, len(messages.description_record(message).cameras)
+            self._reporter = self._reporter or ProgressReporter(self._node, "bag", self._namespace).start()
 
-    def _on_observation(self, message: Any) -> None:
+    def _on_observation(self, message: msg.Observation) -> None:
         if self._reporter is None:
             return
-        if message.episode_id != self._episode_id:
-            self._episode_id, self._next_step, self._whole = message.episode_id, 0, True
-        if message.step < self._next_step:
-            return
-        if self._description is not None:
-            self._write("description", self._description)
-            self._description = None
-        self._whole &= message.step == self._next_step
-        self._next_step = message.step + 1
-        self._write("observation", message)
-        self._reporter.took_in(convert.observation_record(message))
-        self._conclude(self._reporter)
+        observation = messages.observation_record(message)
+        for event in self._assembler.observe(observation, self._cameras):
+            if isinstance(event, Observation):
+                if self._description is not None:
+                    self._write("description", self._description)
+                    self._description = None
+                self._write("observation", message)
+            elif isinstance(event, Lost):
+                self._reporter.settled(event.episode_id, Settled.LOST)
+            else:
+                self._save(event)
+        self._reporter.took_in(observation)
 
-    def _on_action(self, message: Any) -> None:
+    def _on_action(self, message: msg.ActionChunk) -> None:
         if self._reporter is not None:
             self._write("action", message)
 
-    def _on_episode(self, message: Any) -> None:
-        self._end = message
-        if self._reporter is not None:
-            self._conclude(self._reporter)
+    def _on_episode(self, message: msg.Episode) -> None:
+        for episode in self._assembler.end(messages.episode_record(message)):
+            self._save(episode)
 
-    def _conclude(self, reporter: ProgressReporter) -> None:
-        """Topics are not ordered, so an episode's end may be here before its last steps."""
-        end = self._end
-        if end is not None and end.episode_id == self._episode_id and self._next_step > len(end.rewards):
-            self._end = None
-            if self._whole:
-                self._write("episode", end)
-                self._bag.file.sync()
-            reporter.settled(end.episode_id, Settled.SAVED if self._whole else Settled.LOST)
+    def _save(self, episode: Episode) -> None:
+        assert self._reporter is not None  # or no observation would have been taken
+        self._write("episode", convert.episode_message(episode))
+        self._bag.file.sync()
+        self._reporter.settled(episode.episode_id, Settled.SAVED)
 
 
-def run(session: Session, config: Config) -> int:
+def run(node: RosNode, config: Config) -> int:
+    """Write until told to stop. Returns the exit code."""
     with ExitStack() as stack:
         bag = stack.enter_context(closing(LazyBag(Path(config.folder))))
-        for number, namespace in enumerate(config.sims or [session.namespace]):
+        for number, namespace in enumerate(config.sims or [node.namespace]):
             prefix = f"/sim_{number}" if number else "/sim"
-            stack.enter_context(closing(Tap(session, namespace, prefix, config.run_id, bag)))
-        while session.running:
-            session.spin(0.1)
+            stack.enter_context(closing(SimCopier(node, namespace, prefix, config.run_id, bag)))
+        while node.running:
+            node.spin(0.1)
         for _ in range(64):  # actions that were sent, but not yet taken
-            session.spin(0)
+            node.spin(0)
     return 0

@@ -1,19 +1,36 @@
 """The director node: starts a recording's episodes, and owns the dataset that its recorders write into."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
-from ...datasets.layout import DatasetOptions
-from ..conductor import Crew, conduct
-from ..recording import Recording, RecordOptions
-from ..session import Session
+from ...core.spec import RECORDING_SEED, Episodes, RunSpec
+from ...jobs.record import RecordingJob
+from ..node import RosNode
+from ..parameters import missing_parameter
+from ..workers import WorkerSpec, run_job
 
 
 @dataclass(frozen=True)
 class Config:
-    dataset: DatasetOptions
-    record: RecordOptions = field(default_factory=RecordOptions)
-    crew: Crew = field(default_factory=lambda: Crew(helpers=["recorder"]))
+    """The director's parameters."""
+
+    NAMES: ClassVar = {
+        "run.outputs.dataset": "dataset",
+        "run.outputs.recording": "record",
+        "run.outputs.resume": "record.resume",
+        "run.episodes.seed": "record.seed",
+        "run.conditions.latencies_ms": "record.latency_ms",
+        "run.benchmark.max_episode_steps": "record.max_episode_steps",
+        "run.allowed": "record.allow",
+        "workers": "crew",
+    }
+
+    run: RunSpec = field(default_factory=lambda: RunSpec(episodes=Episodes(seed=RECORDING_SEED)))
+    workers: WorkerSpec = field(default_factory=lambda: WorkerSpec(helpers=("recorder",)))
 
 
-def run(session: Session, config: Config) -> int:
-    return conduct(session, config.crew, Recording(config.record, config.dataset))
+def run(node: RosNode, config: Config) -> int:
+    """Record the episodes that the dataset lacks. Returns the exit code."""
+    if not config.run.outputs.dataset.repo_id:
+        raise missing_parameter("dataset.repo_id")
+    return run_job(node, config.workers, RecordingJob(config.run))

@@ -3,22 +3,26 @@
 import sys
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
 
-from ...datasets.folder import DatasetFolder
-from ...datasets.intake import Intake
-from ...datasets.layout import DatasetOptions, refuse_overwriting, schema
-from ...errors import UsageError
-from ...records import EpisodeKey, Settled, differences
-from .. import convert
-from ..link import SIM_TIMEOUT_S, await_description
+from ... import msg
+from ...core import messages
+from ...core.errors import UsageError
+from ...core.records import EpisodeKey, Settled, differences
+from ...core.spec import SIM_TIMEOUT_S, DatasetSpec
+from ...storage.datasets.folder import DatasetFolder
+from ...storage.datasets.layout import refuse_overwriting, schema
+from ...storage.datasets.stream_writer import StreamWriter
+from ..node import DESCRIPTION, EPISODE, OBSERVATION, RosNode
+from ..parameters import missing_parameter
 from ..progress import ProgressReporter
-from ..session import DESCRIPTION, EPISODE, OBSERVATION, Session
+from ..sim_client import await_description
 
 
 @dataclass(frozen=True)
 class Config:
-    dataset: DatasetOptions
+    """The recorder's parameters."""
+
+    dataset: DatasetSpec
     run_id: str = ""  # set if a director owns the dataset; the rest is for a recorder alone
     num_episodes: int = 0  # stop at this total; 0: at Ctrl-C
     resume: bool = False
@@ -26,15 +30,16 @@ class Config:
     sim_timeout_s: float = SIM_TIMEOUT_S
 
 
-def run(session: Session, config: Config) -> int:
+def run(node: RosNode, config: Config) -> int:
+    """Record until told to stop, or until the dataset has `num_episodes`. Returns the exit code."""
     alone = not config.run_id
     if not config.dataset.repo_id:
-        raise UsageError("The parameter dataset.repo_id is required.")
-    reporter = ProgressReporter(session, session.instance_id if alone else "recorder")  # a player waits for its start
+        raise missing_parameter("dataset.repo_id")
+    reporter = ProgressReporter(node, node.instance_id if alone else "recorder")  # a player waits for its start
     if alone:
         refuse_overwriting(config.dataset.folder, config.resume)
-        print(f"Waiting for a sim in {session.namespace}", flush=True)
-    description = await_description(session, session.namespace, config.run_id, config.sim_timeout_s)
+        print(f"Waiting for a sim in {node.namespace}", flush=True)
+    description = await_description(node, node.namespace, config.run_id, config.sim_timeout_s)
     if description is None:
         return 0
     folder = DatasetFolder(config.dataset, description, config.resume, config.command) if alone else None
@@ -47,27 +52,27 @@ def run(session: Session, config: Config) -> int:
         verdict = "did not arrive whole, and is not saved" if how is Settled.LOST else how
         print(f"{key}: {verdict}", file=sys.stderr, flush=True)
 
-    def on_observation(message: Any) -> None:
-        observation = convert.observation_record(message)
-        intake.observe(observation)
+    def on_observation(message: msg.Observation) -> None:
+        observation = messages.observation_record(message)
+        writer.observe(observation)
         reporter.took_in(observation)
 
-    def on_description(message: Any) -> None:
-        new = convert.description_record(message)
+    def on_description(message: msg.SimDescription) -> None:
+        new = messages.description_record(message)
         if changed := differences(schema(description, config.dataset), schema(new, config.dataset)):
             raise UsageError(f"Another kind of sim now runs here: {'; '.join(changed)}\n{config.command}")
-        intake.description = new
+        writer.description = new
 
-    intake = Intake(config.dataset, description, not alone, on_settled)
-    session.subscribe(DESCRIPTION, on_description)
-    session.subscribe(OBSERVATION, on_observation)
+    writer = StreamWriter(config.dataset, description, not alone, on_settled)
+    node.subscribe(DESCRIPTION, on_description)
+    node.subscribe(OBSERVATION, on_observation)
     ends = replace(EPISODE, qos=64) if alone else EPISODE  # alone, the latched ones are from before its time
-    session.subscribe(ends, lambda message: intake.end(convert.episode_record(message)))
-    with closing(reporter.start()), closing(intake):
+    node.subscribe(ends, lambda message: writer.end(messages.episode_record(message)))
+    with closing(reporter.start()), closing(writer):
         if alone:
-            print(f"Recording {session.namespace} from its next episode on. Ctrl-C finishes the dataset.", flush=True)
-        while session.running and not 0 < config.num_episodes <= saved:
-            session.spin(0.1)
+            print(f"Recording {node.namespace} from its next episode on. Ctrl-C finishes the dataset.", flush=True)
+        while node.running and not 0 < config.num_episodes <= saved:
+            node.spin(0.1)
     if folder:
         print(f"Recorded {folder.finish()} episodes: {folder.root}", flush=True)
     return 0

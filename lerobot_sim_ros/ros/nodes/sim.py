@@ -5,19 +5,22 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
-from ...files import shipped
-from ...records import Benchmark, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
+from ... import msg
+from ...core.files import shipped
+from ...core.records import EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
+from ...core.settings import Json
+from ...core.spec import RunSpec
 from ...sim.machine import EpisodeMachine, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
 from .. import convert
-from ..session import (
+from ..node import (
     ACCEPTED,
     ACTION,
     DESCRIPTION,
@@ -28,11 +31,12 @@ from ..session import (
     QUEUED,
     STATUS,
     Every,
-    Session,
+    RosNode,
     Topic,
 )
-from ..standard_commands import StandardCommands
-from ..standard_topics import StandardTopics
+from ..parameters import missing_parameter
+from ..robot.commands import StandardCommands
+from ..robot.topics import StandardTopics
 from ..transport import claim_namespace, second_sim
 
 DEAF_S = 0.02  # the longest that a chunk runs without looking at its messages
@@ -42,36 +46,49 @@ CONTROLS = {"end_episode": Outcome.ENDED, "discard_episode": Outcome.DISCARDED, 
 
 @dataclass(frozen=True)
 class Config:
-    benchmark: Benchmark
-    timing: Timing = field(default_factory=Timing)
-    privileged: bool = False
+    """The sim's parameters. The run's seed, latency and step cap apply to a sim alone: a job names them in a reset."""
+
+    NAMES: ClassVar = {
+        "run.benchmark.simulator": "benchmark",
+        "run.benchmark.realtime": "timing.realtime",
+        "run.benchmark.speed": "timing.speed",
+        "run.resources.timeout_s": "timing.timeout_s",
+        "await_agent": "timing.await_agent",
+        "run.benchmark.privileged": "privileged",
+        "run.benchmark.max_episode_steps": "max_episode_steps",
+        "run.benchmark.joy_map": "joy_map",
+        "run.episodes.seed": "seed",
+        "run.conditions.latencies_ms": "latency_ms",
+        "run.allowed": "allow",
+    }
+
+    run: RunSpec
     run_id: str = ""  # empty for a sim alone, which publishes /clock and offers next_episode
     controls: bool = True  # the services that end, discard and redo an episode; a score must not have them
-    seed: int = 1000  # for next_episode
-    latency_ms: float = 0.0  # for a reset that names none, like the following
-    max_episode_steps: int = 0
-    joy_map: str = ""
     echo_actions: bool = False  # publish accepted_action, for a bag writer
-    agent: dict[str, Any] = field(default_factory=lambda: {"kind": "external"})  # who drives, for bags and datasets
+    agent: Json = field(default_factory=lambda: {"kind": "external"})  # who drives, for bags and datasets
+    await_agent: bool = False  # the agent is the user's node, which may start later
     shared_agent: bool = False  # the agent serves other sims too, and says on `queued` how long that took
-    allow: list[str] = field(default_factory=list)
 
 
 class SimNode:
-    def __init__(self, session: Session, config: Config, simulator: LerobotSimulator) -> None:
-        self._session, self._config, node = session, config, session.node
-        mode = "realtime" if config.timing.realtime else "lockstep"
+    """Connects an `EpisodeMachine` to the topics and services of docs/interface.md."""
+
+    def __init__(self, node: RosNode, config: Config, simulator: LerobotSimulator) -> None:
+        self._node, self._config = node, config
+        benchmark = config.run.benchmark
+        mode = "realtime" if benchmark.realtime else "lockstep"
         settings = {**simulator.description.settings, "agent": config.agent}
         self._description = replace(
-            simulator.description, instance_id=session.instance_id, run_id=config.run_id, mode=mode, settings=settings
+            simulator.description, instance_id=node.instance_id, run_id=config.run_id, mode=mode, settings=settings
         )
-        self._observations, self._status = session.publisher(OBSERVATION), session.publisher(STATUS)
-        episodes = session.publisher(EPISODE)
-        accepted = session.publisher(ACCEPTED) if config.echo_actions else None
-        self._standard = StandardTopics(session, self._description, simulator.calibrate)
+        self._observations, self._status = node.publisher(OBSERVATION), node.publisher(STATUS)
+        episodes = node.publisher(EPISODE)
+        accepted = node.publisher(ACCEPTED) if config.echo_actions else None
+        self._standard = StandardTopics(node, self._description, simulator.calibrate)
         self._machine = machine = EpisodeMachine(
             simulator,
-            config.timing,
+            Timing(benchmark.realtime, benchmark.speed, config.run.resources.timeout_s, config.await_agent),
             self._publish,
             lambda episode: episodes.publish(convert.episode_message(episode)),
             self._standard.images_wanted,
@@ -80,41 +97,45 @@ class SimNode:
             driver_counts_steps=lambda: self._commands.must_keep_count(),
         )
         if config.shared_agent:  # before the actions, since each note is sent before its answer
-            session.subscribe(QUEUED, lambda note: machine.discount(note.episode_id, note.step, note.waited_ms))
-        session.subscribe(ACTION, self._on_action)
-        session.subscribe(PROGRESS, lambda message: machine.hear(convert.progress_record(message)))
-        session.subscribe(STATUS, self._on_status)
-        joy_map = Path(config.joy_map) if config.joy_map else shipped("config/joy.yaml")
+            node.subscribe(QUEUED, lambda note: machine.discount(note.episode_id, note.step, note.waited_ms))
+        node.subscribe(ACTION, self._on_action)
+        node.subscribe(PROGRESS, lambda message: machine.hear(convert.progress_record(message)))
+        node.subscribe(STATUS, self._on_status)
+        joy_map = Path(benchmark.joy_map) if benchmark.joy_map else shipped("config/joy.yaml")
         self._commands: StandardCommands = StandardCommands(
-            session, machine, self._description, joy_map, in_run=bool(config.run_id)
+            node, machine, self._description, joy_map, in_run=bool(config.run_id)
         )
-        node.create_service(ResetEpisode, "reset", self._on_reset)
-        for name, outcome in CONTROLS.items() if config.controls else ():
-            node.create_service(Trigger, name, partial(self._on_control, outcome))
-        self._diagnostics = session.publisher(Topic("/diagnostics", DiagnosticArray))
-        self._clock = None if config.run_id else session.publisher(Topic("/clock", Clock))
+        node.rclpy_node.create_service(ResetEpisode, "reset", self._on_reset)
+        if config.controls:
+            for name, outcome in CONTROLS.items():
+                node.rclpy_node.create_service(Trigger, name, partial(self._on_control, outcome))
+        self._diagnostics = node.publisher(Topic("/diagnostics", DiagnosticArray))
+        self._clock = None if config.run_id else node.publisher(Topic("/clock", Clock))
         if not config.run_id:
-            node.create_service(Trigger, "next_episode", self._on_next_episode)
+            node.rclpy_node.create_service(Trigger, "next_episode", self._on_next_episode)
         self._keys = (
-            EpisodeKey(*task, index, config.seed + index) for index in count() for task in self._description.tasks
+            EpisodeKey(*task, index, config.run.episodes.seed + index)
+            for index in count()
+            for task in self._description.tasks
         )
         self._redo: EpisodeKey | None = None
         self._clock_readers = 0
         self._steps, self._stamp_ns, self._stepped_at = 0, 0, time.monotonic()
         self._counted = 0, time.monotonic()
-        session.publisher(DESCRIPTION).publish(convert.description_message(self._description))
+        node.publisher(DESCRIPTION).publish(convert.description_message(self._description))
 
     def serve(self) -> None:
+        """Step and listen until the node is told to stop."""
         listen, housekeeping, heartbeat = Every(DEAF_S), Every(HOUSEKEEPING_S), Every(HEARTBEAT_S - 0.05)
-        while self._session.running:
+        while self._node.running:
             if housekeeping():
                 if heartbeat():
                     self._report()
                 if now := self._machine.current:
                     self._standard.greet_newcomers(now, self._commands.step_counters)
             idle = self._machine.tick()
-            if idle or self._config.timing.realtime or listen():
-                self._session.spin(min(idle, HOUSEKEEPING_S))
+            if idle or self._config.run.benchmark.realtime or listen():
+                self._node.spin(min(idle, HOUSEKEEPING_S))
         self._machine.stop(Outcome.ABORTED)
 
     def _publish(self, observation: Observation, repeat: bool) -> None:
@@ -133,7 +154,7 @@ class SimNode:
         now, (steps, then) = time.monotonic(), self._counted
         self._counted = self._steps, now
         waiting_for = self._machine.waiting_for if now - self._stepped_at > HEARTBEAT_S else ""
-        self._status.publish(self._session.status("sim", waiting_for=waiting_for))
+        self._status.publish(self._node.status("sim", waiting_for=waiting_for))
         if self._clock:
             known, self._clock_readers = self._clock_readers, self._clock.get_subscription_count()
             if self._clock_readers > known:
@@ -146,7 +167,7 @@ class SimNode:
                 "dropped_actions": str(self._machine.dropped_actions),
             }
             status = DiagnosticStatus(
-                name=self._session.node.get_fully_qualified_name(),
+                name=self._node.rclpy_node.get_fully_qualified_name(),
                 hardware_id=self._description.robot_type,
                 message=f"waiting for {waiting_for}" if waiting_for else "running",
                 values=[KeyValue(key=key, value=value) for key, value in values.items()],
@@ -155,34 +176,35 @@ class SimNode:
             message.header.stamp = convert.stamp(self._stamp_ns)
             self._diagnostics.publish(message)
 
-    def _on_action(self, message: Any) -> None:
+    def _on_action(self, message: msg.ActionChunk) -> None:
         self._commands.forget_driver()
         self._machine.submit(convert.chunk_record(message))
 
-    def _on_status(self, message: Any) -> None:
+    def _on_status(self, message: msg.Status) -> None:
         """A sim on another machine, which the claim on the namespace cannot see. The younger one leaves."""
-        is_rival = message.role == "sim" and message.instance_id != self._session.instance_id
-        if is_rival and message.uptime_s > time.monotonic() - self._session.started_at:
-            raise second_sim(self._session.namespace)
+        is_rival = message.role == "sim" and message.instance_id != self._node.instance_id
+        if is_rival and message.uptime_s > time.monotonic() - self._node.started_at:
+            raise second_sim(self._node.namespace)
 
     def _reset(self, request: ResetRequest) -> ResetReply:
-        key = replace(request.key, latency_ms=request.key.latency_ms or self._config.latency_ms)
-        return self._machine.reset(
-            replace(request, key=key, max_steps=request.max_steps or self._config.max_episode_steps)
-        )
+        if not self._config.run_id:
+            run = self._config.run
+            key = replace(request.key, latency_ms=request.key.latency_ms or run.conditions.latencies_ms[0])
+            request = replace(request, key=key, max_steps=request.max_steps or run.benchmark.max_episode_steps or 0)
+        return self._machine.reset(request)
 
-    def _on_reset(self, request: Any, response: Any) -> Any:
+    def _on_reset(self, request: ResetEpisode.Request, response: ResetEpisode.Response) -> ResetEpisode.Response:
         reply = self._reset(convert.request_record(request))
         response.episode_id, response.refusal = reply.episode_id, reply.refusal
         return response
 
-    def _on_next_episode(self, _: Any, response: Any) -> Any:
+    def _on_next_episode(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         key, self._redo = self._redo or next(self._keys), None
         reply = self._reset(ResetRequest(key))
         response.success, response.message = not reply.refusal, reply.refusal or str(key)
         return response
 
-    def _on_control(self, outcome: Outcome, request: Any, response: Any) -> Any:
+    def _on_control(self, outcome: Outcome, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         now = self._machine.current
         response.success, response.message = self._machine.stop(outcome), "No episode is running"
         if now:
@@ -193,16 +215,20 @@ class SimNode:
         return response
 
 
-def run(session: Session, config: Config) -> int:
-    with claim_namespace(session.namespace):
-        simulator = open_simulator(config.benchmark, config.privileged)
+def run(node: RosNode, config: Config) -> int:
+    """Build the simulator and serve it. Returns the exit code."""
+    benchmark = config.run.benchmark
+    if not benchmark.simulator.sim:
+        raise missing_parameter("benchmark.sim")
+    with claim_namespace(node.namespace):
+        simulator = open_simulator(benchmark.simulator, benchmark.privileged)
         try:
-            simulator.verify_fps(config.allow)
-            node = SimNode(session, config, simulator)
+            simulator.verify_fps(config.run.allowed)
+            sim = SimNode(node, config, simulator)
             if not config.run_id:
-                where = session.namespace
-                print(f"{config.benchmark.type} is up in {where}. {where}/next_episode starts an episode.", flush=True)
-            node.serve()
+                name, where = benchmark.simulator.type, node.namespace
+                print(f"{name} is up in {where}. {where}/next_episode starts an episode.", flush=True)
+            sim.serve()
         finally:
             simulator.close()  # or EGL prints tracebacks at exit
     return 0

@@ -1,37 +1,42 @@
-"""One small module for each benchmark that needs one. Only these know a simulator by name."""
+"""One small module for each benchmark that needs one. Only these know a simulator by name.
 
+A module's `ADAPTERS` maps lerobot's integration, and under "gym" the Gymnasium id's package, to the adapter.
+"""
+
+import importlib
+import pkgutil
 import re
 from collections.abc import Mapping
-from typing import Any
+from functools import cache
 
-from .aloha import Aloha
+from ...core.settings import Json
 from .generic import Adapter
-from .libero import Libero, LiberoFamily
-from .metaworld import MetaWorld
-from .pusht import PushT
 
-_BY_INTEGRATION = {"metaworld": MetaWorld, "libero": Libero}
-_NOT_BUILT_IN = {"libero_plus": LiberoFamily, "robocerebra": LiberoFamily}
-_BY_GYM_PACKAGE = {"gym_pusht": PushT, "gym_aloha": Aloha}
 _LARGEST_IMAGE_SIDE = 4096
 
 
-def adapter_for(settings: Mapping[str, Any]) -> Adapter:
-    if settings["type"] == "gym":
-        package = str(settings["kwargs"]["gym_id"]).partition("/")[0]
-        return _BY_GYM_PACKAGE.get(package, Adapter)(settings)
-    return _adapter_class(settings["type"])(settings)
+def adapter_for(settings: Json) -> Adapter:
+    """`settings` are the keyword arguments of lerobot's SimSettings."""
+    package = str(settings["kwargs"]["gym_id"]).partition("/")[0] if settings["type"] == "gym" else ""
+    return _adapter_class(settings["type"], package)(settings)
 
 
-def recording_defaults(env_type: str) -> Mapping[str, Any]:
+def recording_defaults(env_type: str) -> Mapping[str, object]:
+    """The env flags that keep a recording apart from the episodes of `eval`."""
     return _adapter_class(env_type).recording_defaults
 
 
-def _adapter_class(integration: str) -> type[Adapter]:
-    return {**_BY_INTEGRATION, **_NOT_BUILT_IN}.get(integration, Adapter)
+def _adapter_class(integration: str, gym_package: str = "") -> type[Adapter]:
+    return _adapters().get((integration, gym_package), Adapter)
 
 
-def is_built_in(settings: Mapping[str, Any]) -> bool:
+@cache
+def _adapters() -> dict[tuple[str, str], type[Adapter]]:
+    modules = [importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
+    return {key: adapter for module in modules for key, adapter in getattr(module, "ADAPTERS", {}).items()}
+
+
+def is_built_in(settings: Json) -> bool:
     """Whether settings from a file can be built without importing or running anything that they name."""
     options = settings.get("kwargs") or {}
     gym_options = options.get("gym_kwargs") or {}
@@ -39,7 +44,7 @@ def is_built_in(settings: Mapping[str, Any]) -> bool:
     if not all(isinstance(side, int) and side <= _LARGEST_IMAGE_SIDE for side in sides):
         return False
     if settings.get("type") != "gym":
-        return settings.get("type") in _BY_INTEGRATION
+        return _adapter_class(str(settings.get("type"))).built_in
     # Gymnasium imports whatever stands before a colon in an id.
     match = re.fullmatch(r"(\w+)/[\w-]+", str(options.get("gym_id")))
-    return match is not None and match[1] in _BY_GYM_PACKAGE
+    return match is not None and _adapter_class("gym", match[1]).built_in

@@ -3,21 +3,26 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import gymnasium
 import numpy as np
 
-from ...records import EpisodeKey, Floats
-from ..rendering import Shutter
+from ...core.records import EpisodeKey, Floats
+from ...core.settings import Json
+from ..rendering import RenderGate
 
 
 class Adapter:
+    """What lerobot does not say about a simulator. The defaults are safe for any."""
+
     packages: tuple[str, ...] = ()  # those whose version can change an episode
+    built_in = False  # its settings name no code to import, so a bag may be trusted with them
     needs_gl = False
     imports_torch = False
-    recording_defaults: Mapping[str, Any] = {}  # env flags that keep a recording apart from the episodes of `eval`
+    recording_defaults: Mapping[str, object] = {}  # env flags that keep a recording apart from the episodes of `eval`
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Json) -> None:
         self.settings = settings  # keyword arguments of lerobot's SimSettings
-        self.env: Any = None
+        self.env: Any = None  # the benchmark's own class, whose private parts an adapter uses
 
     def keyed(self, served: bool) -> bool:
         """Whether an episode starts from its key alone. A simulator that we do not know may count its resets."""
@@ -46,7 +51,7 @@ class Adapter:
     def prepare(self) -> None:
         """Raise a UsageError, before anything is built, if the settings cannot run here."""
 
-    def attach(self, env: Any) -> None:
+    def attach(self, env: gymnasium.Env) -> None:
         """Take a task's newly built env."""
         self.env = env
 
@@ -54,11 +59,13 @@ class Adapter:
         """An env may compute its state or reward from pixels, so it has to say that it does not."""
         return bool(self.env.metadata.get("render_on_demand"))
 
-    def before_reset(self, key: EpisodeKey, shutter: Shutter | None) -> None:
+    def before_reset(self, key: EpisodeKey, render_gate: RenderGate | None) -> None:
         """Choose what the seed alone does not."""
 
     def privileged_state(self) -> Floats:
+        """What an expert reads, as one flat vector."""
         return np.asarray(self.env.get_wrapper_attr("privileged_state")(), np.float32)
 
     def declares_limit(self) -> bool:
+        """Whether the env has a step limit of its own."""
         return bool(self.env.has_wrapper_attr("_max_episode_steps"))

@@ -4,11 +4,11 @@ import os
 import tempfile
 from collections.abc import Hashable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import override
 
-from ...errors import UsageError
-from ...records import EpisodeKey
-from ..rendering import Shutter
+from ...core.errors import UsageError
+from ...core.records import EpisodeKey
+from ..rendering import RenderGate
 from .generic import Adapter
 
 STORED_STARTS = 50  # of each task
@@ -18,16 +18,18 @@ PHYSICS_STEP_S = 0.002  # robosuite's
 class LiberoFamily(Adapter):
     """What LIBERO shares with the benchmarks that lerobot builds on its env."""
 
-    recording_defaults: Mapping[str, Any] = {"init_states": False}
+    recording_defaults: Mapping[str, object] = {"init_states": False}
 
     @property
     def _has_stored_starts(self) -> bool:
         return bool(self.settings["kwargs"].get("init_states", True))
 
+    @override
     def physics_hz(self) -> float:
         asked = (self.settings["kwargs"].get("gym_kwargs") or {}).get("control_freq", 20)
         return 1 / (max(1, int(1 / asked / PHYSICS_STEP_S)) * PHYSICS_STEP_S)  # robosuite rounds down
 
+    @override
     def repeated_starts(self, episodes_each: int) -> str:
         if not self._has_stored_starts or episodes_each <= STORED_STARTS:
             return ""
@@ -36,19 +38,25 @@ class LiberoFamily(Adapter):
             f"repeat the earlier. Run {STORED_STARTS} at most, or sample new starts with the env's init_states=false."
         )
 
+    @override
     def start_of(self, key: EpisodeKey) -> Hashable:
         return (key.task, "stored", key.episode_index) if self._has_stored_starts else super().start_of(key)
 
 
 class Libero(LiberoFamily):
+    """LIBERO itself, which runs locally."""
+
     packages = ("hf-libero", "robosuite", "mujoco")
+    built_in = True
     needs_gl = True
     imports_torch = True  # its start states are torch pickles
 
+    @override
     def keyed(self, served: bool) -> bool:
         # A server picks the start state by its own reset counter, and a soft reset keeps parts of the last scene.
         return not served and bool((self.settings["kwargs"].get("gym_kwargs") or {}).get("hard_reset", True))
 
+    @override
     def prepare(self) -> None:
         # The first import writes its settings into the home folder, which a container or a job may not allow.
         home = Path(os.path.expanduser("~"))
@@ -64,24 +72,29 @@ class Libero(LiberoFamily):
                 "hf download lerobot/libero-assets --repo-type dataset --local-dir ~/.cache/libero/assets"
             )
 
+    @override
     def skips_rendering(self) -> bool:
         return True
 
-    def before_reset(self, key: EpisodeKey, shutter: Shutter | None) -> None:
+    @override
+    def before_reset(self, key: EpisodeKey, render_gate: RenderGate | None) -> None:
         self.env.init_state_id = key.episode_index
-        if shutter is None or not shutter.open or not self.env.num_steps_wait:
+        if render_gate is None or not render_gate.enabled or not self.env.num_steps_wait:
             return
         # The frames that count are drawn inside the last of the steps that let the scene settle.
-        shutter.open = False
+        render_gate.enabled = False
         self.env._ensure_env()
         scene, steps_left = self.env._env, self.env.num_steps_wait
 
-        def settle(action: Any) -> Any:
+        def settle(action: list[float]) -> object:
             nonlocal steps_left
             steps_left -= 1
             if steps_left == 0:
                 del scene.step
-                shutter.open = True
+                render_gate.enabled = True
             return type(scene).step(scene, action)
 
         scene.step = settle
+
+
+ADAPTERS = {("libero", ""): Libero, ("libero_plus", ""): LiberoFamily, ("robocerebra", ""): LiberoFamily}

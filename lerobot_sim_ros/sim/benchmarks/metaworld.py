@@ -3,13 +3,14 @@
 import json
 from collections import Counter
 from importlib.resources import files
-from typing import Any
+from typing import override
 
+import gymnasium
 import numpy as np
 
-from ...errors import unknown
-from ...records import Floats
-from ..rendering import shutter
+from ...core.errors import unknown
+from ...core.records import Floats
+from ..rendering import render_gate
 from .generic import Adapter
 
 # These draw the goal of a first frame at the height at which the last episode left the puck.
@@ -23,28 +24,37 @@ def _task_names(suite: str) -> list[str]:
 
 
 class MetaWorld(Adapter):
+    """Keeps the raw state, of shape (39,), and copies no frame that is not drawn."""
+
     packages = ("metaworld", "mujoco")
+    built_in = True
     needs_gl = True
 
+    @override
     def keyed(self, served: bool) -> bool:
         return True
 
+    @override
     def chained_task_ids(self, suite: str) -> list[int]:
         return [task_id for task_id, name in enumerate(_task_names(suite)) if name in CHAINED]
 
+    @override
     def physics_hz(self) -> float:
         return 80.0
 
+    @override
     def repeated_starts(self, episodes_each: int) -> str:
         suites = {name.strip() for name in self.settings["task"].split(",")}
         counts = Counter(name for suite in suites for name in _task_names(suite))
         twice = ", ".join(sorted(name for name, count in counts.items() if count > 1))
         return twice and f"The tasks select {twice} twice, so the same episodes would count twice. Name each once."
 
+    @override
     def most_tasks(self) -> int | None:
         names = self.settings["task"].split(",")
         return len(names) if all(name.strip().endswith("-v3") for name in names) else None
 
+    @override
     def prepare(self) -> None:
         from lerobot.sim.integrations.metaworld import DIFFICULTY_TO_TASKS, TASK_DESCRIPTIONS
 
@@ -53,28 +63,34 @@ class MetaWorld(Adapter):
             if name not in DIFFICULTY_TO_TASKS and name.removeprefix("metaworld-") not in TASK_DESCRIPTIONS:
                 raise unknown("Meta-World task", name, choices)
 
-    def attach(self, env: Any) -> None:
+    @override
+    def attach(self, env: gymnasium.Env) -> None:
         super().attach(env)
-        format_observation = env._format_raw_obs
+        format_observation = self.env._format_raw_obs
         # The wrapper turns each frame round as it copies it, which costs more than the physics. This one
         # comes out contiguous, and is never shown.
-        blank = np.zeros(env.observation_space["pixels"].shape, np.uint8)[::-1, ::-1]
+        blank = np.zeros(self.env.observation_space["pixels"].shape, np.uint8)[::-1, ::-1]
 
         # Asking the simulator for its observation again would shift the previous frame that it holds.
-        def keep_raw(raw: Any) -> Any:
+        def keep_raw(raw: np.ndarray) -> object:
             self._raw = raw
-            if shutter().open:
+            if render_gate().enabled:
                 return format_observation(raw)
-            env._env.render = lambda: blank
+            self.env._env.render = lambda: blank
             try:
                 return format_observation(raw)
             finally:
-                del env._env.render
+                del self.env._env.render
 
-        env._format_raw_obs = keep_raw
+        self.env._format_raw_obs = keep_raw
 
+    @override
     def skips_rendering(self) -> bool:
         return True
 
+    @override
     def privileged_state(self) -> Floats:
         return np.asarray(self._raw, np.float32)
+
+
+ADAPTERS = {("metaworld", ""): MetaWorld}

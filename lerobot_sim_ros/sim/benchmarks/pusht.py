@@ -1,10 +1,19 @@
 """PushT: its packages and its rate."""
 
+from typing import override
+
 from .generic import Adapter
 
 
 class PushT(Adapter):
-    packages = ("gym-pusht", "pymunk", "shapely")
+    """pygame draws its frames, so none can be skipped."""
 
+    packages = ("gym-pusht", "pymunk", "shapely")
+    built_in = True
+
+    @override
     def physics_hz(self) -> float:
         return 10.0
+
+
+ADAPTERS = {("gym", "gym_pusht"): PushT}

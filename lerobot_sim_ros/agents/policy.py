@@ -1,0 +1,125 @@
+"""A LeRobot policy as an agent, with the very calls of lerobot-eval's `rollout`."""
+
+from contextlib import nullcontext
+from typing import Any, NamedTuple, override
+
+import numpy as np
+import torch
+from lerobot.envs import EnvConfig, descriptor_features, make_env_pre_post_processors, prepare_canonical_observation
+from lerobot.policies import PreTrainedPolicy
+from lerobot.processor import (
+    PolicyProcessorPipeline,
+    bind_relative_anchor,
+    policy_output_to_transition,
+    transition_to_policy_action,
+)
+from lerobot.utils.random_utils import get_rng_state, set_rng_state, set_seed
+from numpy.typing import NDArray
+
+from ..core.errors import RunError
+from ..core.lerobot_configs import decode_choice
+from ..core.records import Description, EpisodeKey, Floats, Observation
+from .base import Agent, Decision
+from .compatibility import as_descriptor
+from .queueing import ignores_frames_while_queued
+
+# Preprocessor steps whose output depends on their input alone.
+PURE_STEPS = {
+    "RenameObservationsProcessorStep",
+    "AddBatchDimensionProcessorStep",
+    "DeviceProcessorStep",
+    "NormalizerProcessorStep",
+}
+
+
+class Processors(NamedTuple):
+    """The two pipelines around a policy, or the env's two around those."""
+
+    before: PolicyProcessorPipeline
+    after: PolicyProcessorPipeline
+
+
+def env_config_for(env_flags: dict[str, str], description: Description) -> EnvConfig:
+    """lerobot's config of the env, with the features that lerobot-eval would fill in. Its plugins must be loaded."""
+    config = decode_choice(EnvConfig, "env", env_flags)
+    config.features = descriptor_features(as_descriptor(description))
+    return config
+
+
+def bare(policy: torch.nn.Module) -> PreTrainedPolicy:
+    """Without the wrappers of PEFT, torch.compile or DistributedDataParallel, which hide its class."""
+    return next(module for module in policy.modules() if isinstance(module, PreTrainedPolicy))
+
+
+class RandomState:
+    """Every generator that a policy on this device draws from, as they are now."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._usual = device, get_rng_state()  # of accelerators, this knows only the current GPU
+        self._own = None if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
+
+    def restore(self) -> None:
+        """Put them back."""
+        set_rng_state(self._usual)
+        if self._own is not None:
+            torch.get_device_module(self._device).set_rng_state(self._own, self._device)
+
+
+class PolicyAgent(Agent):
+    """Seeds the process for each episode, and sends a whole chunk at once where the policy would not look anyway."""
+
+    def __init__(
+        self,
+        policy: PreTrainedPolicy,
+        processors: Processors,
+        env_config: EnvConfig,
+        description: Description,
+        shares_process: bool = False,
+    ) -> None:
+        """`shares_process`: other agents draw random numbers here too, so this one keeps a state of its own."""
+        self.policy, self._config, self._features = policy, bare(policy).config, description.features
+        self._env_before, self._env_after = make_env_pre_post_processors(env_config, self._config)
+        self._before, self._after = processors
+        self._shares_process, self._device = shares_process, torch.device(self._config.device)
+        bind_relative_anchor(policy, self._before)
+        self.needs_images = bool(description.cameras)
+        steps = [*self._env_before.steps, *self._before.steps]
+        # An env postprocessor may read the present state, which a chunk sent ahead cannot know.
+        ignores_frames = ignores_frames_while_queued(bare(policy), [*steps, *self._after.steps])
+        self._runs_ahead = ignores_frames and not self._env_after.steps
+        self._pure = all(type(step).__name__ in PURE_STEPS for step in steps)
+
+    @override
+    def reset(self, key: EpisodeKey) -> None:
+        set_seed(key.seed % 2**32)
+        for part in (self.policy, self._before, self._after, self._env_before, self._env_after):
+            part.reset()
+        self._random_state = RandomState(self._device) if self._shares_process else None
+
+    @override
+    def act(self, observation: Observation) -> Decision:
+        now = observation.time_step
+        if self.needs_images and not now.images:
+            raise RunError(f"Step {observation.step} has no images, but the checkpoint needs them")
+        arrays = {name: values[None] for name, values in now.arrays(self._features).items()}
+        if self._random_state is not None:
+            self._random_state.restore()
+        amp = torch.autocast(self._device.type) if self._config.use_amp else nullcontext()
+        with torch.no_grad(), amp:
+            queued = self.policy.count_queued_actions()
+            batch = self._preprocess(arrays, now.task)
+            actions = [self._select(batch)]
+            new_inference = self.policy.count_queued_actions() >= queued
+            while self._runs_ahead and self.policy.count_queued_actions() >= self._config.n_obs_steps:
+                actions.append(self._select(batch if self._pure else self._preprocess(arrays, now.task)))
+        if self._random_state is not None:
+            self._random_state = RandomState(self._device)
+        return Decision(np.stack(actions), new_inference)
+
+    def _preprocess(self, arrays: dict[str, NDArray[Any]], task: str) -> dict[str, torch.Tensor]:
+        return self._before(self._env_before({**prepare_canonical_observation(arrays), "task": [task]}))
+
+    def _select(self, batch: dict[str, torch.Tensor]) -> Floats:
+        with torch.inference_mode():
+            action = transition_to_policy_action(policy_output_to_transition(self.policy.select_action(dict(batch))))
+        return self._env_after({"action": self._after(action)})["action"].to("cpu", torch.float32).numpy()[0]

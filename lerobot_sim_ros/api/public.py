@@ -1,0 +1,114 @@
+"""Everything that `import lerobot_sim_ros` offers."""
+
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..agents.kinds import AgentFlags
+from ..agents.python_object import UserAgent as UserAgent
+from ..cli.commands import EVAL, RECORD, REPLAY
+from ..cli.config_file import as_flags
+from ..cli.flags import Command, CommandLine, parse_given
+from ..cli.requests import RunRequest
+from ..core.errors import RunError as RunError
+from ..core.errors import UsageError as UsageError
+from ..core.records import EpisodeKey as EpisodeKey
+from ..results.compare import Comparison as Comparison
+from ..results.loading import load_results as load_results
+from ..results.records import EpisodeResult as EpisodeResult
+from ..results.records import ReplayResult as ReplayResult
+from ..results.records import Results as Results
+from .agent_host import hosting
+from .launcher import run_in_child
+
+if TYPE_CHECKING:
+    from lerobot.processor import PolicyProcessorPipeline
+    from torch.nn import Module
+
+type StrPath = str | os.PathLike[str]
+
+
+def evaluate(
+    settings: Mapping[str, object],
+    agent: "UserAgent | Module | None" = None,
+    *,
+    preprocessor: "PolicyProcessorPipeline | None" = None,
+    postprocessor: "PolicyProcessorPipeline | None" = None,
+) -> Results:
+    """Score an agent, as `lerobot-sim-ros eval` does.
+
+    `settings` holds what a config file holds, such as `{"env.type": "pusht", "eval.n_episodes": 10}`. Either it
+    names the agent, or `agent` is one: a `UserAgent`, or a LeRobot policy with its two processors. That one runs
+    in this process, with one worker and no resume.
+
+    Raises a `UsageError` for wrong settings, a `RunError` if the run fails or misses `fail_below`, and whatever
+    `agent` raises.
+    """
+    return load_results(_run(_parsed(EVAL, settings), agent, preprocessor, postprocessor))
+
+
+def record(
+    settings: Mapping[str, object],
+    agent: "UserAgent | Module | None" = None,
+    *,
+    preprocessor: "PolicyProcessorPipeline | None" = None,
+    postprocessor: "PolicyProcessorPipeline | None" = None,
+) -> Path:
+    """Record a LeRobot dataset, as `lerobot-sim-ros record` does, and return its root.
+
+    The arguments and errors are those of `evaluate`, with that command's settings.
+    """
+    return _run(_parsed(RECORD, settings), agent, preprocessor, postprocessor)
+
+
+def replay(bag: StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
+    """Check, film, convert or play a bag, as `lerobot-sim-ros replay` does.
+
+    `bag` may be an evaluation's folder. With none, the dataset at the setting `dataset.root` is checked. Raises a
+    `RunError` at the first step that differs from the simulator's.
+    """
+    if isinstance(bag, Mapping):
+        raise UsageError("The settings come second: replay(bag, settings), or replay(settings=…) for a dataset.")
+    result = run_in_child(_parsed(REPLAY, settings or {}, [] if bag is None else [os.fspath(bag)]), None)
+    assert isinstance(result, ReplayResult)
+    return result
+
+
+def compare(a: Results | StrPath, b: Results | StrPath) -> Comparison:
+    """B against A, episode by episode. Each is an evaluation's results or its folder, ours or lerobot-eval's.
+
+    Raises a `UsageError` if they did not run the same episodes under the same conditions.
+    """
+    first, second = (side if isinstance(side, Results) else load_results(side) for side in (a, b))
+    return Comparison.of(first, second)
+
+
+def _parsed[Request](
+    command: Command[Request], settings: Mapping[str, object], operands: list[str] | None = None
+) -> CommandLine[Request]:
+    if not isinstance(settings, Mapping):
+        raise UsageError(f'The settings must be a mapping such as {{"env.type": "pusht"}}, not {settings!r}.')
+    return parse_given(command, as_flags(settings, "The mapping"), operands or [])
+
+
+def _run(
+    line: CommandLine[RunRequest],
+    agent: "UserAgent | Module | None",
+    preprocessor: "PolicyProcessorPipeline | None",
+    postprocessor: "PolicyProcessorPipeline | None",
+) -> Path:
+    if line.request.print_plan:
+        raise UsageError("print_plan is for the command line: a call always runs.")
+    if agent is None and (preprocessor is not None or postprocessor is not None):
+        raise UsageError("preprocessor and postprocessor go with a policy in memory, which is passed as agent.")
+    if agent is not None and line.request.agent != AgentFlags():
+        raise UsageError(
+            "An agent in memory runs as it is, so the settings cannot choose or adjust another: "
+            "leave out agent, policy.*, teleop.*, rename_map, tf32 and torch_threads."
+        )
+    with nullcontext() if agent is None else hosting(agent, preprocessor, postprocessor, line.request.run) as host:
+        folder = run_in_child(line, host)
+    assert isinstance(folder, Path)
+    return folder

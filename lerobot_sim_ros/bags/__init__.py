@@ -1,1 +1,0 @@
-"""Reading, writing and checking rosbag2 bags. No ROS: callers bring the functions that encode messages."""

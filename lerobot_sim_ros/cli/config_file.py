@@ -1,0 +1,59 @@
+"""A config file's content, or the Python API's mapping, as the text of flags."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from ..core.errors import UsageError
+
+MOST_SETTINGS = 1000  # a file's aliases could otherwise expand without end
+DEEPEST = 8
+
+
+def as_flags(settings: Mapping[str, object], source: object) -> dict[str, str]:
+    """Nested and dotted keys may be mixed. `source` names the settings in an error."""
+    flags: dict[str, str] = {}
+    for name, text in _flatten(settings, ""):
+        if name in flags or len(flags) > MOST_SETTINGS or name.count(".") > DEEPEST:
+            raise UsageError(f"{source} gives {name[:60]} twice, or has more than {MOST_SETTINGS} settings.")
+        flags[name] = text
+    return flags
+
+
+def _flatten(tree: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str]]:
+    for key, value in tree.items():
+        name = f"{prefix}{key}"
+        is_data = name.endswith(("_map", "_mapping", "kwargs"))  # such a mapping is one value, whose keys may hold dots
+        if isinstance(value, Mapping) and name.count(".") <= DEEPEST and not is_data:
+            yield from _flatten(value, f"{name}.")
+        elif value is not None:
+            yield name, _as_text(name, value)
+        elif name == "tf32" or (name.startswith("policy.") and name != "policy.path"):
+            yield name, "null"  # for these, that is not the same as leaving them out
+
+
+def _as_text(name: str, value: object) -> str:
+    value = _plain(value)
+    if isinstance(value, list) and name.endswith(".task"):
+        return ",".join(map(str, value))
+    if not isinstance(value, dict | list | bool):
+        return str(value)
+    pieces: list[str] = []
+    try:
+        for piece in json.JSONEncoder(default=_plain).iterencode(value):
+            pieces.append(piece)
+            if len(pieces) > 100 * MOST_SETTINGS:
+                raise ValueError("too large")
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"The setting {name} cannot be used: {error}") from None
+    return "".join(pieces)
+
+
+def _plain(value: object) -> object:
+    """As JSON has it: Python callers pass tuples, ranges, NumPy's numbers and paths."""
+    if isinstance(value, dict | list | bool):
+        return value
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, tuple | range):
+        return list(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,170 @@
+"""From a request to a complete `RunSpec`: refuses what cannot work, then asks lerobot about the env and the agent.
+
+What needs no import is checked first.
+"""
+
+import json
+import re
+import uuid
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from ..agents.kinds import AgentKind, chosen_kind
+from ..core.allowances import refuse_unless_allowed
+from ..core.console import announce_import
+from ..core.errors import UsageError
+from ..core.spec import DatasetSpec, RunSpec
+from ..sim.benchmarks import adapter_for, recording_defaults
+from ..storage import results_folder
+from ..storage.bags.writer import own_files
+from ..storage.datasets import layout
+from .benchmark import resolve_env
+from .flags import CommandLine, with_field
+from .requests import RunRequest
+
+
+def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
+    """`agent` is the Python API's. Otherwise the flags choose one."""
+    request, run = line.request, line.request.run
+    kind = type(agent) if agent else chosen_kind(request.agent, person_allowed=False)
+    _check_time(run)
+    _check_agent(run, kind)
+    _check_eval_outputs(run, kind)
+    run = _with_env(run, run.benchmark.env_flags, "env")
+    repeats = adapter_for(run.benchmark.simulator.sim).repeated_starts(run.episodes.n_episodes)
+    refuse_unless_allowed("repeated_starts", run.allowed, repeats)
+    run = replace(run, agents=(agent or kind.from_flags(request.agent, run),))
+    _check_keys(run)
+    return with_field(run, "outputs.output_dir", run.outputs.output_dir or _new_folder(run, request.job_name))
+
+
+def resolve_record(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
+    """`agent` is the Python API's. Otherwise the flags choose one, unless the recorder is to run alone."""
+    request, run = line.request, line.request.run
+    if run.resources.attach:
+        _check_attach(line, agent)
+        return _with_checked_dataset(line, None)
+    kind = type(agent) if agent else chosen_kind(request.agent, person_allowed=True)
+    _check_time(run)
+    _check_agent(run, kind)
+    run = _with_checked_dataset(line, agent)
+    run = _with_env(run, _recording_env_flags(run), "robot.env")
+    if run.outputs.recording.fps is None and "fps" in run.benchmark.env_flags:
+        run = with_field(run, "outputs.recording.fps", float(run.benchmark.env_flags["fps"]))
+    run = replace(run, agents=(agent or kind.from_flags(request.agent, run),))
+    _check_keys(run)
+    return run
+
+
+def resolve_sim(line: CommandLine[RunRequest]) -> RunSpec:
+    """A run without an agent."""
+    run = line.request.run
+    _check_time(run)
+    return _with_env(run, run.benchmark.env_flags, "env")
+
+
+def check_dataset(dataset: DatasetSpec, resume: bool) -> None:
+    """Refuse a name, a folder or an encoder with which the dataset could not be written."""
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", dataset.repo_id):
+        raise UsageError(f"--dataset.repo_id is required, as user/name. Got {dataset.repo_id!r}.")
+    layout.refuse_overwriting(dataset.folder, resume)
+    announce_import("for the dataset")
+    layout.video_encoder(dataset)
+
+
+def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
+    env = resolve_env(flags, prefix)
+    benchmark = replace(run.benchmark, simulator=env.benchmark, env_flags=flags, expert=env.expert)
+    return replace(run, benchmark=benchmark, outputs=replace(run.outputs, smoke=run.outputs.smoke or env.shortened))
+
+
+def _check_time(run: RunSpec) -> None:
+    if run.benchmark.realtime and any(run.conditions.latencies_ms):
+        raise UsageError("--sim.latency_ms stays in lockstep. In real time, the latency is the policy's own.")
+    if not run.benchmark.realtime and run.benchmark.speed != 1:
+        raise UsageError("--sim.speed needs --sim.mode=realtime. Lockstep runs as fast as it can.")
+
+
+def _check_agent(run: RunSpec, kind: type[AgentKind]) -> None:
+    workers = run.resources.workers or 1
+    if kind.is_single and workers > 1:
+        raise UsageError(f"--workers={workers} needs an agent for each sim, but there is one {kind.kind} agent.")
+    if kind.is_single and run.resources.ray_address:
+        raise UsageError(f"The {kind.kind} agent does not go with --ray.address: it runs on this machine only.")
+
+
+def _check_eval_outputs(run: RunSpec, kind: type[AgentKind]) -> None:
+    outputs, is_in_parts = run.outputs, run.outputs.resume or run.episodes.shard != (0, 1)
+    if is_in_parts and not kind.is_repeatable:
+        raise UsageError(
+            "--resume and --shard do not go with an agent in memory: nothing shows that it is the same one next time. "
+            "Save it, and pass policy.path."
+        )
+    if outputs.output_dir:
+        results_folder.refuse_overwriting(Path(outputs.output_dir), outputs.resume)
+        own_files(Path(outputs.output_dir, "bag"))
+    elif is_in_parts:
+        raise UsageError("--resume and --shard need --output_dir.")
+    if run.resources.ray_address and (outputs.full_bag or run.resources.namespace):
+        name = "--bag=full" if outputs.full_bag else "--namespace"
+        raise UsageError(f"{name} does not go with --ray.address: a worker's topics stay on its own machine.")
+
+
+def _check_keys(run: RunSpec) -> None:
+    simulator = run.benchmark.simulator
+    if adapter_for(simulator.sim).keyed(served=simulator.server is not None):
+        return
+    needs_keys = {
+        "--resume": run.outputs.resume,
+        "--workers": (run.resources.workers or 1) > 1,
+        "a list in --sim.latency_ms": len(run.conditions.latencies_ms) > 1,
+        "--shard": run.episodes.shard != (0, 1),
+        "--ray.address": run.resources.ray_address,
+        "--videos": run.outputs.videos,
+    }
+    if asked := [name for name, value in needs_keys.items() if value]:
+        raise UsageError(
+            f"{asked[0]} would give wrong results: as set up here, {simulator.type} cannot start an episode from its "
+            "key, because its start state may depend on the resets before it. Its episodes must run once, in order."
+        )
+
+
+def _check_attach(line: CommandLine[RunRequest], agent: AgentKind | None) -> None:
+    directing = ("dataset.max_failures", "dataset.episode_time_s", "dataset.fps")
+    listening = ("dataset.", "attach", "resume", "network", "print_plan", "sim_timeout_s")
+    wrong = [f"--{name}" for name in line.given if name in directing or not name.startswith(listening)]
+    if wrong or agent:
+        raise UsageError(
+            f"{wrong[0] if wrong else 'An agent'} does not go with --attach: a recorder alone only listens."
+        )
+
+
+def _new_folder(run: RunSpec, job_name: str) -> str:
+    name = re.sub(r"[^\w.-]", "_", job_name or f"{run.benchmark.simulator.type}_{run.agent.kind}")
+    return str(Path("outputs/eval", f"{datetime.now():%Y-%m-%d/%H-%M-%S}_{name}_{uuid.uuid4().hex[:4]}").absolute())
+
+
+def _with_checked_dataset(line: CommandLine[RunRequest], agent: AgentKind | None) -> RunSpec:
+    run = line.request.run
+    dataset = run.outputs.dataset
+    check_dataset(dataset, run.outputs.resume)
+    if run.outputs.full_bag:
+        if dataset.bag_folder.exists() and not run.outputs.resume:
+            raise UsageError(
+                f"{dataset.bag_folder} already exists. Add --resume=true, or choose another --dataset.root."
+            )
+        own_files(dataset.bag_folder)
+    changes = {"dataset.root": str(dataset.folder), "resume": "true"}
+    command = f"lerobot_sim_ros.record({line.given | changes}, agent=…)" if agent else line.repeated(changes)
+    return with_field(run, "outputs.recording.command", command)
+
+
+def _recording_env_flags(run: RunSpec) -> dict[str, str]:
+    """With the benchmark's defaults for a recording, or for a resumed one with the values that it has had."""
+    given = run.benchmark.env_flags
+    defaults = recording_defaults(given.get("type", ""))
+    if defaults and (earlier := layout.latest_description(run.outputs.dataset.folder)):
+        options = earlier["settings"]["sim"].get("kwargs") or {}
+        defaults = {name: options.get(name, value) for name, value in defaults.items()}
+    return {**{name: json.dumps(value) for name, value in defaults.items()}, **given}

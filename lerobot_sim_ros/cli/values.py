@@ -1,0 +1,89 @@
+"""Parsers for a flag's text. Each raises a ValueError that completes "… is not"."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+
+def boolean(text: str) -> bool:
+    """Any of YAML's words for one."""
+    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("true or false")
+    return text.lower() in ("true", "yes", "on", "1")
+
+
+def number[T: (int, float)](kind: type[T], low: float, high: float = math.inf) -> Callable[[str], T]:
+    """A finite number within these limits, both included."""
+
+    def parse_number(text: str) -> T:
+        try:
+            if low <= (value := kind(text)) <= high and math.isfinite(value):
+                return value
+        except (ValueError, OverflowError):
+            pass
+        limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:,.0f}"
+        raise ValueError(f"a {'whole ' if kind is int else ''}number {limits}")
+
+    return parse_number
+
+
+def choice(*choices: str) -> Callable[[str], str]:
+    """One of these words."""
+
+    def parse_choice(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"one of: {', '.join(choices)}")
+        return text
+
+    return parse_choice
+
+
+def either(false: str, true: str) -> Callable[[str], bool]:
+    """One of two words, as whether it is the second."""
+    return lambda text: choice(false, true)(text) == true
+
+
+def listed[T](item: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
+    """`a,b` or `[a, b]`, without repeats."""
+    return lambda text: tuple(dict.fromkeys(item(part.strip(" '\"")) for part in text.strip("[]").split(",")))
+
+
+def only[T](item: Callable[[str], T]) -> Callable[[str], tuple[T]]:
+    """One value, for a field that takes a list."""
+    return lambda text: (item(text),)
+
+
+def text_map(text: str) -> dict[str, str]:
+    """A JSON or YAML mapping from text to text."""
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        content = YAML(typ="safe", pure=True).load(text)
+    except YAMLError:
+        content = None
+    if not isinstance(content, dict) or not all(isinstance(x, str) for pair in content.items() for x in pair):
+        raise ValueError('a mapping such as {"observation.image": "observation.images.top"}')
+    return content
+
+
+def shard(text: str) -> tuple[int, int]:
+    """`I/N`."""
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise ValueError("I/N, with I from 0 to N - 1")
+    return int(match[1]), int(match[2])
+
+
+def namespace(text: str) -> str:
+    """An absolute ROS namespace."""
+    if not re.fullmatch(r"(/?[A-Za-z]\w*)(/[A-Za-z]\w*)*", text, re.ASCII) or len(text) > 60:
+        raise ValueError("a ROS namespace of at most 60 characters, such as /sim or /cell_2/sim")
+    return "/" + text.lstrip("/")
+
+
+def path(text: str) -> str:
+    """An absolute path."""
+    if not text:
+        raise ValueError("a path")
+    return str(Path(text).expanduser().absolute())

@@ -1,0 +1,43 @@
+"""What a run needs to know about an agent. Each kind in `agents/kinds.py` answers for itself."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .settings import Effect, Json, settings_with
+
+
+@dataclass(frozen=True)
+class AgentSpec:
+    """Who drives, as plain data. A kind adds its settings as fields, and overrides what is different for it."""
+
+    kind: ClassVar[str]  # its name in stored files
+    has_node: ClassVar[bool] = True  # we start a policy node for it; otherwise the user starts their own
+    sees_images: ClassVar[bool] = False  # its actions may depend on frames, which must then be lerobot-eval's
+    needs_privileged_state: ClassVar[bool] = False
+    is_person: ClassVar[bool] = False  # may end, discard and redo episodes
+    is_lerobot_policy: ClassVar[bool] = False  # its rewards must add up to the very digits of lerobot-eval
+    is_single: ClassVar[bool] = False  # there is only one of it, here: so one worker, and no cluster
+    is_repeatable: ClassVar[bool] = True  # a later command can name it again, as a resume and shards need
+    survives_fork: ClassVar[bool] = True  # its node may be a fork of the program, which starts sooner
+
+    @property
+    def on_gpu(self) -> bool:
+        """If so, one policy node serves all sims, so that the GPU holds the weights once."""
+        return False
+
+    @property
+    def memory_gb(self) -> float:
+        """Of main memory, for each worker."""
+        return 0.1
+
+    def identity(self) -> Json:
+        """What a resumed run, and every shard of one, must have too."""
+        return {"kind": self.kind, **settings_with(self, Effect.SCORE)}
+
+    def summary(self) -> Json:
+        """What a bag or a dataset says about who drove."""
+        return {"kind": self.kind, **settings_with(self, Effect.NOTED)}
+
+    def provenance(self) -> Json:
+        """What an evaluation's results say about how it ran."""
+        return {"checkpoint": None, "device": None, "torch_threads": None}

@@ -1,0 +1,95 @@
+"""Files that survive a kill, files that users write, and the files that ship with the package."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from ruamel.yaml import YAML, YAMLError
+
+from .errors import UsageError
+from .settings import Json
+
+JOURNAL, RERUNS = "journal.jsonl", "reruns.jsonl"
+# The files that an evaluation writes into its folder.
+RESULT_FILES = (JOURNAL, RERUNS, "eval_info.json", "metrics.json", "report.html", "task_descriptions.json")
+
+
+def shipped(relative: str) -> Path:
+    """A path under `config/` or `msg/`: in the checkout, or in the install prefix's share folder."""
+    package = Path(__file__).parents[1]
+    roots = [package.parent, *(parent / "share" / package.name for parent in package.parents)]
+    return next(root for root in roots if (root / "package.xml").is_file()) / relative
+
+
+def read_yaml(path: Path) -> Json:
+    """A YAML or JSON file that holds a mapping. A key given twice is an error."""
+    try:
+        content = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except (OSError, YAMLError) as error:
+        raise UsageError(f"Cannot read {path}: {str(error).split('To suppress')[0].strip()}") from error
+    if not isinstance(content, dict):
+        raise UsageError(f"{path} must hold 'key: value' lines, but holds {str(content)[:60]!r}")
+    return {str(key): value for key, value in content.items()}
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """`name.ext`, `name_2.ext` and so on, to find one that nobody else has."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}_{number}") for number in count(2))
+
+
+def sync(path: Path) -> None:
+    """Force a file's content, or a folder's entries, onto the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Move a finished file or folder into place, so that it appears whole or not at all."""
+    if draft.is_dir():
+        for part in draft.rglob("*"):
+            sync(part)
+    sync(draft)
+    draft.replace(path)
+    sync(path.parent)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """Yield a name to write to, and publish it as `path` if nothing is raised."""
+    draft = path.with_name(f".draft-{path.name}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        publish(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """UTF-8. The file appears whole or not at all."""
+    with drafted(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: object) -> None:
+    """The file appears whole or not at all."""
+    write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def lock_folder(folder: Path) -> int:
+    """Take a folder for this process until it ends or closes the returned descriptor."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise UsageError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
+    return descriptor

@@ -1,0 +1,150 @@
+"""`RunSpec`: the one description of a run. Flags, a config file, launch arguments and the Python API all become one.
+
+Only the standard library is imported here, because `--help` reads the defaults.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .agent_spec import AgentSpec
+from .settings import Effect, Json, setting, settings_with
+
+RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
+SIM_TIMEOUT_S = 600.0  # a node is silent while it builds a task or loads a model
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """lerobot's `--env.*` flags as plain data: all that is needed to build the simulator."""
+
+    type: str = ""
+    sim: Json = field(default_factory=dict)  # keyword arguments of lerobot's SimSettings
+    server: Json | None = None  # lerobot's EnvClientConfig, for a served simulator
+    plugins: list[str] = field(default_factory=list)  # packages that register the env
+    task_ids: list[int] | None = None  # the tasks to run, where a server offers more
+
+
+@dataclass(frozen=True)
+class BenchmarkSpec:
+    """What is simulated, for how long, and how time passes."""
+
+    simulator: Benchmark = setting(Effect.SIMULATOR, Benchmark)
+    env_flags: dict[str, str] = setting(Effect.SIMULATOR, dict)  # as given, without the prefix
+    max_episode_steps: int | None = setting(Effect.SCORE, None)
+    realtime: bool = setting(Effect.SIMULATOR, False)  # step by the clock, and hold if no action has come
+    speed: float = setting(Effect.SCORE, 1.0)  # in real time: sim seconds in a second
+    privileged: bool = setting(Effect.SIMULATOR, False)  # observations carry privileged.state
+    joy_map: str = setting(Effect.NONE, "")  # part of the user's own agent, of which nothing is known
+    expert: str = setting(Effect.NONE, "")  # MODULE:FUNCTION; empty if the benchmark has none
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What is varied. Each value runs the same episodes."""
+
+    latencies_ms: tuple[float, ...] = setting(Effect.SCORE, (0.0,))  # sim time held before each new inference
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Which episodes of each task run."""
+
+    n_episodes: int = setting(Effect.SCORE, 50)
+    seed: int = setting(Effect.SCORE, 1000)  # episode k has seed + k
+    shard: tuple[int, int] = setting(Effect.NONE, (0, 1))  # part I of N; the journal's header has a place for it
+
+
+@dataclass(frozen=True)
+class DatasetSpec:
+    """Where and how a LeRobot dataset is written."""
+
+    repo_id: str = ""
+    root: str = ""  # empty: lerobot's cache folder for repo_id
+    video: bool = True
+    single_task: str = ""  # replaces the benchmark's task text
+    only_successes: bool = False
+    rgb_encoder: dict[str, str] = field(default_factory=dict)  # lerobot's --dataset.rgb_encoder.* flags
+    encoder_threads: int = 0  # 0: the encoder's own choice
+    push_to_hub: bool = False
+    private: bool = False
+    tags: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        """The dataset's absolute path."""
+        from lerobot.utils.constants import HF_LEROBOT_HOME
+
+        return (Path(self.root).expanduser() if self.root else HF_LEROBOT_HOME / self.repo_id).resolve()
+
+    @property
+    def bag_folder(self) -> Path:
+        """Where `record --bag=full` writes."""
+        return Path(f"{self.folder}_bag")
+
+
+@dataclass(frozen=True)
+class RecordingSpec:
+    """Which episodes `record` collects for its dataset."""
+
+    num_episodes: int | None = None  # in the finished dataset; None: 50, or no limit for a recorder alone
+    max_failures: int = 25  # episodes of one task in a row that were not kept
+    task_id: int | None = None  # record only this task of each suite
+    fps: float | None = None  # only checked against the benchmark's
+    episode_time_s: float | None = None  # a step cap, in sim time
+    command: str = "Repeat the command with --resume=true."  # what finishes the recording if it is cut off
+
+    @property
+    def total(self) -> int:
+        """The number of episodes that a directed recording ends with."""
+        return self.num_episodes or 50
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What the run leaves behind."""
+
+    output_dir: str = setting(Effect.NONE, "")  # of an evaluation; absolute
+    resume: bool = setting(Effect.NONE, False)
+    full_bag: bool = setting(Effect.FILES, False)  # the bag has every observation and action, not only episodes
+    videos: int = setting(Effect.NONE, 0)  # episodes of each task to film
+    smoke: bool = setting(Effect.NONE, False)  # the results say that their scores are not to be quoted
+    fail_below: float = setting(Effect.NONE, 0.0)  # percent
+    dataset: DatasetSpec = setting(Effect.NONE, DatasetSpec)
+    recording: RecordingSpec = setting(Effect.NONE, RecordingSpec)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the run may use, and how long it waits."""
+
+    workers: int | None = setting(Effect.NOTED, None)  # None: as many as the machine holds
+    timeout_s: float = setting(Effect.NONE, 60.0)  # for an action; running out is an error, never a failure
+    sim_timeout_s: float = setting(Effect.NONE, SIM_TIMEOUT_S)  # for a node to start, or for a silent sim
+    ray_address: str = setting(Effect.NONE, "")
+    namespace: str = setting(Effect.NONE, "")  # empty: chosen by the plan
+    attach: str = setting(Effect.NONE, "")  # the namespace of a running sim, to record without starting one
+    network: bool = setting(Effect.NONE, False)
+    verbose: bool = setting(Effect.NONE, False)
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """Everything that `eval`, `record` and `sim` are told. It imports neither torch nor ROS."""
+
+    benchmark: BenchmarkSpec = field(default_factory=BenchmarkSpec)
+    agents: tuple[AgentSpec, ...] = ()  # each says for itself which of its fields change a score
+    conditions: Conditions = field(default_factory=Conditions)
+    episodes: Episodes = field(default_factory=Episodes)
+    outputs: Outputs = field(default_factory=Outputs)
+    resources: Resources = field(default_factory=Resources)
+    allowed: tuple[str, ...] = setting(Effect.NOTED, ())  # names in `allowances.ALLOWANCES`
+
+    @property
+    def agent(self) -> AgentSpec:
+        """Who drives, in a run that has exactly one agent."""
+        (agent,) = self.agents
+        return agent
+
+    def stored_settings(self) -> Json:
+        """The settings that all episodes of one result share, apart from the simulator's and the agent's."""
+        return settings_with(self, Effect.SCORE, Effect.FILES)

@@ -1,1 +1,0 @@
-"""Settings to a plan of nodes, and running a plan here or on Ray."""

@@ -1,0 +1,86 @@
+"""`check`: the conformance rules, a line each."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from ..core import process
+from ..core.errors import RunError, UsageError, explain
+from ..core.files import numbered
+from ..core.records import EpisodeKey, Floats, TimeStep
+from ..core.records import Image as Pixels
+from ..core.spec import Benchmark
+from ..sim import conformance
+from ..sim.conformance import Findings, Verdict, first_difference
+
+TIMEOUT_S = 3600.0
+SIGNATURE = "lerobot-sim-ros check"
+
+type Play = Callable[[Benchmark, EpisodeKey, Sequence[Floats]], list[TimeStep]]
+
+
+def check(benchmark: Benchmark, steps: int, folder: Path, play_through_ros: Play) -> None:
+    """Print each rule's verdict and save a picture of each camera. Raises a RunError if a rule is broken."""
+    findings = _inspect(benchmark, steps)
+    findings.verdicts.insert(3, _through_ros(benchmark, findings, play_through_ros))
+    for verdict in findings.verdicts:
+        print(f"{verdict.state:<5} {verdict.rule}{': ' if verdict.detail else ''}{verdict.detail}")
+    if findings.time_steps:
+        for name, pixels in findings.time_steps[0].images.items():
+            path = _save_picture(pixels, folder / f"{name.replace('/', '_')}.png")
+            print(f"Camera {name}: {path}")
+    if failed := sum(verdict.state == "FAIL" for verdict in findings.verdicts):
+        raise RunError(f"{benchmark.type} breaks {failed} of {len(findings.verdicts)} rules.")
+
+
+def _save_picture(pixels: Pixels, wanted: Path) -> Path:
+    """It replaces the picture of an earlier check, and no other file."""
+    signature = PngInfo()
+    signature.add_text("Software", SIGNATURE)
+    path = next(path for path in numbered(wanted) if not path.exists() or SIGNATURE.encode() in path.read_bytes())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, pnginfo=signature)
+    return path
+
+
+def _inspect(benchmark: Benchmark, steps: int) -> Findings:
+    """In a fresh process, as a sim node is: this one may have imported torch."""
+    with tempfile.NamedTemporaryFile() as answer, tempfile.TemporaryFile() as log:
+        code = f"import {process.__name__} as p; p.die_with_parent(); import {conformance.__name__} as c; c.main()"
+        environment = {**os.environ, process.PARENT_VARIABLE: str(os.getpid())}
+        question = pickle.dumps((benchmark, steps, answer.name))
+        try:
+            subprocess.run(
+                [sys.executable, "-P", "-c", code],
+                input=question,
+                env=environment,
+                stdout=log,
+                stderr=log,
+                timeout=TIMEOUT_S,
+            )
+            findings: Findings | UsageError = pickle.load(answer)
+        except (subprocess.TimeoutExpired, EOFError):
+            log.seek(0)
+            raise RunError(f"The simulator crashed or hung:\n{log.read()[-4000:].decode(errors='replace')}") from None
+    if isinstance(findings, UsageError):
+        raise findings
+    return findings
+
+
+def _through_ros(benchmark: Benchmark, direct: Findings, play: Play) -> Verdict:
+    rule = "ROS equals direct stepping"
+    if not direct.time_steps:
+        return Verdict(rule, "skip", "no episode could be run")
+    try:
+        time_steps = play(benchmark, direct.key, direct.actions)
+    except Exception as error:
+        return Verdict(rule, "FAIL", explain(error))
+    difference = first_difference(direct.time_steps, time_steps)
+    return Verdict(rule, "FAIL" if difference else "pass", difference)

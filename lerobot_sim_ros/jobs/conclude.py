@@ -1,0 +1,58 @@
+"""From a finished journal to everything else in an evaluation's folder. `eval` and `merge` both end here."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..agents.kinds import kind_named
+from ..core.errors import RunError
+from ..core.records import Episode, EpisodeKey
+from ..results.scores import Score
+from ..results.summary import Summary
+from ..storage.bags.codec import encode_description, encode_episode
+from ..storage.bags.reader import RawMessage
+from ..storage.bags.writer import McapFile, seal, start_file
+from ..storage.journal import Journal
+from ..storage.reruns import read_reruns
+from ..storage.results_folder import refuse_foreign_results
+
+
+def start_episode_bag(journal: Journal) -> McapFile:
+    """Rewrite `bag/` from the journal, in key order, and leave it open for more."""
+
+    def messages() -> Iterator[RawMessage]:
+        yield encode_description("/sim/description", journal.header.description)
+        yield from map(bag_message, journal.episodes())
+
+    return start_file(journal.path.with_name("bag"), 0, messages())
+
+
+def bag_message(episode: Episode) -> RawMessage:
+    """An episode as that bag holds it."""
+    return encode_episode("/sim/episode", episode)
+
+
+def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summary:
+    """`eval_info.json`, `metrics.json` and the report, beside the journal."""
+    folder, agent = journal.path.parent, kind_named(journal.header.settings["agent"]["kind"])
+    names = {key: path.relative_to(folder).as_posix() for key, path in videos.items()}
+    scores = [
+        Score.of(episode, journal.elapsed_s[episode.key], agent.is_lerobot_policy, names.get(episode.key))
+        for episode in journal.episodes()
+    ]
+    summary = Summary(journal.header, scores, read_reruns(folder))
+    refuse_foreign_results(folder)
+    summary.write(folder)
+    return summary
+
+
+def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool, fail_below: float) -> None:
+    """Write the results and print their table. Then raise if success is below `fail_below` percent."""
+    folder = journal.path.parent
+    if with_bag:
+        start_episode_bag(journal).close()
+        seal(folder / "bag")
+    summary = write_results(journal, videos)
+    print(f"\n{summary.table()}\nResults: {folder / 'report.html'}", flush=True)
+    total = summary.metrics["overall"]
+    if 100 * total["n_success"] < fail_below * total["n_episodes"]:
+        raise RunError(f"Success is {total['pc_success']:.1f}%{summary.condition}, below --fail_below={fail_below:g}.")

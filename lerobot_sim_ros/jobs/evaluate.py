@@ -1,0 +1,159 @@
+"""`eval`: episodes into the journal and the bag, and at the end the results."""
+
+import time
+from collections.abc import Hashable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import override
+
+from ..agents.kinds import kind_named
+from ..core.console import progress_bar, say
+from ..core.errors import UsageError
+from ..core.files import JOURNAL, RERUNS, lock_folder
+from ..core.header import Header
+from ..core.records import Description, Episode, EpisodeKey, Outcome, Rerun, ResetRequest, differences, no_floats
+from ..core.settings import Json
+from ..core.spec import Benchmark, RunSpec
+from ..storage.bags.writer import McapFile, own_files, remove_own_files, seal
+from ..storage.journal import Journal
+from ..storage.reruns import add_reruns
+from ..storage.results_folder import has_episodes, refuse_overwriting
+from .conclude import bag_message, conclude, start_episode_bag, write_results
+from .dispatch import Job, reason_for_retry, retry
+from .schedule import RETRIES, Schedule
+
+SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
+
+
+class EvaluationJob(Job):
+    """Owns `--output_dir` while it runs."""
+
+    def __init__(self, run: RunSpec, agent_settings: Json, provenance: Json) -> None:
+        """`agent_settings` has the agent's identity under "agent". That is all of it that an evaluation needs."""
+        self._run, self._agent_settings, self._provenance = run, agent_settings, provenance
+        self._agent, self._folder = kind_named(agent_settings["agent"]["kind"]), Path(run.outputs.output_dir)
+        self._journal: Journal | None = None
+        self._bag: McapFile | None = None
+        self._timed_until: float | None = None  # the journal's episodes account for the time up to here
+        self._awaits_node = not self._agent.has_node
+
+    @override
+    def begin(self, description: Description) -> Schedule:
+        header = Header.of(self._run, description, self._agent_settings, self._provenance)
+        index, count = header.shard
+        if count > (total := len(header.grid.keys(description))):
+            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} episodes.")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._lock = lock_folder(self._folder)
+        journal = self._open_journal(header)
+        if self._run.outputs.full_bag:  # a bag writer node fills it
+            seal(self._folder / "bag")
+        else:
+            self._bag = start_episode_bag(journal)
+        self._journal, self._successes = journal, sum(episode.success for episode in journal.episodes())
+        # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
+        # before it, which a shard that starts in mid-task has to run too.
+        sees = self._agent.sees_images and description.mode == "lockstep"
+        self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
+        keys = journal.missing()
+        while keys and self._follows(keys[0]) and keys[0].previous not in journal:
+            keys.insert(0, keys[0].previous)
+        self._bar = progress_bar(len(journal) + len(keys), len(journal))
+        self._schedule = Schedule(keys, RETRIES if description.keyed else 0, self._chained)
+        return self._schedule
+
+    @override
+    def request(self, key: EpisodeKey) -> ResetRequest:
+        assert self._journal is not None
+        self._timed_until = self._timed_until or time.monotonic()
+        before = self._journal.episode(key.previous).actions if self._follows(key) else no_floats()
+        return ResetRequest(key, max_steps=self._run.benchmark.max_episode_steps or 0, previous_actions=before)
+
+    @override
+    def settle(self, worker: Hashable, episode: Episode) -> None:
+        assert self._journal is not None and self._timed_until is not None
+        if episode.outcome not in SCORED:
+            add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
+            retry(self._schedule, worker, episode)
+            return
+        now = time.monotonic()
+        if self._awaits_node:  # the first reset lasts until the user's node has started
+            first_action_at = now - episode.stats.wall_s + episode.stats.reset_s
+            self._timed_until, self._awaits_node = max(self._timed_until, first_action_at), False
+        if self._journal.add(episode, now - self._timed_until):
+            self._timed_until = now
+            if self._bag:
+                self._bag.write(bag_message(episode))
+                self._bag.sync()
+            self._successes += episode.success
+            self._bar.set_postfix_str(f"success {self._successes / len(self._journal):.1%}", refresh=False)
+            self._bar.update()
+        self._schedule.finish(worker)
+
+    @override
+    def finish(self) -> None:
+        assert self._journal is not None
+        self._bar.close()
+        self._close_bag()
+        outputs, videos = self._run.outputs, {}
+        if outputs.videos:
+            write_results(self._journal, {})  # filming is slow, and must not cost the scores
+            say(f"The scores are in {self._folder}. Filming.")
+            videos = self._film(self._journal)
+        conclude(self._journal, videos, with_bag=not outputs.full_bag, fail_below=outputs.fail_below)
+
+    @override
+    def leave(self) -> str:
+        if self._journal is None:
+            return ""
+        self._bar.close()
+        with suppress(OSError):  # on a full disk it stays as a kill leaves it, and a resume repairs it
+            self._close_bag()
+        if not len(self._journal):
+            return ""
+        kept = f"{len(self._journal)} finished episodes are kept"
+        if not (self._journal.header.description.keyed and self._agent.is_repeatable):
+            return f"{kept} in {self._journal.path}."
+        return f"{kept}. To go on, repeat the command with --resume=true --output_dir={self._folder}"
+
+    def _open_journal(self, header: Header) -> Journal:
+        path = self._folder / JOURNAL
+        refuse_overwriting(self._folder, self._run.outputs.resume)
+        own_files(self._folder / "bag")  # refuses a foreign bag before anything is changed
+        if has_episodes(self._folder):
+            return Journal(path).resumed(header)
+        # An earlier run here finished no episode. If this is the same run again, its errors still count.
+        if not path.exists() or differences(Journal(path).header.identity(), header.identity()):
+            (self._folder / RERUNS).unlink(missing_ok=True)
+        remove_own_files(self._folder / "bag")
+        return Journal.create(path, header)
+
+    def _follows(self, key: EpisodeKey) -> bool:
+        return key.task in self._chained and key.episode_index > 0
+
+    def _close_bag(self) -> None:
+        bag, self._bag = self._bag, None
+        if bag:
+            bag.close()
+            seal(self._folder / "bag")
+
+    def _film(self, journal: Journal) -> dict[EpisodeKey, Path]:
+        from ..sim.resimulate import resimulate
+        from ..sim.simulator import open_simulator
+        from ..storage.video import VideoWriter, place_for_video
+
+        description, videos = journal.header.description, {}
+        settings = {name: value for name, value in description.settings.items() if name != "agent"}
+        benchmark = Benchmark(**{**settings, "server": self._run.benchmark.simulator.server})
+        with closing(open_simulator(benchmark)) as simulator:
+            for episode in journal.episodes():
+                if episode.key.episode_index >= self._run.outputs.videos:
+                    continue
+                path = place_for_video(self._folder / "videos", episode)
+                if not path.exists():
+                    video = VideoWriter(path, description, episode.episode_id)
+                    for observation in resimulate(simulator, description, episode, images=True):
+                        video.add(observation)
+                    video.save()
+                videos[episode.key] = path
+        return videos

@@ -1,0 +1,100 @@
+"""`record`: run episodes until the dataset has enough. Recorder nodes write them."""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import override
+
+from ..core.allowances import refuse_unless_allowed
+from ..core.console import progress_bar, say
+from ..core.errors import UsageError, unknown
+from ..core.records import Description, Episode, EpisodeKey, Outcome, ResetRequest
+from ..core.spec import RunSpec
+from ..sim.benchmarks import Adapter, adapter_for
+from ..storage.datasets.folder import DatasetFolder
+from ..storage.datasets.layout import NOTICE, Index
+from .dispatch import Job, retry
+from .recording_targets import RecordingTargets
+from .schedule import RETRIES, Schedule
+
+
+class RecordingJob(Job):
+    """Owns the dataset's folder while it runs, and merges it at the end."""
+
+    def __init__(self, run: RunSpec) -> None:
+        self._run = run
+        self._folder: DatasetFolder | None = None
+
+    @override
+    def begin(self, description: Description) -> Schedule:
+        run, recording = self._run, self._run.outputs.recording
+        if recording.fps not in (None, description.fps):
+            raise UsageError(f"The flags ask for {recording.fps:g} fps, but the benchmark runs at {description.fps:g}.")
+        tasks = [task for task in description.tasks if recording.task_id in (None, task[1])]
+        if not tasks:
+            raise unknown("--robot.task_id", recording.task_id, sorted({task_id for _, task_id in description.tasks}))
+        timed = max(1, round(recording.episode_time_s * description.fps)) if recording.episode_time_s else 0
+        self._max_steps = min(filter(None, (run.benchmark.max_episode_steps, timed)), default=0)
+        adapter = adapter_for(description.settings["sim"])
+        episodes_each = math.ceil(recording.total / len(tasks))
+        refuse_unless_allowed("repeated_starts", run.allowed, adapter.repeated_starts(episodes_each))
+        self._folder = DatasetFolder(run.outputs.dataset, description, run.outputs.resume, recording.command)
+        index, done = self._folder.index(), self._folder.count()
+        saved, is_used = [entry.key for entry in index.episodes], _used_starts(index, adapter)
+        (latency_ms,) = run.conditions.latencies_ms
+        self._targets = RecordingTargets(tasks, run.episodes.seed, latency_ms, saved, is_used, recording.max_failures)
+        keys = self._targets.first_keys(recording.total - done)
+        self._schedule = Schedule(keys, RETRIES if description.keyed else 0)
+        self._bar = progress_bar(done + len(keys), done)
+        return self._schedule
+
+    @override
+    def request(self, key: EpisodeKey) -> ResetRequest:
+        return ResetRequest(key, max_steps=self._max_steps)
+
+    @override
+    def settle(self, worker: Hashable, episode: Episode) -> None:
+        assert self._folder is not None
+        if episode.outcome is Outcome.REDO:
+            self._schedule.put_back(worker)
+        elif episode.outcome in (Outcome.ERROR, Outcome.FATAL, Outcome.ABORTED):
+            retry(self._schedule, worker, episode)
+        elif self._is_kept(episode, self._folder):
+            self._schedule.finish(worker)
+            self._targets.kept(episode.key)
+            self._bar.update()
+            say(f"Saved {episode.key}: {episode.steps} frames, {'success' if episode.success else 'no success'}")
+        else:
+            self._folder.skip(episode.key)
+            self._schedule.finish(worker)
+            self._schedule.add(self._targets.replacement(episode.key))
+
+    def _is_kept(self, episode: Episode, folder: DatasetFolder) -> bool:
+        from ..storage.datasets.rows import fingerprint
+
+        is_new = fingerprint(episode.actions, episode.rewards, episode.digests) not in folder.keyless
+        return episode.outcome.whole and is_new and (episode.success or not self._run.outputs.dataset.only_successes)
+
+    @override
+    def finish(self) -> None:
+        assert self._folder is not None
+        self._bar.close()
+        say(f"Merging the episodes. If that is cut off, {NOTICE} says how to finish it.")
+        print(f"Recorded {self._folder.finish()} episodes: {self._folder.root}", flush=True)
+
+    @override
+    def leave(self) -> str:
+        if self._folder is None:
+            return ""
+        self._bar.close()
+        command = self._run.outputs.recording.command
+        return f"{self._folder.count()} saved episodes are kept. To finish the dataset:\n  {command}"
+
+
+def _used_starts(index: Index, adapter: Adapter) -> Callable[[EpisodeKey], bool]:
+    """Another `--seed` or latency gives other keys, but may well give a start that the dataset has."""
+    entries = [*index.episodes, *index.removed]
+    keys = {*(entry.key for entry in entries), *index.skipped}
+    recorded_by = {name: adapter_for(stored["settings"]["sim"]) for name, stored in index.descriptions.items()}
+    starts = {recorded_by[entry.description].start_of(entry.key) for entry in entries}
+    starts |= {adapter.start_of(key) for key in index.skipped}
+    return lambda key: key in keys or adapter.start_of(key) in starts

@@ -1,0 +1,178 @@
+"""`replay`: choose stored episodes, get their steps from the bag or from a simulator, and hand them on."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from tqdm import tqdm
+
+from ..core.console import say
+from ..core.errors import RunError, UsageError, explain
+from ..core.records import Description, Episode, EpisodeKey, Observation, Simulator
+from ..core.spec import Benchmark
+from ..results.records import ReplayResult
+from ..sim.benchmarks import is_built_in
+from ..sim.resimulate import resimulate
+from ..storage.bags.contents import Bag, BagEpisode
+from .replay_outputs import Output
+
+LISTED_KEYLESS = 20
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which episodes to take. What is left empty selects all."""
+
+    tasks: Sequence[str] = ()  # SUITE or SUITE/ID
+    episodes: Sequence[str] = ()  # failures, successes, an index or FIRST-LAST
+    latency_ms: float | None = None
+
+    def __post_init__(self) -> None:
+        if wrong := [word for word in self.episodes if not re.fullmatch(r"failures|successes|\d+(-\d+)?", word)]:
+            raise UsageError(f"--episodes takes failures, successes, or indices such as 0,3,10-12. Got {wrong[0]!r}.")
+
+    def includes(self, key: EpisodeKey, success: bool) -> bool:
+        """Whether an episode with this key and result is one of them."""
+
+        def matches(word: str) -> bool:
+            if word in ("failures", "successes"):
+                return success == (word == "successes")
+            first, _, last = word.partition("-")
+            return int(first) <= key.episode_index <= int(last or first)
+
+        return (
+            (not self.tasks or key.suite in self.tasks or f"{key.suite}/{key.task_id}" in self.tasks)
+            and (not self.episodes or any(map(matches, self.episodes)))
+            and self.latency_ms in (None, key.latency_ms)
+        )
+
+
+class Simulators:
+    """Builds what a description names, if that can be trusted. One is alive at a time."""
+
+    def __init__(self, given: Benchmark | None) -> None:
+        """`given` comes from the user's flags, and then serves for every episode."""
+        self._given = given
+        self._benchmark: Benchmark | None = None
+        self._simulator: Simulator | None = None
+
+    def replay(self, description: Description, episode: Episode, images: bool) -> Iterator[Observation]:
+        """The episode's steps from step 0, each once it has matched what was stored."""
+        simulator = self._open(description)
+        if episode.key.task not in simulator.description.tasks:
+            raise UsageError(f"{episode.key} is not among the tasks that the --env.* flags select.")
+        try:
+            yield from resimulate(simulator, description, episode, images)
+        except RunError:
+            raise
+        except Exception as error:
+            raise RunError(f"The simulator failed in {episode.key}: {explain(error)}") from error
+
+    def close(self) -> None:
+        """Release the simulator that is alive."""
+        if self._simulator:
+            self._simulator.close()
+
+    def _open(self, description: Description) -> Simulator:
+        from ..sim.simulator import open_simulator
+
+        if not description.keyed:
+            raise UsageError(
+                f"This {description.benchmark} could not start an episode from its key, so it cannot run one again. "
+                "A bag made with --bag=full can still be filmed, converted and played."
+            )
+        settings = description.settings.get("sim", {})
+        if self._given is None and not is_built_in(settings):
+            raise UsageError(
+                f"{description.benchmark!r} is not a built-in benchmark, and a recording is not trusted to import code "
+                "or contact a server. Pass the --env.* flags that it was made with."
+            )
+        benchmark = self._given or Benchmark(description.benchmark, settings)
+        if self._simulator is None or benchmark != self._benchmark:
+            self.close()
+            self._benchmark, self._simulator = benchmark, open_simulator(benchmark)
+        return self._simulator
+
+
+def check_dataset(root: Path, selection: Selection, simulators: Simulators) -> ReplayResult:
+    """Simulate a recorded dataset's episodes again. Raises at the first step that differs."""
+    from ..storage.datasets.reading import RecordedDataset
+
+    dataset = RecordedDataset(root)
+    if dataset.keyless:
+        numbers = ", ".join(map(str, dataset.keyless[:LISTED_KEYLESS]))
+        more = ", …" if len(dataset.keyless) > LISTED_KEYLESS else ""
+        say(f"note: not checked, since another program added or changed them and they have no key: {numbers}{more}")
+    chosen = ((sim, episode) for sim, episode in dataset.episodes() if selection.includes(episode.key, episode.success))
+    return _check(simulators, chosen, None)
+
+
+def replay_bag(
+    path: Path,
+    selection: Selection,
+    simulators: Simulators,
+    make_outputs: Callable[[Bag, list[BagEpisode]], Sequence[Output]],
+) -> ReplayResult:
+    """Send the chosen episodes to the outputs. With no output, only check them against the simulator."""
+    bag = Bag(path)
+    for note in bag.notes:
+        say(f"note: {note}")
+    chosen = [stored for stored in bag.episodes if selection.includes(stored.key, stored.success)]
+    if not chosen:
+        tasks = ", ".join(dict.fromkeys(f"{stored.key.suite}/{stored.key.task_id}" for stored in bag.episodes))
+        successes = sum(stored.success for stored in bag.episodes)
+        message = f"No episode matches. The bag has {len(bag.episodes)} episodes, {successes} successful, of: {tasks}"
+        if list(selection.episodes) != ["failures"] or selection.tasks:
+            raise UsageError(message)
+        print(message)
+        result = ReplayResult(n_episodes=0, n_steps=0, n_checked=0)
+    elif outputs := make_outputs(bag, chosen):
+        result = _feed(bag, chosen, simulators, outputs)
+    else:
+        result = _check(simulators, ((stored.description, bag.load(stored)) for stored in chosen), len(chosen))
+    if bag.reader.damage:
+        raise RunError(f"Only part of the bag could be read: {'; '.join(bag.reader.damage)}")
+    return result
+
+
+def _check(simulators: Simulators, episodes: Iterable[tuple[Description, Episode]], total: int | None) -> ReplayResult:
+    count = steps = 0
+    for description, episode in tqdm(episodes, total=total, unit="episode", disable=None, leave=False):
+        steps += sum(1 for _ in simulators.replay(description, episode, images=False)) - 1
+        count += 1
+    if not count:
+        raise UsageError("No episode matches --task and --episodes.")
+    print(f"identical: {count} episodes, {steps} steps")
+    return ReplayResult(count, steps, n_checked=count)
+
+
+def _feed(bag: Bag, chosen: list[BagEpisode], simulators: Simulators, outputs: Sequence[Output]) -> ReplayResult:
+    """Stored frames where the bag has all of an episode's; otherwise the episode runs again, and is checked."""
+    wanted = [stored for stored in chosen if any(output.wants(stored) for output in outputs)]
+    with_frames = sorted((stored for stored in wanted if stored.has_frames), key=lambda stored: stored.namespace)
+    without_frames = [stored for stored in wanted if not stored.has_frames]
+    may_interleave = all(output.takes_interleaved_steps for output in outputs)
+
+    def steps() -> Iterator[tuple[BagEpisode, Observation]]:
+        for _, group in groupby(with_frames, lambda stored: "" if may_interleave else stored.namespace):
+            yield from bag.observations(group)
+        for stored in without_frames:
+            yield from ((stored, step) for step in simulators.replay(stored.description, bag.load(stored), images=True))
+
+    n_steps = sum(stored.steps for stored in wanted)
+    try:
+        for stored, observation in tqdm(steps(), total=n_steps + len(wanted), unit="step", disable=None, leave=False):
+            for output in outputs:
+                if output.wants(stored):
+                    output.add(stored, observation)
+    except BaseException:
+        for output in outputs:
+            output.abandon()
+        raise
+    result = ReplayResult(len(wanted), n_steps, n_checked=len(without_frames))
+    for output in outputs:
+        result = output.finish(result)
+    print(f"{len(with_frames)} episodes from stored frames; {len(without_frames)} simulated again and identical")
+    return result

@@ -1,0 +1,129 @@
+"""Where `replay` sends an episode's steps: videos and a dataset. `ros/player.py` adds the live topics."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, override
+
+from ..core.console import say
+from ..core.errors import UsageError
+from ..core.files import numbered
+from ..core.records import Observation, differences
+from ..core.spec import DatasetSpec
+from ..results.records import ReplayResult
+from ..storage.bags.contents import Bag, BagEpisode
+from ..storage.datasets.folder import DatasetFolder
+from ..storage.datasets.layout import schema, short_hash
+
+if TYPE_CHECKING:  # these load FFmpeg and torch, which checking a bag does not need
+    from ..storage.datasets.episode_writer import EpisodeWriter
+    from ..storage.video import VideoWriter
+
+
+class Output(ABC):
+    """Takes the steps of a bag's episodes, each with its images."""
+
+    takes_interleaved_steps = True  # of several sims; within an episode they always come in order
+
+    def wants(self, stored: BagEpisode) -> bool:
+        """Whether it is to get this episode."""
+        return True
+
+    @abstractmethod
+    def add(self, stored: BagEpisode, observation: Observation) -> None:
+        """Take the episode's next step, from 0 to `stored.steps`."""
+
+    @abstractmethod
+    def finish(self, result: ReplayResult) -> ReplayResult:
+        """Complete what was written, and add it to the result."""
+
+    @abstractmethod
+    def abandon(self) -> None:
+        """Stop after an error. Whole episodes are kept."""
+
+
+class VideoOutput(Output):
+    """An MP4 for each episode. It overwrites none."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._writers: dict[str, VideoWriter] = {}
+        self._saved: list[Path] = []
+
+    @override
+    def add(self, stored: BagEpisode, observation: Observation) -> None:
+        from ..storage.video import VideoWriter, video_path
+
+        if observation.step == 0:
+            busy = {writer.path for writer in self._writers.values()}
+            names = numbered(video_path(self._folder, stored.key))
+            path = next(name for name in names if not name.exists() and name not in busy)
+            self._writers[stored.episode_id] = VideoWriter(path, stored.description, stored.episode_id)
+        self._writers[stored.episode_id].add(observation)
+        if observation.step == stored.steps:
+            writer = self._writers.pop(stored.episode_id)
+            writer.save()
+            self._saved.append(writer.path)
+            print(writer.path)
+
+    @override
+    def finish(self, result: ReplayResult) -> ReplayResult:
+        return replace(result, videos=tuple(self._saved))
+
+    @override
+    def abandon(self) -> None:
+        for writer in self._writers.values():
+            writer.abandon()
+
+
+class DatasetOutput(Output):
+    """A LeRobot dataset of the episodes that it does not have yet."""
+
+    def __init__(self, dataset: DatasetSpec, resume: bool, command: str, bag: Bag, chosen: list[BagEpisode]) -> None:
+        """`command` is the one that finishes the dataset if this is cut off."""
+        from ..storage.datasets.rows import fingerprint
+
+        self._dataset, self._command, self._bag = dataset, command, bag
+        first = chosen[0].description
+        for other in {id(stored.description): stored.description for stored in chosen}.values():
+            if changed := differences(schema(first, dataset), schema(other, dataset)):
+                raise UsageError(f"The bag's sims do not fit one dataset. Choose with --task. {changed[0]}")
+        self._folder = DatasetFolder(dataset, first, resume, command)
+        # An episode that ran twice with the same rows, as after a crash, is one episode.
+        index = self._folder.index()
+        taken = {(entry.key.task, entry.key.seed, entry.fingerprint) for entry in (*index.episodes, *index.removed)}
+        self._names: dict[str, str] = {}
+        for stored in chosen:
+            episode = bag.load(stored)
+            content = stored.key.task, stored.key.seed, fingerprint(episode.actions, episode.rewards, episode.digests)
+            if content not in taken and (stored.success or not dataset.only_successes):
+                self._names[stored.episode_id] = short_hash(content)
+                taken.add(content)
+        self._writers: dict[str, EpisodeWriter] = {}
+
+    @override
+    def wants(self, stored: BagEpisode) -> bool:
+        return stored.episode_id in self._names
+
+    @override
+    def add(self, stored: BagEpisode, observation: Observation) -> None:
+        from ..storage.datasets.episode_writer import EpisodeWriter
+
+        if observation.step == 0:
+            self._writers[stored.episode_id] = EpisodeWriter(self._dataset, stored.description)
+        self._writers[stored.episode_id].add(observation)
+        if observation.step == stored.steps:
+            self._writers[stored.episode_id].save(self._bag.load(stored).outcome, self._names[stored.episode_id])
+            del self._writers[stored.episode_id]
+
+    @override
+    def finish(self, result: ReplayResult) -> ReplayResult:
+        print(f"Wrote {self._folder.finish()} episodes: {self._folder.root}")
+        return replace(result, dataset=self._folder.root)
+
+    @override
+    def abandon(self) -> None:
+        for writer in self._writers.values():
+            writer.abandon()
+        if saved := self._folder.count():
+            say(f"{saved} saved episodes are kept. To finish the dataset:\n  {self._command}")

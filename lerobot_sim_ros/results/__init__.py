@@ -1,0 +1,1 @@
+"""From episodes to scores: aggregation, the result files, the report and comparison."""

@@ -1,0 +1,134 @@
+"""One rclpy node with its own context and executor, and the topics of the contract."""
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
+
+from .. import msg
+from .parameters import Value, from_parameters
+from .transport import configure_dds
+
+HEARTBEAT_S = 0.5
+
+type MessageInfo = dict[str, int]  # what rclpy passes beside a message: times in nanoseconds, and sequence numbers
+
+
+def latched(depth: int = 1) -> QoSProfile:
+    """QoS under which a late subscriber still gets the last `depth` messages."""
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A relative name, a message class, and a QoS profile or a queue depth."""
+
+    name: str
+    type: type
+    qos: QoSProfile | int = 10
+
+
+# Reliable, but KEEP_LAST: a stalled viewer loses messages and stalls nobody. The depth is well over a
+# recorder's window, so a recorder loses none.
+DESCRIPTION = Topic("description", msg.SimDescription, latched())
+OBSERVATION = Topic("observation", msg.Observation, QoSProfile(depth=64))
+ACTION = Topic("action", msg.ActionChunk, QoSProfile(depth=64))
+# A chunk sent before its publisher has matched a bag writer would miss the bag. The sim's echo is latched.
+ACCEPTED = Topic("accepted_action", msg.ActionChunk, latched(64))
+EPISODE = Topic("episode", msg.Episode, latched(4))
+PROGRESS = Topic("progress", msg.Progress, QoSProfile(depth=64))
+QUEUED = Topic("queued", msg.Queued)
+STATUS = Topic("status", msg.Status, QoSProfile(depth=8))
+
+
+class RosNode:
+    """Keeps DDS on this machine, and installs no signal handler. `arguments` is a ROS command line."""
+
+    def __init__(self, name: str, arguments: Sequence[str] = (), namespace: str | None = None) -> None:
+        configure_dds()
+        self._context = rclpy.Context()
+        # Nothing is logged through ROS, whose log file would need a home folder that can be written.
+        arguments = ["--ros-args", "--disable-external-lib-logs", "--", *arguments]
+        rclpy.init(args=arguments, context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        self.rclpy_node = rclpy.create_node(name, context=self._context, namespace=namespace, enable_rosout=False)
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.rclpy_node)
+        self.instance_id = f"{self.rclpy_node.get_fully_qualified_name()}#{uuid.uuid4().hex[:8]}"
+        self.started_at = time.monotonic()
+        self.running = True  # cleared by a signal; loops end on it, so that nothing is torn off in mid-write
+
+    @property
+    def namespace(self) -> str:
+        """After any remapping."""
+        return str(self.rclpy_node.get_namespace())
+
+    def config[T](self, config_class: type[T]) -> T:
+        """Declare the fields of a config dataclass as parameters, and read them."""
+
+        def declare(name: str) -> Value | None:
+            descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)
+            return self.rclpy_node.declare_parameter(name, None, descriptor).value
+
+        return from_parameters(config_class, declare)
+
+    # rclpy's default QoS warnings each add an entity to every wait, and so to the cost of every step.
+    def publisher(self, topic: Topic, namespace: str = "") -> Publisher:
+        """In this namespace, or by default the node's own."""
+        name, events = inside(namespace, topic.name), PublisherEventCallbacks(use_default_callbacks=False)
+        return self.rclpy_node.create_publisher(topic.type, name, topic.qos, event_callbacks=events)
+
+    def subscribe(self, topic: Topic, callback: Callable[..., None], namespace: str = "") -> Subscription:
+        """In this namespace, or by default the node's own. A callback may take a `MessageInfo` too."""
+        name, events = inside(namespace, topic.name), SubscriptionEventCallbacks(use_default_callbacks=False)
+        return self.rclpy_node.create_subscription(topic.type, name, callback, topic.qos, event_callbacks=events)
+
+    def spin(self, seconds: float) -> None:
+        """Run one callback, waiting for one for at most this long."""
+        self._executor.spin_once(seconds)
+
+    def linger(self, seconds: float) -> None:
+        """Run callbacks for this long, or until the node is told to stop."""
+        deadline = time.monotonic() + seconds
+        while self.running and (left := deadline - time.monotonic()) > 0:
+            self.spin(min(left, 0.1))
+
+    def status(self, role: str, **fields: object) -> msg.Status:
+        """This node's heartbeat."""
+        uptime_s = time.monotonic() - self.started_at
+        return msg.Status(role=role, instance_id=self.instance_id, uptime_s=uptime_s, **fields)
+
+    def close(self) -> None:
+        """Leave the ROS graph."""
+        self._executor.shutdown()
+        self.rclpy_node.destroy_node()
+        self._context.try_shutdown()
+        self._context.destroy()
+
+
+def inside(namespace: str, name: str) -> str:
+    """A name in a namespace; with none, relative to the node's own."""
+    return f"{namespace.rstrip('/')}/{name}" if namespace else name
+
+
+class Every:
+    """True when called, at most once in a period."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._next = seconds, 0.0
+
+    def __call__(self) -> bool:
+        """Whether the period has passed. If so, the next one begins."""
+        now = time.monotonic()
+        if now < self._next:
+            return False
+        self._next = now + self._seconds
+        return True

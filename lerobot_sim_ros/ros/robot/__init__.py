@@ -1,0 +1,1 @@
+"""The topics and commands that make a sim look like an ordinary robot."""

@@ -1,0 +1,131 @@
+"""Which nodes a run needs, with which parameters. It starts nothing: the program and the launch files share it."""
+
+import json
+import uuid
+from dataclasses import asdict, dataclass, replace
+
+from ..core.spec import Outputs, RunSpec
+from ..ros.nodes import bag_writer, evaluator, policy, sim
+from ..ros.parameters import Value, as_yaml, to_parameters
+from ..ros.transport import NETWORK_VARIABLE
+from ..ros.workers import WorkerSpec
+from .provenance import provenance
+
+ALONE = "/sim"
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """One process of a plan."""
+
+    executable: str  # also the node's name
+    namespace: str
+    parameters: dict[str, Value]
+    lead: bool = False  # the run ends, with its exit code, when this node does
+    forkable: bool = False  # it may start as a fork of the program, which has imported much of what it needs
+
+    def arguments(self) -> list[str]:
+        """Its command line, after the executable."""
+        pairs = [("-p", f"{name}:={as_yaml(value)}") for name, value in self.parameters.items()]
+        return ["--ros-args", "-r", f"__ns:={self.namespace}", *(word for pair in pairs for word in pair)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to run, as data."""
+
+    nodes: list[NodeSpec]
+    network: bool = False
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that each node must be given."""
+        return {NETWORK_VARIABLE: json.dumps(self.network)}
+
+    def parameter_file(self) -> str:
+        """What `ros2 run … --ros-args --params-file` takes."""
+        lines = []
+        for node in self.nodes:
+            lines += [f"{node.namespace.rstrip('/')}/{node.executable}:", "  ros__parameters:"]
+            lines += [f"    {name}: {as_yaml(value)}" for name, value in node.parameters.items()]
+        return "\n".join(lines) + "\n"
+
+
+def plan_eval(run: RunSpec) -> Plan:
+    """`run.resources.workers` sims with their agents, and an evaluator."""
+    workers = worker_spec(run, recorders=("bag",) if run.outputs.full_bag else ())
+    config = evaluator.Config(replace(run, agents=()), workers, {"agent": run.agent.identity()}, provenance(run))
+    # Filming a served simulator needs a client, whose threads do not survive a fork.
+    forkable = not (run.outputs.videos and run.benchmark.simulator.server)
+    lead = NodeSpec("evaluator", _root(run, workers.run_id), to_parameters(config), lead=True, forkable=forkable)
+    bag = _bag_writers(run, workers, f"{run.outputs.output_dir}/bag")
+    return Plan([*worker_nodes(run, workers), *bag, lead], run.resources.network)
+
+
+def plan_record(run: RunSpec) -> Plan:
+    """`run.resources.workers` sims with their agents and recorders, and a director. Or, attached, a recorder alone."""
+    from ..ros.nodes import director, recorder  # these import torch
+
+    outputs, resources = run.outputs, run.resources
+    alone = recorder.Config(outputs.dataset, sim_timeout_s=resources.sim_timeout_s)
+    if resources.attach:
+        total, command = outputs.recording.num_episodes or 0, outputs.recording.command
+        parameters = to_parameters(replace(alone, num_episodes=total, resume=outputs.resume, command=command))
+        return Plan([NodeSpec("recorder", resources.attach, parameters, lead=True, forkable=True)], resources.network)
+    workers = worker_spec(run, recorders=("recorder", "bag") if outputs.full_bag else ("recorder",))
+    parameters = to_parameters(replace(alone, run_id=workers.run_id))
+    recorders = [NodeSpec("recorder", name, parameters, forkable=True) for name in workers.sims]
+    config = director.Config(replace(run, agents=()), workers)
+    lead = NodeSpec("director", _root(run, workers.run_id), to_parameters(config), lead=True, forkable=True)
+    bag = _bag_writers(run, workers, str(outputs.dataset.bag_folder))
+    return Plan([*worker_nodes(run, workers, controls=True), *recorders, *bag, lead], resources.network)
+
+
+def plan_sim(run: RunSpec) -> Plan:
+    """A sim alone, for the user's own nodes."""
+    node = NodeSpec("sim", run.resources.namespace or ALONE, to_parameters(sim.Config(run)), lead=True)
+    return Plan([node], run.resources.network)
+
+
+def worker_spec(run: RunSpec, recorders: tuple[str, ...] = ()) -> WorkerSpec:
+    """Namespaces for `run.resources.workers` sims, under a new run id."""
+    run_id, count = uuid.uuid4().hex[:8], run.resources.workers or 1
+    root = _root(run, run_id)
+    sims = (root,) if count == 1 else tuple(f"{root.rstrip('/')}/sim_{i}" for i in range(count))
+    helpers = ("agent", *recorders) if run.agent.has_node else recorders
+    return WorkerSpec(sims, run_id, helpers, run.resources.sim_timeout_s)
+
+
+def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> list[NodeSpec]:
+    """The sims, and the policy nodes that drive them. `controls` lets a person end an episode."""
+    agent = run.agent
+    benchmark = replace(run.benchmark, privileged=agent.needs_privileged_state)
+    config = sim.Config(
+        replace(run, benchmark=benchmark, agents=(), outputs=Outputs()),
+        run_id=workers.run_id,
+        controls=controls,
+        echo_actions=run.outputs.full_bag,
+        agent={**agent.summary(), "allowed": run.allowed} if run.allowed else agent.summary(),
+        await_agent=not agent.has_node,
+        shared_agent=agent.on_gpu and len(workers.sims) > 1,
+    )
+    nodes = [NodeSpec("sim", name, to_parameters(config)) for name in workers.sims]
+    if agent.has_node:
+        groups = [workers.sims] if agent.on_gpu else [(name,) for name in workers.sims]
+        for sims in groups:
+            parameters = to_parameters(
+                policy.Config(agent.kind, asdict(agent), sims, workers.run_id, workers.timeout_s)
+            )
+            nodes.append(NodeSpec("policy", sims[0], parameters, forkable=agent.survives_fork))
+    return nodes
+
+
+def _root(run: RunSpec, run_id: str) -> str:
+    return run.resources.namespace or (f"/run_{run_id}" if run.agent.has_node else ALONE)
+
+
+def _bag_writers(run: RunSpec, workers: WorkerSpec, folder: str) -> list[NodeSpec]:
+    if not run.outputs.full_bag:
+        return []
+    parameters = to_parameters(bag_writer.Config(folder, workers.sims, workers.run_id))
+    return [NodeSpec("bag_writer", _root(run, workers.run_id), parameters)]

@@ -1,0 +1,185 @@
+"""Runs a plan as child processes. None outlives this one, and one that is killed is started again."""
+
+import os
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from contextlib import suppress
+from typing import IO, NoReturn
+
+from ..core.errors import INTERRUPTED, RunError, UsageError
+from ..core.process import ERROR_VARIABLE, PARENT_VARIABLE
+from ..ros import nodes
+from ..ros.transport import remove_dead_segments
+from .plan import NodeSpec, Plan
+
+GRACE_S = 3.0
+MOST_DEATHS, DEATHS_WITHIN_S = 5, 120.0
+LOG_TAIL_BYTES = 6000
+
+
+class RestartLimit:
+    """Tells a node that was killed from one that will never stay up."""
+
+    def __init__(self) -> None:
+        self._times: list[float] = []
+
+    def allow_restart(self) -> bool:
+        """Count a death, and say whether the node may start again."""
+        now = time.monotonic()
+        self._times = [*(then for then in self._times if now - then < DEATHS_WITHIN_S), now]
+        return len(self._times) < MOST_DEATHS
+
+
+class Child:
+    """One node's process, in a session of its own. A `quiet` one's output is shown only if it fails."""
+
+    def __init__(self, spec: NodeSpec, environment: dict[str, str], may_fork: bool, quiet: bool) -> None:
+        self.spec, self._may_fork, self.restarts = spec, may_fork, RestartLimit()
+        self._error = open(os.memfd_create("error", 0), "rb")  # noqa: SIM115  (in memory: the disk may be what is full)
+        self._environment = {
+            **environment,
+            PARENT_VARIABLE: str(os.getpid()),
+            ERROR_VARIABLE: str(self._error.fileno()),
+        }
+        # Simulators and encoders print a lot. It is shown only if the node fails.
+        self._log: IO[bytes] | None = tempfile.TemporaryFile() if quiet else None  # noqa: SIM115
+        self.start()
+
+    def start(self) -> None:
+        """Start the node, for the first time or again."""
+        self._code: int | None = None
+        sys.stdout.flush()
+        sys.stderr.flush()
+        outputs = [(self._log.fileno(), target) for target in (1, 2)] if self._log else []
+        if self._may_fork and self.spec.forkable:
+            self.pid = os.fork()
+            if self.pid == 0:
+                self._become_node(outputs)
+            return
+        command = [sys.executable, "-P", "-m", nodes.__name__, self.spec.executable, *self.spec.arguments()]
+        actions: list[tuple[int, ...]] = [(os.POSIX_SPAWN_DUP2, *pair) for pair in outputs]
+        environment = {**os.environ, **self._environment}
+        self.pid = os.posix_spawn(sys.executable, command, environment, file_actions=actions, setsid=True)
+
+    def _become_node(self, outputs: list[tuple[int, int]]) -> NoReturn:
+        code = 1
+        try:
+            os.setsid()  # Ctrl-C reaches the supervisor alone, which then stops the nodes
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, signal.SIG_DFL)
+            for source, target in outputs:
+                os.dup2(source, target)
+            os.environ.update(self._environment)
+            with open("/proc/self/comm", "w") as name:  # for top and ps, which would show the parent's
+                name.write(self.spec.executable)
+            code = nodes.run_node(self.spec.executable, self.spec.arguments())
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(code)
+
+    def poll(self) -> int | None:
+        """The exit code, negative for a signal, or None while it runs."""
+        if self._code is None and os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            self.signal(signal.SIGKILL)  # whatever it started, while its id still cannot be reused
+            self._code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self._code
+
+    def signal(self, number: int) -> None:
+        """Send it a signal if it runs. SIGKILL also reaches whatever it started."""
+        if self._code is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+                if number == signal.SIGKILL:
+                    os.killpg(self.pid, number)
+
+    def failure(self, code: int) -> RunError:
+        """The error that the node reported, or else how it ended and its last output."""
+        log = ""
+        if self._log:
+            size = os.fstat(self._log.fileno()).st_size
+            log = os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(0, size - LOG_TAIL_BYTES)).decode(errors="replace")
+        self._error.seek(0)
+        message = os.fsdecode(self._error.read())
+        if not message or code < 0:
+            how = f"keeps dying of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+            message = f"The {self.spec.executable} node {how}.\n{log}"
+        return (UsageError if code == UsageError.exit_code else RunError)(message.strip())
+
+
+class Graph:
+    """The running processes of a plan."""
+
+    def __init__(self, plan: Plan, may_fork: bool = False, verbose: bool = False) -> None:
+        remove_dead_segments()
+        self.children: list[Child] = []
+        try:
+            for spec in plan.nodes:
+                self.children.append(Child(spec, plan.environment, may_fork, quiet=not (spec.lead or verbose)))
+        except BaseException:
+            self.close()
+            raise
+
+    def poll(self) -> int | None:
+        """The lead's exit code once it has one. Raises the error of any node that gives up."""
+        for child in self.children:
+            code = child.poll()
+            if code is None:
+                continue
+            name = child.spec.executable
+            if child.spec.lead and code < 0:
+                raise RunError(
+                    f"The {name} died of {signal.Signals(-code).name}. What finished is kept: --resume=true."
+                )
+            if child.spec.lead and code in (0, INTERRUPTED):
+                return code
+            if code > 0 or not child.restarts.allow_restart():
+                raise child.failure(code)
+            print(f"The {name} node in {child.spec.namespace} died. Starting it again.", file=sys.stderr)
+            remove_dead_segments()
+            child.start()
+        return None
+
+    def close(self, grace_s: float = GRACE_S) -> None:
+        """Ask the nodes to stop, and kill those that have not after `grace_s` seconds."""
+        deadline = time.monotonic() + grace_s
+        # The lead first, or it would take the sims' leaving for errors.
+        for group in ([c for c in self.children if c.spec.lead], self.children):
+            for child in group:
+                child.signal(signal.SIGTERM)
+            until = deadline if group is self.children else deadline - GRACE_S / 2
+            while any(child.poll() is None for child in group) and time.monotonic() < until:
+                time.sleep(0.005)
+        for child in self.children:
+            child.signal(signal.SIGKILL)
+        while any(child.poll() is None for child in self.children):
+            time.sleep(0.005)
+        remove_dead_segments()
+
+
+def run_plan(plan: Plan, verbose: bool = False) -> int:
+    """Until the lead ends or a signal comes. Returns 0 or INTERRUPTED, and raises a node's error."""
+    interrupts: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays nohup
+            signal.signal(number, lambda received, _: interrupts.append(received))
+    graph = Graph(plan, may_fork=True, verbose=verbose)
+    try:
+        code = None
+        while not interrupts and (code := graph.poll()) is None:
+            time.sleep(0.02)
+        if code is None and len(plan.nodes) == 1:
+            # Ctrl-C is how a node alone is meant to end, and a recorder then still has to merge.
+            graph.children[0].signal(signal.SIGTERM)
+            patience = time.monotonic() + (GRACE_S if plan.nodes[0].executable == "sim" else float("inf"))
+            while (code := graph.poll()) is None and len(interrupts) < 2 and time.monotonic() < patience:
+                time.sleep(0.02)
+            graph.children[0].signal(signal.SIGKILL)
+    finally:
+        graph.close()
+    return INTERRUPTED if code is None else code

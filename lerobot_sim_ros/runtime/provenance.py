@@ -1,0 +1,56 @@
+"""How and where a run was made."""
+
+import json
+import platform
+import subprocess
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, distribution, version
+from pathlib import Path
+
+from .. import __version__
+from ..core.privacy import without_paths
+from ..core.settings import Effect, Json, settings_with
+from ..core.spec import RunSpec
+from ..sim.benchmarks import is_built_in
+
+PACKAGES = ("lerobot", "torch", "torchvision", "numpy", "gymnasium", "mujoco", "ros-rclpy")
+
+
+def provenance(run: RunSpec) -> Json:
+    """For an evaluation that starts now, on this machine."""
+    packages = {}
+    for name in PACKAGES:
+        with suppress(PackageNotFoundError):
+            packages[name] = version(name)
+    return {
+        "version": __version__,
+        "commit": _commit(),
+        "started_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "python": platform.python_version(),
+        "machine": platform.machine(),
+        "packages": packages,
+        **run.agent.provenance(),
+        **settings_with(run, Effect.NOTED),
+        "replay_flags": _replay_flags(run),
+    }
+
+
+def _replay_flags(run: RunSpec) -> list[str]:
+    """A bag rebuilds built-in benchmarks only. A server's address is left out, because results get shared."""
+    if is_built_in(run.benchmark.simulator.sim):
+        return []
+    flags = run.benchmark.env_flags
+    return without_paths([f"--env.{name}={text}" for name, text in flags.items() if not name.startswith("server")])
+
+
+def _commit() -> str | None:
+    """Of the checkout that this runs from, or of the git URL that it was installed from."""
+    checkout = Path(__file__).parents[2]
+    with suppress(OSError, subprocess.CalledProcessError, PackageNotFoundError, KeyError):
+        if (checkout / ".git").exists():
+            command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+        origin = json.loads(distribution("lerobot_sim_ros").read_text("direct_url.json") or "{}")
+        return str(origin["vcs_info"]["commit_id"])
+    return None

@@ -1,0 +1,31 @@
+"""Plays given actions through a sim node of its own, for `check` to compare with direct stepping."""
+
+import uuid
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+
+from ..core.records import EpisodeKey, Floats, TimeStep
+from ..core.spec import Benchmark, BenchmarkSpec, RunSpec
+from ..ros.gym_env import RosSimEnv
+from ..ros.nodes import sim
+from ..ros.parameters import to_parameters
+from .plan import NodeSpec, Plan
+from .processes import Graph
+
+
+def play_through_ros(benchmark: Benchmark, key: EpisodeKey, actions: Sequence[Floats]) -> list[TimeStep]:
+    """What a client sees at the reset and after each action."""
+    namespace = f"/check_{uuid.uuid4().hex[:8]}"
+    config = sim.Config(RunSpec(BenchmarkSpec(benchmark), allowed=("fps",)), run_id="check")  # fps has its own rule
+    plan = Plan([NodeSpec("sim", namespace, to_parameters(config))])
+    with closing(Graph(plan)), closing(RosSimEnv(namespace, key.suite, key.task_id)) as env:
+        first, _ = env.reset(seed=key.seed, options={"episode_index": key.episode_index})
+        steps = [(first, 0.0, False, False, {"is_success": False}), *map(env.step, actions)]
+    time_steps = []
+    for observation, reward, terminated, truncated, info in steps:
+        images = {camera.name: observation.pop(camera.name) for camera in env.description.cameras}
+        vectors = {name: np.ravel(values) for name, values in observation.items()}
+        time_steps.append(TimeStep(vectors, images, "", reward, terminated, truncated, info["is_success"]))
+    return time_steps

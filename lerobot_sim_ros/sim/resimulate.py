@@ -1,0 +1,53 @@
+"""Applies an episode's recorded actions to a simulator and compares every step."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.errors import RunError
+from ..core.privacy import without_paths
+from ..core.records import Description, Episode, Observation, Outcome, Simulator, differences
+
+
+def resimulate(simulator: Simulator, recorded: Description, episode: Episode, images: bool) -> Iterator[Observation]:
+    """Yields each step once it has matched. Raises a RunError at the first that does not."""
+
+    def divergence(step: int, what: str, cause: str) -> RunError:
+        now = simulator.description
+        changed = differences(recorded.versions, {**now.versions, "lerobot_sim_ros": None})
+        changed = [line for line in changed if not line.startswith("lerobot_sim_ros") and "null" not in line]
+        options = [without_paths(side.settings["sim"].get("kwargs")) for side in (recorded, now)]
+        changed += differences(options[0], options[1], "setting")
+        likely = f"recorded against now, {'; '.join(changed)}" if changed else cause
+        return RunError(f"{episode.key} differs at step {step}: {what}.\nLikely cause: {likely}.")
+
+    width, steps = simulator.description.width, episode.steps
+    consistent = episode.actions.size == steps * width and episode.successes.size == steps
+    if not consistent or episode.digests.size < max(steps, 1) or not np.isfinite(episode.actions).all():
+        raise RunError(f"{episode.key} is damaged: it does not hold {steps} finite actions of width {width}.")
+    time_step = simulator.reset(episode.key, images)
+    if time_step.digest() != episode.digests[0]:
+        raise divergence(0, "the start state is another", "this simulator does not start from its seed alone")
+    yield Observation(episode.episode_id, episode.key, 0, time_step, action_due=True)
+    for step, action in enumerate(episode.actions.reshape(steps, width)):
+        time_step, last = simulator.step(action, images), step + 1 == steps
+        should_end = last and episode.outcome in (Outcome.TERMINATED, Outcome.TRUNCATED)
+        what = ""
+        if step + 1 < episode.digests.size and time_step.digest() != episode.digests[step + 1]:
+            what = "the state after its action is another"
+        elif not np.array_equal(np.float32(time_step.reward), episode.rewards[step], equal_nan=True):
+            what = f"its reward is {time_step.reward:.9g}, not {episode.rewards[step]:.9g}"
+        elif time_step.is_success != episode.successes[step]:
+            what = f"is_success is {time_step.is_success}, not {episode.successes[step]}"
+        elif (time_step.done and not last) or (
+            time_step.terminated != should_end and episode.outcome is Outcome.TERMINATED
+        ):
+            what = "the episode ends here" if time_step.done else "the episode does not end here"
+        elif last and episode.outcome is Outcome.UNSTABLE and not time_step.blow_up:
+            what = "the physics does not blow up here"
+        if what:
+            raise divergence(step, what, "the action was changed, or this machine's physics rounds differently")
+        if last and episode.outcome in (Outcome.CAPPED, Outcome.UNSTABLE):
+            time_step = replace(time_step, truncated=True)
+        yield Observation(episode.episode_id, episode.key, step + 1, time_step, action, action_due=not last)

@@ -1,0 +1,1 @@
+"""What a run leaves on disk: the journal, bags, videos and datasets. No ROS."""

@@ -1,0 +1,134 @@
+"""The raw messages of a bag, in any of the forms that `ros2 bag record` writes, whole or cut off."""
+
+import re
+import shutil
+import sqlite3
+import struct
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import zstandard
+from mcap.exceptions import EndOfFile, McapError
+from mcap.records import Channel, Message, Schema
+from mcap.stream_reader import StreamReader
+
+from ...core.errors import UsageError
+from ...core.files import read_yaml
+
+OUR_TYPES = "lerobot_sim_ros/msg/"
+LARGEST_RECORD = 1 << 30  # bytes
+_FILE_NAME = re.compile(r"[^.].*\.(mcap|db3)(\.zstd)?")
+
+
+@dataclass(frozen=True)
+class RawMessage:
+    """One message as a bag stores it. `time_ns` is when it was recorded, by the wall clock."""
+
+    topic: str
+    type: str  # such as lerobot_sim_ros/msg/Episode
+    time_ns: int
+    data: bytes  # CDR
+
+
+def bag_files(path: Path) -> list[Path]:
+    """Split files in recording order. `metadata.yaml` is not needed for that, and a kill leaves none."""
+    found = sorted(path.iterdir()) if path.is_dir() else [path]
+    files = [file for file in found if _FILE_NAME.fullmatch(file.name) and file.is_file()]
+    # rosbag2 deletes a file once it is compressed, so both are there only if that was interrupted.
+    files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(12), file.name))
+
+
+class BagReader:
+    """Takes a bag's folder, one of its files, or an evaluation's folder."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise UsageError(f"{path} does not exist.")
+        self.path = path / "bag" if (path / "bag").is_dir() and not bag_files(path) else path
+        self.files = bag_files(self.path)
+        if not self.files:
+            raise UsageError(f"{path} is not a bag: expected .mcap or .db3 files, plain or .zstd.")
+        self.cut_off: set[str] = set()
+        self._listed, self._counted = _read_metadata(self.files[0].with_name("metadata.yaml"))
+        absent = self._listed - {file.name.removesuffix(".zstd") for file in self.files}
+        if self.path.is_file() and absent:  # one of several files was asked for
+            absent, self._counted = set(), 0
+        self.damage: set[str] = {f"{name} is listed in metadata.yaml but missing" for name in absent}
+        self.topics: Counter[tuple[str, str]] = Counter()
+
+    def messages(self) -> Iterator[RawMessage]:
+        """Those of our types. Afterwards `topics` counts all, and `cut_off` and `damage` say what was unreadable."""
+        self.topics.clear()
+        for file in self.files:
+            try:
+                for message in _read(file):
+                    self.topics[message.topic, message.type] += 1
+                    if message.type.startswith(OUR_TYPES):
+                        yield _decompressed(message)
+            except (EndOfFile, struct.error):
+                if file.name.removesuffix(".zstd") in self._listed:  # a recorder writes metadata.yaml last
+                    self.damage.add(f"{file.name} is cut short, though metadata.yaml says that it was finished")
+                else:
+                    self.cut_off.add(file.name)
+            except (McapError, sqlite3.Error, zstandard.ZstdError, ValueError, KeyError, RuntimeError) as error:
+                self.damage.add(f"{file.name} is damaged or cut off ({error})")
+        if not self.damage and self.topics.total() < self._counted:
+            names = ", ".join(file.name for file in self.files)
+            self.damage.add(f"metadata.yaml counts {self._counted} messages, but {names} hold {self.topics.total()}")
+
+
+def _read_metadata(path: Path) -> tuple[set[str], int]:
+    """The files and the number of messages of a finished bag. None of either for one that was cut off."""
+    try:
+        information = read_yaml(path)["rosbag2_bagfile_information"]
+        names = {Path(name).name.removesuffix(".zstd") for name in information["relative_file_paths"]}
+        return names, int(information["message_count"])
+    except (UsageError, KeyError, TypeError, ValueError):
+        return set(), 0
+
+
+def _read(file: Path) -> Iterator[RawMessage]:
+    if file.name.endswith(".db3"):
+        yield from _read_sqlite(file)
+        return
+    with zstandard.open(file) if file.suffix == ".zstd" else file.open("rb") as stream:
+        if ".mcap" in file.suffixes[-2:]:
+            yield from _read_mcap(stream)
+            return
+        with tempfile.NamedTemporaryFile(suffix=".db3") as plain:
+            shutil.copyfileobj(stream, plain)
+            plain.flush()
+            yield from _read_sqlite(Path(plain.name))
+
+
+def _read_mcap(stream: IO[bytes]) -> Iterator[RawMessage]:
+    types: dict[int, str] = {0: ""}
+    channels: dict[int, Channel] = {}
+    for record in StreamReader(stream, validate_crcs=True, record_size_limit=LARGEST_RECORD).records:
+        if isinstance(record, Schema):
+            types[record.id] = record.name
+        elif isinstance(record, Channel):
+            channels[record.id] = record
+        elif isinstance(record, Message):
+            channel = channels[record.channel_id]
+            yield RawMessage(channel.topic, types[channel.schema_id], record.log_time, record.data)
+
+
+def _read_sqlite(file: Path) -> Iterator[RawMessage]:
+    query = "SELECT name, type, timestamp, data FROM messages JOIN topics ON topics.id = topic_id ORDER BY messages.id"
+    with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        yield from (RawMessage(*row) for row in database.execute(query))
+
+
+def _decompressed(message: RawMessage) -> RawMessage:
+    """Only `metadata.yaml` says that messages are compressed, but CDR never starts as zstd does."""
+    if not message.data.startswith(zstandard.FRAME_HEADER):
+        return message
+    data = zstandard.ZstdDecompressor().stream_reader(message.data).read(LARGEST_RECORD)
+    return RawMessage(message.topic, message.type, message.time_ns, data)

@@ -1,0 +1,182 @@
+"""Writes a rosbag2 in MCAP that other tools read without our package, and that survives a kill."""
+
+import io
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from mcap.reader import make_reader
+from mcap.summary import Summary
+from mcap.writer import Writer
+from ruamel.yaml import YAML
+
+from ...core.errors import UsageError
+from ...core.files import drafted, publish, write_text
+from ...core.settings import Json
+from .codec import typestore
+from .reader import OUR_TYPES, BagReader, RawMessage, bag_files
+
+LIBRARY = "lerobot_sim_ros"  # in the header of each file
+LATCHED_TYPES = {f"{OUR_TYPES}SimDescription", f"{OUR_TYPES}Episode"}
+
+
+def _yaml(content: object) -> str:
+    text, yaml = io.StringIO(), YAML(typ="safe", pure=True)
+    yaml.default_flow_style = False
+    yaml.dump(content, text)
+    return text.getvalue()
+
+
+def _qos(message_type: str) -> list[Json]:
+    """Without this, `ros2 bag play` does not latch the description."""
+    latched = message_type in LATCHED_TYPES
+    forever = {"sec": 9223372036, "nsec": 854775807}
+    return [
+        {
+            "history": "keep_last",
+            "depth": 1 if latched else 64,
+            "reliability": "reliable",
+            "durability": "transient_local" if latched else "volatile",
+            "liveliness": "automatic",
+            "avoid_ros_namespace_conventions": False,
+            **{name: dict(forever) for name in ("deadline", "lifespan", "liveliness_lease_duration")},
+        }
+    ]
+
+
+class McapFile:
+    """One split file of a bag, open for writing."""
+
+    def __init__(self, path: Path, first: Iterable[RawMessage] = ()) -> None:
+        """The file replaces `path` only once the `first` messages are durable in it."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".draft-{path.name}")
+        self._file = draft.open("wb")
+        self._writer = Writer(self._file)
+        self._writer.start(profile="ros2", library=LIBRARY)
+        self._channels: dict[str, int] = {}
+        self._schemas: dict[str, int] = {}
+        for message in first:
+            self.write(message)
+        self._writer.flush()
+        publish(draft, path)
+
+    def write(self, message: RawMessage) -> None:
+        """Append a message. It is durable only after `sync`."""
+        if message.type not in self._schemas:
+            definition, _ = typestore().generate_msgdef(message.type, ros_version=2)
+            self._schemas[message.type] = self._writer.register_schema(message.type, "ros2msg", definition.encode())
+        if message.topic not in self._channels:
+            metadata = {
+                "offered_qos_profiles": _yaml(_qos(message.type)),
+                "topic_type_hash": typestore().hash_rihs01(message.type),
+            }
+            schema = self._schemas[message.type]
+            self._channels[message.topic] = self._writer.register_channel(message.topic, "cdr", schema, metadata)
+        self._writer.add_message(self._channels[message.topic], message.time_ns, message.data, message.time_ns)
+
+    def sync(self) -> None:
+        """What was written before this survives a kill or a power cut."""
+        self._writer.flush()
+        os.fdatasync(self._file.fileno())
+
+    def close(self) -> None:
+        """Write the index, and make the file durable."""
+        self._writer.finish()
+        self._file.flush()
+        os.fdatasync(self._file.fileno())
+        self._file.close()
+
+
+def own_files(folder: Path) -> dict[int, Path]:
+    """A bag's files by number. Raises if another program wrote one: adding to that bag would rewrite it."""
+    if not folder.exists():
+        return {}
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is a file, but the bag is to go there. Move it, or choose another folder.")
+    files = {}
+    for path in bag_files(folder):
+        with path.open("rb") as file:
+            name, start = re.fullmatch(r"bag_(\d+)\.mcap", path.name), file.read(64)
+        if not name or LIBRARY.encode() not in start:
+            raise UsageError(f"lerobot_sim_ros did not write {path}, and adds only to its own bags. Move that file.")
+        files[int(name[1])] = path
+    return files
+
+
+def remove_own_files(folder: Path) -> None:
+    """For the bag of an earlier run that finished no episode. Raises, with none removed, if one is foreign."""
+    for path in own_files(folder).values():
+        path.unlink()
+
+
+def start_file(folder: Path, number: int | None = None, first: Iterable[RawMessage] = ()) -> McapFile:
+    """Open split file `number` of a bag, or a new one after those that are there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    own = own_files(folder)
+    if number is None:
+        seal(folder)
+        number = max(own, default=-1) + 1
+    (folder / "metadata.yaml").unlink(missing_ok=True)
+    return McapFile(folder / f"bag_{number}.mcap", first)
+
+
+def seal(folder: Path) -> None:
+    """Give an index to each file that a kill cut off, and describe the bag in `metadata.yaml`."""
+    files, counts = [], Counter[tuple[str, str]]()
+    for path in own_files(folder).values():
+        if (summary := _summary(path)) is None:
+            with drafted(path) as draft:
+                McapFile(draft, BagReader(path).messages()).close()
+            summary = _summary(path)
+        assert summary is not None and summary.statistics is not None
+        statistics = summary.statistics
+        for number, count in statistics.channel_message_counts.items():
+            channel = summary.channels[number]
+            counts[channel.topic, summary.schemas[channel.schema_id].name] += count
+        start, end = statistics.message_start_time, statistics.message_end_time
+        files.append((path.name, start, end, statistics.message_count))
+    if not files:
+        return
+    filled = [file for file in files if file[3]] or [("", time.time_ns(), time.time_ns(), 0)]
+
+    def span(start: int, end: int, count: int) -> Json:
+        times = {"starting_time": {"nanoseconds_since_epoch": start}, "duration": {"nanoseconds": end - start}}
+        return {**times, "message_count": count}
+
+    topics = [
+        {
+            "topic_metadata": {
+                "name": topic,
+                "type": kind,
+                "serialization_format": "cdr",
+                "offered_qos_profiles": _qos(kind),
+                "type_description_hash": typestore().hash_rihs01(kind),
+            },
+            "message_count": count,
+        }
+        for (topic, kind), count in counts.items()
+    ]
+    information = {
+        "version": 9,
+        "storage_identifier": "mcap",
+        "ros_distro": "jazzy",
+        "compression_format": "",
+        "compression_mode": "",
+        "custom_data": None,
+        **span(min(file[1] for file in filled), max(file[2] for file in filled), counts.total()),
+        "topics_with_message_count": topics,
+        "relative_file_paths": [name for name, *_ in files],
+        "files": [{"path": name, **span(start, end, count)} for name, start, end, count in files],
+    }
+    write_text(folder / "metadata.yaml", _yaml({"rosbag2_bagfile_information": information}))
+
+
+def _summary(path: Path) -> Summary | None:
+    with path.open("rb") as file, suppress(Exception):  # the end of a cut-off file is arbitrary bytes
+        return make_reader(file).get_summary()
+    return None

@@ -1,0 +1,46 @@
+"""Writes, merges and reads two made-up episodes, so that what cannot be stored is found before a real one runs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from lerobot.datasets.feature_utils import features_equal_for_merge
+
+from ...core.errors import UsageError, explain
+from ...core.records import Description, EpisodeKey, Observation, Outcome, TimeStep, differences
+from ...core.spec import DatasetSpec
+from .episode_writer import EpisodeWriter
+from .layout import PARTS, STAGING, Index, schema
+from .merging import merge, missing_videos, scratch_folder
+from .rows import read_info
+
+
+def rehearse(options: DatasetSpec, description: Description, finished: Path | None) -> None:
+    """`finished` is the dataset that the episodes are to be added to."""
+    if finished and (missing := missing_videos(finished)):
+        raise UsageError(f"{missing[0]} is missing, so its dataset cannot be extended. Put that file back.")
+    images = {camera.name: np.zeros(camera.shape, np.uint8) for camera in description.cameras}
+    vectors = {f.name: np.zeros(f.shape, np.float32).ravel() for f in description.features if not f.is_image}
+    time_step, action = TimeStep(vectors, images, "rehearsal"), np.zeros(description.width, np.float32)
+    index, parts = Index(schema(description, options)), []
+    with scratch_folder(None) as scratch:
+        trial = replace(options, root=str(scratch / "trial"))
+        (trial.folder / STAGING / PARTS).mkdir(parents=True)
+        try:
+            for steps in (1, 2):
+                writer, key = EpisodeWriter(trial, description), EpisodeKey(*description.tasks[0], 0, 0)
+                for step in range(steps + 1):
+                    writer.add(Observation("", key, step, time_step, action))
+                writer.save(Outcome.CAPPED, str(steps))
+                parts.append(trial.folder / STAGING / PARTS / str(steps))
+                index.extend(Index.read(parts[-1]), len(parts) - 1)
+            features = read_info(merge(options.repo_id, None, parts, index, scratch))["features"]
+        except Exception as error:
+            shapes = ", ".join(f"{f.name} {f.dtype} {f.shape}" for f in description.features)
+            raise UsageError(
+                f"lerobot cannot store these observations with these --dataset.* flags: {shapes}\n"
+                f"{explain(error.__cause__ or error)}\nAnother codec, or --dataset.video=false, may take them."
+            ) from error
+    if finished and not features_equal_for_merge(present := read_info(finished)["features"], features):
+        changed = differences(sorted(present), sorted(features), "features") or differences(present, features)
+        raise UsageError(f"{finished} was edited, and new episodes no longer fit it:\n  " + "\n  ".join(changed))

@@ -1,0 +1,115 @@
+"""A dataset's rows as arrays, an episode at a time, and the fingerprint by which an episode is known again."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as arrow
+import pyarrow.parquet as parquet
+from numpy.typing import NDArray
+
+from ...core.errors import UsageError
+from ...core.records import Floats, TimeStep
+from ...core.settings import Json
+
+INFO = "meta/info.json"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One episode. A dataset has no observation after the last action, so it has one digest fewer than a bag."""
+
+    file: Path
+    actions: Floats  # flat
+    rewards: Floats
+    successes: NDArray[np.bool_]
+    digests: NDArray[np.uint64]
+
+    @property
+    def fingerprint(self) -> str:
+        """See the function of this name."""
+        return fingerprint(self.actions, self.rewards, self.digests)
+
+
+def fingerprint(actions: Floats, rewards: Floats, digests: NDArray[np.uint64]) -> str:
+    """The same for an episode in a bag and in a dataset, wherever in it the episode stands."""
+    return hashlib.sha256(actions.tobytes() + rewards.tobytes() + digests[: len(rewards)].tobytes()).hexdigest()[:20]
+
+
+def read_info(root: Path) -> Json:
+    """The features and totals in a dataset's `meta/info.json`."""
+    try:
+        info = dict(json.loads((root / INFO).read_bytes()))
+        return {name: info[name] for name in ("features", "total_episodes", "total_frames")}
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UsageError(f"Cannot read {root / INFO}: {error!r}") from error
+
+
+def read_episodes(root: Path, features: Json) -> Iterator[Rows]:
+    """In order. `features` are those that were recorded; columns that were added since are left out."""
+    if removed := features.keys() - read_info(root)["features"].keys():
+        raise UsageError(f"{root} was edited: it no longer has {', '.join(sorted(removed))}.")
+    cameras = {name for name, feature in features.items() if feature["dtype"] in ("video", "image")}
+    vectors = [name for name in features if name.startswith("observation.") and name not in cameras]
+    episodes = frames = 0
+    for file in data_files(root):
+        columns = read_columns(file, ["episode_index", "action", "next.reward", "next.success", *vectors])
+        numbers = columns["episode_index"].ravel()
+        for rows in np.split(np.arange(len(numbers)), np.flatnonzero(np.diff(numbers)) + 1):
+            if numbers[rows[0]] != episodes:
+                raise UsageError(f"{root} is damaged: episode {episodes} is not in its data files.")
+            observations = (TimeStep({name: columns[name][row].astype(np.float32) for name in vectors}) for row in rows)
+            yield Rows(
+                file,
+                columns["action"][rows].astype(np.float32).ravel(),
+                columns["next.reward"][rows].astype(np.float32).ravel(),
+                columns["next.success"][rows].ravel(),
+                np.array([time_step.digest() for time_step in observations], np.uint64),
+            )
+            episodes, frames = episodes + 1, frames + len(rows)
+    if frames != (listed := read_info(root)["total_frames"]):
+        raise UsageError(f"{root} is damaged: its data files hold {frames} frames, but {INFO} counts {listed}.")
+
+
+def data_files(root: Path) -> list[Path]:
+    """The parquet files with a row for each frame, in order."""
+    return sorted(root.glob("data/chunk-*/file-*[0-9].parquet"))
+
+
+def episode_files(root: Path) -> list[Path]:
+    """The parquet files with a row for each episode, in order."""
+    return sorted(root.glob("meta/episodes/chunk-*/file-*[0-9].parquet"))
+
+
+def read_table(file: Path, names: list[str] | None = None) -> arrow.Table:
+    """An Arrow table of these columns, or of all."""
+    with file.open("rb") as content:
+        return parquet.ParquetFile(content).read(names)
+
+
+def read_columns(file: Path, names: list[str]) -> dict[str, NDArray[Any]]:
+    """Each as rows x components."""
+    try:
+        table = read_table(file, names)
+        return {name: as_matrix(table[name]) for name in names}
+    except (OSError, ValueError, KeyError) as error:
+        raise UsageError(f"Cannot read {file}: {error}") from error
+
+
+def as_matrix(column: arrow.ChunkedArray) -> NDArray[Any]:
+    """Of shape (rows, components), however deeply the column's lists are nested."""
+    values = plain_lists(column).combine_chunks()
+    while arrow.types.is_nested(values.type):
+        values = values.flatten()
+    return np.asarray(values.to_numpy(zero_copy_only=False)).reshape(len(column), -1)
+
+
+def plain_lists(column: arrow.ChunkedArray) -> arrow.ChunkedArray:
+    """A feature of two or more dimensions is stored as an extension type around nested lists."""
+    if isinstance(column.type, arrow.BaseExtensionType):
+        return arrow.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
+    return column

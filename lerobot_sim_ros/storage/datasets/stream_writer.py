@@ -1,0 +1,81 @@
+"""Saves the episodes of a live sim as parts of a dataset."""
+
+import time
+from collections.abc import Callable, Iterable
+
+from ...core.assembler import EpisodeAssembler, Lost
+from ...core.records import Description, Episode, EpisodeKey, Observation, Outcome, Settled
+from ...core.spec import DatasetSpec
+from .episode_writer import EpisodeWriter
+from .layout import short_hash
+
+
+class StreamWriter:
+    """Writes one episode at a time, and tells `on_settled` what became of each, by its id and key."""
+
+    def __init__(
+        self,
+        dataset: DatasetSpec,
+        description: Description,
+        by_key: bool,
+        on_settled: Callable[[str, EpisodeKey, Settled], None],
+    ) -> None:
+        """`by_key`: one episode for each key, in key order. Otherwise every episode, in order of arrival."""
+        self.description = description
+        self._dataset, self._by_key, self._on_settled = dataset, by_key, on_settled
+        self._assembler = EpisodeAssembler[Episode]()
+        self._writer: EpisodeWriter | None = None
+
+    def observe(self, observation: Observation) -> None:
+        """Take a message of `observation`, as it came."""
+        self._handle(self._assembler.observe(observation, len(self.description.cameras)))
+        # Playback may lose the end, and nobody sends it again. A run's sim may yet end it with an error.
+        last = self._writer.latest if self._writer else None
+        if last and last.time_step.done and not self._by_key:
+            self._finish(Outcome.TERMINATED if last.time_step.terminated else Outcome.TRUNCATED)
+
+    def end(self, episode: Episode) -> None:
+        """Take a message of `episode`."""
+        self._handle(self._assembler.end(episode))
+
+    def close(self) -> None:
+        """Report each episode that has not arrived whole."""
+        self._settle_open_episode(Settled.LOST)
+        for episode in self._assembler.waiting_ends:
+            if episode.outcome.whole:
+                self._on_settled(episode.episode_id, episode.key, Settled.LOST)
+
+    def _handle(self, events: Iterable[Observation | Episode | Lost]) -> None:
+        for event in events:
+            if self._writer and self._writer.latest and self._writer.latest.episode_id != event.episode_id:
+                self._settle_open_episode(Settled.LOST)
+            if isinstance(event, Observation):
+                self._writer = self._writer or EpisodeWriter(self._dataset, self.description)
+                self._writer.add(event)
+            elif isinstance(event, Episode):
+                self._finish(event.outcome)
+            elif self._writer:
+                self._settle_open_episode(Settled.LOST)
+            else:
+                self._on_settled(event.episode_id, event.key, Settled.LOST)
+
+    def _finish(self, outcome: Outcome) -> None:
+        writer = self._writer
+        assert writer is not None and writer.latest is not None
+        if not outcome.whole or not writer.latest.step or (self._dataset.only_successes and not writer.success):
+            self._settle_open_episode(Settled.SKIPPED)
+            return
+        if self._by_key:
+            writer.save(outcome)
+        else:
+            writer.save(outcome, short_hash(writer.latest.episode_id), [time.time_ns()])
+        self._settle_open_episode(Settled.SAVED)
+
+    def _settle_open_episode(self, how: Settled) -> None:
+        writer, self._writer = self._writer, None
+        if writer is None or writer.latest is None:
+            return
+        if how is not Settled.SAVED:
+            writer.abandon()
+        self._assembler.close(writer.latest.episode_id)
+        self._on_settled(writer.latest.episode_id, writer.latest.key, how)

@@ -1,0 +1,155 @@
+"""An evaluation's durable record: a header line, then one JSON line for each finished episode."""
+
+import base64
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ..core.errors import UsageError
+from ..core.files import drafted, write_text
+from ..core.header import EpisodeGrid, Header
+from ..core.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome, differences
+from ..core.settings import Json
+
+JOURNAL_FORMAT = 2
+_ARRAYS = {"actions": "<f4", "rewards": "<f4", "successes": "?", "digests": "<u8", "inference_ms": "<f4"}
+
+
+def _header_line(header: Header) -> str:
+    content = {
+        "format_version": JOURNAL_FORMAT,
+        "description": header.description.to_json(),
+        "protocol": asdict(header.grid),
+        "settings": header.settings,
+        "provenance": header.provenance,
+        "smoke": header.smoke,
+        "shard": header.shard,
+    }
+    return json.dumps(content) + "\n"
+
+
+class Journal:
+    """Episodes stay on disk. Only each one's key and offset is kept in memory."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._offsets: dict[EpisodeKey, int] = {}
+        self.elapsed_s: dict[EpisodeKey, float] = {}  # each episode's share of the run's wall time
+        try:
+            with path.open("rb") as lines:
+                self.header = self._read_header(lines.readline())
+                self._end = lines.tell()
+                for number, line in enumerate(lines, start=2):
+                    if not line.endswith(b"\n"):
+                        break  # cut off by a kill, and so never reported as finished
+                    if line.strip():
+                        episode, elapsed_s = self._decode(line, number)
+                        self._offsets.setdefault(episode.key, self._end)
+                        self.elapsed_s.setdefault(episode.key, elapsed_s)
+                    self._end += len(line)
+        except OSError as error:
+            raise UsageError(f"Cannot read the journal {path}: {error.strerror}") from error
+
+    @classmethod
+    def create(cls, path: Path, header: Header) -> Self:
+        """One without episodes, which replaces any file at the path."""
+        write_text(path, _header_line(header))
+        return cls(path)
+
+    def resumed(self, asked: Header) -> "Journal":
+        """This journal in today's format, for a run with that header. Raises if its episodes would be others."""
+        header, agent = self.header, asked.settings["agent"]
+        allowed = sorted({*header.provenance.get("allowed", ()), *asked.provenance.get("allowed", ())})
+        provenance = {**header.provenance, "allowed": allowed}
+        if self.format_version == 1 and "base_sha256" in agent:  # it did not store which base an adapter had
+            with_base = {**header.settings["agent"], "base_sha256": agent["base_sha256"]}
+            header = replace(header, settings={**header.settings, "agent": with_base})
+            provenance["episodes_with_unchecked_base"] = len(self)
+        changed = differences(header.identity(), asked.identity()) + differences(header.shard, asked.shard, "shard")
+        if changed:
+            raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
+        header = replace(header, description=asked.description, provenance=provenance)
+        if _header_line(header) == _header_line(self.header) and self.format_version == JOURNAL_FORMAT:
+            return self
+        with self.path.open("rb") as old, drafted(self.path) as draft, draft.open("wb") as new:
+            old.readline()
+            new.write(_header_line(header).encode())
+            shutil.copyfileobj(old, new)
+        return Journal(self.path)
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __contains__(self, key: EpisodeKey) -> bool:
+        return key in self._offsets
+
+    def missing(self) -> list[EpisodeKey]:
+        """The planned episodes that it lacks, in key order."""
+        return [key for key in self.header.planned_keys() if key not in self]
+
+    def add(self, episode: Episode, elapsed_s: float) -> bool:
+        """Make an episode durable. False if its key is there already: the first one wins."""
+        if episode.key in self:
+            return False
+        arrays = {name: getattr(episode, name).astype(dtype).tobytes() for name, dtype in _ARRAYS.items()}
+        content = {**asdict(episode), **{name: base64.b64encode(raw).decode() for name, raw in arrays.items()}}
+        content["effort"], content["elapsed_s"] = content.pop("stats"), elapsed_s
+        line = json.dumps({**content, "crc32": _checksum(content)}).encode() + b"\n"
+        with self.path.open("r+b") as file:
+            file.truncate(self._end)
+            file.seek(self._end)
+            file.write(line)
+            file.flush()
+            os.fdatasync(file.fileno())
+        self._offsets[episode.key], self.elapsed_s[episode.key] = self._end, elapsed_s
+        self._end += len(line)
+        return True
+
+    def episodes(self) -> Iterator[Episode]:
+        """In key order."""
+        return (self.episode(key) for key in self.header.planned_keys() if key in self)
+
+    def episode(self, key: EpisodeKey) -> Episode:
+        """Read from disk. The key must be in the journal."""
+        with self.path.open("rb") as file:
+            file.seek(self._offsets[key])
+            return self._decode(file.readline(), 0)[0]
+
+    def _read_header(self, line: bytes) -> Header:
+        try:
+            content = json.loads(line)
+            if (version := content.pop("format_version")) > JOURNAL_FORMAT:
+                raise UsageError(f"{self.path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
+            self.format_version: int = version
+            description, grid = Description.from_json(content.pop("description")), content.pop("protocol")
+            return Header(description, EpisodeGrid(**grid), shard=tuple(content.pop("shard")), **content)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(f"{self.path} does not start with a journal's header ({error!r})") from error
+
+    def _decode(self, line: bytes, number: int) -> tuple[Episode, float]:
+        try:
+            content = json.loads(line)
+            if content.pop("crc32") != _checksum(content):
+                raise ValueError("wrong checksum")
+            for name, dtype in _ARRAYS.items():
+                content[name] = np.frombuffer(base64.b64decode(content[name]), dtype)
+            key, outcome, stats = content.pop("key"), content.pop("outcome"), content.pop("effort")
+            # A line of format 1 has only its own wall time, during which the other workers ran too.
+            elapsed_s = content.pop("elapsed_s", stats["wall_s"] / self.header.provenance.get("workers", 1))
+            episode = Episode(key=EpisodeKey(**key), outcome=Outcome(outcome), stats=EpisodeStats(**stats), **content)
+            return episode, elapsed_s
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UsageError(
+                f"Line {number} of {self.path} is damaged ({error}). Delete that line, and --resume=true runs it again."
+            ) from error
+
+
+def _checksum(content: Json) -> int:
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())

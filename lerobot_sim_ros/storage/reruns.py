@@ -1,0 +1,34 @@
+"""`reruns.jsonl`: each try of an episode that ended in an error, and so was not the one that is scored."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from ..core.errors import UsageError
+from ..core.files import RERUNS
+from ..core.records import EpisodeKey, Rerun
+
+
+def add_reruns(folder: Path, reruns: Iterable[Rerun]) -> None:
+    """Append to the file in an evaluation's folder."""
+    # Each line starts with its newline, so that one which a kill cut off spoils no other.
+    if lines := "".join(f"\n{json.dumps(asdict(rerun))}" for rerun in reruns):
+        with (folder / RERUNS).open("a", encoding="utf-8") as file:
+            file.write(lines)
+
+
+def read_reruns(folder: Path) -> list[Rerun]:
+    """In the order in which they happened. A line that a kill cut off is left out."""
+    path = folder / RERUNS
+    if not path.exists():
+        return []
+    reruns = []
+    for line in path.read_bytes().splitlines():
+        if line.rstrip().endswith(b'"}'):
+            try:
+                content = json.loads(line)
+                reruns.append(Rerun(EpisodeKey(**content["key"]), content["reason"]))
+            except (ValueError, KeyError, TypeError) as error:
+                raise UsageError(f"{path} is damaged ({error!r}). Delete this line: {line[:80]!r}") from error
+    return reruns

@@ -1,0 +1,58 @@
+"""Which files of an evaluation's folder are ours. Others are never overwritten."""
+
+from pathlib import Path
+
+from ..core.errors import UsageError
+from ..core.files import JOURNAL, RERUNS, RESULT_FILES
+
+# What every release writes into each of its files, and lerobot-eval does not.
+_MARKS = {
+    JOURNAL: b'"protocol": {"n_episodes"',
+    "eval_info.json": b'"steps":',
+    "metrics.json": b'"comparable_with_lockstep":',
+    "report.html": b"<h2>Where the time went</h2>",
+}
+
+
+def has_episodes(folder: Path) -> bool:
+    """Whether the folder's journal has anything after its header."""
+    if not (folder / JOURNAL).is_file():
+        return False
+    with (folder / JOURNAL).open("rb") as lines:
+        lines.readline()
+        return bool(lines.readline())
+
+
+def refuse_overwriting(folder: Path, resume: bool) -> None:
+    """A journal without an episode is no result, so a new run may replace it and what belongs to it."""
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"--output_dir={folder} is a file, not a folder.")
+    refuse_foreign_results(folder)
+    if has_episodes(folder):
+        if not resume:
+            advice = "Add --resume=true to finish that run, or choose another --output_dir."
+            raise UsageError(f"{folder} already holds results. {advice}")
+        return
+    replaceable = {JOURNAL, RERUNS, "bag"} if (folder / JOURNAL).is_file() else set()
+    if in_the_way := [path for path in [*_results(folder), *folder.glob("bag")] if path.name not in replaceable]:
+        raise UsageError(f"{folder} already holds results ({in_the_way[0].name}). Choose another --output_dir.")
+
+
+def refuse_foreign_results(folder: Path) -> None:
+    """Raise if a file that an evaluation would write is there, and another program's."""
+    for path in _results(folder):
+        if path.name in _MARKS and not _is_ours(path):
+            raise UsageError(
+                f"{folder} already holds results of another program: {path.relative_to(folder)}. "
+                "Move that file, or choose another --output_dir."
+            )
+
+
+def _results(folder: Path) -> list[Path]:
+    named = [folder / name for name in RESULT_FILES if (folder / name).exists()]
+    return [*named, *folder.glob("latency_*ms/eval_info.json")]
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as lines:
+        return any(_MARKS[path.name] in line for line in lines)

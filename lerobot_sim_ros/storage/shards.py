@@ -1,0 +1,56 @@
+"""Joins the journals of `eval --shard=I/N` into the journal of the whole run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.errors import UsageError
+from ..core.files import JOURNAL, RERUNS, drafted
+from ..core.records import differences
+from .journal import Journal
+from .reruns import add_reruns, read_reruns
+
+
+def read_shards(folders: Sequence[Path]) -> list[Journal]:
+    """Refuses mixed settings, overlaps and gaps."""
+    journals = [Journal(folder / JOURNAL) for folder in folders]
+    first = journals[0].header
+    for folder, journal in zip(folders, journals, strict=True):
+        mixed = differences(first.identity(), journal.header.identity())
+        mixed += differences(first.shard[1], journal.header.shard[1], "number of shards")
+        if mixed:
+            raise UsageError(f"{folders[0]} and {folder} have different settings:\n  " + "\n  ".join(mixed))
+        if missing := journal.missing():
+            raise UsageError(f"{folder} lacks {len(missing)} episodes, such as {missing[0]}. Resume that shard first.")
+    count = first.shard[1]
+    given = Counter(journal.header.shard[0] for journal in journals)
+    if twice := [f"{index}/{count}" for index, times in given.items() if times > 1]:
+        raise UsageError(f"The shards overlap: {', '.join(twice)} given more than once.")
+    if gaps := [f"{index}/{count}" for index in range(count) if index not in given]:
+        raise UsageError(f"The shards have a gap: {', '.join(gaps)} missing.")
+    return journals
+
+
+def join_shards(journals: Sequence[Journal], folder: Path) -> Journal:
+    """Write the whole run's journal and reruns into a folder."""
+    first = journals[0].header
+    each = [journal.header.provenance for journal in journals]
+    provenance = {
+        **first.provenance,
+        "merged_from": [journal.path.parent.absolute().name for journal in journals],
+        "allowed": sorted({name for shard in each for name in shard.get("allowed", ())}),
+    }
+    if unchecked := sum(shard.get("episodes_with_unchecked_base", 0) for shard in each):
+        provenance["episodes_with_unchecked_base"] = unchecked
+    header = replace(first, shard=(0, 1), provenance=provenance, smoke=any(j.header.smoke for j in journals))
+    with drafted(folder / JOURNAL) as draft:
+        whole = Journal.create(draft, header)
+        for journal in journals:
+            for episode in journal.episodes():
+                whole.add(episode, journal.elapsed_s[episode.key])
+    (folder / RERUNS).unlink(missing_ok=True)  # of an earlier run that finished no episode
+    for journal in journals:
+        planned = set(journal.header.planned_keys())
+        add_reruns(folder, (rerun for rerun in read_reruns(journal.path.parent) if rerun.key in planned))
+    return Journal(folder / JOURNAL)
