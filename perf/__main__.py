@@ -22,8 +22,9 @@ arguments = parser.parse_args()
 
 options = {"episodes": arguments.episodes, "cap": arguments.cap, "peers": arguments.peers, "device": arguments.device}
 measurements = {name: partial(against_lerobot.measure, name, **options) for name in against_lerobot.ROWS}
-others = (timing.bridge, timing.realtime, timing.idle, timing.help_text, long_runs.soak, long_runs.record)
-measurements |= {function.__name__: function for function in (*others, long_runs.record_soak, long_runs.checking)}
+others = [timing.bridge, timing.realtime, timing.idle, timing.quick_start, timing.help_text]
+others += [long_runs.soak, long_runs.record, long_runs.record_soak, long_runs.checking]
+measurements |= {function.__name__: function for function in others}
 for name in set(arguments.names) - measurements.keys():
     parser.error(f"unknown measurement {name}; choose from {', '.join(measurements)}")
 for name in arguments.names or measurements:

@@ -1,4 +1,4 @@
-"""The bridge's round trip, the real-time rate, an idle sim, and `--help`."""
+"""The bridge's round trip, the real-time rate, an idle sim, a quick start, and `--help`."""
 
 import json
 import statistics
@@ -46,6 +46,32 @@ def idle(folder: Path) -> dict[str, Any]:
         used = sum(sum(process.cpu_times()[:2]) for process in processes) - before
         program.terminate()
     return {"percent_of_a_core": 100 * used / 20}
+
+
+def quick_start(folder: Path) -> dict[str, Any]:
+    """A short run without a checkpoint, from its second time on, against importing lerobot's policies. Target: 0.25."""
+    flags = ["--env.type=pusht", "--agent=random", "--eval.n_episodes=1", "--eval.max_episode_steps=30"]
+    program = ["env", f"XDG_CACHE_HOME={folder / 'cache'}", OURS, "eval", *flags]
+    first = timed([*program, f"--output_dir={folder / 'first'}"]).seconds
+    ours, peer = [], []
+    for number in range(5):
+        ours.append(timed([*program, f"--output_dir={folder / str(number)}"]).seconds)
+        peer.append(timed([sys.executable, "-c", "import lerobot.policies"]).seconds)
+    began = time.perf_counter()
+    with subprocess.Popen(
+        [*program, f"--output_dir={folder / 'last'}"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ) as run:
+        run.stdout.readline()
+        first_line_s = time.perf_counter() - began
+        run.communicate()
+    return {
+        "first_run_s": first,
+        "first_line_s": first_line_s,
+        "seconds": statistics.median(ours),
+        "import_s": statistics.median(peer),
+        "ratio": statistics.median(ours) / statistics.median(peer),
+        "worst_ratio": max(ours) / min(peer),
+    }
 
 
 def help_text(folder: Path) -> dict[str, Any]:

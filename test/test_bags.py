@@ -10,11 +10,14 @@ import zstandard
 from harness import files
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
+from rclpy.serialization import deserialize_message
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
+from lerobot_sim_ros import msg
 from lerobot_sim_ros.core.errors import UsageError
-from lerobot_sim_ros.storage.bags.codec import typestore
+from lerobot_sim_ros.ros import convert
+from lerobot_sim_ros.storage.bags.codec import decode, encode_description, encode_episode, typestore
 from lerobot_sim_ros.storage.bags.contents import Bag
 from lerobot_sim_ros.storage.bags.reader import BagReader, RawMessage
 from lerobot_sim_ros.storage.bags.writer import seal, start_file
@@ -162,3 +165,20 @@ def test_a_new_file_follows_the_highest_number_and_a_foreign_bag_is_left_alone(f
             with pytest.raises(UsageError, match="did not write"):
                 start_file(theirs, number)
         assert files(theirs) == before
+
+
+def test_rclpy_and_rosbags_agree_on_every_message(messages):
+    """A bag is written by either, and read by `rosbags` here and by rclpy's C code in `ros2 bag play`."""
+    codecs = {
+        "SimDescription": (encode_description, convert.description_message),
+        "Episode": (encode_episode, convert.episode_message),
+        "Observation": (None, convert.observation_message),
+    }
+    compared = Counter()
+    for raw in messages:
+        if (name := raw.type.rpartition("/")[2]) in codecs:
+            (encode, to_rclpy), original = codecs[name], deserialize_message(raw.data, getattr(msg, name))
+            assert to_rclpy(decode(raw)) == original
+            assert not encode or deserialize_message(encode(raw.topic, decode(raw)).data, type(original)) == original
+            compared[name] += 1
+    assert compared.keys() == codecs.keys()

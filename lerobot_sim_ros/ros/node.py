@@ -19,6 +19,7 @@ from .parameters import Value, from_parameters
 from .transport import configure_dds
 
 HEARTBEAT_S = 0.5
+FIRST_HEARTBEAT_S = 0.05  # the first beats are lost if DDS has not matched yet, and a run waits for one
 
 type MessageInfo = dict[str, int]  # what rclpy passes beside a message: times in nanoseconds, and sequence numbers
 
@@ -122,13 +123,14 @@ def inside(namespace: str, name: str) -> str:
 class Every:
     """True when called, at most once in a period."""
 
-    def __init__(self, seconds: float) -> None:
-        self._seconds, self._next = seconds, 0.0
+    def __init__(self, seconds: float, at_first: float | None = None) -> None:
+        """With `at_first`, the period starts at that many seconds and doubles until it is `seconds`."""
+        self._seconds, self._period, self._next = seconds, at_first or seconds, 0.0
 
     def __call__(self) -> bool:
         """Whether the period has passed. If so, the next one begins."""
         now = time.monotonic()
         if now < self._next:
             return False
-        self._next = now + self._seconds
+        self._next, self._period = now + self._period, min(2 * self._period, self._seconds)
         return True

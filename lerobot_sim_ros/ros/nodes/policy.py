@@ -15,7 +15,18 @@ from ...core.records import Chunk, Observation, Outcome, no_floats
 from ...core.settings import Json
 from ...core.spec import SIM_TIMEOUT_S
 from .. import convert
-from ..node import ACTION, HEARTBEAT_S, OBSERVATION, QUEUED, STATUS, Every, MessageInfo, RosNode, inside
+from ..node import (
+    ACTION,
+    FIRST_HEARTBEAT_S,
+    HEARTBEAT_S,
+    OBSERVATION,
+    QUEUED,
+    STATUS,
+    Every,
+    MessageInfo,
+    RosNode,
+    inside,
+)
 from ..sim_client import await_description
 
 SERVICES = {Outcome.ENDED: "end_episode", Outcome.DISCARDED: "discard_episode", Outcome.REDO: "redo_episode"}
@@ -96,7 +107,7 @@ def run(node: RosNode, config: Config) -> int:
         return 0
     for driver, agent in zip(drivers, spec.make(description, len(drivers)), strict=True):
         driver.agent = agent
-    heartbeat = Every(HEARTBEAT_S)
+    heartbeat = Every(HEARTBEAT_S, FIRST_HEARTBEAT_S)
     while node.running:
         if heartbeat():
             for driver in drivers:

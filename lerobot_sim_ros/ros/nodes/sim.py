@@ -25,6 +25,7 @@ from ..node import (
     ACTION,
     DESCRIPTION,
     EPISODE,
+    FIRST_HEARTBEAT_S,
     HEARTBEAT_S,
     OBSERVATION,
     PROGRESS,
@@ -126,7 +127,8 @@ class SimNode:
 
     def serve(self) -> None:
         """Step and listen until the node is told to stop."""
-        listen, housekeeping, heartbeat = Every(DEAF_S), Every(HOUSEKEEPING_S), Every(HEARTBEAT_S - 0.05)
+        listen, housekeeping = Every(DEAF_S), Every(HOUSEKEEPING_S)
+        heartbeat = Every(HEARTBEAT_S - 0.05, FIRST_HEARTBEAT_S)
         while self._node.running:
             if housekeeping():
                 if heartbeat():

@@ -1,0 +1,93 @@
+"""The description of a run: what each field can change, and how it reaches the nodes."""
+
+import shutil
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
+from pathlib import Path
+
+import pytest
+from harness import PUSHT, drop_last_episode, essence, run
+from ruamel.yaml import YAML
+
+from lerobot_sim_ros import load_results
+from lerobot_sim_ros.agents.kinds import KINDS
+from lerobot_sim_ros.cli.commands import COMMANDS
+from lerobot_sim_ros.core import header
+from lerobot_sim_ros.core.errors import UsageError
+from lerobot_sim_ros.core.settings import Effect, effect_of, setting
+from lerobot_sim_ros.core.spec import BenchmarkSpec, RunSpec
+from lerobot_sim_ros.results import compare
+from lerobot_sim_ros.ros.nodes import bag_writer, director, evaluator, policy, recorder, sim
+from lerobot_sim_ros.ros.parameters import from_parameters, to_parameters
+from lerobot_sim_ros.storage.journal import Journal
+
+STORED = Path(__file__).with_name("stored")
+NODES = {
+    module.__name__.rpartition(".")[2]: module for module in (bag_writer, director, evaluator, policy, recorder, sim)
+}
+
+
+def test_every_setting_says_what_it_can_change_under_a_name_of_its_own():
+    spec = RunSpec()
+    parts = [spec.benchmark, spec.conditions, spec.episodes, spec.outputs, spec.resources]
+    grouping = {item.name for item in fields(spec) if effect_of(item) is None}
+    assert grouping == {"benchmark", "agents", "conditions", "episodes", "outputs", "resources"}
+    assert all(effect_of(item) for part in (*parts, *KINDS.values()) for item in fields(part))
+    names = [item.name for part in parts for item in fields(part)]
+    assert len(names) == len(set(names))  # stored settings are flat
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_flag_fills_a_field_of_its_own(name):
+    paths = [flag.to for flag in COMMANDS[name].flags if flag.to]
+    assert len(attrgetter(*paths, "__class__")(COMMANDS[name].request())) == len(set(paths)) + 1
+
+
+@dataclass(frozen=True)
+class WithGravity(BenchmarkSpec):
+    gravity: float = setting(Effect.SCORE, 9.8)
+    theme: str = setting(Effect.NONE, "light")
+
+
+def test_a_new_setting_is_stored_and_compared_by_its_effect_alone(monkeypatch, tmp_path):
+    for module in (header, compare):
+        monkeypatch.setattr(module, "RunSpec", lambda: RunSpec(WithGravity()))
+    journal = Journal(shutil.copy(STORED / "format_1/eval/journal.jsonl", tmp_path / "journal.jsonl"))
+
+    def asked(**changes):
+        spec = RunSpec(WithGravity(max_episode_steps=5, **changes), episodes=replace(RunSpec().episodes, n_episodes=2))
+        return header.Header.of(spec, journal.header.description, {"agent": {"kind": "random"}}, {})
+
+    assert len(journal.resumed(asked(theme="dark"))) == 2
+    with pytest.raises(UsageError, match=r"gravity: 9\.8 against 1\.6"):
+        Journal(journal.path).resumed(asked(gravity=1.6))
+    old = load_results(STORED / "format_1/eval")
+    new = replace(old, metrics={**old.metrics, "settings": asked(gravity=1.6).identity()})
+    with pytest.raises(UsageError, match=r"not comparable:\n  gravity: 9\.8 against 1\.6$"):
+        compare.Comparison.of(old, new)
+
+
+def test_the_nodes_take_every_parameter_that_0_1_0_printed():
+    configs = {}
+    for name, section in YAML(typ="safe").load(STORED / "parameters_0.1.0.yaml").items():
+        given = dict(section["ros__parameters"])
+        configs[name] = from_parameters(NODES[name.split("/")[-1]].Config, lambda key, left=given: left.pop(key, None))
+        assert not given and to_parameters(configs[name]).keys() >= section["ros__parameters"].keys()
+    scored, alone, recorded = (configs[name].run for name in ("/eval/evaluator", "/alone/sim", "/record/director"))
+    assert scored.stored_settings() == {
+        **{"n_episodes": 2, "seed": 7, "max_episode_steps": 5, "latencies_ms": (0, 50)},
+        **{"speed": 1, "full_bag": True},
+    }
+    assert (alone.benchmark.realtime, alone.benchmark.speed, alone.resources.timeout_s) == (True, 2, 3600)
+    assert (recorded.outputs.recording.total, recorded.conditions.latencies_ms) == (3, (20,))
+
+
+def test_a_run_resumes_under_another_version_of_this_package(tmp_path):
+    folder = shutil.copytree(STORED / "format_1/eval", tmp_path / "eval")
+    journal = folder / "journal.jsonl"
+    assert '"lerobot_sim_ros": "0.1.0"' in journal.read_text()
+    journal.write_text(journal.read_text().replace('"0.1.0"', '"0.0.9"'))
+    drop_last_episode(folder)
+    flags = [*PUSHT, "--agent=random", "--eval.n_episodes=2", "--eval.max_episode_steps=5"]
+    run("eval", *flags, "--resume=true", f"--output_dir={folder}")
+    assert essence(folder) == essence(STORED / "format_1/eval")
