@@ -12,13 +12,23 @@ from lerobot_sim_ros.cli import benchmark
 from lerobot_sim_ros.cli.benchmark import resolve_env
 
 PROGRAM = Path(sys.executable).with_name("lerobot-sim-ros")
-ROS = ["rclpy", "rosidl_parser", "builtin_interfaces", "sensor_msgs", "lerobot_sim_ros.msg", "lerobot_sim_ros.srv"]
+ROS = ["rclpy", "rosidl_parser", "builtin_interfaces", "sensor_msgs", "std_msgs"]
+UNINSTALL = """
+import sys
+
+class Missing:
+    def find_spec(self, name, path, target=None):
+        if name in {}:
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Missing())
+"""
 
 
 @pytest.fixture
 def without(tmp_path):
     def run_without(modules, *arguments, code=0):
-        (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({modules}))")
+        (tmp_path / "sitecustomize.py").write_text(UNINSTALL.format(modules))
         return command(PROGRAM, *arguments, env={"PYTHONPATH": str(tmp_path)}).wait(code)
 
     return run_without

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lerobot_sim_ros.core.conventions import hold_action, latency_steps
-from lerobot_sim_ros.core.records import STATE, Benchmark, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
+from lerobot_sim_ros.core.records import STATE, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
 from lerobot_sim_ros.core.spec import Benchmark
 from lerobot_sim_ros.sim.machine import EpisodeMachine, Timing
 from lerobot_sim_ros.sim.recorders import SILENCE_S, WINDOW

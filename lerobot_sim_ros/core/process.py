@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ PROCESS_DEFAULTS = {
     "PYGAME_HIDE_SUPPORT_PROMPT": "1",
 }
 _BASE_MODULES = {"lerobot", "numpy", "psutil", "ruamel", "mcap", "rosbags", "zstandard", "tqdm"}
-_ROS_MODULES = {"rclpy", "rcl_interfaces", "builtin_interfaces", "sensor_msgs", "diagnostic_msgs", "std_srvs"}
+_ROS_MODULES = re.compile(r"(rclpy|rosidl_\w+|\w+_(msgs|srvs|interfaces))(\..*)?")
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -53,8 +54,7 @@ def expected_errors() -> Iterator[None]:
     except OSError as error:
         raise RunError(str(error)) from error
     except ModuleNotFoundError as error:
-        package = str(error.name).partition(".")[0]
-        if package in _ROS_MODULES:
+        if _ROS_MODULES.fullmatch(str(error.name)):
             raise UsageError(
                 "ROS 2 is missing. Source your ROS, or install its wheels: pip install '.[ros]'"
             ) from error
