@@ -4,7 +4,6 @@ It is sized to finish in a minute on a CPU, which is far too little to learn the
 """
 
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ class Demonstrator:
     def reset(self, key: lerobot_sim_ros.EpisodeKey) -> None:
         pass
 
-    def act(self, observation: Mapping[str, Any]) -> np.ndarray:
+    def act(self, observation: dict[str, Any]) -> np.ndarray:
         state = observation["observation.state"]
         return state + np.clip(256 - state, -10, 10)
 

@@ -1,9 +1,12 @@
 """The Python API, called in the tests' own process unless a fresh one is what matters."""
 
 import io
+import os
 import random
+import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -16,6 +19,7 @@ from dataset_checks import columns, open_dataset
 from harness import ROOT, command, episodes, essence, journaled, read_json, scores
 
 import lerobot_sim_ros as api
+from lerobot_sim_ros.agents import relay
 
 STORED = Path(__file__).with_name("stored")
 SHORT = {"env.type": "pusht", "eval": {"n_episodes": 2, "max_episode_steps": 6}}
@@ -24,13 +28,14 @@ SHORT = {"env.type": "pusht", "eval": {"n_episodes": 2, "max_episode_steps": 6}}
 class Wanderer:
     """Answers with chunks of three, from the global generators."""
 
-    def __init__(self):
-        self.keys, self.observations, self.chunks = [], [], []
+    def __init__(self, pause_s=0):
+        self.keys, self.observations, self.chunks, self.pause_s = [], [], [], pause_s
 
     def reset(self, key):
         self.keys.append(key)
 
     def act(self, observation):
+        time.sleep(self.pause_s)
         self.observations.append(observation)
         chunk = 200 + 50 * torch.rand(3, 2, requires_grad=True) + np.random.rand() + random.random()
         self.chunks.append(chunk.detach().numpy())
@@ -71,9 +76,11 @@ def test_an_object_drives_and_a_second_call_gives_the_same_episodes(tmp_path):
     assert [(episode.steps, bool(episode.video)) for episode in results.episodes] == [(6, True), (6, False)]
     assert results.episodes[0].video.is_file() and results == api.load_results(tmp_path / "a")
     assert results.pc_success == read_json(tmp_path / "a/eval_info.json")["overall"]["pc_success"]
-    with ThreadPoolExecutor() as thread:
-        again = thread.submit(api.evaluate, {**SHORT, "output_dir": tmp_path / "b"}, Wanderer()).result()
-    assert essence(tmp_path / "a") == essence(tmp_path / "b")
+    with ThreadPoolExecutor() as threads:
+        again, _ = threads.map(lambda name: api.evaluate({**SHORT, "output_dir": tmp_path / name}, Wanderer(0.5)), "bc")
+    assert essence(tmp_path / "a") == essence(tmp_path / "b") == essence(tmp_path / "c")
+    with pytest.raises(api.UsageError, match=r"already holds results\. Choose another"):
+        api.evaluate({**SHORT, "output_dir": tmp_path / "a"}, agent)
     assert (api.compare(results, again.folder).pairs, api.compare(results, again).p_value) == (2, 1.0)
 
 
@@ -123,7 +130,9 @@ def test_a_policy_in_memory_has_the_episodes_of_its_checkpoint(pusht_run, checkp
     next(policy.diffusion.children()).eval()
     modes, generator = [module.training for module in policy.modules()], torch.get_rng_state()
     settings = {"env.type": "pusht", "eval.n_episodes": 6, "eval.max_episode_steps": 24, "output_dir": tmp_path}
-    api.evaluate(settings, torch.nn.DataParallel(policy), **processors)
+    with torch.autocast("cpu"):
+        results = api.evaluate(settings, torch.nn.DataParallel(policy), **processors)
+    assert results.metrics["provenance"]["torch_threads"] == torch.get_num_threads()
     assert essence(tmp_path) == essence(pusht_run[1]) and scores(tmp_path) == scores(pusht_run[1])
     assert [module.training for module in policy.modules()] == modes and torch.equal(torch.get_rng_state(), generator)
 
@@ -132,6 +141,8 @@ def test_a_policy_in_memory_is_checked_like_a_checkpoint(checkpoint, tmp_path):
     policy, processors = load(checkpoint("metaworld", kind="diffusion"))
     with pytest.raises(api.UsageError, match="needs its two processors"):
         api.evaluate(SHORT, policy)
+    with pytest.raises(api.UsageError, match="Swap the two"):
+        api.evaluate(SHORT, policy, preprocessor=processors["postprocessor"], postprocessor=processors["preprocessor"])
     with pytest.raises(api.UsageError, match="does not fit pusht"):
         api.evaluate({**SHORT, "output_dir": tmp_path}, policy, **processors)
 
@@ -143,6 +154,7 @@ def test_a_policy_in_memory_is_checked_like_a_checkpoint(checkpoint, tmp_path):
         ({**SHORT, "eval.n_episode": 1}, None, "Did you mean --eval.n_episodes"),
         (SHORT, None, "Say who drives"),
         (SHORT, "random", "agent is a str"),
+        (SHORT, Wanderer, "Pass an instance"),
         ({**SHORT, "agent": "random"}, Wanderer(), "cannot choose or adjust another"),
         ({**SHORT, "workers": 2}, Wanderer(), "needs an agent for each sim"),
         ({**SHORT, "resume": True}, Wanderer(), "do not go with an agent in memory"),
@@ -170,6 +182,7 @@ def raising(error):
         (raising(KeyboardInterrupt("stop")), KeyboardInterrupt, "stop"),
         (lambda: np.zeros((1, 4, 2)), api.RunError, r"\(steps, 2\), but returned shape \(1, 4, 2\)"),
         (lambda: np.zeros(3), api.RunError, "has 3 components"),
+        (lambda: ["1", "2"], api.RunError, r"but returned \['1', '2'\]"),
     ],
 )
 def test_an_agents_fault_is_raised_and_finished_episodes_are_kept(answer, error, expected, tmp_path, capsys):
@@ -187,14 +200,23 @@ def test_a_missed_gate_raises_after_the_results_are_written(tmp_path):
     results = api.load_results(tmp_path)
     assert list(results.by_latency) == [100, 0] and results.episodes == results.by_latency[100].episodes
     assert [episode.key.latency_ms for episode in results.by_latency[0].episodes] == [0, 0]
-    assert "Smoke run" in results.caveats[0]
+    assert "Smoke run" in results.caveats[0] and api.compare(results, results.by_latency[100]).pairs == 2
+    with pytest.raises(api.UsageError, match=r"latency_ms: 100\.0 against 0\.0"):
+        api.compare(results, results.by_latency[0])
+
+
+def test_the_agents_socket_is_closed_to_other_users(monkeypatch):
+    with relay.own_connection(socket.socketpair()[0]) as connection:
+        assert not connection.closed
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    assert relay.own_connection(socket.socketpair()[0]) is None
 
 
 @pytest.mark.parametrize("version", ["format_1", "format_2"])
 def test_stored_results_load_and_replay(version, tmp_path):
     results = api.load_results(STORED / version / "eval")
     assert (results.n_episodes, [episode.steps for episode in results.episodes]) == (2, [5, 5])
-    replayed = api.replay(results.folder, {"video": tmp_path, "episodes": [1]})
+    replayed = api.replay(results, {"video": tmp_path, "episodes": [1]})
     assert (replayed.n_episodes, replayed.n_checked, replayed.videos) == (1, 1, tuple(tmp_path.glob("*/*.mp4")))
 
 

@@ -270,7 +270,7 @@ class PythonObjectSpec(AgentKind):
     is_single = True
     is_repeatable = False
 
-    address: str = setting(Effect.NONE, "")  # of the Unix socket at which the caller listens
+    address: str = setting(Effect.NONE, "")  # the name of the abstract Unix socket at which the caller listens
     type: str = setting(Effect.NOTED, "")  # the name of the object's class
 
     @override
@@ -290,6 +290,13 @@ class PolicyInMemorySpec(PythonObjectSpec):
 
     kind = "policy_in_memory"
     is_lerobot_policy = True
+
+    device: str = setting(Effect.NONE, "")  # as the caller has it, like the following
+    torch_threads: int = setting(Effect.NONE, 0)
+
+    @override
+    def provenance(self) -> Json:
+        return {**super().provenance(), "device": self.device, "torch_threads": self.torch_threads}
 
 
 KINDS: dict[str, type[AgentKind]] = {

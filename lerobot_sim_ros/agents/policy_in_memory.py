@@ -29,11 +29,12 @@ def agent_for(policy: torch.nn.Module, processors: Processors, run: RunSpec, des
 
 @contextmanager
 def borrowed(policy: torch.nn.Module, processors: Processors) -> Iterator[None]:
-    """In eval mode meanwhile. Afterwards each module has its old mode, and nothing of the last episode is queued."""
+    """In eval mode and without the caller's autocast. Afterwards the modes are as before, and nothing is queued."""
     modes = {module: module.training for module in policy.modules()}
     policy.eval()
     try:
-        yield
+        with torch.autocast(torch.device(bare(policy).config.device).type, enabled=False):
+            yield
     finally:
         for module, training in modes.items():
             module.training = training

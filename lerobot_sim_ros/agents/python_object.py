@@ -1,8 +1,8 @@
 """An object of the user's own as an agent."""
 
 import random
+import reprlib
 import sys
-from collections.abc import Mapping
 from typing import Any, Protocol, override, runtime_checkable
 
 import numpy as np
@@ -20,7 +20,7 @@ class UserAgent(Protocol):
     def reset(self, key: EpisodeKey, /) -> object:
         """Called before each episode, after the generators of `random`, NumPy and torch are seeded with `key.seed`."""
 
-    def act(self, observation: Mapping[str, Any], /) -> ArrayLike:
+    def act(self, observation: dict[str, Any], /) -> ArrayLike:
         """One action, of shape (width,), or a chunk, of shape (steps, width).
 
         `observation` has LeRobot's keys and no batch axis. An image is (height, width, 3), uint8, RGB, and `task` is
@@ -53,12 +53,14 @@ class PythonObjectAgent(Agent):
         if hasattr(answer, "detach"):  # a torch tensor, which may be on a GPU, in half precision or part of a graph
             answer = answer.detach().float().cpu().numpy()
         try:
-            actions = np.array(answer, np.float32)
+            actions = np.asarray(answer)
         except (TypeError, ValueError) as error:
-            raise self._wrong_answer(f"a {type(answer).__name__} that is no array of numbers") from error
+            raise self._wrong_answer(reprlib.repr(answer)) from error
+        if not np.can_cast(actions.dtype, np.float32, "same_kind"):
+            raise self._wrong_answer(reprlib.repr(answer))
         if actions.ndim not in (1, 2):
-            raise self._wrong_answer(f"shape {actions.shape}" if actions.ndim else repr(answer))
-        return Decision(np.atleast_2d(actions))
+            raise self._wrong_answer(f"shape {actions.shape}")
+        return Decision(np.atleast_2d(actions).astype(np.float32))
 
     def _wrong_answer(self, what: str) -> RunError:
         shapes = f"an action of shape ({self._width},) or a chunk of shape (steps, {self._width})"

@@ -1,14 +1,14 @@
 """Runs the caller's agent in the caller's process, for the policy node at the other end of `agents/relay.py`."""
 
-import os
 import socket
-import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
+from ..agents import relay
 from ..agents.base import Agent
 from ..agents.kinds import PolicyInMemorySpec, PythonObjectSpec
 from ..agents.python_object import PythonObjectAgent, UserAgent
@@ -19,6 +19,8 @@ from .caller_state import preserved_environment, preserved_random_state
 
 if TYPE_CHECKING:
     from lerobot.processor import PolicyProcessorPipeline
+
+_ONE_AT_A_TIME = threading.RLock()  # agents in two threads would draw each other's random numbers
 
 
 class AgentHost:
@@ -36,7 +38,7 @@ class AgentHost:
     def serve(self) -> None:
         """Take a connection, or answer one message. What the agent raises is passed on."""
         if self._connection is None:
-            self._connection = Connection(self._listener.accept()[0].detach())
+            self._connection = relay.own_connection(self._listener.accept()[0])
             return
         try:
             message = self._connection.recv()
@@ -71,30 +73,41 @@ def hosting(
     run: RunSpec,
 ) -> Iterator[AgentHost]:
     """Afterwards the environment, the random generators and a policy's modes are as before."""
-    with ExitStack() as stack:
-        stack.enter_context(preserved_environment())
-        stack.enter_context(preserved_random_state())
-        make: Callable[[Description], Agent]
-        if isinstance(agent, UserAgent) and preprocessor is None and postprocessor is None:
-            kind, make, name = PythonObjectSpec, partial(PythonObjectAgent, agent), type(agent).__name__
-        else:
-            _require_policy(agent, preprocessor, postprocessor)
+    is_policy = _is_policy(agent, preprocessor, postprocessor)
+    with _ONE_AT_A_TIME, preserved_environment(), preserved_random_state(), ExitStack() as stack:
+        address, listener = relay.listen()
+        stack.enter_context(listener)
+        if is_policy:
+            import torch
+
             from ..agents import policy_in_memory
             from ..agents.policy import Processors, bare
 
-            processors = Processors(preprocessor, postprocessor)
+            policy, processors = bare(agent), Processors(preprocessor, postprocessor)
             stack.enter_context(policy_in_memory.borrowed(agent, processors))
-            make = partial(policy_in_memory.agent_for, agent, processors, run)
-            kind, name = PolicyInMemorySpec, type(bare(agent)).__name__
-        address, listener = stack.enter_context(_private_socket())
-        host = AgentHost(kind(address, name), listener, make)
+            spec = PolicyInMemorySpec(
+                address, type(policy).__name__, str(policy.config.device), torch.get_num_threads()
+            )
+            host = AgentHost(spec, listener, partial(policy_in_memory.agent_for, agent, processors, run))
+        else:
+            host = AgentHost(
+                PythonObjectSpec(address, type(agent).__name__), listener, partial(PythonObjectAgent, agent)
+            )
         stack.callback(host.disconnect)
         yield host
 
 
-def _require_policy(agent: object, preprocessor: object, postprocessor: object) -> None:
+def _is_policy(agent: object, preprocessor: object, postprocessor: object) -> bool:
+    """False for a `UserAgent`. Raises if the arguments are neither that nor a LeRobot policy with its processors."""
+    if isinstance(agent, type):
+        raise UsageError(f"agent is the class {agent.__name__}. Pass an instance of it.")
+    has_processors = preprocessor is not None or postprocessor is not None
+    if isinstance(agent, UserAgent) and not has_processors:
+        return False
     modules = agent.modules() if hasattr(agent, "modules") else ()
     if not any(hasattr(module, "count_queued_actions") for module in modules):
+        if isinstance(agent, UserAgent):
+            raise UsageError(f"preprocessor and postprocessor go with a LeRobot policy, not a {type(agent).__name__}.")
         raise UsageError(
             f"agent is a {type(agent).__name__}. Pass an object with reset(key) and act(observation), or a LeRobot "
             "policy as agent=policy, preprocessor=…, postprocessor=…. A checkpoint or a built-in agent goes into the "
@@ -105,17 +118,6 @@ def _require_policy(agent: object, preprocessor: object, postprocessor: object) 
             "A LeRobot policy needs its two processors, or it would run unnormalised. Pass those of "
             "make_pre_post_processors as preprocessor=… and postprocessor=…."
         )
-
-
-@contextmanager
-def _private_socket() -> Iterator[tuple[str, socket.socket]]:
-    """In a folder that only this user can enter, since messages are pickled."""
-    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
-        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            address = f"/proc/{os.getpid()}/fd/{descriptor}/agent"  # its own path may be too long for a socket's
-            listener.bind(address)
-            listener.listen()
-            yield address, listener
-        finally:
-            os.close(descriptor)
+    if "postprocessor" in getattr(preprocessor, "name", ""):
+        raise UsageError("preprocessor is the policy's postprocessor. Swap the two.")
+    return True

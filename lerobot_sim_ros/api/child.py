@@ -9,11 +9,12 @@ from typing import Any
 from ..agents.kinds import AgentKind
 from ..cli import run_and_exit
 from ..cli.commands import COMMANDS, EVAL, REPLAY
-from ..cli.flags import CommandLine, parse_given
+from ..cli.flags import CommandLine, parse_given, with_field
 from ..core.errors import RunError
 from ..core.process import die_with_parent, expected_errors, prepare_process
 
 STOPPED = "The run was stopped by a signal."
+NO_LIMIT_S = 1e9
 
 
 def main() -> int:
@@ -49,6 +50,8 @@ def _answer(line: CommandLine[Any], agent: AgentKind | None) -> object:
     from ..runtime.run import execute
 
     prepare_transport(line.request.run)
+    if agent and "timeout_s" not in line.given:  # nothing here could interrupt the caller's code, or its debugger
+        line = with_field(line, "request.run.resources.timeout_s", NO_LIMIT_S)
     if line.command is EVAL:
         run = resolve_eval(line, agent)
         code, folder = execute(run, plan_eval), Path(run.outputs.output_dir)

@@ -63,14 +63,16 @@ def record(
     return _run(_parsed(RECORD, settings), agent, preprocessor, postprocessor)
 
 
-def replay(bag: StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
+def replay(bag: Results | StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
     """Check, film, convert or play a bag, as `lerobot-sim-ros replay` does.
 
-    `bag` may be an evaluation's folder. With none, the dataset at the setting `dataset.root` is checked. Raises a
-    `RunError` at the first step that differs from the simulator's.
+    `bag` may be an evaluation's results or folder. With none, the dataset at the setting `dataset.root` is checked.
+    Raises a `RunError` at the first step that differs from the simulator's.
     """
     if isinstance(bag, Mapping):
         raise UsageError("The settings come second: replay(bag, settings), or replay(settings=…) for a dataset.")
+    if isinstance(bag, Results):
+        bag = bag.folder
     result = run_in_child(_parsed(REPLAY, settings or {}, [] if bag is None else [os.fspath(bag)]), None)
     assert isinstance(result, ReplayResult)
     return result

@@ -53,7 +53,10 @@ AGENT = [
         "policy.*", "agent.policy", "--policy.path=FOLDER or a Hub id, and lerobot's overrides such as --policy.device"
     ),
     Flag(
-        "agent", "agent.name", "instead of a checkpoint: expert, random, or external (your node)", choice(*NAMED_AGENTS)
+        "agent",
+        "agent.name",
+        f"instead of a checkpoint: {', '.join(NAMED_AGENTS)}; external is your node",
+        choice(*NAMED_AGENTS),
     ),
     Flag(
         "rename_map",
@@ -225,6 +228,7 @@ RECORD = Command(
     },
     refused={
         "display_data": "Watch the sim's image_raw topic in RViz, rqt_image_view or Foxglove.",
+        "env.type": "Here the env's flags are --robot.env.type and so on, as in lerobot-record.",
         "play_sounds": "Each saved episode is printed.",
     },
 )

@@ -13,8 +13,10 @@ def as_flags(settings: Mapping[str, object], source: object) -> dict[str, str]:
     """Nested and dotted keys may be mixed. `source` names the settings in an error."""
     flags: dict[str, str] = {}
     for name, text in _flatten(settings, ""):
-        if name in flags or len(flags) > MOST_SETTINGS or name.count(".") > DEEPEST:
-            raise UsageError(f"{source} gives {name[:60]} twice, or has more than {MOST_SETTINGS} settings.")
+        if name in flags:
+            raise UsageError(f"{source} gives {name[:60]} twice.")
+        if len(flags) > MOST_SETTINGS or name.count(".") > DEEPEST:
+            raise UsageError(f"{source} has more than {MOST_SETTINGS} settings, or nests them over {DEEPEST} deep.")
         flags[name] = text
     return flags
 

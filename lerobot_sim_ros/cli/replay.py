@@ -29,6 +29,8 @@ def replay(line: CommandLine[ReplayRequest]) -> ReplayResult:
         raise UsageError("usage: lerobot-sim-ros replay BAG, or: lerobot-sim-ros replay --dataset.root=DIR")
     if not line.operands and (request.video_dir or request.play):
         raise UsageError("--video and --play need a bag. A dataset has its own MP4 files, in its videos folder.")
+    if line.operands and Path(line.operands[0], "meta/info.json").is_file():
+        raise UsageError(f"{line.operands[0]} is a dataset, not a bag. To check it, pass it as --dataset.root.")
     selection = job.Selection(request.tasks, request.episodes, request.latency_ms)
     reuse_frame_memory()
     given = resolve_env(request.env_flags).benchmark if request.env_flags else None

@@ -101,6 +101,8 @@ def _check_eval_outputs(run: RunSpec, kind: type[AgentKind]) -> None:
             "--resume and --shard do not go with an agent in memory: nothing shows that it is the same one next time. "
             "Save it, and pass policy.path."
         )
+    if outputs.output_dir and not kind.is_repeatable and results_folder.has_episodes(Path(outputs.output_dir)):
+        raise UsageError(f"{outputs.output_dir} already holds results. Choose another --output_dir.")
     if outputs.output_dir:
         results_folder.refuse_overwriting(Path(outputs.output_dir), outputs.resume)
         own_files(Path(outputs.output_dir, "bag"))

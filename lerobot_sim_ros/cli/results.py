@@ -35,6 +35,8 @@ def compare(line: CommandLine[CompareRequest]) -> int:
     low, high = result.interval
     print(f"B - A: {result.difference:+.1f} points, 95% interval {low:+.1f} to {high:+.1f}")
     print(f"Exact McNemar test: p = {result.p_value:.3g}")
+    if a.by_latency or b.by_latency:
+        print(f"Of several latencies, only the first was compared: {a.latency_ms:g} ms.")
     if not (a.metrics and b.metrics):
         print("lerobot-eval stores no settings, so only episodes, seeds and instructions were checked to match.")
     if result.p_value >= alpha:

@@ -38,6 +38,10 @@ class Comparison:
         gained = tuple(key for key, success in in_a.items() if not success and in_b[key])
         return cls(len(in_a), sum(in_a.values()), lost, gained)
 
+    def __repr__(self) -> str:
+        counts = f"A {self.successes_a}/{self.pairs}, B {self.successes_b}/{self.pairs}"
+        return f"<Comparison: {counts}, difference {self.difference:+.1f} points, p = {self.p_value:.3g}>"
+
     @property
     def successes_b(self) -> int:
         """Of `pairs` episodes."""
@@ -86,13 +90,14 @@ def _conditions(results: Results) -> Json:
     try:
         settings = without_paths(results.metrics["settings"])  # format 1 has them
         simulator = settings["simulator"]
+        effective_ms = {point["latency_ms"]: point["effective_ms"] for point in results.metrics["latency"]}
         conditions = {
             "mode": simulator["mode"],
-            "latency_ms": results.metrics["latency"][0]["effective_ms"],
+            "latency_ms": effective_ms[results.latency_ms],
             "simulator": simulator["settings"]["sim"].get("kwargs"),
             **{name: simulator[name] for name in ("benchmark", "fps", "semantics")},
         }
-    except (KeyError, IndexError, TypeError) as error:
+    except (KeyError, TypeError) as error:
         raise UsageError(f"{results.folder / 'metrics.json'} is damaged ({error!r})") from error
     defaults = settings_with(RunSpec(), Effect.SCORE)
     del defaults["n_episodes"], defaults["seed"], defaults["latencies_ms"]  # the keys and latency_ms cover these

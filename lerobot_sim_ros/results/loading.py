@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,6 +59,7 @@ def _read(info: Path, folder: Path, latency_ms: float, tasks: Json, metrics: Jso
         n_episodes=counted["n_episodes"],
         avg_sum_reward=overall.get("avg_sum_reward", math.nan),
         avg_max_reward=overall.get("avg_max_reward", math.nan),
+        latency_ms=latency_ms,
         caveats=tuple(metrics.get("caveats", ())),
         episodes=tuple(episodes),
         by_latency={},
@@ -67,8 +69,11 @@ def _read(info: Path, folder: Path, latency_ms: float, tasks: Json, metrics: Jso
 
 def _episodes(task: Json, folder: Path, latency_ms: float, instructions: Json) -> list[EpisodeResult]:
     suite, task_id = task["task_group"], task["task_id"]
-    # A task's first episodes are the ones that are filmed. lerobot-eval and format 1 store whole paths.
-    videos = [folder.joinpath(*Path(name).parts[-3:]) for name in task["metrics"].get("video_paths", ())]
+    videos = {
+        int(match[1]): folder.joinpath(*Path(name).parts[-3:])  # lerobot-eval and format 1 store whole paths
+        for name in task["metrics"].get("video_paths", ())
+        if (match := re.match(r"eval_episode_(\d+)", Path(name).name))
+    }
     return [
         EpisodeResult(
             key=EpisodeKey(suite, task_id, stored["episode_ix"], stored["seed"], latency_ms),
@@ -78,7 +83,7 @@ def _episodes(task: Json, folder: Path, latency_ms: float, instructions: Json) -
             max_reward=stored.get("max_reward", math.nan),
             steps=stored.get("steps"),
             metrics=stored.get("metrics", {}),
-            video=videos[number] if number < len(videos) else None,
+            video=videos.get(stored["episode_ix"]),
         )
-        for number, stored in enumerate(task["metrics"]["per_episode"])
+        for stored in task["metrics"]["per_episode"]
     ]

@@ -38,6 +38,7 @@ class Results:
     n_episodes: int  # of all tasks together
     avg_sum_reward: float
     avg_max_reward: float
+    latency_ms: float  # at which these episodes ran
     caveats: tuple[str, ...]  # what a reader of the score must know, such as that episodes were cut short
     episodes: tuple[EpisodeResult, ...] = field(repr=False)  # by task, then by index
     by_latency: Mapping[float, "Results"] = field(repr=False)  # by milliseconds; empty unless several ran
