@@ -37,6 +37,11 @@
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </metatrafficUnicastLocatorList>
         <discovery_config>
+          <!-- With the stock five, 0.1 s apart, a new node often takes another second to be found. -->
+          <initialAnnouncements>
+            <count>20</count>
+            <period><sec>0</sec><nanosec>50000000</nanosec></period>
+          </initialAnnouncements>
           <leaseAnnouncement><sec>1</sec><nanosec>0</nanosec></leaseAnnouncement>
           <leaseDuration><sec>10</sec></leaseDuration>
         </discovery_config>

@@ -14,6 +14,7 @@ from ..core.header import Header
 from ..core.records import Description, Episode, EpisodeKey, Outcome, Rerun, ResetRequest, differences, no_floats
 from ..core.settings import Json
 from ..core.spec import Benchmark, RunSpec
+from ..storage.bags.codec import typestore
 from ..storage.bags.writer import McapFile, own_files, remove_own_files, seal
 from ..storage.journal import Journal
 from ..storage.reruns import add_reruns
@@ -36,6 +37,7 @@ class EvaluationJob(Job):
         self._bag: McapFile | None = None
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
         self._awaits_node = not self._agent.has_node
+        typestore()  # it is slow to build, and the sims are still starting
 
     @override
     def begin(self, description: Description) -> Schedule:
