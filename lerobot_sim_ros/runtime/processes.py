@@ -1,5 +1,6 @@
 """Runs a plan as child processes. None outlives this one, and one that is killed is started again."""
 
+import io
 import os
 import signal
 import sys
@@ -38,12 +39,10 @@ class Child:
 
     def __init__(self, spec: NodeSpec, environment: dict[str, str], may_fork: bool, quiet: bool) -> None:
         self.spec, self._may_fork, self.restarts = spec, may_fork, RestartLimit()
-        self._error = open(os.memfd_create("error", 0), "rb")  # noqa: SIM115  (in memory: the disk may be what is full)
-        self._environment = {
-            **environment,
-            PARENT_VARIABLE: str(os.getpid()),
-            ERROR_VARIABLE: str(self._error.fileno()),
-        }
+        # A pipe, since a full disk may be the error. It is read once the node has ended, so a write must not wait.
+        reading, writing = os.pipe2(os.O_NONBLOCK)
+        self._error_in, self._error_out = io.FileIO(reading, "r"), io.FileIO(writing, "w")
+        self._environment = {**environment, PARENT_VARIABLE: str(os.getpid()), ERROR_VARIABLE: str(writing)}
         # Simulators and encoders print a lot. It is shown only if the node fails.
         self._log: IO[bytes] | None = tempfile.TemporaryFile() if quiet else None  # noqa: SIM115
         self.start()
@@ -104,8 +103,7 @@ class Child:
         if self._log:
             size = os.fstat(self._log.fileno()).st_size
             log = os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(0, size - LOG_TAIL_BYTES)).decode(errors="replace")
-        self._error.seek(0)
-        message = os.fsdecode(self._error.read())
+        message = os.fsdecode(self._error_in.read() or b"")
         if not message or code < 0:
             how = f"keeps dying of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
             message = f"The {self.spec.executable} node {how}.\n{log}"
