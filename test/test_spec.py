@@ -10,8 +10,10 @@ from harness import PUSHT, drop_last_episode, essence, run
 from ruamel.yaml import YAML
 
 from lerobot_sim_ros import load_results
-from lerobot_sim_ros.agents.kinds import KINDS
+from lerobot_sim_ros.agents.kinds import KINDS, PythonObjectSpec
 from lerobot_sim_ros.cli.commands import COMMANDS
+from lerobot_sim_ros.cli.flags import parse
+from lerobot_sim_ros.cli.resolve import resolve_eval
 from lerobot_sim_ros.core import header
 from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.core.settings import Effect, effect_of, setting
@@ -91,3 +93,11 @@ def test_a_run_resumes_under_another_version_of_this_package(tmp_path):
     flags = [*PUSHT, "--agent=random", "--eval.n_episodes=2", "--eval.max_episode_steps=5"]
     run("eval", *flags, "--resume=true", f"--output_dir={folder}")
     assert essence(folder) == essence(STORED / "format_1/eval")
+
+
+def test_only_an_agent_in_memory_has_no_time_limit_unless_one_is_given():
+    def limit_s(agent, *flags):
+        return resolve_eval(parse(COMMANDS["eval"], [*PUSHT, *flags]), agent).resources.timeout_s
+
+    assert limit_s(PythonObjectSpec()) > 24 * 3600
+    assert (limit_s(PythonObjectSpec(), "--timeout_s=60"), limit_s(None, "--agent=external")) == (60, 60)

@@ -269,6 +269,7 @@ class PythonObjectSpec(AgentKind):
     sees_images = True
     is_single = True
     is_repeatable = False
+    runs_in_caller = True
 
     address: str = setting(Effect.NONE, "")  # the name of the abstract Unix socket at which the caller listens
     type: str = setting(Effect.NOTED, "")  # the name of the object's class

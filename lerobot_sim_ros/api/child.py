@@ -9,12 +9,11 @@ from typing import Any
 from ..agents.kinds import AgentKind
 from ..cli import run_and_exit
 from ..cli.commands import COMMANDS, EVAL, REPLAY
-from ..cli.flags import CommandLine, parse_given, with_field
+from ..cli.flags import CommandLine, parse_given
 from ..core.errors import RunError
 from ..core.process import die_with_parent, expected_errors, prepare_process
 
 STOPPED = "The run was stopped by a signal."
-NO_LIMIT_S = 1e9
 
 
 def main() -> int:
@@ -44,23 +43,13 @@ def _answer(line: CommandLine[Any], agent: AgentKind | None) -> object:
         from ..cli.replay import replay
 
         return replay(line)
-    from ..cli.resolve import resolve_eval, resolve_record
-    from ..cli.runs import prepare_transport
-    from ..runtime.plan import plan_eval, plan_record
+    from ..cli.runs import PLANNERS, prepare
     from ..runtime.run import execute
 
-    prepare_transport(line.request.run)
-    if agent and "timeout_s" not in line.given:  # nothing here could interrupt the caller's code, or its debugger
-        line = with_field(line, "request.run.resources.timeout_s", NO_LIMIT_S)
-    if line.command is EVAL:
-        run = resolve_eval(line, agent)
-        code, folder = execute(run, plan_eval), Path(run.outputs.output_dir)
-    else:
-        run = resolve_record(line, agent)
-        code, folder = execute(run, plan_record), run.outputs.dataset.folder
-    if code:
+    run = prepare(line, agent)
+    if execute(run, PLANNERS[line.command.name]):
         raise RunError(STOPPED)
-    return folder
+    return Path(run.outputs.output_dir) if line.command is EVAL else run.outputs.dataset.folder
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ from .benchmark import resolve_env
 from .flags import CommandLine, with_field
 from .requests import RunRequest
 
+NO_LIMIT_S = 1e9
+
 
 def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
     """`agent` is the Python API's. Otherwise the flags choose one."""
@@ -34,7 +36,7 @@ def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) 
     run = _with_env(run, run.benchmark.env_flags, "env")
     repeats = adapter_for(run.benchmark.simulator.sim).repeated_starts(run.episodes.n_episodes)
     refuse_unless_allowed("repeated_starts", run.allowed, repeats)
-    run = replace(run, agents=(agent or kind.from_flags(request.agent, run),))
+    run = _with_agent(run, line, agent or kind.from_flags(request.agent, run))
     _check_keys(run)
     return with_field(run, "outputs.output_dir", run.outputs.output_dir or _new_folder(run, request.job_name))
 
@@ -52,7 +54,7 @@ def resolve_record(line: CommandLine[RunRequest], agent: AgentKind | None = None
     run = _with_env(run, _recording_env_flags(run), "robot.env")
     if run.outputs.recording.fps is None and "fps" in run.benchmark.env_flags:
         run = with_field(run, "outputs.recording.fps", float(run.benchmark.env_flags["fps"]))
-    run = replace(run, agents=(agent or kind.from_flags(request.agent, run),))
+    run = _with_agent(run, line, agent or kind.from_flags(request.agent, run))
     _check_keys(run)
     return run
 
@@ -77,6 +79,12 @@ def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
     env = resolve_env(flags, prefix)
     benchmark = replace(run.benchmark, simulator=env.benchmark, env_flags=flags, expert=env.expert)
     return replace(run, benchmark=benchmark, outputs=replace(run.outputs, smoke=run.outputs.smoke or env.shortened))
+
+
+def _with_agent(run: RunSpec, line: CommandLine[RunRequest], agent: AgentKind) -> RunSpec:
+    if agent.runs_in_caller and "timeout_s" not in line.given:
+        run = with_field(run, "resources.timeout_s", NO_LIMIT_S)
+    return replace(run, agents=(agent,))
 
 
 def _check_time(run: RunSpec) -> None:

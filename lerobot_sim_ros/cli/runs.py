@@ -1,7 +1,6 @@
 """`eval`, `record` and `sim`."""
 
-from collections.abc import Callable
-
+from ..agents.kinds import AgentKind
 from ..core.spec import RunSpec
 from ..ros.transport import choose_network
 from ..runtime.plan import Plan, plan_eval, plan_record, plan_sim
@@ -10,14 +9,7 @@ from .flags import CommandLine
 from .requests import RunRequest
 from .resolve import resolve_eval, resolve_record, resolve_sim
 
-type Resolver = Callable[[CommandLine[RunRequest]], RunSpec]
-type Planner = Callable[[RunSpec], Plan]
-
-STEPS: dict[str, tuple[Resolver, Planner]] = {
-    "eval": (resolve_eval, plan_eval),
-    "record": (resolve_record, plan_record),
-    "sim": (resolve_sim, plan_sim),
-}
+PLANNERS = {"eval": plan_eval, "record": plan_record, "sim": plan_sim}
 
 
 def run(line: CommandLine[RunRequest]) -> int:
@@ -25,19 +17,19 @@ def run(line: CommandLine[RunRequest]) -> int:
     if line.request.print_plan:
         print(make_plan(line).parameter_file(), end="")
         return 0
-    resolve, planner = STEPS[line.command.name]
-    prepare_transport(line.request.run)
-    return execute(resolve(line), planner)
+    return execute(prepare(line), PLANNERS[line.command.name])
 
 
 def make_plan(line: CommandLine[RunRequest]) -> Plan:
     """The nodes that the command would start on this machine."""
-    resolve, planner = STEPS[line.command.name]
-    prepare_transport(line.request.run)
-    return plan_here(resolve(line), planner)
+    return plan_here(prepare(line), PLANNERS[line.command.name])
 
 
-def prepare_transport(run: RunSpec) -> None:
-    """Each node does so too, but what is wrong with the environment is best said once, and at once."""
-    if not run.resources.ray_address:
-        choose_network(run.resources.network)
+def prepare(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
+    """Set DDS up and complete the run. `agent` is the Python API's."""
+    resources = line.request.run.resources
+    if not resources.ray_address:
+        choose_network(resources.network)  # each node does so too, but a wrong environment is best reported at once
+    if line.command.name == "sim":
+        return resolve_sim(line)
+    return resolve_eval(line, agent) if line.command.name == "eval" else resolve_record(line, agent)

@@ -18,6 +18,7 @@ class AgentSpec:
     is_lerobot_policy: ClassVar[bool] = False  # its rewards must add up to the very digits of lerobot-eval
     is_single: ClassVar[bool] = False  # there is only one of it, here: so one worker, and no cluster
     is_repeatable: ClassVar[bool] = True  # a later command can name it again, as a resume and shards need
+    runs_in_caller: ClassVar[bool] = False  # nothing of ours could interrupt it, so by default it has no time limit
     survives_fork: ClassVar[bool] = True  # its node may be a fork of the program, which starts sooner
 
     @property

@@ -46,8 +46,8 @@ class NotApplicable(Exception):
 def first_difference(expected: Sequence[TimeStep], actual: Sequence[TimeStep]) -> str:
     """Images are compared where `actual` has them."""
     for step, (a, b) in enumerate(zip(expected, actual, strict=False)):
-        arrays: Json = {**a.vectors, **a.images}
-        others: Json = {**b.vectors, **b.images}
+        arrays: dict[str, np.ndarray] = {**a.vectors, **a.images}
+        others: dict[str, np.ndarray] = {**b.vectors, **b.images}
         for name, value in others.items():
             if not np.array_equal(arrays[name], value, equal_nan=True):
                 return f"{name} differs at step {step}"
