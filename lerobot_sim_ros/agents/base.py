@@ -1,7 +1,7 @@
 """What an agent is, and the agents that need no model."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, override
 
@@ -31,6 +31,35 @@ class Agent(Protocol):
 
     def act(self, observation: Observation) -> Decision:
         """One or more actions, to be applied one a step."""
+
+
+class BatchAgent(Protocol):
+    """Who drives the sims of one batch, each in its row. None stands for a row that has no running episode."""
+
+    needs_images: bool
+
+    def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
+        """Forget the last batch. A key must lead to the same actions, whatever the other rows hold."""
+
+    def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
+        """A decision for each row. The observations are all of the same step."""
+
+
+class OneRow(BatchAgent):
+    """An `Agent` as a batch of one."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self.needs_images = agent, agent.needs_images
+
+    @override
+    def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
+        (key,) = filter(None, keys)
+        self._agent.reset(key)
+
+    @override
+    def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
+        (observation,) = filter(None, observations)
+        return [self._agent.act(observation)]
 
 
 class RandomAgent(Agent):

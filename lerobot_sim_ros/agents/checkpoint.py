@@ -1,6 +1,9 @@
 """Loads a saved LeRobot policy as it was trained, or refuses to."""
 
 import copy
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import torch
@@ -8,12 +11,17 @@ from lerobot.policies import PreTrainedPolicy, get_policy_class, make_policy, ma
 
 from ..core.allowances import refuse_unless_allowed
 from ..core.errors import UsageError, explain
+from ..core.host import limit_to_free_memory
 from ..core.lerobot_configs import load_plugins
 from ..core.records import Description
+from .base import BatchAgent, OneRow
+from .batch import PolicyBatch
 from .checkpoint_files import base_weights, fingerprint, hash_files, locate, read_config, stored_rename_map
 from .compatibility import rename_problem, require_compatible_config, require_compatible_processors
 from .extras import install_advice
-from .policy import PolicyAgent, Processors, bare, env_config_for
+from .lanes import in_lanes
+from .policy import PolicyAgent, PolicyCalls, Processors, bare, env_config_for
+from .rehearsal import rehearse
 from .weights import load_policy
 
 if TYPE_CHECKING:
@@ -23,7 +31,7 @@ if TYPE_CHECKING:
 class Checkpoint:
     """The weights, loaded once. Each agent made from them has its own queues, processors and random state."""
 
-    def __init__(self, spec: "CheckpointSpec", description: Description) -> None:
+    def __init__(self, spec: "CheckpointSpec", description: Description, will_fork: bool) -> None:
         load_plugins(spec.plugins)
         self._spec, self._description = spec, description
         folder, _ = locate(spec.path, spec.revision)
@@ -36,7 +44,7 @@ class Checkpoint:
         refuse_unless_allowed("rename_map", spec.allow, rename_problem(description, config, stored, renames))
         require_compatible_config(description, env_config, config, renames, spec.allow)
 
-        torch.set_num_threads(spec.torch_threads)
+        torch.set_num_threads(1 if will_fork else spec.torch_threads)  # OpenMP's threads do not survive a fork
         torch.backends.cudnn.benchmark = True
         if spec.tf32 is not None:
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = spec.tf32
@@ -50,15 +58,26 @@ class Checkpoint:
         policy = bare(self._policy)
         require_compatible_processors(description, env_config, policy, *self._first_processors, renames, spec.allow)
 
-    def agents(self, count: int) -> list[PolicyAgent]:
-        """One for each of `count` sims."""
-        # deepcopy takes what its memo holds as already copied, so the twins share every weight.
-        weights = {id(tensor): tensor for tensor in self._policy.parameters()}
-        twins = [(copy.deepcopy(self._policy, dict(weights)), self._load_processors()) for _ in range(count - 1)]
-        return [
-            PolicyAgent(policy, processors, self._env_config, self._description, shares_process=count > 1)
+    def agents(self, count: int, lanes: int) -> Sequence[BatchAgent]:
+        """One for each of `count` batches. With several lanes, agent i computes in lane i mod `lanes`."""
+        twins = [(twin_of(self._policy), self._load_processors()) for _ in range(count - 1)]
+        calls = [
+            PolicyCalls(policy, processors, self._env_config, self._description)
             for policy, processors in [(self._policy, self._first_processors), *twins]
         ]
+        agents: list[BatchAgent]
+        if (rows := self._spec.batch_size) == 1:
+            agents = [OneRow(PolicyAgent(each, shares_process=count > 1)) for each in calls]
+        else:
+            if calls[0].device.type == "cpu":
+                limit_to_free_memory(shared_by=lanes)
+            samples = rehearse(calls[0], rows)
+            agents = [PolicyBatch(each, samples) for each in calls]
+        use_threads = partial(torch.set_num_threads, self._spec.torch_threads)
+        if lanes > 1:
+            return in_lanes(agents, lanes, use_threads)
+        use_threads()
+        return agents
 
     def _make_policy(self) -> PreTrainedPolicy:
         return make_policy(self._config, env_cfg=self._env_config, rename_map=self._spec.rename_map).eval()
@@ -78,6 +97,16 @@ class Checkpoint:
     def _unloadable(self, what: str, error: Exception) -> UsageError:
         advice = install_advice(self._config.type, self._config.use_peft)
         return UsageError(f"Cannot load {what} {self._spec.path}: {explain(error)}{advice}")
+
+
+def twin_of(policy: torch.nn.Module) -> torch.nn.Module:
+    """A copy that shares every parameter, and every buffer until one of the two writes to it."""
+    # deepcopy takes what its memo holds as already copied.
+    shared: dict[int, object] = {id(tensor): tensor for tensor in policy.parameters()}
+    for buffer in policy.buffers():
+        with suppress(RuntimeError):  # its memory is not torch's own, as after from_numpy: it is copied
+            shared[id(buffer)] = torch._lazy_clone(buffer)
+    return copy.deepcopy(policy, shared)
 
 
 def select_device(device: torch.device) -> None:

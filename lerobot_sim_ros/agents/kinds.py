@@ -6,8 +6,9 @@ A kind imports its own libraries only once it is chosen, since `--help` and ever
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar, Self, override
 
 from ..core.agent_spec import AgentSpec
@@ -18,7 +19,9 @@ from ..core.spec import RunSpec
 
 if TYPE_CHECKING:
     from ..core.records import Description
-    from .base import Agent
+    from .base import Agent, BatchAgent
+
+SMALL_FRAMES = 128 * 128
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class AgentFlags:
     rename_map: dict[str, str] | None = None
     tf32: bool | None = True
     torch_threads: int | None = None
+    batch_size: int = 0  # 0: the default
     teleop: dict[str, str] = field(default_factory=dict)  # --teleop.*
     teleop_map: str = ""
     teleop_hz: float | None = None
@@ -55,6 +59,12 @@ class AgentKind(AgentSpec):
         """One agent for each of `count` sims that match the description."""
         raise UsageError(f"A policy node cannot be the agent '{self.kind}'.")
 
+    def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
+        """One agent for each of `count` batches. Those whose numbers differ mod `lanes` can act at the same time."""
+        from .base import OneRow
+
+        return [OneRow(agent) for agent in self.make(description, count)]
+
 
 @dataclass(frozen=True)
 class CheckpointSpec(AgentKind):
@@ -64,6 +74,7 @@ class CheckpointSpec(AgentKind):
     usage = "--policy.path=CHECKPOINT"
     sees_images = True
     is_lerobot_policy = True
+    has_weights = True
 
     path: str = setting(Effect.NONE, "")  # a folder, or for a cluster the Hub id
     revision: str | None = setting(Effect.NOTED, None)
@@ -74,6 +85,10 @@ class CheckpointSpec(AgentKind):
     torch: str = setting(Effect.SCORE, "")  # its version
     tf32: bool | None = setting(Effect.SCORE, True)
     torch_threads: int = setting(Effect.SCORE, 1)
+    batch_size: int = setting(Effect.SCORE, 1)
+    batch_is_guess: bool = setting(Effect.NONE, False)
+    pixels: int = setting(Effect.NONE, 0)  # of the frames of one observation
+    gpus: int = setting(Effect.NONE, 1)  # how many the device "cuda" stands for
     type: str = setting(Effect.NOTED, "")  # lerobot's name for the policy
     given_path: str = setting(Effect.NONE, "")  # as the user wrote it
     weights_gb: float = setting(Effect.NONE, 0.0)
@@ -125,6 +140,8 @@ class CheckpointSpec(AgentKind):
             torch=str(torch.__version__),
             tf32=flags.tf32,
             torch_threads=flags.torch_threads or torch.get_num_threads(),
+            pixels=sum(math.prod(camera.shape[1:]) for camera in config.image_features.values()),
+            gpus=torch.cuda.device_count() if device == "cuda" and not run.resources.ray_address else 1,
             type=config.type,
             given_path=path,
             weights_gb=sum(file.stat().st_size for file in (*folder.glob("*.safetensors"), *base)) / 1e9,
@@ -134,10 +151,10 @@ class CheckpointSpec(AgentKind):
         )
 
     @override
-    def make(self, description: Description, count: int) -> Sequence[Agent]:
+    def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
         from .checkpoint import Checkpoint
 
-        return Checkpoint(self, description).agents(count)
+        return Checkpoint(self, description, will_fork=lanes > 1).agents(count, lanes)
 
     @property
     @override
@@ -147,7 +164,39 @@ class CheckpointSpec(AgentKind):
     @property
     @override
     def memory_gb(self) -> float:
-        return 0.1 if self.on_gpu else 0.7 + 2.5 * self.weights_gb  # loading holds the weights twice
+        return 0.7 + 2.5 * self.weights_gb  # loading holds the weights twice, also on their way to a GPU
+
+    @property
+    @override
+    def rows(self) -> int:
+        return self.batch_size
+
+    @property
+    @override
+    def may_shrink_batch(self) -> bool:
+        return self.batch_is_guess
+
+    @override
+    def with_batch(self, rows: int, may_shrink: bool) -> Self:
+        return replace(self, batch_size=rows, batch_is_guess=may_shrink)
+
+    @override
+    def faster_flag(self, batch_size: int) -> str:
+        if self.on_gpu or self.batch_size > 1:
+            return ""
+        if batch_size > 1 and (self.pixels <= SMALL_FRAMES or self.type == "diffusion"):
+            return f"--eval.batch_size={batch_size}"  # on a CPU, a batch pays where weights outweigh pixels
+        return "--torch_threads=1" if self.torch_threads > 1 else ""
+
+    @override
+    def on_each_device(self) -> Sequence[Self]:
+        if self.gpus == 1:
+            return (self,)
+        return [replace(self, overrides={**self.overrides, "device": f"cuda:{i}"}, gpus=1) for i in range(self.gpus)]
+
+    @override
+    def inferences_at_once(self, cores: int) -> int:
+        return 1 if self.on_gpu else max(1, cores // self.torch_threads)
 
     @override
     def identity(self) -> Json:
@@ -160,12 +209,14 @@ class CheckpointSpec(AgentKind):
     @override
     def summary(self) -> Json:
         base = {"base_sha256": self.base_sha256} if self.base_sha256 else {}
-        return {**super().summary(), "path": without_paths(self.given_path), "sha256": self.sha256, **base}
+        files = {"path": without_paths(self.given_path), "sha256": self.sha256, **base}
+        return {**super().summary(), **files, "batch_size": self.batch_size}
 
     @override
     def provenance(self) -> Json:
-        checkpoint = {name: value for name, value in self.summary().items() if name != "kind"}
-        return {"checkpoint": checkpoint, "device": self.overrides["device"], "torch_threads": self.torch_threads}
+        checkpoint = {name: value for name, value in self.summary().items() if name not in ("kind", "batch_size")}
+        how = {"device": self.overrides["device"], "torch_threads": self.torch_threads, "batch_size": self.batch_size}
+        return {"checkpoint": checkpoint, **how}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A LeRobot policy as an agent, with the very calls of lerobot-eval's `rollout`."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple, override
 
@@ -65,61 +66,77 @@ class RandomState:
             torch.get_device_module(self._device).set_rng_state(self._own, self._device)
 
 
-class PolicyAgent(Agent):
-    """Seeds the process for each episode, and sends a whole chunk at once where the policy would not look anyway."""
+class PolicyCalls:
+    """A policy between its processors. It gives a whole chunk at once where the policy would not look anyway."""
 
     def __init__(
-        self,
-        policy: PreTrainedPolicy,
-        processors: Processors,
-        env_config: EnvConfig,
-        description: Description,
-        shares_process: bool = False,
+        self, policy: PreTrainedPolicy, processors: Processors, env_config: EnvConfig, description: Description
     ) -> None:
-        """`shares_process`: other agents draw random numbers here too, so this one keeps a state of its own."""
-        self.policy, self._config, self._features = policy, bare(policy).config, description.features
+        self.policy, self._config, self.features = policy, bare(policy).config, description.features
         self._env_before, self._env_after = make_env_pre_post_processors(env_config, self._config)
         self._before, self._after = processors
-        self._shares_process, self._device = shares_process, torch.device(self._config.device)
+        self.device = torch.device(self._config.device)
         bind_relative_anchor(policy, self._before)
         self.needs_images = bool(description.cameras)
         steps = [*self._env_before.steps, *self._before.steps]
+        self.parts = [bare(policy), *steps, *self._after.steps]
         # An env postprocessor may read the present state, which a chunk sent ahead cannot know.
         ignores_frames = ignores_frames_while_queued(bare(policy), [*steps, *self._after.steps])
         self._runs_ahead = ignores_frames and not self._env_after.steps
         self._pure = all(type(step).__name__ in PURE_STEPS for step in steps)
 
-    @override
-    def reset(self, key: EpisodeKey) -> None:
-        set_seed(key.seed % 2**32)
+    def reset(self) -> None:
+        """Empty the queues and histories."""
         for part in (self.policy, self._before, self._after, self._env_before, self._env_after):
             part.reset()
-        self._random_state = RandomState(self._device) if self._shares_process else None
 
-    @override
-    def act(self, observation: Observation) -> Decision:
-        now = observation.time_step
-        if self.needs_images and not now.images:
-            raise RunError(f"Step {observation.step} has no images, but the checkpoint needs them")
-        arrays = {name: values[None] for name, values in now.arrays(self._features).items()}
-        if self._random_state is not None:
-            self._random_state.restore()
-        amp = torch.autocast(self._device.type) if self._config.use_amp else nullcontext()
+    def decide(self, observations: Sequence[Observation]) -> list[Decision]:
+        """One decision for each observation, from one batch."""
+        for observation in observations:
+            if self.needs_images and not observation.time_step.images:
+                raise RunError(f"Step {observation.step} has no images, but the checkpoint needs them")
+        rows = [observation.time_step.arrays(self.features) for observation in observations]
+        arrays = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+        tasks = [observation.time_step.task for observation in observations]
+        amp = torch.autocast(self.device.type) if self._config.use_amp else nullcontext()
         with torch.no_grad(), amp:
             queued = self.policy.count_queued_actions()
-            batch = self._preprocess(arrays, now.task)
+            batch = self._preprocess(arrays, tasks)
             actions = [self._select(batch)]
             new_inference = self.policy.count_queued_actions() >= queued
             while self._runs_ahead and self.policy.count_queued_actions() >= self._config.n_obs_steps:
-                actions.append(self._select(batch if self._pure else self._preprocess(arrays, now.task)))
-        if self._random_state is not None:
-            self._random_state = RandomState(self._device)
-        return Decision(np.stack(actions), new_inference)
+                actions.append(self._select(batch if self._pure else self._preprocess(arrays, tasks)))
+        if len(actions[0]) != len(observations):
+            raise RunError(f"The policy gave {len(actions[0])} actions for a batch of {len(observations)}")
+        return [Decision(chunk, new_inference) for chunk in np.stack(actions, axis=1)]
 
-    def _preprocess(self, arrays: dict[str, NDArray[Any]], task: str) -> dict[str, torch.Tensor]:
-        return self._before(self._env_before({**prepare_canonical_observation(arrays), "task": [task]}))
+    def _preprocess(self, arrays: dict[str, NDArray[Any]], tasks: list[str]) -> dict[str, torch.Tensor]:
+        return self._before(self._env_before({**prepare_canonical_observation(arrays), "task": list(tasks)}))
 
     def _select(self, batch: dict[str, torch.Tensor]) -> Floats:
         with torch.inference_mode():
             action = transition_to_policy_action(policy_output_to_transition(self.policy.select_action(dict(batch))))
-        return self._env_after({"action": self._after(action)})["action"].to("cpu", torch.float32).numpy()[0]
+        return self._env_after({"action": self._after(action)})["action"].to("cpu", torch.float32).numpy()
+
+
+class PolicyAgent(Agent):
+    """Drives one sim, and seeds the process for each episode."""
+
+    def __init__(self, calls: PolicyCalls, shares_process: bool = False) -> None:
+        """`shares_process`: other agents draw random numbers here too, so this one keeps a state of its own."""
+        self._calls, self._shares_process, self.needs_images = calls, shares_process, calls.needs_images
+
+    @override
+    def reset(self, key: EpisodeKey) -> None:
+        set_seed(key.seed % 2**32)
+        self._calls.reset()
+        self._random_state = RandomState(self._calls.device) if self._shares_process else None
+
+    @override
+    def act(self, observation: Observation) -> Decision:
+        if self._random_state is not None:
+            self._random_state.restore()
+        (decision,) = self._calls.decide([observation])
+        if self._random_state is not None:
+            self._random_state = RandomState(self._calls.device)
+        return decision

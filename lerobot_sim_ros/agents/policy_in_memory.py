@@ -10,7 +10,7 @@ from ..core.lerobot_configs import load_plugins, split_plugins
 from ..core.records import Description
 from ..core.spec import RunSpec
 from .compatibility import require_compatible_config, require_compatible_processors
-from .policy import PolicyAgent, Processors, bare, env_config_for
+from .policy import PolicyAgent, PolicyCalls, Processors, bare, env_config_for
 
 
 def agent_for(policy: torch.nn.Module, processors: Processors, run: RunSpec, description: Description) -> PolicyAgent:
@@ -24,7 +24,7 @@ def agent_for(policy: torch.nn.Module, processors: Processors, run: RunSpec, des
             renames |= step.rename_map
     require_compatible_config(description, env_config, policy.config, renames, run.allowed)
     require_compatible_processors(description, env_config, policy, *processors, renames, run.allowed)
-    return PolicyAgent(policy, processors, env_config, description)
+    return PolicyAgent(PolicyCalls(policy, processors, env_config, description))
 
 
 @contextmanager

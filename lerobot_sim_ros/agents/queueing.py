@@ -11,7 +11,7 @@ def ignores_frames_while_queued(policy: PreTrainedPolicy, processor_steps: list[
     """`policy` is the bare one, without a PEFT wrapper."""
     declared_by = next(cls for cls in type(policy).__mro__ if "chunk_inference_spec" in vars(cls))
     # lerobot's answers are for its own code. They cannot know the memory of a plugin's policy or processor step.
-    if _is_lerobots(declared_by) and not all(_is_lerobots(type(part)) for part in (policy, *processor_steps)):
+    if is_lerobots(declared_by) and not all(is_lerobots(type(part)) for part in (policy, *processor_steps)):
         return False
     if policy.config.type in PROVEN_TO_IGNORE_FRAMES:
         return True
@@ -21,5 +21,6 @@ def ignores_frames_while_queued(policy: PreTrainedPolicy, processor_steps: list[
         return False
 
 
-def _is_lerobots(cls: type) -> bool:
+def is_lerobots(cls: type) -> bool:
+    """False for a plugin's class."""
     return cls.__module__.startswith("lerobot.")

@@ -72,8 +72,14 @@ AGENT = [
         "the checkpoint's CPU threads; torch's default, as in lerobot-eval",
         number(int, 1, 1024),
     ),
-    Flag("workers", "run.resources.workers", "sims side by side; by default from cores and memory", COUNT),
-    Flag("timeout_s", "run.resources.timeout_s", "longest wait for an action", number(float, 0.1)),
+    Flag(
+        "eval.batch_size",
+        "agent.batch_size",
+        "episodes that a checkpoint infers together; 0 is 1 on a CPU, and up to 16 on a GPU",
+        number(int, 0, 1024),
+    ),
+    Flag("workers", "run.resources.workers", "processes that simulate; by default from cores and memory", COUNT),
+    Flag("timeout_s", "run.resources.timeout_s", "longest wait for an action, for each row", number(float, 0.1)),
     Flag(
         "sim_timeout_s",
         "run.resources.sim_timeout_s",
@@ -143,7 +149,7 @@ EVAL = Command(
         *GRAPH,
     ],
     activity="Preparing the evaluation",
-    without_effect=dict.fromkeys(["eval.batch_size", "eval.use_async_envs", "env.max_parallel_tasks"], TO_WORKERS),
+    without_effect=dict.fromkeys(["eval.use_async_envs", "env.max_parallel_tasks"], TO_WORKERS),
     refused={
         **dict.fromkeys(
             ["eval.recording", "eval.recording_repo_id", "eval.recording_private"],

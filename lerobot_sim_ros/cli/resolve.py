@@ -19,6 +19,7 @@ from ..sim.benchmarks import adapter_for, recording_defaults
 from ..storage import results_folder
 from ..storage.bags.writer import own_files
 from ..storage.datasets import layout
+from .batch_size import with_batch_size
 from .benchmark import resolve_env
 from .flags import CommandLine, with_field
 from .requests import RunRequest
@@ -84,7 +85,7 @@ def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
 def _with_agent(run: RunSpec, line: CommandLine[RunRequest], agent: AgentKind) -> RunSpec:
     if agent.runs_in_caller and "timeout_s" not in line.given:
         run = with_field(run, "resources.timeout_s", NO_LIMIT_S)
-    return replace(run, agents=(agent,))
+    return with_batch_size(run, agent, line.request.agent.batch_size)
 
 
 def _check_time(run: RunSpec) -> None:

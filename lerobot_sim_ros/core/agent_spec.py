@@ -1,7 +1,8 @@
 """What a run needs to know about an agent. Each kind in `agents/kinds.py` answers for itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from .settings import Effect, Json, settings_with
 
@@ -20,16 +21,43 @@ class AgentSpec:
     is_repeatable: ClassVar[bool] = True  # a later command can name it again, as a resume and shards need
     runs_in_caller: ClassVar[bool] = False  # nothing of ours could interrupt it, so by default it has no time limit
     survives_fork: ClassVar[bool] = True  # its node may be a fork of the program, which starts sooner
+    has_weights: ClassVar[bool] = False  # one policy node on each device serves many sims, and holds them once
 
     @property
     def on_gpu(self) -> bool:
-        """If so, one policy node serves all sims, so that the GPU holds the weights once."""
+        """Whether it computes on an accelerator."""
         return False
 
     @property
     def memory_gb(self) -> float:
-        """Of main memory, for each worker."""
+        """Of main memory, for each policy node."""
         return 0.1
+
+    @property
+    def rows(self) -> int:
+        """The batch size: how many episodes it drives at once."""
+        return 1
+
+    @property
+    def may_shrink_batch(self) -> bool:
+        """Whether the batch size is only our guess."""
+        return False
+
+    def with_batch(self, rows: int, may_shrink: bool) -> Self:
+        """The same agent at another batch size, if it can have one."""
+        return self
+
+    def faster_flag(self, batch_size: int) -> str:
+        """What would speed its inference up, in a run that could have batches of up to that size. Empty if nothing."""
+        return ""
+
+    def on_each_device(self) -> Sequence[Self]:
+        """The same agent, once for each device that it uses."""
+        return (self,)
+
+    def inferences_at_once(self, cores: int) -> int:
+        """On one device, beside this many physical cores."""
+        return 1
 
     def identity(self) -> Json:
         """What a resumed run, and every shard of one, must have too."""

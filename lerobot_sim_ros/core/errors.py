@@ -1,4 +1,4 @@
-"""The two kinds of failure that users see as one message, without a traceback."""
+"""The kinds of failure that users see as one message, without a traceback."""
 
 import difflib
 import traceback
@@ -18,6 +18,14 @@ class UsageError(RunError):
     """The command or one of its inputs is wrong."""
 
     exit_code = 2
+
+
+class BatchRefused(UsageError):
+    """The batch size is too large for the machine or the policy. `fits` is one that is not, or 0 if none is known."""
+
+    def __init__(self, message: str, fits: int = 0) -> None:
+        super().__init__(message)
+        self.fits = fits
 
 
 def unknown(kind: str, given: object, choices: Iterable[object]) -> UsageError:

@@ -1,6 +1,7 @@
 """What an evaluation is of: the first line of its journal, from which a resume and `merge` know it."""
 
 from dataclasses import asdict, dataclass, fields
+from itertools import groupby
 from typing import Self
 
 from .records import Description, EpisodeKey
@@ -45,17 +46,29 @@ class Header:
         grid = EpisodeGrid(**{item.name: settings.pop(item.name) for item in fields(EpisodeGrid)})
         return cls(description, grid, settings, provenance, run.outputs.smoke, run.episodes.shard)
 
+    @property
+    def batch_size(self) -> int:
+        """It is 1 for an agent that has none, and for a run that stored none."""
+        return int(self.settings["agent"].get("batch_size", 1))
+
+    def batches(self) -> list[list[EpisodeKey]]:
+        """The whole run's episodes in key order, grouped as lerobot-eval starts them."""
+        keys, size = self.grid.keys(self.description), self.batch_size
+        groups = groupby(keys, lambda key: (key.task, key.latency_ms, key.episode_index // size))
+        return [list(batch) for _, batch in groups]
+
     def planned_keys(self) -> list[EpisodeKey]:
-        """A shard is a stretch of the key order, so that it builds few tasks."""
-        keys, (index, count) = self.grid.keys(self.description), self.shard
-        return keys[len(keys) * index // count : len(keys) * (index + 1) // count]
+        """A shard is a stretch of whole batches, so that it builds few tasks."""
+        batches, (index, count) = self.batches(), self.shard
+        own = batches[len(batches) * index // count : len(batches) * (index + 1) // count]
+        return [key for batch in own for key in batch]
 
     def identity(self) -> Json:
         """What must be equal for episodes to belong to one result. Our own version is not part of it."""
         simulator = self.description.to_json()
         del simulator["versions"]["lerobot_sim_ros"], simulator["format_version"]
         simulator["settings"].pop("agent", None)  # `settings` has it, also in format 1
-        agent = dict(self.settings["agent"])
+        agent = {**self.settings["agent"], "batch_size": self.batch_size}
         if "rename_map" in agent:  # a checkpoint's own may name cameras that only its training data had
             observed = {feature.name for feature in self.description.features}
             agent["rename_map"] = {name: to for name, to in agent["rename_map"].items() if name in observed}

@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from .records import Description, Episode, EpisodeKey, EpisodeStats, Feature, Floats, Observation, Outcome, TimeStep
+from .records import (
+    Description,
+    Episode,
+    EpisodeKey,
+    EpisodeStats,
+    Feature,
+    Floats,
+    Observation,
+    Outcome,
+    Renderer,
+    TimeStep,
+)
 
 type Message = Any  # an object with the fields of a file in msg/; rclpy's and rosbags' share no base class
 type Build = Callable[..., Message]  # makes one from its name and fields, with each numeric sequence as a NumPy array
@@ -62,7 +73,7 @@ def description_message(description: Description, build: Build) -> Message:
         action_low=floats(description.action_low),
         action_high=floats(description.action_high),
         suites=[suite(name, task_ids) for name, task_ids in description.suites.items()],
-        settings_json=json.dumps(description.settings),
+        settings_json=json.dumps({**description.settings, "renderer": asdict(description.renderer)}),
         versions_json=json.dumps(description.versions),
     )
 
@@ -73,6 +84,8 @@ def description_record(message: Message) -> Description:
     def feature(item: Message) -> Feature:
         return Feature(item.name, item.dtype, tuple(item.shape.tolist()), tuple(item.names))
 
+    settings = dict(json.loads(message.settings_json))
+    renderer = Renderer(**settings.pop("renderer", {}))
     return Description(
         **{name: getattr(message, name) for name in _DESCRIPTION_SCALARS},
         features=tuple(map(feature, message.features)),
@@ -81,7 +94,8 @@ def description_record(message: Message) -> Description:
         action_high=tuple(message.action_high.tolist()),
         suites={suite.name: suite.task_ids.tolist() for suite in message.suites},
         chained={suite.name: ids for suite in message.suites if (ids := suite.chained_task_ids.tolist())},
-        settings=dict(json.loads(message.settings_json)),
+        settings=settings,
+        renderer=renderer,
         versions=dict(json.loads(message.versions_json)),
     )
 

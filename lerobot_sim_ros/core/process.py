@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .errors import RunError, UsageError
+from .errors import BatchRefused, RunError, UsageError
 
 PARENT_VARIABLE = "LEROBOT_SIM_ROS_PARENT"
 ERROR_VARIABLE = "LEROBOT_SIM_ROS_ERROR_FD"  # a file descriptor, from which the parent reads the error
@@ -66,7 +66,16 @@ def expected_errors() -> Iterator[None]:
 def report_error(error: RunError) -> int:
     """Give the message to the parent if it asked for that, and otherwise print it. Returns the exit code."""
     if descriptor := os.environ.get(ERROR_VARIABLE):
-        os.write(int(descriptor), os.fsencode(str(error)))
+        fits = error.fits if isinstance(error, BatchRefused) else 0
+        os.write(int(descriptor), os.fsencode(f"{fits} {error}"))
     else:
         print(f"error: {error}", file=sys.stderr, flush=True)
     return error.exit_code
+
+
+def reported_error(report: bytes, exit_code: int) -> RunError:
+    """The parent's end of `report_error`."""
+    fits, _, message = os.fsdecode(report).strip().partition(" ")
+    if int(fits):
+        return BatchRefused(message, int(fits))
+    return (UsageError if exit_code == UsageError.exit_code else RunError)(message)

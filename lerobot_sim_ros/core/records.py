@@ -41,10 +41,13 @@ class EpisodeKey:
         """The suite and the task id."""
         return self.suite, self.task_id
 
-    @property
-    def previous(self) -> Self:
-        """The episode that lerobot-eval runs just before this one, if the index is above 0."""
-        return replace(self, episode_index=self.episode_index - 1, seed=self.seed - 1)
+    def row(self, batch_size: int) -> int:
+        """Its place in any batch of that size."""
+        return self.episode_index % batch_size
+
+    def previous(self, batch_size: int) -> Self:
+        """The episode that lerobot-eval runs just before this one in the same env. Its index is negative if none."""
+        return replace(self, episode_index=self.episode_index - batch_size, seed=self.seed - batch_size)
 
     def __str__(self) -> str:
         latency = f", {self.latency_ms:g} ms" if self.latency_ms else ""
@@ -64,6 +67,14 @@ class Feature:
     def is_image(self) -> bool:
         """Whether it is a camera: height x width x 3 bytes, RGB."""
         return self.dtype == "uint8" and len(self.shape) == 3
+
+
+@dataclass(frozen=True)
+class Renderer:
+    """What draws a sim's frames."""
+
+    name: str = ""  # empty if that is not known
+    beside_idle_gpu: bool = False  # it is a software renderer, on a machine that has a GPU
 
 
 @dataclass(frozen=True)
@@ -90,6 +101,7 @@ class Description:
     instance_id: str = ""
     run_id: str = ""
     format_version: int = MESSAGE_FORMAT
+    renderer: Renderer = Renderer()
 
     @property
     def tasks(self) -> list[Task]:
@@ -121,9 +133,9 @@ class Description:
         return self.action.shape[0]
 
     def to_json(self) -> Json:
-        """What is stored with results: everything but the ids of one start. An infinite bound is null."""
+        """What is stored with results: all but what belongs to one start or machine. An infinite bound is null."""
         content: Json = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
-        del content["instance_id"], content["run_id"]
+        del content["instance_id"], content["run_id"], content["renderer"]
         return content
 
     @classmethod

@@ -109,6 +109,7 @@ class Outputs:
     videos: int = setting(Effect.NONE, 0)  # episodes of each task to film
     smoke: bool = setting(Effect.NONE, False)  # the results say that their scores are not to be quoted
     fail_below: float = setting(Effect.NONE, 0.0)  # percent
+    faster_flag: str = setting(Effect.NONE, "")  # to name at the end, if inference took most of the time
     dataset: DatasetSpec = setting(Effect.NONE, DatasetSpec)
     recording: RecordingSpec = setting(Effect.NONE, RecordingSpec)
 
@@ -118,6 +119,8 @@ class Resources:
     """What the run may use, and how long it waits."""
 
     workers: int | None = setting(Effect.NOTED, None)  # None: as many as the machine holds
+    batches: int = setting(Effect.NONE, 1)  # that run side by side; like `lanes`, it follows from the machine
+    lanes: int = setting(Effect.NONE, 1)  # inferences that a policy node runs at once
     timeout_s: float = setting(Effect.NONE, 60.0)  # for an action; running out is an error, never a failure
     sim_timeout_s: float = setting(Effect.NONE, SIM_TIMEOUT_S)  # for a node to start, or for a silent sim
     ray_address: str = setting(Effect.NONE, "")

@@ -1,35 +1,16 @@
 """Hands a job's episodes to sims until all are done. The job decides what they are for."""
 
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from ..core.console import say
 from ..core.errors import RunError
 from ..core.records import Description, Episode, EpisodeKey, Outcome, ResetRequest
 from .schedule import Schedule
+from .sims import SimGroup
 
 ANNOUNCE_WAIT_S = 10.0
-
-
-class SimClient(Protocol):
-    """One sim with its agent, however it is reached. No method blocks."""
-
-    description: Description | None  # None until the sim has been heard
-    waiting_for: str  # what holds it up, for the user; empty if nothing does
-
-    @property
-    def busy(self) -> bool:
-        """Whether an episode was started that `poll` has not yet returned."""
-
-    def ready(self) -> bool:
-        """Whether an episode can start. Raises a RunError once that has taken too long."""
-
-    def start(self, request: ResetRequest) -> None:
-        """Begin an episode."""
-
-    def poll(self) -> Episode | None:
-        """The episode once it is over, whatever its outcome."""
 
 
 class Job(Protocol):
@@ -41,7 +22,7 @@ class Job(Protocol):
     def request(self, key: EpisodeKey) -> ResetRequest:
         """How an episode of the schedule is to start."""
 
-    def settle(self, worker: Hashable, episode: Episode) -> None:
+    def settle(self, episode: Episode) -> None:
         """Take an episode that a worker returned, whatever its outcome, and update the schedule."""
 
     def finish(self) -> None:
@@ -51,23 +32,24 @@ class Job(Protocol):
         """Stop early. Returns what was kept and how to go on."""
 
 
-def dispatch_episodes(job: Job, clients: Sequence[SimClient], wait: Callable[[], bool]) -> bool:
+def dispatch_episodes(job: Job, groups: Sequence[SimGroup], wait: Callable[[], bool]) -> bool:
     """Run the job, and say whether it finished. `wait` lets the clients hear their sims, and is false to stop."""
     schedule: Schedule | None = None
     waits: dict[str, float] = {}
+    rows = len(groups[0].clients)
     try:
         while True:
-            for worker, client in enumerate(clients):
-                if client.busy and (episode := client.poll()):
-                    job.settle(worker, episode)
-                if not client.busy and client.ready() and client.description:
-                    client.waiting_for = ""
-                    schedule = schedule or job.begin(client.description)
-                    if key := schedule.take(worker):
-                        client.start(job.request(key))
+            # Until every policy node has tried the batch size, it may yet be lowered.
+            may_begin = schedule or rows == 1 or all(group.ready() for group in groups)
+            for worker, group in enumerate(groups if may_begin else ()):
+                for episode in group.poll():
+                    job.settle(episode)
+                if group.ready():
+                    schedule = schedule or job.begin(group.description)
+                    group.start([job.request(key) for key in schedule.take(worker)])
             if schedule and schedule.done:
                 break
-            waits = _announce_long_waits(clients, waits)
+            waits = _announce_long_waits(groups, waits, ANNOUNCE_WAIT_S * (rows if schedule else 1))
             if not wait():
                 if kept := job.leave():
                     say(f"Stopped. {kept}")
@@ -83,26 +65,26 @@ def reason_for_retry(episode: Episode) -> str:
     return episode.error or f"It was {episode.outcome} by another client"
 
 
-def retry(schedule: Schedule, worker: Hashable, episode: Episode) -> None:
+def retry(schedule: Schedule, episode: Episode) -> None:
     """Put the episode back into the schedule, or raise if another try is of no use."""
     reason = reason_for_retry(episode)
     if episode.outcome is Outcome.FATAL:
         raise RunError(f"{episode.key} could not be run: {reason}")
-    schedule.fail(worker, reason, by_chance=episode.outcome is not Outcome.ERROR)
+    schedule.fail(episode.key, reason, by_chance=episode.outcome is not Outcome.ERROR)
     say(f"Running {episode.key} again. {reason}")
 
 
 def stopped_by(error: RunError | OSError, job: Job) -> RunError:
     """Leave the job in good order, and add to the error what was kept."""
-    kind = type(error) if isinstance(error, RunError) else RunError
-    return kind(f"{error}\n{job.leave()}".strip())
+    kind, kept = type(error) if isinstance(error, RunError) else RunError, job.leave()
+    return error if isinstance(error, RunError) and not kept else kind(f"{error}\n{kept}".strip())
 
 
-def _announce_long_waits(clients: Sequence[SimClient], since: dict[str, float]) -> dict[str, float]:
+def _announce_long_waits(groups: Sequence[SimGroup], since: dict[str, float], after_s: float) -> dict[str, float]:
     now = time.monotonic()
-    since = {client.waiting_for: since.get(client.waiting_for, now) for client in clients if client.waiting_for}
+    since = {what: since.get(what, now) for group in groups if (what := group.waiting_for)}
     for what, began_at in since.items():
-        if now - began_at > ANNOUNCE_WAIT_S:
+        if now - began_at > after_s:
             say(f"Waiting for {what}")
             since[what] = float("inf")
     return since

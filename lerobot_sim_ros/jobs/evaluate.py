@@ -1,7 +1,6 @@
 """`eval`: episodes into the journal and the bag, and at the end the results."""
 
 import time
-from collections.abc import Hashable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import override
@@ -19,6 +18,7 @@ from ..storage.bags.writer import McapFile, own_files, remove_own_files, seal
 from ..storage.journal import Journal
 from ..storage.reruns import add_reruns
 from ..storage.results_folder import has_episodes, refuse_overwriting
+from .advice import SpeedAdvice
 from .conclude import bag_message, conclude, start_episode_bag, write_results
 from .dispatch import Job, reason_for_retry, retry
 from .schedule import RETRIES, Schedule
@@ -37,14 +37,17 @@ class EvaluationJob(Job):
         self._bag: McapFile | None = None
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
         self._awaits_node = not self._agent.has_node
+        self._advice = SpeedAdvice(run.outputs.faster_flag)
         typestore()  # it is slow to build, and the sims are still starting
 
     @override
     def begin(self, description: Description) -> Schedule:
         header = Header.of(self._run, description, self._agent_settings, self._provenance)
         index, count = header.shard
-        if count > (total := len(header.grid.keys(description))):
-            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} episodes.")
+        self._batch_size = size = header.batch_size
+        if count > (total := len(header.batches())):
+            parts = "episodes" if size == 1 else f"batches of up to {size} episodes"
+            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}.")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = lock_folder(self._folder)
         journal = self._open_journal(header)
@@ -57,28 +60,37 @@ class EvaluationJob(Job):
         # before it, which a shard that starts in mid-task has to run too.
         sees = self._agent.sees_images and description.mode == "lockstep"
         self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
-        keys = journal.missing()
-        while keys and self._follows(keys[0]) and keys[0].previous not in journal:
-            keys.insert(0, keys[0].previous)
+        keys = self._with_forerunners(journal)
         self._bar = progress_bar(len(journal) + len(keys), len(journal))
-        self._schedule = Schedule(keys, RETRIES if description.keyed else 0, self._chained)
+        self._schedule = Schedule(keys, size, RETRIES if description.keyed else 0, self._chained)
+        if keys:
+            self.meet(description)
         return self._schedule
+
+    def meet(self, description: Description) -> None:
+        """Note what draws the frames of a sim that is about to run episodes."""
+        assert self._journal is not None
+        self._advice.meet(description)
+        if description.renderer.name:
+            self._journal = self._journal.with_renderer(description.renderer.name)
 
     @override
     def request(self, key: EpisodeKey) -> ResetRequest:
         assert self._journal is not None
         self._timed_until = self._timed_until or time.monotonic()
-        before = self._journal.episode(key.previous).actions if self._follows(key) else no_floats()
+        previous = key.previous(self._batch_size)
+        before = self._journal.episode(previous).actions if self._follows(key) else no_floats()
         return ResetRequest(key, max_steps=self._run.benchmark.max_episode_steps or 0, previous_actions=before)
 
     @override
-    def settle(self, worker: Hashable, episode: Episode) -> None:
+    def settle(self, episode: Episode) -> None:
         assert self._journal is not None and self._timed_until is not None
         if episode.outcome not in SCORED:
             add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
-            retry(self._schedule, worker, episode)
+            retry(self._schedule, episode)
             return
         now = time.monotonic()
+        self._advice.add(episode)
         if self._awaits_node:  # the first reset lasts until the user's node has started
             first_action_at = now - episode.stats.wall_s + episode.stats.reset_s
             self._timed_until, self._awaits_node = max(self._timed_until, first_action_at), False
@@ -90,7 +102,7 @@ class EvaluationJob(Job):
             self._successes += episode.success
             self._bar.set_postfix_str(f"success {self._successes / len(self._journal):.1%}", refresh=False)
             self._bar.update()
-        self._schedule.finish(worker)
+        self._schedule.finish(episode.key)
 
     @override
     def finish(self) -> None:
@@ -103,6 +115,7 @@ class EvaluationJob(Job):
             say(f"The scores are in {self._folder}. Filming.")
             videos = self._film(self._journal)
         conclude(self._journal, videos, with_bag=not outputs.full_bag, fail_below=outputs.fail_below)
+        self._advice.give()
 
     @override
     def leave(self) -> str:
@@ -131,7 +144,19 @@ class EvaluationJob(Job):
         return Journal.create(path, header)
 
     def _follows(self, key: EpisodeKey) -> bool:
-        return key.task in self._chained and key.episode_index > 0
+        return key.task in self._chained and key.episode_index >= self._batch_size
+
+    def _with_forerunners(self, journal: Journal) -> list[EpisodeKey]:
+        keys: dict[EpisodeKey, None] = {}
+        for key in journal.missing():
+            chain = [key]
+            while self._follows(chain[-1]):
+                previous = chain[-1].previous(self._batch_size)
+                if previous in journal or previous in keys:
+                    break
+                chain.append(previous)
+            keys |= dict.fromkeys(reversed(chain))
+        return list(keys)
 
     def _close_bag(self) -> None:
         bag, self._bag = self._bag, None

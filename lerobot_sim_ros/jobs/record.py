@@ -1,7 +1,7 @@
 """`record`: run episodes until the dataset has enough. Recorder nodes write them."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import override
 
 from ..core.allowances import refuse_unless_allowed
@@ -12,6 +12,7 @@ from ..core.spec import RunSpec
 from ..sim.benchmarks import Adapter, adapter_for
 from ..storage.datasets.folder import DatasetFolder
 from ..storage.datasets.layout import NOTICE, Index
+from .advice import SpeedAdvice
 from .dispatch import Job, retry
 from .recording_targets import RecordingTargets
 from .schedule import RETRIES, Schedule
@@ -20,9 +21,10 @@ from .schedule import RETRIES, Schedule
 class RecordingJob(Job):
     """Owns the dataset's folder while it runs, and merges it at the end."""
 
-    def __init__(self, run: RunSpec) -> None:
-        self._run = run
+    def __init__(self, run: RunSpec, batch_size: int) -> None:
+        self._run, self._batch_size = run, batch_size
         self._folder: DatasetFolder | None = None
+        self._advice = SpeedAdvice(run.outputs.faster_flag)
 
     @override
     def begin(self, description: Description) -> Schedule:
@@ -43,8 +45,9 @@ class RecordingJob(Job):
         (latency_ms,) = run.conditions.latencies_ms
         self._targets = RecordingTargets(tasks, run.episodes.seed, latency_ms, saved, is_used, recording.max_failures)
         keys = self._targets.first_keys(recording.total - done)
-        self._schedule = Schedule(keys, RETRIES if description.keyed else 0)
+        self._schedule = Schedule(keys, self._batch_size, RETRIES if description.keyed else 0)
         self._bar = progress_bar(done + len(keys), done)
+        self._advice.meet(description)
         return self._schedule
 
     @override
@@ -52,20 +55,21 @@ class RecordingJob(Job):
         return ResetRequest(key, max_steps=self._max_steps)
 
     @override
-    def settle(self, worker: Hashable, episode: Episode) -> None:
+    def settle(self, episode: Episode) -> None:
         assert self._folder is not None
+        self._advice.add(episode)
         if episode.outcome is Outcome.REDO:
-            self._schedule.put_back(worker)
+            self._schedule.put_back(episode.key)
         elif episode.outcome in (Outcome.ERROR, Outcome.FATAL, Outcome.ABORTED):
-            retry(self._schedule, worker, episode)
+            retry(self._schedule, episode)
         elif self._is_kept(episode, self._folder):
-            self._schedule.finish(worker)
+            self._schedule.finish(episode.key)
             self._targets.kept(episode.key)
             self._bar.update()
             say(f"Saved {episode.key}: {episode.steps} frames, {'success' if episode.success else 'no success'}")
         else:
             self._folder.skip(episode.key)
-            self._schedule.finish(worker)
+            self._schedule.finish(episode.key)
             self._schedule.add(self._targets.replacement(episode.key))
 
     def _is_kept(self, episode: Episode, folder: DatasetFolder) -> bool:
@@ -80,6 +84,7 @@ class RecordingJob(Job):
         self._bar.close()
         say(f"Merging the episodes. If that is cut off, {NOTICE} says how to finish it.")
         print(f"Recorded {self._folder.finish()} episodes: {self._folder.root}", flush=True)
+        self._advice.give()
 
     @override
     def leave(self) -> str:

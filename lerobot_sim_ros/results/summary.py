@@ -77,7 +77,8 @@ class Summary:
             for name, *figures, text in rows
         ]
         if measured := self.metrics["policy_latency_ms"]:
-            lines.append(f"\nPolicy latency: median {measured['median']:.1f} ms, p99 {measured['p99']:.1f} ms")
+            each = f", for a batch of {self.header.batch_size}" if self.header.batch_size > 1 else ""
+            lines.append(f"\nPolicy latency: median {measured['median']:.1f} ms, p99 {measured['p99']:.1f} ms{each}")
         return "\n".join([*lines, *self.metrics["caveats"]])
 
     def _metrics(self) -> Json:
@@ -133,6 +134,8 @@ class Summary:
     def _doubts(self) -> list[str]:
         provenance = self.header.provenance
         doubts = [f"Run with --allow={name}: {ALLOWANCES[name]}." for name in provenance.get("allowed", ())]
+        if len(renderers := provenance.get("renderers", ())) > 1:
+            doubts.append(f"Several renderers drew the frames, and their pixels may differ: {'; '.join(renderers)}.")
         if count := provenance.get("episodes_with_unchecked_base"):
             doubts.append(f"{count} episode(s) are from a release that did not check the adapter's base model.")
         if count := sum(bool(score.blow_up) for score in self.scores):

@@ -89,7 +89,7 @@ class RosSimEnv(gymnasium.Env[Arrays, np.ndarray]):
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         _await_sim(self._node, self._client)
         key = EpisodeKey(self._suite, self._task_id, index, seed)
-        follows = self._latest is not None and self._latest.key == key.previous
+        follows = self._latest is not None and self._latest.key == key.previous(1)
         previous_actions, self._applied = np.ravel(self._applied if follows else []).astype(np.float32), []
         self._client.start(ResetRequest(key, previous_actions=previous_actions))
         observation, *_, info = self._await(after=-1)

@@ -1,5 +1,6 @@
 """One rclpy node with its own context and executor, and the topics of the contract."""
 
+import copy
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
@@ -45,6 +47,7 @@ OBSERVATION = Topic("observation", msg.Observation, QoSProfile(depth=64))
 ACTION = Topic("action", msg.ActionChunk, QoSProfile(depth=64))
 # A chunk sent before its publisher has matched a bag writer would miss the bag. The sim's echo is latched.
 ACCEPTED = Topic("accepted_action", msg.ActionChunk, latched(64))
+BATCH = Topic("batch", msg.Batch, latched())
 EPISODE = Topic("episode", msg.Episode, latched(4))
 PROGRESS = Topic("progress", msg.Progress, QoSProfile(depth=64))
 QUEUED = Topic("queued", msg.Queued)
@@ -63,7 +66,8 @@ class RosNode:
         self.rclpy_node = rclpy.create_node(name, context=self._context, namespace=namespace, enable_rosout=False)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.rclpy_node)
-        self.instance_id = f"{self.rclpy_node.get_fully_qualified_name()}#{uuid.uuid4().hex[:8]}"
+        self.instance_id = _new_instance_id(self.rclpy_node)
+        self._siblings: list[RosNode] = []
         self.started_at = time.monotonic()
         self.running = True  # cleared by a signal; loops end on it, so that nothing is torn off in mid-write
 
@@ -71,6 +75,22 @@ class RosNode:
     def namespace(self) -> str:
         """After any remapping."""
         return str(self.rclpy_node.get_namespace())
+
+    def sibling(self, namespace: str) -> "RosNode":
+        """The same node in another namespace. It shares this one's DDS participant, and spins and ends with it."""
+        sibling = copy.copy(self)
+        sibling.rclpy_node = rclpy.create_node(
+            self.rclpy_node.get_name(),
+            context=self._context,
+            namespace=namespace,
+            use_global_arguments=False,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        sibling.instance_id = _new_instance_id(sibling.rclpy_node)
+        self._executor.add_node(sibling.rclpy_node)
+        self._siblings.append(sibling)
+        return sibling
 
     def config[T](self, config_class: type[T]) -> T:
         """Declare the fields of a config dataclass as parameters, and read them."""
@@ -110,9 +130,14 @@ class RosNode:
     def close(self) -> None:
         """Leave the ROS graph."""
         self._executor.shutdown()
-        self.rclpy_node.destroy_node()
+        for node in (self, *self._siblings):
+            node.rclpy_node.destroy_node()
         self._context.try_shutdown()
         self._context.destroy()
+
+
+def _new_instance_id(node: Node) -> str:
+    return f"{node.get_fully_qualified_name()}#{uuid.uuid4().hex[:8]}"
 
 
 def inside(namespace: str, name: str) -> str:

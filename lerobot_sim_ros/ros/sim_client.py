@@ -12,7 +12,7 @@ from ..core import messages
 from ..core.errors import RunError
 from ..core.records import Description, Episode, Outcome, Progress, ResetRequest, Settled
 from ..core.spec import SIM_TIMEOUT_S
-from ..jobs.dispatch import SimClient
+from ..jobs.sims import SimClient
 from ..sim.recorders import SILENCE_S, STALL_S
 from ..srv import ResetEpisode
 from . import convert
@@ -81,8 +81,8 @@ class RosSimClient(SimClient):
         return self._attempt is not None
 
     @property
+    @override
     def episode_id(self) -> str:
-        """Of the running episode. Empty until the sim has replied to the reset."""
         return self._attempt.episode_id if self._attempt else ""
 
     def ready(self) -> bool:

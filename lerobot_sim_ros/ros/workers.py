@@ -1,11 +1,15 @@
 """The sims that a job runs on, reached through ROS."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import batched
 
+from .. import msg
 from ..core.errors import INTERRUPTED
 from ..core.spec import SIM_TIMEOUT_S
 from ..jobs.dispatch import Job, dispatch_episodes
-from .node import RosNode
+from ..jobs.sims import SimGroup
+from .node import BATCH, RosNode
 from .sim_client import RosSimClient
 
 
@@ -13,15 +17,22 @@ from .sim_client import RosSimClient
 class WorkerSpec:
     """Where a run's sims are, and which nodes must be up beside each."""
 
-    sims: tuple[str, ...] = ()  # namespaces; none means the node's own
+    sims: tuple[str, ...] = ()  # namespaces, batch by batch; none means the node's own
     run_id: str = ""  # if set, other runs' sims are ignored
     helpers: tuple[str, ...] = ()  # "agent", "recorder", "bag"
     timeout_s: float = SIM_TIMEOUT_S
+    batch_size: int = 1
 
-    def clients(self, node: RosNode) -> list[RosSimClient]:
-        """One for each sim, on this node."""
-        namespaces = self.sims or (node.namespace,)
-        return [RosSimClient(node, namespace, self.run_id, self.helpers, self.timeout_s) for namespace in namespaces]
+    def groups(self, node: RosNode) -> list[SimGroup]:
+        """One for each batch of sims, on this node."""
+        return [self._group(node, names) for names in batched(self.sims or (node.namespace,), self.batch_size)]
+
+    def _group(self, node: RosNode, namespaces: Sequence[str]) -> SimGroup:
+        clients = [RosSimClient(node, name, self.run_id, self.helpers, self.timeout_s) for name in namespaces]
+        if self.batch_size == 1:
+            return SimGroup(clients, lambda _: None)
+        publisher = node.publisher(BATCH, namespaces[0])
+        return SimGroup(clients, lambda episode_ids: publisher.publish(msg.Batch(episode_ids=episode_ids)))
 
 
 def run_job(node: RosNode, workers: WorkerSpec, job: Job) -> int:
@@ -31,4 +42,4 @@ def run_job(node: RosNode, workers: WorkerSpec, job: Job) -> int:
         node.spin(0.1)
         return node.running
 
-    return 0 if dispatch_episodes(job, workers.clients(node), wait) else INTERRUPTED
+    return 0 if dispatch_episodes(job, workers.groups(node), wait) else INTERRUPTED

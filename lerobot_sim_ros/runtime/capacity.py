@@ -1,118 +1,179 @@
-"""How many workers this machine can hold."""
+"""How many batches, and so how many processes, a machine holds."""
 
-import os
+import math
 from collections import Counter
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Self
 
-import psutil
-
+from ..core import host
 from ..core.console import say
-from ..core.errors import UsageError
+from ..core.errors import BatchRefused, UsageError
 from ..core.manifest import local_benchmarks
 from ..core.spec import RunSpec
 from ..ros.transport import free_participants, free_segments, remove_dead_segments
 from ..sim.benchmarks import adapter_for
 
-SHARED_NODES = 2  # the lead, and a bag writer or a shared policy
 RECORDER_MEMORY_GB = 1.0
-
-
-@dataclass(frozen=True)
-class Demand:
-    """What decides the number of workers, here or on a cluster."""
-
-    most: int | None  # as asked for, or as the kind of run allows; None for one on each core
-    memory_gb: float  # of one worker
-    nodes_each: int
-    episodes: int | None  # None if only the simulator knows
-
-    @classmethod
-    def of(cls, run: RunSpec) -> "Demand":
-        """For an evaluation, or for a recording if the run has a dataset."""
-        simulator, agent, most = run.benchmark.simulator, run.agent, run.resources.workers
-        adapter, served = adapter_for(simulator.sim), simulator.server is not None
-        if agent.is_single or not adapter.keyed(served):
-            most = 1
-        elif served or run.benchmark.realtime:
-            most = most or 1  # a server takes one session by default, and load would change real-time scores
-        entry = None if served else local_benchmarks().get(simulator.type)
-        memory_gb, nodes_each = (entry.worker_memory_gb if entry else 1.0) + agent.memory_gb, 1 if agent.on_gpu else 2
-        if run.outputs.dataset.repo_id:
-            return cls(most, memory_gb + RECORDER_MEMORY_GB, nodes_each + 1, run.outputs.recording.total)
-        tasks = adapter.most_tasks()
-        episodes = tasks and tasks * run.episodes.n_episodes * len(run.conditions.latencies_ms)
-        return cls(most, memory_gb, nodes_each, episodes)
+ROW_MEMORY_GB = 0.02  # of a sim in a shared process, with its part of a policy node
+ENCODER_MEMORY_GB = 0.1  # of each further row of a recorder
+LANE_MEMORY_GB = 0.5  # what an inference takes beside the weights
+ROWS_IN_A_WORKER = 4  # by default, at least this many light sims share a process
 
 
 @dataclass(frozen=True)
 class Machine:
-    """What is free: cores, gigabytes, DDS participants and shared-memory segments."""
+    """What is free: logical cores, gigabytes, DDS participants and shared-memory segments."""
 
     cores: int
     memory_gb: float
     participants: int
     segments: int
+    threads_in_a_core: int = 1
 
     @classmethod
-    def here(cls) -> "Machine":
+    def here(cls) -> Self:
         """This machine now, within its container's limits."""
         remove_dead_segments()
-        cores, memory = len(os.sched_getaffinity(0)), psutil.virtual_memory().available
-        # A container sees its host's cores and memory, and is held to its cgroup's.
-        quota, period = _cgroup("cpu.max") or ("max", "1")
-        if quota != "max":
-            cores = min(cores, max(1, round(int(quota) / int(period))))
-        if (limit := _cgroup("memory.max")) not in ([], ["max"]):
-            memory = min(memory, int(limit[0]) - psutil.Process().memory_info().rss)
-        return cls(cores, memory / 1e9, free_participants(), free_segments())
+        free = host.free_memory() / 1e9, free_participants(), free_segments()
+        return cls(host.usable_cores(), *free, host.threads_in_a_core())
 
 
-def _cgroup(name: str) -> list[str]:
-    path = Path("/sys/fs/cgroup") / name
-    return path.read_text().split() if path.is_file() else []
+@dataclass(frozen=True)
+class Layout:
+    """How a run is spread over one machine. The fields are those of `Resources`."""
+
+    batches: int
+    workers: int
+    lanes: int
+
+    def applied_to(self, run: RunSpec) -> RunSpec:
+        """The run, spread in this way."""
+        return replace(run, resources=replace(run.resources, **vars(self)))
 
 
-def with_workers_that_fit(run: RunSpec) -> RunSpec:
-    """The run, with the number of workers that it gets on this machine."""
-    demand = Demand.of(run)
-    count, lowered = fit_workers(demand.most, Machine.here(), demand.nodes_each, demand.memory_gb, demand.episodes)
-    if lowered:
-        say(f"note: {lowered}")
-    return with_workers(run, count)
+class Demand:
+    """What an evaluation asks of a machine, or a recording if the run has a dataset."""
+
+    def __init__(self, run: RunSpec) -> None:
+        simulator, agent = run.benchmark.simulator, run.agent
+        adapter, served = adapter_for(simulator.sim), simulator.server is not None
+        self.agent, self.asked = agent, run.resources.workers  # None: as many as the machine holds
+        if agent.is_single or not adapter.keyed(served):
+            self.asked = 1
+        elif served or run.benchmark.realtime:
+            self.asked = self.asked or 1  # a server takes one session by default, and load changes real-time scores
+        entry = None if served else local_benchmarks().get(simulator.type)
+        self._sim_gb, self._packs = entry.worker_memory_gb if entry else 1.0, adapter.shares_process and agent.rows > 1
+        self._records = bool(run.outputs.dataset.repo_id)
+        self._leads = 2 if run.outputs.full_bag else 1
+        tasks = adapter.most_tasks()
+        if self._records:
+            self.most_batches: int | None = run.outputs.recording.total
+            if tasks:
+                self.most_batches = tasks * math.ceil(run.outputs.recording.total / tasks / agent.rows)
+        else:
+            each = math.ceil(run.episodes.n_episodes / agent.rows) * len(run.conditions.latencies_ms)
+            self.most_batches = tasks and math.ceil(tasks * each / run.episodes.shard[1])
+
+    def without_limits(self) -> Self:
+        """The demand of a run that would take all of a machine."""
+        unlimited = copy(self)
+        unlimited.asked = unlimited.most_batches = None
+        return unlimited
+
+    def wanted_batches(self, machine: Machine) -> int:
+        """With a batch size, enough that the sims of one step while another is in the policy."""
+        rows = self.agent.rows
+        filling = max(1, (self.asked or machine.cores) // rows)
+        if not self.agent.has_weights or (self.asked and not self._packs):
+            return filling
+        busy = max(2 * len(self.agent.on_each_device()), self._lanes(machine))
+        if rows == 1:
+            return max(filling, len(self.agent.on_each_device()))
+        return busy if self._packs else max(filling, busy)
+
+    def packed(self, batches: int, machine: Machine) -> Layout:
+        """For that many batches side by side, whether or not they fit. Light sims move closer if they must."""
+        workers = sims = batches * self.agent.rows
+        if self._packs:
+            workers = min(sims, self.asked or min(machine.cores, math.ceil(sims / ROWS_IN_A_WORKER)))
+        layout = Layout(batches, workers, min(batches, self._lanes(machine)))
+        while self._packs and layout.workers > 1 and self.lack(layout, machine):
+            layout = replace(layout, workers=layout.workers - 1)
+        return layout
+
+    def memory_gb(self, layout: Layout) -> float:
+        """Of all its processes."""
+        sims = layout.batches * self.agent.rows
+        total = layout.workers * self._sim_gb + sims * ROW_MEMORY_GB + (layout.lanes - 1) * LANE_MEMORY_GB
+        if self._records:
+            total += layout.workers * RECORDER_MEMORY_GB + (sims - layout.workers) * ENCODER_MEMORY_GB
+        return total + self._policy_nodes(layout) * self.agent.memory_gb
+
+    def lack(self, layout: Layout, machine: Machine) -> str:
+        """What the machine has too little of for this layout. Empty if it fits."""
+        nodes = self._nodes(layout)
+        if nodes > machine.participants:
+            return f"only {machine.participants} more nodes would find each other in this ROS_DOMAIN_ID"
+        if nodes > machine.segments:
+            return f"/dev/shm has room for {machine.segments} nodes"
+        if self.memory_gb(layout) > machine.memory_gb:
+            return f"{machine.memory_gb:.1f} GB of memory is free, and it takes about {self.memory_gb(layout):.1f} GB"
+        return ""
+
+    def fit(self, machine: Machine) -> tuple[Layout, str]:
+        """The largest layout that fits, and why it is no larger. Raises if not even one batch does."""
+        wanted, reason = self.wanted_batches(machine), ""
+        if self.most_batches and self.most_batches < wanted:
+            wanted, reason = self.most_batches, "there is no work for more"
+        for batches in range(min(wanted, max(1, machine.participants)), 0, -1):
+            layout = self.packed(batches, machine)
+            if not self.lack(layout, machine):
+                return layout, reason
+            reason = self.lack(layout, machine)
+        if self.agent.rows > 1:
+            raise self._too_large(reason, machine)
+        if self._nodes(layout) > machine.participants:
+            raise UsageError(
+                "This ROS domain is full: more nodes would not find each other. Set another ROS_DOMAIN_ID."
+            )
+        return layout, reason
+
+    def _too_large(self, reason: str, machine: Machine) -> BatchRefused:
+        smaller, rows = copy(self), self.agent.rows
+        for fits in range(rows - 1, 0, -1):
+            smaller.agent = self.agent.with_batch(fits, may_shrink=False)
+            if not smaller.lack(Layout(1, 1 if self._packs else fits, 1), machine):
+                break
+        problem = f"A batch of {rows} needs {rows} sims, which do not fit here: {reason}"
+        return BatchRefused(f"{problem}. --eval.batch_size={fits} does.", fits)
+
+    def _lanes(self, machine: Machine) -> int:
+        return self.agent.inferences_at_once(machine.cores // machine.threads_in_a_core)
+
+    def _policy_nodes(self, layout: Layout) -> int:
+        if self.agent.has_weights:
+            return min(layout.batches, len(self.agent.on_each_device()))
+        return layout.workers
+
+    def _nodes(self, layout: Layout) -> int:
+        return self._leads + layout.workers * (2 if self._records else 1) + self._policy_nodes(layout)
 
 
-def with_workers(run: RunSpec, count: int) -> RunSpec:
-    """The run, with exactly this many workers."""
-    return replace(run, resources=replace(run.resources, workers=count))
-
-
-def fit_workers(
-    asked: int | None, machine: Machine, nodes_each: int, memory_gb_each: float, episodes: int | None
-) -> tuple[int, str]:
-    """The number of workers, and why it is lower than asked, if it is."""
-    limits = {
-        f"{machine.memory_gb:.1f} GB of memory is free, and each takes about {memory_gb_each:.1f} GB": int(
-            machine.memory_gb / memory_gb_each
-        ),
-        f"/dev/shm has room for {machine.segments} nodes": (machine.segments - 1) // nodes_each,
-        f"only {machine.participants} more nodes would find each other in this ROS_DOMAIN_ID": (
-            machine.participants - SHARED_NODES
-        )
-        // nodes_each,
-    }
-    if machine.participants < nodes_each + SHARED_NODES:
-        raise UsageError("This ROS domain is full: more nodes would not find each other. Set another ROS_DOMAIN_ID.")
-    if episodes is not None:
-        limits[f"there are only {episodes} episodes"] = episodes
-    reason = min(limits, key=limits.__getitem__)
-    count = max(1, min(asked or machine.cores, limits[reason]))
-    return count, f"Using {count} of --workers={asked}: {reason}." if asked and count < asked else ""
+def fitted_here(run: RunSpec) -> RunSpec:
+    """The run, spread as this machine allows."""
+    layout, reason = Demand(run).fit(Machine.here())
+    asked = run.resources.workers
+    if asked and layout.workers != asked:
+        reason = reason or f"the sims come in batches of {run.agent.rows}"
+        say(f"note: Using {layout.workers} {'of' if layout.workers < asked else 'for'} --workers={asked}: {reason}.")
+    return layout.applied_to(run)
 
 
 def spread(rooms: Mapping[str, int], count: int) -> Counter[str]:
-    """How many of `count` workers go to each machine, as evenly as their rooms allow."""
+    """How many of `count` batches go to each machine, as evenly as their rooms allow."""
     placed: Counter[str] = Counter()
     for _ in range(min(count, sum(rooms.values()))):
         placed[min((name for name in rooms if placed[name] < rooms[name]), key=placed.__getitem__)] += 1

@@ -10,14 +10,14 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ..core.console import say
-from ..core.errors import INTERRUPTED, RunError, UsageError, explain
+from ..core.errors import INTERRUPTED, BatchRefused, RunError, UsageError, explain
 from ..core.records import Description, Episode, EpisodeKey, Outcome, ResetRequest, differences
 from ..core.spec import RunSpec
 from ..jobs.dispatch import stopped_by
 from ..jobs.evaluate import EvaluationJob
 from ..jobs.schedule import Schedule
 from ..ros.node import RosNode
-from .capacity import Demand, Machine, fit_workers, spread, with_workers
+from .capacity import Demand, Layout, Machine, spread
 from .plan import Plan, worker_nodes, worker_spec
 from .processes import Graph
 from .provenance import provenance
@@ -36,6 +36,7 @@ class RemoteWorker:
     def __init__(self, run: RunSpec) -> None:
         self._run = run
         self._graph: Graph | None = None
+        self._pending: dict[int, list[ResetRequest]] = {}
 
     def describe(self) -> Description | RunError:
         """Start the nodes, and return what they simulate once all are up."""
@@ -43,26 +44,24 @@ class RemoteWorker:
         workers = worker_spec(self._run)
         self._graph = Graph(Plan(worker_nodes(self._run, workers)))
         self._node = RosNode("cluster_worker")
-        self._clients = workers.clients(self._node)
+        self._groups = workers.groups(self._node)
         try:
-            while not all([client.ready() for client in self._clients]):  # noqa: C419  (each has its own time limit)
+            while not all(group.ready() for group in self._groups):
                 self._spin()
         except RunError as error:
             return error
-        assert self._clients[0].description is not None
-        return self._clients[0].description
+        return self._groups[0].description
 
-    def exchange(self, requests: dict[int, ResetRequest]) -> tuple[int, Episode] | RunError:
-        """Start these episodes, by sim, and return the first of all running ones to end."""
+    def exchange(self, batches: dict[int, list[ResetRequest]]) -> list[Episode] | RunError:
+        """Start these batches, by group of sims, and return the first of all running episodes to end."""
+        self._pending |= batches
         try:
-            for slot, request in requests.items():
-                while not self._clients[slot].ready():
-                    self._spin()
-                self._clients[slot].start(request)
             while True:
-                for slot, client in enumerate(self._clients):
-                    if client.busy and (episode := client.poll()):
-                        return slot, episode
+                for slot, group in enumerate(self._groups):
+                    if slot in self._pending and group.ready():
+                        group.start(self._pending.pop(slot))
+                if ended := [episode for group in self._groups for episode in group.poll()]:
+                    return ended
                 self._spin()
         except RunError as error:
             return error
@@ -83,30 +82,31 @@ class Cluster:
     """Runs an evaluation's job on the driver, and keeps its actors at the wanted number."""
 
     def __init__(self, ray: ModuleType, run: RunSpec) -> None:
-        demand = Demand.of(run)
-        self._ray, self._run, self._demand = ray, run, demand
+        self._ray, self._run, self._demand = ray, run, Demand(run)
         self._on_gpu, self._timeout_s = run.agent.on_gpu, run.resources.sim_timeout_s
         self._actor_class = ray.remote(RemoteWorker)
-        self._rooms: dict[str, int] = {}  # Ray's id of each machine -> the workers that it can hold
+        self._machines: dict[str, Machine] = {}  # by Ray's id; those that can run an actor
+        self._rooms: dict[str, int] = {}  # the batches that each machine can hold
         self._gpus: dict[str, int] = {}
-        self._homes: dict[ActorHandle, tuple[str, int]] = {}  # each actor's machine, and its number of sims
+        self._homes: dict[ActorHandle, tuple[str, int]] = {}  # each actor's machine, and its number of batches
         self._starting: dict[ObjectRef, ActorHandle] = {}  # Ray's reference to an answer -> its actor
         self._exchanging: dict[ObjectRef, ActorHandle] = {}
-        self._running: dict[ActorHandle, dict[int, EpisodeKey]] = {}  # of each actor that is up
+        self._running: dict[ActorHandle, dict[EpisodeKey, int]] = {}  # of each actor that is up: the episodes' groups
         self._schedule: Schedule | None = None
         self._lost_at_start = 0
-        self._needs = {
-            "num_cpus": 1,
-            **({"num_gpus": 1} if self._on_gpu else {"memory": int(demand.memory_gb * 1e9)}),
-        }
+        self._refusal: BatchRefused | None = None
         self._survey()
         if self._on_gpu and not any(self._gpus.values()):
             raise UsageError("The policy's device is a GPU, but the Ray cluster has none. Pass --policy.device=cpu.")
-        room = max(1, sum(self._rooms.values()))
-        self._count = min(filter(None, (demand.most, demand.episodes, room)))
-        if demand.most and self._count < demand.most:
-            say(f"Using {self._count} of --workers={demand.most}: there is no room, or no work, for more.")
-        self.job = EvaluationJob(run, {"agent": run.agent.identity()}, provenance(with_workers(run, self._count)))
+        if self._refusal and not any(self._rooms.values()):
+            raise self._refusal
+        asked = self._demand.asked and max(1, self._demand.asked // run.agent.rows)
+        self._count = min(filter(None, (asked, self._demand.most_batches, max(1, sum(self._rooms.values())))))
+        workers = self._count * run.agent.rows
+        if asked and self._count < asked:
+            say(f"Using {workers} of --workers={self._demand.asked}: there is no room, or no work, for more.")
+        spread_run = Layout(self._count, workers, 1).applied_to(run)
+        self.job = EvaluationJob(run, {"agent": run.agent.identity()}, provenance(spread_run))
 
     def _survey(self) -> None:
         """Ask each new machine what it can hold: its memory, /dev/shm and DDS domain limit it as they do here."""
@@ -116,29 +116,56 @@ class Cluster:
             cores, self._gpus[name] = int(alive[name].get("CPU", 0)), int(alive[name].get("GPU", 0))
             self._rooms[name] = 0
             if cores and (self._gpus[name] or not self._on_gpu):
-                task = self._ray.remote(_room_here).options(num_cpus=0, scheduling_strategy=_on(name))
+                task = self._ray.remote(_machine_here).options(num_cpus=0, scheduling_strategy=_on(name))
                 try:
-                    answer = task.remote(cores, alive[name].get("memory", 0) / 1e9, self._demand)
-                    self._rooms[name] = self._ray.get(answer, timeout=self._timeout_s)
+                    answer = task.remote(cores, alive[name].get("memory", 0) / 1e9)
+                    self._machines[name] = self._ray.get(answer, timeout=self._timeout_s)
                 except self._ray.exceptions.RayError as error:
                     if any(node["NodeID"] == name and node["Alive"] for node in self._ray.nodes()):
                         raise RunError(f"{FAIL_TO_START}\n{error}") from error
+                else:
+                    self._rooms[name] = self._room(name)
+
+    def _room(self, name: str) -> int:
+        """Each actor has an equal share of its machine."""
+        actors = self._most_actors(name)
+        share, demand = self._share(name, actors), self._demand.without_limits()
+        if not self._run.agent.has_weights:
+            while actors and demand.lack(Layout(1, 1, 1), self._share(name, actors)):
+                actors -= 1
+            return actors
+        try:
+            layout, _ = demand.fit(share)
+        except BatchRefused as error:
+            self._refusal = error
+            return 0
+        return 0 if demand.lack(layout, share) else actors * layout.batches
+
+    def _most_actors(self, name: str) -> int:
+        """With weights, one for each device, so that it holds them once."""
+        if self._run.agent.has_weights:
+            return min(self._gpus[name], self._machines[name].cores) if self._on_gpu else 1
+        return self._machines[name].cores
+
+    def _share(self, name: str, actors: int) -> Machine:
+        whole = self._machines[name]
+        parts = {part: getattr(whole, part) // actors for part in ("cores", "participants", "segments")}
+        return replace(whole, memory_gb=whole.memory_gb / actors, **parts)
 
     def _fill(self) -> None:
         """Start actors until the run has its workers, or no machine has room."""
-        missing = self._count - sum(sims for _, sims in self._homes.values())
+        missing = self._count - sum(batches for _, batches in self._homes.values())
         if not missing:
             return
         self._survey()
-        free, gpus = Counter(self._rooms), Counter(self._gpus)
-        for machine, sims in self._homes.values():
-            free[machine] -= sims
-            gpus[machine] -= 1
-        if self._on_gpu:
-            free = Counter({machine: room for machine, room in free.items() if gpus[machine] > 0})
-        for machine, count in spread(+free, missing).items():
-            # On GPUs, one actor for each, so that each holds the weights once.
-            actors = min(count, gpus[machine]) if self._on_gpu else count
+        free, places = Counter(self._rooms), Counter({name: self._most_actors(name) for name in +Counter(self._rooms)})
+        for machine, batches in self._homes.values():
+            free[machine] -= batches
+            places[machine] -= 1
+        for machine, count in spread(
+            {name: room for name, room in (+free).items() if places[name] > 0}, missing
+        ).items():
+            actors = min(count, places[machine])
             for number in range(actors):
                 self._spawn(machine, len(range(number, count, actors)))
 
@@ -154,7 +181,10 @@ class Cluster:
             awaited = [*self._starting, *self._exchanging]
             if not awaited:
                 # No machine has room. A task that waits for a worker's needs tells an autoscaler to add one.
-                wish = wish or self._ray.remote(_nothing).options(**self._needs).remote()
+                wish = (
+                    wish
+                    or self._ray.remote(_nothing).options(**self._needs(Layout(1, self._run.agent.rows, 1))).remote()
+                )
                 time.sleep(0.5)
                 continue
             wish = None
@@ -168,10 +198,16 @@ class Cluster:
         if idle:
             self._ray.wait([actor.close.remote() for actor in idle], num_returns=len(idle), timeout=3)
 
-    def _spawn(self, machine: str, sims: int) -> None:
-        run = with_workers(self._run, sims)
-        actor = self._actor_class.options(scheduling_strategy=_on(machine), **self._needs).remote(run)
-        self._homes[actor] = machine, sims
+    def _needs(self, layout: Layout, cores: int = 1) -> dict[str, int]:
+        own = {"num_gpus": 1} if self._on_gpu else {"memory": int(self._demand.memory_gb(layout) * 1e9)}
+        return {"num_cpus": min(cores, layout.workers), **own}
+
+    def _spawn(self, machine: str, batches: int) -> None:
+        share = self._share(machine, self._most_actors(machine))
+        layout = self._demand.packed(batches, share)
+        options = self._actor_class.options(scheduling_strategy=_on(machine), **self._needs(layout, share.cores))
+        actor = options.remote(layout.applied_to(self._run))
+        self._homes[actor] = machine, batches
         self._starting[actor.describe.remote()] = actor
 
     def _receive(self, answer: ObjectRef) -> None:
@@ -188,18 +224,20 @@ class Cluster:
                 self._first, self._schedule = result, self.job.begin(result)
             if changed := differences(self._first.to_json(), result.to_json()):
                 raise UsageError("The cluster's machines run different simulators:\n  " + "\n  ".join(changed))
+            if not self._schedule.done:
+                self.job.meet(result)
             self._running[actor], self._lost_at_start = {}, 0
         else:
-            slot, episode = result
-            del self._running[actor][slot]
-            self.job.settle((actor, slot), episode)
+            for episode in result:
+                del self._running[actor][episode.key]
+                self.job.settle(episode)
 
     def _lose(self, actor: ActorHandle, error: Exception) -> None:
         self._lost_at_start += actor not in self._running
         if self._lost_at_start > 2 + len(self._starting):
             raise RunError(f"{FAIL_TO_START}\n{error}")
-        for slot, key in self._running.pop(actor, {}).items():
-            self.job.settle((actor, slot), Episode("", key, Outcome.ABORTED, error="Its Ray worker was lost"))
+        for key in self._running.pop(actor, {}):
+            self.job.settle(Episode("", key, Outcome.ABORTED, error="Its Ray worker was lost"))
         self._ray.kill(actor)
         del self._homes[actor]
 
@@ -207,21 +245,18 @@ class Cluster:
         for actor, running in self._running.items():
             if self._schedule is None or actor in self._exchanging.values():
                 continue
-            idle = [slot for slot in range(self._homes[actor][1]) if slot not in running]
-            keys = {slot: self._schedule.take((actor, slot)) for slot in idle}
-            requests = {slot: self.job.request(key) for slot, key in keys.items() if key}
-            running.update({slot: request.key for slot, request in requests.items()})
+            idle = sorted(set(range(self._homes[actor][1])) - set(running.values()))
+            batches = {slot: keys for slot in idle if (keys := self._schedule.take((actor, slot)))}
+            running |= {key: slot for slot, keys in batches.items() for key in keys}
             if running:
+                requests = {slot: [self.job.request(key) for key in keys] for slot, keys in batches.items()}
                 self._exchanging[actor.exchange.remote(requests)] = actor
 
 
-def _room_here(cores: int, memory_gb: float, demand: Demand) -> int:
+def _machine_here(cores: int, memory_gb: float) -> Machine:
     """Runs on a machine of the cluster, which Ray has given this many cores and this much memory."""
-    if memory_gb < demand.memory_gb:
-        return 0
     here = Machine.here()
-    machine = replace(here, cores=cores, memory_gb=min(memory_gb, here.memory_gb))
-    return fit_workers(None, machine, demand.nodes_each + 1, demand.memory_gb, None)[0]  # an actor is a node too
+    return replace(here, cores=cores, memory_gb=min(memory_gb, here.memory_gb))
 
 
 def _nothing() -> None:

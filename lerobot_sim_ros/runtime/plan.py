@@ -3,6 +3,7 @@
 import json
 import uuid
 from dataclasses import asdict, dataclass, replace
+from itertools import batched
 
 from ..core.spec import Outputs, RunSpec
 from ..ros.nodes import bag_writer, evaluator, policy, sim
@@ -52,7 +53,7 @@ class Plan:
 
 
 def plan_eval(run: RunSpec) -> Plan:
-    """`run.resources.workers` sims with their agents, and an evaluator."""
+    """Sims with their agents, and an evaluator."""
     workers = worker_spec(run, recorders=("bag",) if run.outputs.full_bag else ())
     config = evaluator.Config(replace(run, agents=()), workers, {"agent": run.agent.identity()}, provenance(run))
     # Filming a served simulator needs a client, whose threads do not survive a fork.
@@ -63,7 +64,7 @@ def plan_eval(run: RunSpec) -> Plan:
 
 
 def plan_record(run: RunSpec) -> Plan:
-    """`run.resources.workers` sims with their agents and recorders, and a director. Or, attached, a recorder alone."""
+    """Sims with their agents and recorders, and a director. Or, attached, a recorder alone."""
     from ..ros.nodes import director, recorder  # these import torch
 
     outputs, resources = run.outputs, run.resources
@@ -73,8 +74,10 @@ def plan_record(run: RunSpec) -> Plan:
         parameters = to_parameters(replace(alone, num_episodes=total, resume=outputs.resume, command=command))
         return Plan([NodeSpec("recorder", resources.attach, parameters, lead=True, forkable=True)], resources.network)
     workers = worker_spec(run, recorders=("recorder", "bag") if outputs.full_bag else ("recorder",))
-    parameters = to_parameters(replace(alone, run_id=workers.run_id))
-    recorders = [NodeSpec("recorder", name, parameters, forkable=True) for name in workers.sims]
+    recorders = [
+        NodeSpec("recorder", name, to_parameters(replace(alone, run_id=workers.run_id, siblings=rest)), forkable=True)
+        for name, rest in _by_process(run, workers)
+    ]
     config = director.Config(replace(run, agents=()), workers)
     lead = NodeSpec("director", _root(run, workers.run_id), to_parameters(config), lead=True, forkable=True)
     bag = _bag_writers(run, workers, str(outputs.dataset.bag_folder))
@@ -88,12 +91,12 @@ def plan_sim(run: RunSpec) -> Plan:
 
 
 def worker_spec(run: RunSpec, recorders: tuple[str, ...] = ()) -> WorkerSpec:
-    """Namespaces for `run.resources.workers` sims, under a new run id."""
-    run_id, count = uuid.uuid4().hex[:8], run.resources.workers or 1
+    """Namespaces for the sims of `run.resources.batches` batches, under a new run id."""
+    run_id, count = uuid.uuid4().hex[:8], run.resources.batches * run.agent.rows
     root = _root(run, run_id)
     sims = (root,) if count == 1 else tuple(f"{root.rstrip('/')}/sim_{i}" for i in range(count))
     helpers = ("agent", *recorders) if run.agent.has_node else recorders
-    return WorkerSpec(sims, run_id, helpers, run.resources.sim_timeout_s)
+    return WorkerSpec(sims, run_id, helpers, run.resources.sim_timeout_s, run.agent.rows)
 
 
 def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> list[NodeSpec]:
@@ -107,16 +110,30 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
         echo_actions=run.outputs.full_bag,
         agent={**agent.summary(), "allowed": run.allowed} if run.allowed else agent.summary(),
         await_agent=not agent.has_node,
-        shared_agent=agent.on_gpu and len(workers.sims) > 1,
+        shared_agent=agent.has_weights and len(workers.sims) > 1,
+        batch_size=agent.rows,
     )
-    nodes = [NodeSpec("sim", name, to_parameters(config)) for name in workers.sims]
-    if agent.has_node:
-        groups = [workers.sims] if agent.on_gpu else [(name,) for name in workers.sims]
-        for sims in groups:
-            parameters = to_parameters(
-                policy.Config(agent.kind, asdict(agent), sims, workers.run_id, workers.timeout_s)
-            )
-            nodes.append(NodeSpec("policy", sims[0], parameters, forkable=agent.survives_fork))
+    nodes = [
+        NodeSpec("sim", name, to_parameters(replace(config, siblings=rest, number=number)))
+        for number, (name, rest) in enumerate(_by_process(run, workers))
+    ]
+    return nodes + _policy_nodes(run, workers) if agent.has_node else nodes
+
+
+def _by_process(run: RunSpec, workers: WorkerSpec) -> list[tuple[str, tuple[str, ...]]]:
+    """Each sim process's own namespace, and its further ones. A batch's rows are dealt out, to step side by side."""
+    count = run.resources.workers or 1
+    return [(workers.sims[number], workers.sims[number + count :: count]) for number in range(count)]
+
+
+def _policy_nodes(run: RunSpec, workers: WorkerSpec) -> list[NodeSpec]:
+    batches = list(batched(workers.sims, run.agent.rows))
+    agents = run.agent.on_each_device()[: len(batches)] if run.agent.has_weights else [run.agent] * len(batches)
+    nodes = []
+    for number, agent in enumerate(agents):
+        sims = tuple(name for batch in batches[number :: len(agents)] for name in batch)
+        config = policy.Config(agent.kind, asdict(agent), sims, workers.run_id, workers.timeout_s, run.resources.lanes)
+        nodes.append(NodeSpec("policy", sims[0], to_parameters(config), forkable=agent.survives_fork))
     return nodes
 
 

@@ -10,8 +10,8 @@ import traceback
 from contextlib import suppress
 from typing import IO, NoReturn
 
-from ..core.errors import INTERRUPTED, RunError, UsageError
-from ..core.process import ERROR_VARIABLE, PARENT_VARIABLE
+from ..core.errors import INTERRUPTED, RunError
+from ..core.process import ERROR_VARIABLE, PARENT_VARIABLE, reported_error
 from ..ros import nodes
 from ..ros.transport import remove_dead_segments
 from .plan import NodeSpec, Plan
@@ -103,11 +103,10 @@ class Child:
         if self._log:
             size = os.fstat(self._log.fileno()).st_size
             log = os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(0, size - LOG_TAIL_BYTES)).decode(errors="replace")
-        message = os.fsdecode(self._error_in.read() or b"")
-        if not message or code < 0:
-            how = f"keeps dying of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
-            message = f"The {self.spec.executable} node {how}.\n{log}"
-        return (UsageError if code == UsageError.exit_code else RunError)(message.strip())
+        if (report := self._error_in.read()) and code > 0:
+            return reported_error(report, code)
+        how = f"keeps dying of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+        return RunError(f"The {self.spec.executable} node {how}.\n{log}".strip())
 
 
 class Graph:

@@ -2,10 +2,13 @@
 
 import gc
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from ..core.console import say
+from ..core.errors import BatchRefused
 from ..core.spec import RunSpec
-from .capacity import with_workers_that_fit
+from .capacity import fitted_here
 from .cluster import run_on_ray
 from .plan import Plan
 from .processes import run_plan
@@ -13,19 +16,42 @@ from .processes import run_plan
 
 def plan_here(run: RunSpec, planner: Callable[[RunSpec], Plan]) -> Plan:
     """The plan for as many workers as this machine holds."""
-    return planner(with_workers_that_fit(run) if run.agents else run)
+    return planner(_at_a_batch_size_that_fits(run, fitted_here) if run.agents else run)
 
 
 def execute(run: RunSpec, planner: Callable[[RunSpec], Plan]) -> int:
     """Returns 0, or INTERRUPTED after a signal. It forks and takes over signals, so it needs a process of its own."""
-    if run.resources.ray_address:
-        say(f"Starting {run.benchmark.simulator.type} on Ray")
-        return run_on_ray(run)
-    plan = plan_here(run, planner)
+    return _at_a_batch_size_that_fits(run, _on_ray if run.resources.ray_address else partial(_here, planner))
+
+
+def _at_a_batch_size_that_fits[T](run: RunSpec, attempt: Callable[[RunSpec], T]) -> T:
+    """Only a policy node can find out what its device holds. It does so before the first episode."""
+    while True:
+        try:
+            return attempt(run)
+        except BatchRefused as error:
+            if not (error.fits and run.agent.may_shrink_batch):
+                raise
+            say(f"note: {error}\nGoing on with a batch of {error.fits}.")
+            run = replace(run, agents=(run.agent.with_batch(error.fits, may_shrink=True),))
+
+
+def _on_ray(run: RunSpec) -> int:
+    say(f"Starting {run.benchmark.simulator.type} on Ray{_batch_size(run)}")
+    return run_on_ray(run)
+
+
+def _here(planner: Callable[[RunSpec], Plan], run: RunSpec) -> int:
+    plan = planner(fitted_here(run) if run.agents else run)
     if sims := sum(node.executable == "sim" for node in plan.nodes):
-        say(f"Starting {run.benchmark.simulator.type}" + (f" in {sims} workers" if sims > 1 else ""))
+        workers = f" in {sims} workers" if sims > 1 else ""
+        say(f"Starting {run.benchmark.simulator.type}{workers}{_batch_size(run)}")
     gc.freeze()  # forked nodes then share these objects' pages, and do not sweep them
     try:
         return run_plan(plan, run.resources.verbose)
     finally:
         gc.unfreeze()
+
+
+def _batch_size(run: RunSpec) -> str:
+    return "".join(f", at batch size {agent.rows}" for agent in run.agents if agent.has_weights)

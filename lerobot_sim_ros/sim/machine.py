@@ -100,6 +100,7 @@ class EpisodeMachine:
         self._run: _Running | None = None
         self._ticks = 0
         self._agent_heard = False
+        self._excused_until = -math.inf
         self.dropped_actions = 0
         self.waiting_for = "a reset"
 
@@ -160,6 +161,10 @@ class EpisodeMachine:
         """The agent kept this step waiting while it served other sims."""
         if self._run and self._run.log.episode_id == episode_id:
             self._run.log.queued_ms[step] = waited_ms
+
+    def excuse_agent(self, seconds: float) -> None:
+        """The agent is alive, but waits for other sims or serves them. Its time limit starts anew after `seconds`."""
+        self._excused_until = self._clock() + seconds
 
     def hear(self, progress: Progress) -> None:
         """Take a recorder's report."""
@@ -262,7 +267,7 @@ class EpisodeMachine:
         if run.ends_as:
             return self._end_when_due(run, run.ends_as, now)
         recorder = self._gate.blocker(run.log.step, now)
-        if run.question is not None and now - run.asked_at > self._timing.timeout_s:
+        if run.question is not None and now - max(run.asked_at, self._excused_until) > self._timing.timeout_s:
             raise self._timeout(run)
         # A recorder that has just matched this sim may have missed step 0, even if the agent has answered it.
         awaited = run.question or (run.latest if recorder and run.log.step == 0 else None)

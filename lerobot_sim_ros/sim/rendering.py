@@ -2,44 +2,16 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..core.errors import UsageError
 from ..core.records import Floats, Image
 from .calibration import Drawing
 
 if TYPE_CHECKING:  # not every benchmark has MuJoCo
     from mujoco import MjrContext, MjrRect, MjvScene
-
-
-def default_to_egl() -> None:
-    """Must run before MuJoCo is imported: its own default needs a display."""
-    os.environ.setdefault("MUJOCO_GL", "egl")
-
-
-def require_gl() -> None:
-    """Raise a UsageError, with the packages to install, unless MuJoCo can draw here."""
-    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None  # a context that failed also fails to be deleted
-    try:
-        import mujoco
-
-        context = mujoco.GLContext(16, 16)
-        context.make_current()
-        context.free()
-        reason = ""
-    except Exception as error:
-        reason = str(error) or repr(error)
-    sys.unraisablehook = hook
-    if reason:
-        raise UsageError(
-            f"MuJoCo cannot open an OpenGL context with MUJOCO_GL={os.environ.get('MUJOCO_GL')} ({reason}). "
-            "On Debian or Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri libegl-mesa0, and set MUJOCO_GL=egl."
-        )
 
 
 class RenderGate:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
 import gymnasium
 import numpy as np
@@ -17,12 +17,13 @@ from .. import __version__
 from ..core.allowances import refuse_unless_allowed
 from ..core.errors import RunError, UsageError, explain, require_known
 from ..core.manifest import local_benchmarks, served_benchmarks
-from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, TimeStep, differences
+from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, Renderer, TimeStep, differences
 from ..core.spec import Benchmark
 from .benchmarks import adapter_for
 from .calibration import Drawing, Pinhole, calibrate
+from .graphics import choose_device, require_gl
 from .physics import StepReport, fps_problem, physics_watch, raised_blow_up
-from .rendering import RenderGate, default_to_egl, render_gate, require_gl
+from .rendering import RenderGate, render_gate
 
 if TYPE_CHECKING:  # the 'remote' extra
     from lerobot.env_server import EnvClient, RemoteVectorEnv
@@ -35,8 +36,8 @@ SERVER_TIMEOUT_S = 120.0
 class LerobotSimulator(ABC):
     """Holds one task's env at a time: two live LIBERO envs corrupt each other's frames."""
 
-    def __init__(self, benchmark: Benchmark, privileged: bool) -> None:
-        self.benchmark = benchmark
+    def __init__(self, benchmark: Benchmark, privileged: bool, batch_size: int) -> None:
+        self.benchmark, self._batch_size = benchmark, batch_size
         self.adapter = adapter_for(benchmark.sim)
         self._privileged = privileged
         self._drawings: list[Drawing] = []
@@ -78,7 +79,7 @@ class LerobotSimulator(ABC):
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
         """Start the key's episode, building its task if another was built. See `Simulator`."""
         if images and self.description.is_chained(key.task):
-            self._come_from(key.previous, previous_actions)
+            self._come_from(key.previous(self._batch_size), previous_actions)
         if self._env is None or (self.env.task_group, self.env.task_id) != key.task:
             self.close()
             self._env = self._open(*key.task)
@@ -131,7 +132,7 @@ class LerobotSimulator(ABC):
     def _come_from(self, previous: EpisodeKey, actions: Floats | None) -> None:
         """Leave the simulator as that episode did, or as new if no actions are given."""
         if actions is None or not actions.size:
-            if self._history:
+            if self._history and not self.adapter.make_new():
                 self.close()
         elif self._history != (previous, actions.tobytes()):
             self.reset(previous, False)
@@ -206,6 +207,7 @@ class LerobotSimulator(ABC):
             # The server's address is the user's business, and results get shared.
             settings={**asdict(self.benchmark), "server": {} if served else None},
             versions=versions,
+            renderer=Renderer() if served else self.adapter.renderer(),
         )
 
 
@@ -215,7 +217,7 @@ class LocalSimulator(LerobotSimulator):
     _render_gate: RenderGate | None = None
 
     def _prepare(self) -> None:
-        default_to_egl()
+        choose_device(0)  # unless the sim node has
         for plugin in self.benchmark.plugins:
             importlib.import_module(plugin)
         if self.adapter.needs_gl:
@@ -230,6 +232,15 @@ class LocalSimulator(LerobotSimulator):
         if "mujoco" in sys.modules:
             self._render_gate = render_gate()
         return env
+
+    @override
+    def close(self) -> None:
+        was_built = self._env is not None
+        try:
+            super().close()
+        finally:
+            if was_built:
+                self.adapter.detach()
 
     def _bounds(self) -> gymnasium.spaces.Box:
         return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
@@ -283,11 +294,11 @@ def server_client(benchmark: Benchmark) -> "EnvClient":
     return EnvClient(timeout_s=SERVER_TIMEOUT_S, **options)
 
 
-def open_simulator(benchmark: Benchmark, privileged: bool = False) -> LerobotSimulator:
+def open_simulator(benchmark: Benchmark, privileged: bool = False, batch_size: int = 1) -> LerobotSimulator:
     """Build the first task, or raise a UsageError that says what is missing."""
-    build: Callable[[Benchmark, bool], LerobotSimulator] = ServedSimulator if benchmark.server else LocalSimulator
+    build: Callable[[Benchmark, bool, int], LerobotSimulator] = ServedSimulator if benchmark.server else LocalSimulator
     try:
-        return build(benchmark, privileged)
+        return build(benchmark, privileged, batch_size)
     except RunError:
         raise
     except ModuleNotFoundError as error:

@@ -78,6 +78,15 @@ class Journal:
         header = replace(header, description=asked.description, provenance=provenance)
         if _header_line(header) == _header_line(self.header) and self.format_version == JOURNAL_FORMAT:
             return self
+        return self._with_header(header)
+
+    def with_renderer(self, name: str) -> "Journal":
+        """This journal, whose provenance lists the name among the renderers that drew its episodes."""
+        known = self.header.provenance.get("renderers", [])
+        provenance = {**self.header.provenance, "renderers": [*known, name]}
+        return self if name in known else self._with_header(replace(self.header, provenance=provenance))
+
+    def _with_header(self, header: Header) -> "Journal":
         with self.path.open("rb") as old, drafted(self.path) as draft, draft.open("wb") as new:
             old.readline()
             new.write(_header_line(header).encode())

@@ -41,6 +41,8 @@ def join_shards(journals: Sequence[Journal], folder: Path) -> Journal:
         "merged_from": [journal.path.parent.absolute().name for journal in journals],
         "allowed": sorted({name for shard in each for name in shard.get("allowed", ())}),
     }
+    if renderers := sorted({name for shard in each for name in shard.get("renderers", ())}):
+        provenance["renderers"] = renderers
     if unchecked := sum(shard.get("episodes_with_unchecked_base", 0) for shard in each):
         provenance["episodes_with_unchecked_base"] = unchecked
     header = replace(first, shard=(0, 1), provenance=provenance, smoke=any(j.header.smoke for j in journals))

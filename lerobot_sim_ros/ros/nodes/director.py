@@ -33,4 +33,4 @@ def run(node: RosNode, config: Config) -> int:
     """Record the episodes that the dataset lacks. Returns the exit code."""
     if not config.run.outputs.dataset.repo_id:
         raise missing_parameter("dataset.repo_id")
-    return run_job(node, config.workers, RecordingJob(config.run))
+    return run_job(node, config.workers, RecordingJob(config.run, config.workers.batch_size))

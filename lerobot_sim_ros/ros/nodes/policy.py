@@ -1,22 +1,29 @@
-"""The policy node: one agent for each sim that it serves."""
+"""The policy node: one agent for each batch of sims that it serves."""
 
+import queue
+import threading
 import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import batched
 from typing import ClassVar
 
 from std_srvs.srv import Trigger
 
 from ... import msg
-from ...agents.base import Agent
+from ...agents.base import BatchAgent
 from ...agents.kinds import kind_named
+from ...agents.turns import Turn, TurnTaker
 from ...core import messages
-from ...core.errors import explain
-from ...core.records import Chunk, Observation, Outcome, no_floats
+from ...core.records import Outcome
 from ...core.settings import Json
 from ...core.spec import SIM_TIMEOUT_S
 from .. import convert
 from ..node import (
     ACTION,
+    BATCH,
     FIRST_HEARTBEAT_S,
     HEARTBEAT_S,
     OBSERVATION,
@@ -30,6 +37,7 @@ from ..node import (
 from ..sim_client import await_description
 
 SERVICES = {Outcome.ENDED: "end_episode", Outcome.DISCARDED: "discard_episode", Outcome.REDO: "redo_episode"}
+NOTABLE_WAIT_MS = 1.0  # a shorter one costs more to report than it lasted
 
 
 @dataclass(frozen=True)
@@ -40,77 +48,126 @@ class Config:
 
     kind: str  # a key of agents.kinds.KINDS
     options: Json = field(default_factory=dict)  # the fields of that kind
-    sims: tuple[str, ...] = ()  # namespaces; none means the node's own
+    sims: tuple[str, ...] = ()  # namespaces, batch by batch; none means the node's own
     run_id: str = ""
     sim_timeout_s: float = SIM_TIMEOUT_S
+    lanes: int = 1  # inferences at once
+
+
+class Lane:
+    """Runs turns one after the other, with a heartbeat between them. So silence means that one is taking long."""
+
+    def __init__(self, has_thread: bool) -> None:
+        self.drivers: list[Driver] = []
+        self._heartbeat = Every(HEARTBEAT_S, FIRST_HEARTBEAT_S)
+        self._turns: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, daemon=True) if has_thread else None
+        self._error: Exception | None = None
+
+    def submit(self, turn: Callable[[], None]) -> None:
+        """Queue a call, after those that came before."""
+        self._turns.put(turn)
+
+    def tend(self) -> None:
+        """Call from the node's own thread, again and again."""
+        if self._error:
+            raise self._error
+        if self._thread is None:
+            self._next(0)
+        elif self._thread.ident is None:
+            self._thread.start()
+
+    def _work(self) -> None:
+        try:
+            while True:
+                self._next(FIRST_HEARTBEAT_S)
+        except Exception as error:
+            self._error = error
+
+    def _next(self, wait_s: float) -> None:
+        with suppress(queue.Empty):
+            self._turns.get(timeout=wait_s)()
+        if self._heartbeat():
+            for driver in self.drivers:
+                driver.report()
 
 
 class Driver:
-    """Answers one sim. It never infers twice for a step: a repeat gets the answer that was sent before."""
+    """Answers the sims of one batch."""
 
-    def __init__(self, node: RosNode, namespace: str, has_person: bool, shares_node: bool) -> None:
-        self._node = node
-        self._actions, self._status = node.publisher(ACTION, namespace), node.publisher(STATUS, namespace)
+    def __init__(self, node: RosNode, namespaces: Sequence[str], lane: Lane, has_person: bool, shared: bool) -> None:
+        """`shared`: the node has several sims, so a step may have to wait for others."""
+        self._node, self._lane = node, lane
+        self._taker = TurnTaker(len(namespaces), node.instance_id)
+        self._received_ns = [0] * len(namespaces)
+        self._actions = [node.publisher(ACTION, name) for name in namespaces]
+        self._statuses = [node.publisher(STATUS, name) for name in namespaces]
+        self._queued = [node.publisher(QUEUED, name) for name in namespaces if shared]
         services = SERVICES if has_person else {}
         self._controls = {
-            key: node.rclpy_node.create_client(Trigger, inside(namespace, s)) for key, s in services.items()
+            key: node.rclpy_node.create_client(Trigger, inside(namespaces[0], name)) for key, name in services.items()
         }
-        self._queued = node.publisher(QUEUED, namespace) if shares_node else None
-        self._answer: msg.ActionChunk | None = None
-        self.agent: Agent | None = None
-        node.subscribe(OBSERVATION, self._on_observation, namespace)
+        self.agent: BatchAgent | None = None
+        lane.drivers.append(self)
+        for row, name in enumerate(namespaces):
+            node.subscribe(OBSERVATION, partial(self._on_observation, row), name)
+        if len(namespaces) > 1:
+            node.subscribe(BATCH, self._on_batch, namespaces[0])
 
     def report(self) -> None:
-        """Publish the heartbeat, which tells a job that the agent is ready."""
+        """Publish the heartbeat, which tells a job that the agent is ready and a sim that it is worth the wait."""
         assert self.agent is not None
-        self._status.publish(self._node.status("agent", needs_images=self.agent.needs_images))
+        status = self._node.status("agent", needs_images=self.agent.needs_images)
+        for publisher in self._statuses:
+            publisher.publish(status)
 
-    def _on_observation(self, message: msg.Observation, info: MessageInfo) -> None:
-        if self.agent is None or not message.action_due:
+    def _on_batch(self, message: msg.Batch) -> None:
+        self._taker.hear_batch(message.episode_ids)
+        self._submit_if_complete()
+
+    def _on_observation(self, row: int, message: msg.Observation, info: MessageInfo) -> None:
+        if self.agent is None or not (message.action_due or message.terminated or message.truncated):
             return
-        last = self._answer if self._answer and self._answer.episode_id == message.episode_id else None
-        if last is None or message.step > last.step:
-            if self._queued and info["received_timestamp"]:
-                waited_ms = (time.time_ns() - info["received_timestamp"]) / 1e6
-                note = msg.Queued(episode_id=message.episode_id, step=message.step, waited_ms=waited_ms)
-                self._queued.publish(note)
-            chunk = self._decide(self.agent, messages.observation_record(message), known=last is not None)
-            if chunk is None:
-                return
-            self._answer = convert.chunk_message(chunk)
-        self._actions.publish(self._answer)
+        observation = messages.observation_record(message)
+        if answer := self._taker.hear(row, observation):
+            self._actions[row].publish(convert.chunk_message(answer))
+        elif self._taker.latest(row) is observation:
+            self._received_ns[row] = info["received_timestamp"] or time.time_ns()
+            self._submit_if_complete()
 
-    def _decide(self, agent: Agent, observation: Observation, known: bool) -> Chunk | None:
-        address = self._node.instance_id, observation.episode_id, observation.step
-        if not known and observation.step:
-            return Chunk(*address, no_floats(), error=f"it started at step {observation.step}, without its history")
-        try:
-            if not known:
-                agent.reset(observation.key)
-            decision = agent.act(observation)
-        except Exception as error:
-            return Chunk(*address, no_floats(), error=explain(error))
-        if decision.ends_as:
-            self._controls[decision.ends_as].call_async(Trigger.Request())
-            return None
-        actions = decision.actions
-        return Chunk(*address, actions.ravel(), actions.shape[-1], decision.new_inference, agent.needs_images)
+    def _submit_if_complete(self) -> None:
+        if turn := self._taker.take():
+            self._lane.submit(partial(self._answer, turn))
+
+    def _answer(self, turn: Turn) -> None:
+        assert self.agent is not None
+        now_ns = time.time_ns()
+        for publisher, asked, received_ns in zip(self._queued, turn.observations, self._received_ns, strict=False):
+            if asked and (waited_ms := (now_ns - received_ns) / 1e6) > NOTABLE_WAIT_MS:
+                publisher.publish(msg.Queued(episode_id=asked.episode_id, step=asked.step, waited_ms=waited_ms))
+        for row, answer in self._taker.answer(turn, self.agent).items():
+            if isinstance(answer, Outcome):
+                self._controls[answer].call_async(Trigger.Request())
+            else:
+                self._actions[row].publish(convert.chunk_message(answer))
 
 
 def run(node: RosNode, config: Config) -> int:
     """Make the agents once a sim has described itself, and answer until told to stop. Returns the exit code."""
-    namespaces = config.sims or [node.namespace]
+    namespaces = config.sims or (node.namespace,)
     spec = kind_named(config.kind)(**config.options)
-    drivers = [Driver(node, namespace, spec.is_person, len(namespaces) > 1) for namespace in namespaces]
+    lanes = [Lane(has_thread=config.lanes > 1) for _ in range(config.lanes)]
+    drivers = [
+        Driver(node, names, lanes[number % len(lanes)], spec.is_person, shared=len(namespaces) > 1)
+        for number, names in enumerate(batched(namespaces, spec.rows))
+    ]
     description = await_description(node, namespaces[0], config.run_id, config.sim_timeout_s)
     if description is None:
         return 0
-    for driver, agent in zip(drivers, spec.make(description, len(drivers)), strict=True):
+    for driver, agent in zip(drivers, spec.make_for_batches(description, len(drivers), len(lanes)), strict=True):
         driver.agent = agent
-    heartbeat = Every(HEARTBEAT_S, FIRST_HEARTBEAT_S)
     while node.running:
-        if heartbeat():
-            for driver in drivers:
-                driver.report()
+        for lane in lanes:
+            lane.tend()
         node.spin(0.1)
     return 0

@@ -1,13 +1,13 @@
 """The recorder node: writes the episodes of the sim in its namespace to a LeRobot dataset."""
 
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from ... import msg
 from ...core import messages
 from ...core.errors import UsageError
-from ...core.records import EpisodeKey, Settled, differences
+from ...core.records import Description, EpisodeKey, Settled, differences
 from ...core.spec import SIM_TIMEOUT_S, DatasetSpec
 from ...storage.datasets.folder import DatasetFolder
 from ...storage.datasets.layout import refuse_overwriting, schema
@@ -28,6 +28,45 @@ class Config:
     resume: bool = False
     command: str = "Start the recorder again with resume:=true, and stop it with Ctrl-C."
     sim_timeout_s: float = SIM_TIMEOUT_S
+    siblings: tuple[str, ...] = ()  # under a director: the namespaces of further sims to record
+
+
+class SimRecorder:
+    """Writes the episodes of one sim, and counts those that it saved."""
+
+    def __init__(self, node: RosNode, config: Config, reporter: ProgressReporter, description: Description) -> None:
+        self._config, self._reporter, self.saved = config, reporter, 0
+        self._schema = schema(description, config.dataset)
+        self._writer = StreamWriter(config.dataset, description, bool(config.run_id), self._on_settled)
+        node.subscribe(DESCRIPTION, self._on_description)
+        node.subscribe(OBSERVATION, self._on_observation)
+        ends = (
+            EPISODE if config.run_id else replace(EPISODE, qos=64)
+        )  # alone, the latched ones are from before its time
+        node.subscribe(ends, lambda message: self._writer.end(messages.episode_record(message)))
+        reporter.start()
+
+    def close(self) -> None:
+        """Report what has not arrived whole, and stop the heartbeat."""
+        with closing(self._reporter):
+            self._writer.close()
+
+    def _on_settled(self, episode_id: str, key: EpisodeKey, how: Settled) -> None:
+        self.saved += how is Settled.SAVED
+        self._reporter.settled(episode_id, how)
+        verdict = "did not arrive whole, and is not saved" if how is Settled.LOST else how
+        print(f"{key}: {verdict}", file=sys.stderr, flush=True)
+
+    def _on_observation(self, message: msg.Observation) -> None:
+        observation = messages.observation_record(message)
+        self._writer.observe(observation)
+        self._reporter.took_in(observation)
+
+    def _on_description(self, message: msg.SimDescription) -> None:
+        new = messages.description_record(message)
+        if changed := differences(self._schema, schema(new, self._config.dataset)):
+            raise UsageError(f"Another kind of sim now runs here: {'; '.join(changed)}\n{self._config.command}")
+        self._writer.description = new
 
 
 def run(node: RosNode, config: Config) -> int:
@@ -43,35 +82,16 @@ def run(node: RosNode, config: Config) -> int:
     if description is None:
         return 0
     folder = DatasetFolder(config.dataset, description, config.resume, config.command) if alone else None
-    saved = folder.count() if folder else 0
-
-    def on_settled(episode_id: str, key: EpisodeKey, how: Settled) -> None:
-        nonlocal saved
-        saved += how is Settled.SAVED
-        reporter.settled(episode_id, how)
-        verdict = "did not arrive whole, and is not saved" if how is Settled.LOST else how
-        print(f"{key}: {verdict}", file=sys.stderr, flush=True)
-
-    def on_observation(message: msg.Observation) -> None:
-        observation = messages.observation_record(message)
-        writer.observe(observation)
-        reporter.took_in(observation)
-
-    def on_description(message: msg.SimDescription) -> None:
-        new = messages.description_record(message)
-        if changed := differences(schema(description, config.dataset), schema(new, config.dataset)):
-            raise UsageError(f"Another kind of sim now runs here: {'; '.join(changed)}\n{config.command}")
-        writer.description = new
-
-    writer = StreamWriter(config.dataset, description, not alone, on_settled)
-    node.subscribe(DESCRIPTION, on_description)
-    node.subscribe(OBSERVATION, on_observation)
-    ends = replace(EPISODE, qos=64) if alone else EPISODE  # alone, the latched ones are from before its time
-    node.subscribe(ends, lambda message: writer.end(messages.episode_record(message)))
-    with closing(reporter.start()), closing(writer):
+    before = folder.count() if folder else 0
+    with ExitStack() as stack:
+        own = stack.enter_context(closing(SimRecorder(node, config, reporter, description)))
+        for sibling in map(node.sibling, config.siblings):
+            stack.enter_context(
+                closing(SimRecorder(sibling, config, ProgressReporter(sibling, "recorder"), description))
+            )
         if alone:
             print(f"Recording {node.namespace} from its next episode on. Ctrl-C finishes the dataset.", flush=True)
-        while node.running and not 0 < config.num_episodes <= saved:
+        while node.running and not 0 < config.num_episodes <= before + own.saved:
             node.spin(0.1)
     if folder:
         print(f"Recorded {folder.finish()} episodes: {folder.root}", flush=True)

@@ -1,6 +1,8 @@
 """The sim node: one thread that owns the simulator, its GL context and the episode contract."""
 
+import gc
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
@@ -16,6 +18,7 @@ from ...core.files import shipped
 from ...core.records import EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...core.settings import Json
 from ...core.spec import RunSpec
+from ...sim.graphics import choose_device
 from ...sim.machine import EpisodeMachine, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
@@ -70,6 +73,9 @@ class Config:
     agent: Json = field(default_factory=lambda: {"kind": "external"})  # who drives, for bags and datasets
     await_agent: bool = False  # the agent is the user's node, which may start later
     shared_agent: bool = False  # the agent serves other sims too, and says on `queued` how long that took
+    batch_size: int = 1  # the agent's
+    siblings: tuple[str, ...] = ()  # the namespaces of further sims in this process
+    number: int = 0  # among the run's sim processes, which take the machine's GPUs in turn
 
 
 class SimNode:
@@ -87,9 +93,10 @@ class SimNode:
         episodes = node.publisher(EPISODE)
         accepted = node.publisher(ACCEPTED) if config.echo_actions else None
         self._standard = StandardTopics(node, self._description, simulator.calibrate)
+        timeout_s = config.run.resources.timeout_s * config.batch_size
         self._machine = machine = EpisodeMachine(
             simulator,
-            Timing(benchmark.realtime, benchmark.speed, config.run.resources.timeout_s, config.await_agent),
+            Timing(benchmark.realtime, benchmark.speed, timeout_s, config.await_agent),
             self._publish,
             lambda episode: episodes.publish(convert.episode_message(episode)),
             self._standard.images_wanted,
@@ -123,27 +130,27 @@ class SimNode:
         self._clock_readers = 0
         self._steps, self._stamp_ns, self._stepped_at = 0, 0, time.monotonic()
         self._counted = 0, time.monotonic()
+        self._housekeeping, self._heartbeat = Every(HOUSEKEEPING_S), Every(HEARTBEAT_S - 0.05, FIRST_HEARTBEAT_S)
         node.publisher(DESCRIPTION).publish(convert.description_message(self._description))
 
-    def serve(self) -> None:
-        """Step and listen until the node is told to stop."""
-        listen, housekeeping = Every(DEAF_S), Every(HOUSEKEEPING_S)
-        heartbeat = Every(HEARTBEAT_S - 0.05, FIRST_HEARTBEAT_S)
-        while self._node.running:
-            if housekeeping():
-                if heartbeat():
-                    self._report()
-                if now := self._machine.current:
-                    self._standard.greet_newcomers(now, self._commands.step_counters)
-            idle = self._machine.tick()
-            if idle or self._config.run.benchmark.realtime or listen():
-                self._node.spin(min(idle, HOUSEKEEPING_S))
+    def tick(self) -> float:
+        """Take a step if one is due. Returns the seconds for which nothing is to do."""
+        if self._housekeeping():
+            if self._heartbeat():
+                self._report()
+            if now := self._machine.current:
+                self._standard.greet_newcomers(now, self._commands.step_counters)
+        return self._machine.tick()
+
+    def stop(self) -> None:
+        """Abort the running episode, if there is one."""
         self._machine.stop(Outcome.ABORTED)
 
     def _publish(self, observation: Observation, repeat: bool) -> None:
         if not repeat:
             self._commands.expect_answer(observation)
-        self._observations.publish(convert.observation_message(observation))
+        if observation.action_due or observation.time_step.done or self._has_audience():
+            self._observations.publish(convert.observation_message(observation))
         if repeat:
             return
         self._steps, self._stamp_ns, self._stepped_at = self._steps + 1, observation.stamp_ns, time.monotonic()
@@ -151,6 +158,11 @@ class SimNode:
             self._clock.publish(Clock(clock=convert.stamp(observation.stamp_ns)))
         if observation.action_due or not self._commands.counts_steps:
             self._standard.publish(observation)
+
+    def _has_audience(self) -> bool:
+        """Our own policy node has no use for the steps inside a chunk."""
+        has_own_agent = bool(self._config.run_id) and not self._config.await_agent
+        return not has_own_agent or self._observations.get_subscription_count() > 1
 
     def _report(self) -> None:
         now, (steps, then) = time.monotonic(), self._counted
@@ -183,7 +195,9 @@ class SimNode:
         self._machine.submit(convert.chunk_record(message))
 
     def _on_status(self, message: msg.Status) -> None:
-        """A sim on another machine, which the claim on the namespace cannot see. The younger one leaves."""
+        if message.role == "agent" and self._config.shared_agent:
+            self._machine.excuse_agent(2 * HEARTBEAT_S)
+        # A sim on another machine, which the claim on the namespace cannot see. The younger one leaves.
         is_rival = message.role == "sim" and message.instance_id != self._node.instance_id
         if is_rival and message.uptime_s > time.monotonic() - self._node.started_at:
             raise second_sim(self._node.namespace)
@@ -222,15 +236,24 @@ def run(node: RosNode, config: Config) -> int:
     benchmark = config.run.benchmark
     if not benchmark.simulator.sim:
         raise missing_parameter("benchmark.sim")
-    with claim_namespace(node.namespace):
-        simulator = open_simulator(benchmark.simulator, benchmark.privileged)
-        try:
+    choose_device(config.number)
+    with ExitStack() as stack:
+        sims = []
+        for each in (node, *map(node.sibling, config.siblings)):
+            stack.enter_context(claim_namespace(each.namespace))
+            simulator = open_simulator(benchmark.simulator, benchmark.privileged, config.batch_size)
+            stack.callback(simulator.close)  # or EGL prints tracebacks at exit
             simulator.verify_fps(config.run.allowed)
-            sim = SimNode(node, config, simulator)
-            if not config.run_id:
-                name, where = benchmark.simulator.type, node.namespace
-                print(f"{name} is up in {where}. {where}/next_episode starts an episode.", flush=True)
-            sim.serve()
-        finally:
-            simulator.close()  # or EGL prints tracebacks at exit
+            sims.append(SimNode(each, config, simulator))
+        if not config.run_id:
+            name, where = benchmark.simulator.type, node.namespace
+            print(f"{name} is up in {where}. {where}/next_episode starts an episode.", flush=True)
+        gc.freeze()  # LIBERO sweeps every object at each reset
+        listen = Every(DEAF_S)
+        while node.running:
+            idle = min(sim.tick() for sim in sims)
+            if idle or benchmark.realtime or listen():
+                node.spin(min(idle, HOUSEKEEPING_S))
+        for sim in sims:
+            sim.stop()
     return 0

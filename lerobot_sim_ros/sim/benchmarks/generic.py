@@ -1,13 +1,15 @@
 """What any Gymnasium env gets. A benchmark's own module overrides what it does differently."""
 
+import sys
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from ...core.records import EpisodeKey, Floats
+from ...core.records import EpisodeKey, Floats, Renderer
 from ...core.settings import Json
+from ..graphics import opengl_renderer
 from ..rendering import RenderGate
 
 
@@ -18,6 +20,7 @@ class Adapter:
     built_in = False  # its settings name no code to import, so a bag may be trusted with them
     needs_gl = False
     imports_torch = False
+    shares_process = False  # several of its envs in one process do not disturb each other
     recording_defaults: Mapping[str, object] = {}  # env flags that keep a recording apart from the episodes of `eval`
 
     def __init__(self, settings: Json) -> None:
@@ -55,9 +58,20 @@ class Adapter:
         """Take a task's newly built env."""
         self.env = env
 
+    def detach(self) -> None:
+        """That env has been closed."""
+
     def skips_rendering(self) -> bool:
         """An env may compute its state or reward from pixels, so it has to say that it does not."""
         return bool(self.env.metadata.get("render_on_demand"))
+
+    def renderer(self) -> Renderer:
+        """What draws the frames."""
+        return opengl_renderer() if "mujoco" in sys.modules else Renderer()
+
+    def make_new(self) -> bool:
+        """Put the env back as it was built, if that is quicker than building it again. Returns whether it did."""
+        return False
 
     def before_reset(self, key: EpisodeKey, render_gate: RenderGate | None) -> None:
         """Choose what the seed alone does not."""

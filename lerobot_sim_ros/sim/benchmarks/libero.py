@@ -5,11 +5,16 @@ import tempfile
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import override
+from unittest.mock import patch
+
+import gymnasium
 
 from ...core.errors import UsageError
 from ...core.records import EpisodeKey
+from ..graphics import DEVICE_VARIABLE
 from ..rendering import RenderGate
 from .generic import Adapter
+from .robosuite_scene import KeptScene
 
 STORED_STARTS = 50  # of each task
 PHYSICS_STEP_S = 0.002  # robosuite's
@@ -63,6 +68,10 @@ class Libero(LiberoFamily):
         if "LIBERO_CONFIG_PATH" not in os.environ and not (home / ".libero").exists() and not os.access(home, os.W_OK):
             self._settings_folder = tempfile.TemporaryDirectory()
             os.environ["LIBERO_CONFIG_PATH"] = self._settings_folder.name
+        # robosuite takes CUDA's numbers for EGL's, and refuses an EGL device whose number is not among them.
+        os.environ.setdefault(DEVICE_VARIABLE, "0")
+        with patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""):
+            import robosuite  # noqa: F401
         from libero.libero import get_assets_path
 
         # This downloads the assets on first use, and returns an empty folder if that fails.
@@ -71,6 +80,15 @@ class Libero(LiberoFamily):
                 "LIBERO's assets are missing and could not be downloaded. On a machine that reaches the Hub, run: "
                 "hf download lerobot/libero-assets --repo-type dataset --local-dir ~/.cache/libero/assets"
             )
+
+    @override
+    def attach(self, env: gymnasium.Env) -> None:
+        super().attach(env)
+        self._scene = KeptScene()
+
+    @override
+    def detach(self) -> None:
+        self._scene.close()
 
     @override
     def skips_rendering(self) -> bool:

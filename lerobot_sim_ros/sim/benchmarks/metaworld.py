@@ -65,7 +65,13 @@ class MetaWorld(Adapter):
 
     @override
     def attach(self, env: gymnasium.Env) -> None:
+        import mujoco
+
         super().attach(env)
+        self.env._ensure_env()
+        model, everything = self.env._env.model, mujoco.mjtState.mjSTATE_INTEGRATION
+        self._new_state = np.empty(mujoco.mj_stateSize(model, everything))
+        mujoco.mj_getState(model, self.env._env.data, self._new_state, everything)
         format_observation = self.env._format_raw_obs
         # The wrapper turns each frame round as it copies it, which costs more than the physics. This one
         # comes out contiguous, and is never shown.
@@ -83,6 +89,15 @@ class MetaWorld(Adapter):
                 del self.env._env.render
 
         self.env._format_raw_obs = keep_raw
+
+    @override
+    def make_new(self) -> bool:
+        import mujoco
+
+        # A reset starts by stepping on from the present physics. That is all that it takes from the episode before.
+        scene = self.env._env
+        mujoco.mj_setState(scene.model, scene.data, self._new_state, mujoco.mjtState.mjSTATE_INTEGRATION)
+        return True
 
     @override
     def skips_rendering(self) -> bool:

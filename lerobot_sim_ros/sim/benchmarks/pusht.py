@@ -2,6 +2,7 @@
 
 from typing import override
 
+from ...core.records import Renderer
 from .generic import Adapter
 
 
@@ -10,10 +11,15 @@ class PushT(Adapter):
 
     packages = ("gym-pusht", "pymunk", "shapely")
     built_in = True
+    shares_process = True
 
     @override
     def physics_hz(self) -> float:
         return 10.0
+
+    @override
+    def renderer(self) -> Renderer:
+        return Renderer("pygame")
 
 
 ADAPTERS = {("gym", "gym_pusht"): PushT}

@@ -1,0 +1,67 @@
+"""From `--eval.batch_size` to the batch size of a run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..agents.kinds import AgentKind
+from ..core.console import say
+from ..core.files import JOURNAL
+from ..core.spec import RunSpec
+from ..sim.benchmarks import adapter_for
+from ..storage import results_folder
+from ..storage.datasets import layout
+from ..storage.journal import Journal
+
+USUAL = 16  # the default on a GPU
+
+
+def with_batch_size(run: RunSpec, agent: AgentKind, asked: int) -> RunSpec:
+    """`asked` is 0 for the default. A size that we chose may still be lowered to what the machine holds."""
+    is_recording = bool(run.outputs.dataset.repo_id)
+    episodes = run.outputs.recording.total if is_recording else run.episodes.n_episodes
+    stored = _of_recording(agent, run) if is_recording else _of_evaluation(run)
+    if reason := _reason_for_one(agent, run) or ("The run that is resumed had no batches." if stored == 0 else ""):
+        if asked > 1:
+            say(f"note: --eval.batch_size has no effect here. {reason}")
+        return replace(run, agents=(agent,))
+    if stored and not asked:
+        agent = agent.with_batch(stored, may_shrink=False)
+    else:
+        size = min(asked or (USUAL if agent.on_gpu else 1), episodes)
+        agent = agent.with_batch(size, may_shrink=not asked and run.episodes.shard == (0, 1))  # shards must agree
+    faster_flag = agent.faster_flag(min(USUAL, episodes)) if episodes > 1 else ""
+    return replace(run, agents=(agent,), outputs=replace(run.outputs, faster_flag=faster_flag))
+
+
+def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
+    simulator = run.benchmark.simulator
+    if not agent.has_weights:
+        return "Only a checkpoint runs in batches." + (
+            "" if agent.is_single else " --workers=N runs episodes side by side."
+        )
+    if run.benchmark.realtime:
+        return "In real time, an episode cannot wait for the others."
+    if simulator.server is not None:
+        return "A served simulator runs one episode in a session."
+    if not adapter_for(simulator.sim).keyed(served=False):
+        return f"As set up here, {simulator.type} must run its episodes one after the other."
+    return ""
+
+
+def _of_evaluation(run: RunSpec) -> int | None:
+    """None if nothing is resumed, and 0 for a run that stored no batch size."""
+    folder = Path(run.outputs.output_dir)
+    if not (run.outputs.resume and results_folder.has_episodes(folder)):
+        return None
+    return int(Journal(folder / JOURNAL).header.settings["agent"].get("batch_size", 0))
+
+
+def _of_recording(agent: AgentKind, run: RunSpec) -> int | None:
+    """None unless this checkpoint recorded the dataset's latest episodes."""
+    description = layout.latest_description(run.outputs.dataset.folder) if agent.has_weights else None
+    if description is None:
+        return None
+    earlier = description["settings"].get("agent")  # format 1 does not say
+    if earlier and earlier.get("sha256") != agent.summary()["sha256"]:
+        return None
+    return int((earlier or {}).get("batch_size", 1))
