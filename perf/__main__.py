@@ -8,19 +8,14 @@ from pathlib import Path
 
 from . import against_lerobot, long_runs, timing
 
-PEERS = ["batch", "batch_sync", "no_videos"]
-
 parser = argparse.ArgumentParser(prog="make perf PERF_ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", help="by default, all")
-parser.add_argument("--episodes", type=int, default=10)
+parser.add_argument("--episodes", type=int, help="instead of each row's own number")
 parser.add_argument("--cap", type=int, help="steps an episode, instead of each row's own")
-parser.add_argument(
-    "--peers", nargs="*", choices=PEERS, default=PEERS, help="lerobot-eval settings beside batch size 1"
-)
 parser.add_argument("--device", default="cpu", help="the checkpoint's")
 arguments = parser.parse_args()
 
-options = {"episodes": arguments.episodes, "cap": arguments.cap, "peers": arguments.peers, "device": arguments.device}
+options = {"episodes": arguments.episodes, "cap": arguments.cap, "device": arguments.device}
 measurements = {name: partial(against_lerobot.measure, name, **options) for name in against_lerobot.ROWS}
 others = [timing.bridge, timing.realtime, timing.idle, timing.quick_start, timing.help_text]
 others += [long_runs.soak, long_runs.record, long_runs.record_soak, long_runs.checking]

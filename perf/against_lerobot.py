@@ -1,97 +1,145 @@
-"""The whole `eval` command against `lerobot-eval`: same checkpoint, same episodes, same cap, in turn."""
+"""The whole `eval` command against `lerobot-eval` at its best: same checkpoint, same episodes, same cap, in turn."""
 
 import json
-import os
+import math
 import re
+import statistics
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lerobot_sim_ros.storage.journal import Journal
+from lerobot_sim_ros.core.host import usable_cores
 
 from .commands import OURS, Timed, timed
+
+TRIAL_STEPS = 4
 
 
 @dataclass(frozen=True)
 class Row:
-    env: list[str]
+    benchmark: str
+    kind: str
     chunk: int
-    cap: int  # lerobot-eval draws every frame, so whole episodes would take it hours on a CPU
-    target: float
+    episodes: int
+    steps: int
+    target: float | None
+    batch_size: int = 1  # ours
+    options: dict[str, Any] = field(default_factory=dict)  # of the policy, beside lerobot's defaults
 
 
-ALOHA = ["--env.type=aloha", "--env.task=AlohaTransferCube-v0"]
+ENVS = {
+    "pusht": [],
+    "metaworld": ["--env.task=pick-place-v3"],
+    "aloha": ["--env.task=AlohaTransferCube-v0"],
+    "libero": ["--env.task=libero_spatial", "--env.task_ids=[0]"],
+}
 ROWS = {
-    "pusht": Row(["--env.type=pusht"], 1, 300, 1),
-    "metaworld": Row(["--env.type=metaworld", "--env.task=pick-place-v3"], 50, 500, 15),
-    "aloha": Row(ALOHA, 100, 400, 20),
-    "libero": Row(["--env.type=libero", "--env.task=libero_spatial", "--env.task_ids=[0]"], 10, 100, 4),
-    "aloha_1": Row(ALOHA, 1, 20, 2),
+    "pusht_diffusion": Row("pusht", "diffusion", 32, 16, 300, 1, 16, {"num_inference_steps": 10}),
+    "pusht_act": Row("pusht", "act", 1, 32, 300, 1, 32),
+    "metaworld": Row("metaworld", "act", 50, 12, 500, 12),
+    "aloha": Row("aloha", "act", 100, 6, 400, 20),
+    "libero": Row("libero", "act", 10, 20, 100, 5),
+    "libero_smolvla": Row("libero", "smolvla", 10, 2, 100, None),
 }
 
 
-def _episodes(folder: Path) -> list[tuple[Any, ...]]:
+@dataclass(frozen=True)
+class Setting:
+    """Of lerobot-eval."""
+
+    batch_size: int
+    is_async: bool
+
+    def __str__(self) -> str:
+        return f"{self.batch_size} {'async' if self.is_async else 'sync'}"
+
+
+def _settings(row: Row) -> list[Setting]:
+    """An async env is a process that imports torch, and drawing on a CPU gains nothing from many more than cores."""
+    cores = usable_cores()
+    few = {min(size, row.episodes) for size in (cores, 2 * cores)}
+    sync = {row.episodes // 4, row.episodes // 2, row.episodes} if row.benchmark == "pusht" else {1, min(few)}
+    return [*(Setting(size, False) for size in sorted(sync - {0})), *(Setting(size, True) for size in sorted(few))]
+
+
+def _peer(flags: list[str], setting: Setting, episodes: int, steps: int, folder: Path) -> Timed:
+    flags = [*flags, f"--eval.batch_size={setting.batch_size}", f"--eval.use_async_envs={json.dumps(setting.is_async)}"]
+    flags += [f"--eval.n_episodes={episodes}", f"--eval.max_episode_steps={steps}", f"--output_dir={folder}"]
+    return timed([sys.executable, "-m", "perf.peer", *flags])
+
+
+def _forecast(row: Row, setting: Setting, trial: Timed) -> float:
+    """Seconds for the whole row, from a trial of two short batches. The first has the start-up and the warm-up."""
+    calls = _figure("calls", trial)
+    (_, reset_began, reset_ended), *steps = calls[1 + TRIAL_STEPS :]
+    step_s = statistics.mean(ended - began for _, began, ended in steps)
+    inference_s = steps[0][1] - reset_ended
+    batch_s = reset_ended - reset_began + row.steps * step_s + math.ceil(row.steps / row.chunk) * inference_s
+    return float(calls[0][2] - trial.began_at + math.ceil(row.episodes / setting.batch_size) * batch_s)
+
+
+def _figure(name: str, run: Timed) -> Any:
+    return json.loads(re.findall(rf"^{name} (.+)$", run.output, re.MULTILINE)[-1])
+
+
+def _scores(folder: Path) -> list[tuple[Any, ...]]:
     tasks = json.loads((folder / "eval_info.json").read_text())["per_task"]
     entries = [entry for task in tasks for entry in task["metrics"]["per_episode"]]
     return [(entry["seed"], entry["success"], entry["sum_reward"], entry["max_reward"]) for entry in entries]
 
 
-def _figure(name: str, output: str) -> float:
-    return float(re.findall(rf"^{name} ([\d.]+)$", output, re.MULTILINE)[0])
-
-
-def measure(name: str, folder: Path, episodes: int, cap: int | None, peers: list[str], device: str) -> dict[str, Any]:
-    """`peers` are lerobot-eval's settings to try beside batch size 1: batch, batch_sync, no_videos."""
+def measure(name: str, folder: Path, episodes: int | None, cap: int | None, device: str) -> dict[str, Any]:
     from .checkpoints import save_checkpoint
 
-    row = ROWS[name]
-    checkpoint = save_checkpoint(
-        folder / "policy", name.partition("_")[0], chunk_size=row.chunk, n_action_steps=row.chunk
+    row = replace(ROWS[name], episodes=episodes or ROWS[name].episodes, steps=cap or ROWS[name].steps)
+    policy = save_checkpoint(
+        folder / "policy", row.benchmark, row.kind, small=False, n_action_steps=row.chunk, **row.options
     )
-    flags = [*row.env, f"--policy.path={checkpoint}", f"--policy.device={device}", f"--eval.n_episodes={episodes}"]
-    flags.append(f"--eval.max_episode_steps={cap or row.cap}")
-    # PushT gains from one large batch; drawing on a CPU gains from no more envs than cores.
-    batch = f"--eval.batch_size={episodes if name == 'pusht' else min(episodes, os.cpu_count() or 1)}"
-    settings = {
-        "batch_1": ["--eval.batch_size=1"],
-        "batch": [batch, "--eval.use_async_envs=true"],
-        "batch_sync": [batch, "--eval.use_async_envs=false"],
-        "no_videos": ["--no-videos", batch, f"--eval.use_async_envs={str(name != 'pusht').lower()}"],
-    }
-
-    def peer(setting: str) -> Timed:
-        return timed(
-            [sys.executable, "-m", "perf.peer", *settings[setting], *flags, f"--output_dir={folder / setting}"]
+    flags = [
+        f"--env.type={row.benchmark}",
+        *ENVS[row.benchmark],
+        f"--policy.path={policy}",
+        f"--policy.device={device}",
+    ]
+    forecasts = {
+        setting: _forecast(
+            row, setting, _peer(flags, setting, 2 * setting.batch_size, TRIAL_STEPS, folder / str(setting))
         )
-
-    def eval_s(run: str) -> float:
-        return float(json.loads((folder / run / "eval_info.json").read_text())["overall"]["eval_s"])
-
-    theirs = {"batch_1": peer("batch_1")}
-    ours = timed([OURS, "eval", *flags, f"--output_dir={folder / 'ours'}"])
-    theirs |= {setting: peer(setting) for setting in peers}
-    alone = timed([OURS, "eval", *flags, "--workers=1", f"--output_dir={folder / 'alone'}"])
-    floor_s = _figure("floor", timed([sys.executable, "-m", "perf.floor", *flags]).output)
-    equal = all(_episodes(folder / run) == _episodes(folder / "batch_1") for run in ("ours", "alone"))
-    if not equal and device == "cpu":  # on a GPU, lerobot-eval need not even equal itself
+        for setting in _settings(row)
+    }
+    best = min(forecasts, key=forecasts.__getitem__)
+    theirs = _peer(flags, best, row.episodes, row.steps, folder / "theirs")
+    flags += [f"--eval.n_episodes={row.episodes}", f"--eval.max_episode_steps={row.steps}"]
+    ours = timed(
+        [
+            OURS,
+            "eval",
+            *flags,
+            f"--eval.batch_size={row.batch_size * (device == 'cpu')}",
+            f"--output_dir={folder / 'ours'}",
+        ]
+    )
+    floor = _figure("floor", timed([sys.executable, "-m", "perf.floor", *flags, f"--eval.batch_size={row.batch_size}"]))
+    metrics = json.loads((folder / "ours/metrics.json").read_text())
+    batch_size, effort = metrics["provenance"]["batch_size"], metrics["effort"]
+    scores_equal = _scores(folder / "ours") == _scores(folder / "theirs")
+    if not scores_equal and (batch_size, row.kind, device) == (best.batch_size, "act", "cpu"):
         raise SystemExit(f"{name}: our scores are not lerobot-eval's")
-
-    best = min(theirs.keys() - {"no_videos"}, key=lambda setting: theirs[setting].seconds)
-    first = next(Journal(folder / "alone/journal.jsonl").episodes())
-    began_at = (folder / "alone/eval_info.json").stat().st_mtime - eval_s("alone")  # late by the time to write it
     return {
-        "episodes": episodes,
-        "cap": cap or row.cap,
-        "scores_equal": equal,
+        "episodes": row.episodes,
+        "steps": effort["steps"],
+        "lerobot_eval_forecasts_s": {str(setting): seconds for setting, seconds in forecasts.items()},
+        "lerobot_eval": str(best),
+        "lerobot_eval_s": theirs.seconds,
+        "lerobot_eval_start_up_s": _figure("calls", theirs)[0][2] - theirs.began_at,
+        "batch_size": batch_size,
         "ours_s": ours.seconds,
-        "lerobot_eval_s": {setting: run.seconds for setting, run in theirs.items()},
-        "speed_up": {setting: run.seconds / ours.seconds for setting, run in theirs.items()},
+        "speed_up": theirs.seconds / ours.seconds,
         "target": row.target,
-        "speed_up_after_start": eval_s(best) / eval_s("ours"),
-        "floor_s": floor_s,
-        "over_floor": {"default_workers": eval_s("ours") / floor_s, "one_worker": eval_s("alone") / floor_s},
-        "one_worker_effort": json.loads((folder / "alone/metrics.json").read_text())["effort"],
-        "first_step_s": began_at - alone.began_at + first.stats.reset_s + float(first.inference_ms[0]) / 1000,
-        "lerobot_eval_first_step_s": _figure("first step at", theirs["batch_1"].output) - theirs["batch_1"].began_at,
+        "scores_equal": scores_equal,
+        "effort": effort,
+        "floor": floor,
+        "over_floor_in_turn": effort["eval_s"] / floor["wall_s"],
+        "over_floor_on_all_cores": effort["eval_s"] / (floor["cpu_s"] / usable_cores()),
     }

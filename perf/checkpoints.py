@@ -1,4 +1,4 @@
-"""Small real policies with seeded random weights, for measurements and tests."""
+"""Real policies with seeded random weights: small ones for tests, and lerobot's default sizes for measurements."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -35,6 +35,7 @@ def save_checkpoint(
     side: int | None = None,
     action_mean: Sequence[float] | None = None,
     seed: int = 7,
+    small: bool = True,
     **options: Any,
 ) -> Path:
     """`side` makes every camera a square of that size. The seed is not 0, with which missing weights are filled."""
@@ -43,7 +44,9 @@ def save_checkpoint(
     inputs = {"observation.state": PolicyFeature(FeatureType.STATE, (state_width,))}
     inputs |= {rename_map.get(k, k): PolicyFeature(FeatureType.VISUAL, (3, *size)) for k, size in cameras.items()}
     outputs = {"action": PolicyFeature(FeatureType.ACTION, (action_width,))}
-    settings = {"device": "cpu", "pretrained_backbone_weights": None, **SMALL[kind], **options}
+    settings = {"device": "cpu", **(SMALL.get(kind, {}) if small else {}), **options}
+    if kind in ("act", "diffusion"):
+        settings["pretrained_backbone_weights"] = None
     config = make_policy_config(kind, input_features=inputs, output_features=outputs, **settings)
 
     def statistics(feature: PolicyFeature) -> dict[str, torch.Tensor]:

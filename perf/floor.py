@@ -1,35 +1,45 @@
-"""The floor: physics, plus the frames and inferences that the policy needs, in one process with no ROS."""
+"""The floor: physics, plus the frames and batched inferences that the policy needs, in one process with no ROS."""
 
+import json
 import sys
 import time
 
-from lerobot_sim_ros.core.process import prepare_process
-from lerobot_sim_ros.ros.nodes import reuse_frame_memory
+from lerobot_sim_ros.core.process import prepare_process, reuse_frame_memory
 
 
 def main() -> None:
     from lerobot_sim_ros.cli.commands import EVAL
     from lerobot_sim_ros.cli.flags import parse
     from lerobot_sim_ros.cli.resolve import resolve_eval
-    from lerobot_sim_ros.core.header import EpisodeGrid
+    from lerobot_sim_ros.core.header import Header
     from lerobot_sim_ros.core.records import Observation
     from lerobot_sim_ros.sim.simulator import open_simulator
 
     run = resolve_eval(parse(EVAL, sys.argv[1:]))
-    cap, simulator = run.benchmark.max_episode_steps, open_simulator(run.benchmark.simulator)
-    (agent,) = run.agent.make(simulator.description, 1)
-    start = time.perf_counter()
-    for key in EpisodeGrid(run.episodes.n_episodes, run.episodes.seed, cap, [0.0]).keys(simulator.description):
-        agent.reset(key)
-        time_step, step = simulator.reset(key, True), 0
-        while not time_step.done and step < cap:
-            actions = agent.act(Observation("", key, step, time_step)).actions
-            for number, action in enumerate(actions, start=1):
-                if not time_step.done and step < cap:
-                    step += 1
-                    time_step = simulator.step(action, number == len(actions) and step < cap)
-    print(f"\nfloor {time.perf_counter() - start}")
-    simulator.close()
+    cap, sims = (
+        run.benchmark.max_episode_steps,
+        [open_simulator(run.benchmark.simulator) for _ in range(run.agent.rows)],
+    )
+    (agent,) = run.agent.make_for_batches(sims[0].description, 1, 1)
+    began, cpu_began = time.perf_counter(), time.process_time()
+    for keys in Header.of(run, sims[0].description, {"agent": run.agent.identity()}, {}).batches():
+        empty = [None] * (len(sims) - len(keys))
+        agent.reset([*keys, *empty])
+        latest, step = [sim.reset(key, True) for sim, key in zip(sims, keys, strict=False)], 0
+        while step < cap and not all(now.done for now in latest):
+            asking = [
+                None if now.done else Observation("", key, step, now) for key, now in zip(keys, latest, strict=True)
+            ]
+            decisions = agent.act([*asking, *empty])
+            count = min(len(decisions[0].actions), cap - step)
+            step += count
+            for row in range(len(keys)):
+                for number, action in enumerate(decisions[row].actions[:count], start=1):
+                    if not latest[row].done:
+                        latest[row] = sims[row].step(action, number == count and step < cap)
+    print("\nfloor", json.dumps({"wall_s": time.perf_counter() - began, "cpu_s": time.process_time() - cpu_began}))
+    for sim in sims:
+        sim.close()
 
 
 if __name__ == "__main__":

@@ -18,23 +18,30 @@ class Watch:
     """Samples a run's nodes against the number of episodes that it has finished."""
 
     def __init__(self, count: Callable[[], int]) -> None:
-        self._count, self._most = count, 0
+        self._count, self._most, self.reached_most_at = count, 0, 0.0
         self._samples: list[dict[str, float]] = []
 
     def __call__(self, program: psutil.Process) -> None:
         with suppress(psutil.Error, OSError):
             nodes = program.children()
-            self._most = max(self._most, self._count())  # a recording's parts are deleted after the merge
+            if (count := self._count()) > self._most:  # a recording's parts are deleted after the merge
+                self._most, self.reached_most_at = count, time.time()
             sample = {"episodes": self._most, "at": time.monotonic()}
             sample["memory_mb"] = sum(node.memory_info().rss for node in nodes) / 2**20
             sample["descriptors"] = sum(node.num_fds() for node in nodes)
+            for node in nodes:
+                role = "sims_cpu_s" if "sim" in node.cmdline() else "others_cpu_s"
+                sample[role] = sample.get(role, 0) + sum(node.cpu_times()[:2])
             self._samples.append(sample | {"shared_memory_mb": shutil.disk_usage("/dev/shm").used / 2**20})
 
     def between(self, first: int, last: int) -> dict[str, float]:
         samples = [sample for sample in self._samples if first <= sample["episodes"] < last]
         a, b = samples[0], samples[-1]
         peaks = {name: max(s[name] for s in samples) for name in ("memory_mb", "descriptors", "shared_memory_mb")}
-        return {"seconds_an_episode": (b["at"] - a["at"]) / (b["episodes"] - a["episodes"]), **peaks}
+        # The sims do the same work throughout, so their CPU time tells a slower run from a slower machine.
+        others, sims = (b[name] - a[name] for name in ("others_cpu_s", "sims_cpu_s"))
+        seconds = (b["at"] - a["at"]) / (b["episodes"] - a["episodes"])
+        return {"seconds_an_episode": seconds, "other_nodes_over_sims": others / sims, **peaks}
 
 
 def soak(folder: Path) -> dict[str, Any]:
@@ -49,12 +56,13 @@ RECORD = ["--robot.type=sim", "--robot.env.type=pusht", "--dataset.repo_id=perf/
 
 def record_soak(folder: Path) -> dict[str, Any]:
     watch = Watch(lambda: len(list(folder.glob(".recording/parts/*"))))
-    flags = [*RECORD, "--agent=random", "--dataset.num_episodes=500", "--eval.max_episode_steps=10"]
+    flags = [*RECORD, "--agent=random", "--dataset.num_episodes=1000", "--eval.max_episode_steps=10"]
     run = timed([OURS, "record", *flags, f"--dataset.root={folder}"], watch)
-    return {"10 to 60": watch.between(10, 60), "450 to 500": watch.between(450, 500), "whole_s": run.seconds}
+    stretches = {f"{first} to {first + 200}": watch.between(first, first + 200) for first in (20, 400, 790)}
+    return {**stretches, "merge_s": run.began_at + run.seconds - watch.reached_most_at, "whole_s": run.seconds}
 
 
-def record(folder: Path, episodes: int = 20) -> dict[str, Any]:
+def record(folder: Path, episodes: int = 50) -> dict[str, Any]:
     flags = [*RECORD, f"--dataset.num_episodes={episodes}"]
     ours = timed([OURS, "record", *flags, "--agent=random", f"--dataset.root={folder / 'ours'}"])
     flags += ["--teleop.discover_packages_path=perf.steady_teleop", "--teleop.type=steady", "--play_sounds=false"]
@@ -65,7 +73,7 @@ def record(folder: Path, episodes: int = 20) -> dict[str, Any]:
     if len(frames) != 1:
         raise SystemExit(f"The two recordings have different numbers of frames: {frames}")
     times = {"ours_s": ours.seconds, "lerobot_record_s": theirs.seconds}
-    return {"frames": frames.pop(), **times, "speed_up": theirs.seconds / ours.seconds}
+    return {"frames": frames.pop(), **times, "speed_up": theirs.seconds / ours.seconds, "target": 12}
 
 
 def checking(folder: Path) -> dict[str, Any]:

@@ -1,22 +1,32 @@
-"""`lerobot-eval`, which also prints when it takes its first step. `--no-videos` first turns its videos off."""
+"""`lerobot-eval` with its videos off. Its last line has the wall clock's times around each reset and step."""
 
-import sys
+import json
 import time
+from collections.abc import Callable
 from typing import Any
 
-from lerobot.scripts import lerobot_eval
-from lerobot.sim import LocalVectorEnv
+
+def main() -> None:
+    from lerobot.scripts import lerobot_eval
+    from lerobot.sim import LocalVectorEnv
+
+    calls: list[tuple[str, float, float]] = []
+
+    def noting(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            began = time.time()
+            result = method(*arguments, **options)
+            calls.append((method.__name__, began, time.time()))
+            return result
+
+        return call
+
+    LocalVectorEnv.reset, LocalVectorEnv.step = noting(LocalVectorEnv.reset), noting(LocalVectorEnv.step)
+    evaluate = lerobot_eval.eval_policy_all
+    lerobot_eval.eval_policy_all = lambda **options: evaluate(**{**options, "max_episodes_rendered": 0})
+    lerobot_eval.main()
+    print(f"\ncalls {json.dumps(calls)}")
+
 
 if __name__ == "__main__":
-    step, evaluate = LocalVectorEnv.step, lerobot_eval.eval_policy_all
-
-    def first_step(env: LocalVectorEnv, actions: Any) -> Any:
-        LocalVectorEnv.step = step
-        print(f"\nfirst step at {time.time()}", flush=True)
-        return step(env, actions)
-
-    LocalVectorEnv.step = first_step
-    if sys.argv[1] == "--no-videos":
-        del sys.argv[1]
-        lerobot_eval.eval_policy_all = lambda **options: evaluate(**{**options, "max_episodes_rendered": 0})
-    lerobot_eval.main()
+    main()

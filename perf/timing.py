@@ -17,17 +17,27 @@ from .commands import OURS, ROOT, timed
 
 
 def bridge(folder: Path) -> dict[str, Any]:
-    """From the sim having a 0.9 MB frame to its having the action, through examples/policy_node.py."""
+    """From the sim having a 0.9 MB frame to its having the action, through examples/policy_node.py. Target: 1.5 ms.
+
+    In turn with it, a bare rclpy node sends that same message, built once, and waits for the answer.
+    """
     node = subprocess.Popen([sys.executable, ROOT / "examples/policy_node.py", "--ros-args", "-r", "__ns:=/bridge"])
+    flags = ["--env.type=still", "--env.discover_packages_path=perf.still_env", "--agent=external"]
+    flags += ["--namespace=/bridge", "--eval.n_episodes=3"]
+    ours: list[float] = []
+    bare: list[float] = []
     try:
-        flags = ["--env.type=still", "--env.discover_packages_path=perf.still_env", "--agent=external"]
-        timed([OURS, "eval", *flags, "--namespace=/bridge", "--eval.n_episodes=6", f"--output_dir={folder}"])
+        for number in range(3):
+            timed([OURS, "eval", *flags, f"--output_dir={folder / str(number)}"])
+            _, *episodes = Journal(folder / f"{number}/journal.jsonl").episodes()  # the first waits for discovery
+            ours += [ms for episode in episodes for ms in episode.inference_ms.tolist()]
+            bare += json.loads(timed([sys.executable, "-m", "perf.bare_node", "/bridge"]).output.splitlines()[-1])
     finally:
         node.kill()
         node.wait()
-    _, *episodes = Journal(folder / "journal.jsonl").episodes()  # the first waits for discovery
-    median, p99 = np.percentile(np.concatenate([episode.inference_ms for episode in episodes]), [50, 99]).tolist()
-    return {"median_ms": median, "p99_ms": p99}
+    median, p99 = np.percentile(ours, [50, 99]).tolist()
+    bare_ms = statistics.median(bare)
+    return {"median_ms": median, "p99_ms": p99, "bare_rclpy_median_ms": bare_ms, "over_bare_rclpy": median / bare_ms}
 
 
 def realtime(folder: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..core.allowances import refuse_unless_allowed
 from ..core.errors import UsageError, explain
 from ..core.host import limit_to_free_memory
 from ..core.lerobot_configs import load_plugins
+from ..core.process import reuse_tensor_memory
 from ..core.records import Description
 from .base import BatchAgent, OneRow
 from .batch import PolicyBatch
@@ -65,6 +66,7 @@ class Checkpoint:
             PolicyCalls(policy, processors, self._env_config, self._description)
             for policy, processors in [(self._policy, self._first_processors), *twins]
         ]
+        reuse_tensor_memory()
         agents: list[BatchAgent]
         if (rows := self._spec.batch_size) == 1:
             agents = [OneRow(PolicyAgent(each, shares_process=count > 1)) for each in calls]

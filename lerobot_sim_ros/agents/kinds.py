@@ -181,12 +181,12 @@ class CheckpointSpec(AgentKind):
         return replace(self, batch_size=rows, batch_is_guess=may_shrink)
 
     @override
-    def faster_flag(self, batch_size: int) -> str:
+    def speed_advice(self, batch_size: int) -> str:
         if self.on_gpu or self.batch_size > 1:
             return ""
         if batch_size > 1 and (self.pixels <= SMALL_FRAMES or self.type == "diffusion"):
-            return f"--eval.batch_size={batch_size}"  # on a CPU, a batch pays where weights outweigh pixels
-        return "--torch_threads=1" if self.torch_threads > 1 else ""
+            return f"--eval.batch_size={batch_size} would be faster"  # on a CPU, where weights outweigh pixels
+        return "--torch_threads=1 may be faster, with an inference on each core" if self.torch_threads > 1 else ""
 
     @override
     def on_each_device(self) -> Sequence[Self]:

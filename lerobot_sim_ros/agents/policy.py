@@ -1,7 +1,7 @@
 """A LeRobot policy as an agent, with the very calls of lerobot-eval's `rollout`."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple, override
 
 import numpy as np
@@ -72,16 +72,17 @@ class PolicyCalls:
     def __init__(
         self, policy: PreTrainedPolicy, processors: Processors, env_config: EnvConfig, description: Description
     ) -> None:
-        self.policy, self._config, self.features = policy, bare(policy).config, description.features
+        self.policy, self._bare, self.features = policy, bare(policy), description.features
+        self._config = self._bare.config
         self._env_before, self._env_after = make_env_pre_post_processors(env_config, self._config)
         self._before, self._after = processors
         self.device = torch.device(self._config.device)
         bind_relative_anchor(policy, self._before)
         self.needs_images = bool(description.cameras)
         steps = [*self._env_before.steps, *self._before.steps]
-        self.parts = [bare(policy), *steps, *self._after.steps]
+        self.parts = [self._bare, *steps, *self._after.steps]
         # An env postprocessor may read the present state, which a chunk sent ahead cannot know.
-        ignores_frames = ignores_frames_while_queued(bare(policy), [*steps, *self._after.steps])
+        ignores_frames = ignores_frames_while_queued(self._bare, [*steps, *self._after.steps])
         self._runs_ahead = ignores_frames and not self._env_after.steps
         self._pure = all(type(step).__name__ in PURE_STEPS for step in steps)
 
@@ -104,8 +105,9 @@ class PolicyCalls:
             batch = self._preprocess(arrays, tasks)
             actions = [self._select(batch)]
             new_inference = self.policy.count_queued_actions() >= queued
-            while self._runs_ahead and self.policy.count_queued_actions() >= self._config.n_obs_steps:
-                actions.append(self._select(batch if self._pure else self._preprocess(arrays, tasks)))
+            with _staying_in_eval_mode(self._bare):
+                while self._runs_ahead and self.policy.count_queued_actions() >= self._config.n_obs_steps:
+                    actions.append(self._select(batch if self._pure else self._preprocess(arrays, tasks)))
         if len(actions[0]) != len(observations):
             raise RunError(f"The policy gave {len(actions[0])} actions for a batch of {len(observations)}")
         return [Decision(chunk, new_inference) for chunk in np.stack(actions, axis=1)]
@@ -117,6 +119,16 @@ class PolicyCalls:
         with torch.inference_mode():
             action = transition_to_policy_action(policy_output_to_transition(self.policy.select_action(dict(batch))))
         return self._env_after({"action": self._after(action)})["action"].to("cpu", torch.float32).numpy()
+
+
+@contextmanager
+def _staying_in_eval_mode(policy: torch.nn.Module) -> Iterator[None]:
+    """ACT sets the mode of every layer again for each queued action. That is a fifth of the time of a long chunk."""
+    vars(policy)["eval"] = lambda: policy
+    try:
+        yield
+    finally:
+        del vars(policy)["eval"]
 
 
 class PolicyAgent(Agent):

@@ -29,8 +29,8 @@ def with_batch_size(run: RunSpec, agent: AgentKind, asked: int) -> RunSpec:
     else:
         size = min(asked or (USUAL if agent.on_gpu else 1), episodes)
         agent = agent.with_batch(size, may_shrink=not asked and run.episodes.shard == (0, 1))  # shards must agree
-    faster_flag = agent.faster_flag(min(USUAL, episodes)) if episodes > 1 else ""
-    return replace(run, agents=(agent,), outputs=replace(run.outputs, faster_flag=faster_flag))
+    speed_advice = agent.speed_advice(min(USUAL, episodes)) if episodes > 1 else ""
+    return replace(run, agents=(agent,), outputs=replace(run.outputs, speed_advice=speed_advice))
 
 
 def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:

@@ -47,8 +47,8 @@ class AgentSpec:
         """The same agent at another batch size, if it can have one."""
         return self
 
-    def faster_flag(self, batch_size: int) -> str:
-        """What would speed its inference up, in a run that could have batches of up to that size. Empty if nothing."""
+    def speed_advice(self, batch_size: int) -> str:
+        """Which flag would speed it up, in a run that could have batches of up to that size. Empty if none."""
         return ""
 
     def on_each_device(self) -> Sequence[Self]:

@@ -332,6 +332,7 @@ class Simulator(Protocol):
     """A benchmark, one episode at a time. Time steps have images when `images` is true, unless they blew up."""
 
     description: Description
+    step_limit: int  # of the running episode's task; 0 if it is not known
 
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
         """Start the key's episode. For a chained task, `previous_actions` are the last episode's, flat."""

@@ -109,7 +109,7 @@ class Outputs:
     videos: int = setting(Effect.NONE, 0)  # episodes of each task to film
     smoke: bool = setting(Effect.NONE, False)  # the results say that their scores are not to be quoted
     fail_below: float = setting(Effect.NONE, 0.0)  # percent
-    faster_flag: str = setting(Effect.NONE, "")  # to name at the end, if inference took most of the time
+    speed_advice: str = setting(Effect.NONE, "")  # to give at the end, if inference took most of the time
     dataset: DatasetSpec = setting(Effect.NONE, DatasetSpec)
     recording: RecordingSpec = setting(Effect.NONE, RecordingSpec)
 

@@ -12,9 +12,9 @@ IDLE_GPU = (
 class SpeedAdvice:
     """Adds up where the episodes' time went. Waits for other sims count for nothing."""
 
-    def __init__(self, faster_flag: str) -> None:
-        """`faster_flag` would speed the inference up. Empty if none would."""
-        self._flag, self._inference_s, self._sim_s, self._warned = faster_flag, 0.0, 0.0, False
+    def __init__(self, advice: str) -> None:
+        """`advice` names a flag that would speed the inference up. Empty if none would."""
+        self._advice, self._inference_s, self._sim_s, self._warned = advice, 0.0, 0.0, False
 
     def meet(self, description: Description) -> None:
         """Warn, once, of a sim that leaves a GPU idle."""
@@ -29,6 +29,6 @@ class SpeedAdvice:
 
     def give(self) -> None:
         """Name the flag, if inference was most of the time."""
-        if self._flag and self._inference_s > self._sim_s:
+        if self._advice and self._inference_s > self._sim_s:
             share = self._inference_s / (self._inference_s + self._sim_s)
-            say(f"Inference took {share:.0%} of the time. {self._flag} would be faster, and changes low digits.")
+            say(f"Inference took {share:.0%} of the time. {self._advice}; it changes the low digits of actions.")

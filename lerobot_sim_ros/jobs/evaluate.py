@@ -37,7 +37,7 @@ class EvaluationJob(Job):
         self._bag: McapFile | None = None
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
         self._awaits_node = not self._agent.has_node
-        self._advice = SpeedAdvice(run.outputs.faster_flag)
+        self._advice = SpeedAdvice(run.outputs.speed_advice)
         typestore()  # it is slow to build, and the sims are still starting
 
     @override

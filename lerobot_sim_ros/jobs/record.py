@@ -24,7 +24,7 @@ class RecordingJob(Job):
     def __init__(self, run: RunSpec, batch_size: int) -> None:
         self._run, self._batch_size = run, batch_size
         self._folder: DatasetFolder | None = None
-        self._advice = SpeedAdvice(run.outputs.faster_flag)
+        self._advice = SpeedAdvice(run.outputs.speed_advice)
 
     @override
     def begin(self, description: Description) -> Schedule:

@@ -10,6 +10,7 @@ from ..ros.nodes import bag_writer, evaluator, policy, sim
 from ..ros.parameters import Value, as_yaml, to_parameters
 from ..ros.transport import NETWORK_VARIABLE
 from ..ros.workers import WorkerSpec
+from ..sim.benchmarks import adapter_for
 from .provenance import provenance
 
 ALONE = "/sim"
@@ -113,8 +114,10 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
         shared_agent=agent.has_weights and len(workers.sims) > 1,
         batch_size=agent.rows,
     )
+    simulator = benchmark.simulator
+    forkable = bool(simulator.sim) and not simulator.server and adapter_for(simulator.sim).imports_torch
     nodes = [
-        NodeSpec("sim", name, to_parameters(replace(config, siblings=rest, number=number)))
+        NodeSpec("sim", name, to_parameters(replace(config, siblings=rest, number=number)), forkable=forkable)
         for number, (name, rest) in enumerate(_by_process(run, workers))
     ]
     return nodes + _policy_nodes(run, workers) if agent.has_node else nodes

@@ -110,6 +110,11 @@ class EpisodeMachine:
         return self._run.latest if self._run else None
 
     @property
+    def has_own_agent(self) -> bool:
+        """Whether our policy node drives, which looks at no observation but those that are due."""
+        return self._in_run and not self._timing.await_agent
+
+    @property
     def awaits_action(self) -> bool:
         """Whether an observation is still unanswered."""
         return self._run is not None and self._run.question is not None
@@ -314,11 +319,11 @@ class EpisodeMachine:
             action = run.queue.popleft()
         capped = log.step + 1 == run.max_steps
         due = not run.queue and run.question is None
+        is_last = capped or log.step + 1 == self._simulator.step_limit
+        is_seen = due and run.wants_images and not (is_last and self.has_own_agent)
         started = self._clock()
         try:
-            time_step = self._simulator.step(
-                action, (due and run.wants_images) or self._gate.attached or self._watched()
-            )
+            time_step = self._simulator.step(action, is_seen or self._gate.attached or self._watched())
         except Exception as error:
             broken = self._broken(f"step {log.step}", error)
             # The actions may be the cause. An agent that does not repeat itself would get a second chance.

@@ -45,6 +45,7 @@ class LerobotSimulator(ABC):
         self._first: EnvDescriptor | None = None
         self._latest = TimeStep({})
         self.step_seconds = 0.0  # the sim time of the latest step, where that can be measured
+        self.step_limit = 0
         self._env: VectorEnv | None = None
         self._prepare()
         requested = [name for name in map(str.strip, (benchmark.sim.get("task") or "").split(",")) if name]
@@ -227,7 +228,7 @@ class LocalSimulator(LerobotSimulator):
 
     def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
         env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
-        env.call("_max_episode_steps")  # builds the simulator
+        (self.step_limit,) = env.call("_max_episode_steps")  # builds the simulator
         self.adapter.attach(env._envs[0])
         if "mujoco" in sys.modules:
             self._render_gate = render_gate()

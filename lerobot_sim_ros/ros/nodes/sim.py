@@ -160,9 +160,7 @@ class SimNode:
             self._standard.publish(observation)
 
     def _has_audience(self) -> bool:
-        """Our own policy node has no use for the steps inside a chunk."""
-        has_own_agent = bool(self._config.run_id) and not self._config.await_agent
-        return not has_own_agent or self._observations.get_subscription_count() > 1
+        return not self._machine.has_own_agent or self._observations.get_subscription_count() > 1
 
     def _report(self) -> None:
         now, (steps, then) = time.monotonic(), self._counted

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-import copy
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 from unittest.mock import patch
+
+import numpy as np
 
 if TYPE_CHECKING:  # the 'libero' extra
     from mujoco import MjModel
     from robosuite.utils.binding_utils import MjRenderContextOffscreen, MjSim
 
+ASSETS = ("tex_", "mesh_", "bvh_")  # nearly all of a model's bytes, and nothing writes to them
+
 
 class KeptScene:
-    """Until `close`, a reset to the same XML gets a copy of the model as it was compiled, and the same GL context."""
+    """Until `close`, a reset to the same XML gets the model back as it was compiled, and the same GL context."""
 
     def __init__(self) -> None:
         from robosuite.environments import base
 
         self._xml = ""
         self._model: MjModel | None = None
+        self._compiled: dict[str, np.ndarray] = {}
         self._context: MjRenderContextOffscreen | None = None
         self._sim_class, self._context_class = base.MjSim, base.MjRenderContextOffscreen
         self._patches = ExitStack()
@@ -37,7 +41,12 @@ class KeptScene:
         if xml != self._xml:
             self._model = self._context = None  # first, since a context frees its buffers in whichever is current
             self._model, self._xml = mujoco.MjModel.from_xml_string(xml), xml
-        return self._sim_class(copy.copy(self._model))  # a reset moves furniture in the model itself
+            values = {name: getattr(self._model, name) for name in dir(self._model) if not name.startswith(ASSETS)}
+            arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+            self._compiled = {name: array.copy() for name, array in arrays.items() if array.flags.writeable}
+        for name, array in self._compiled.items():  # a reset moves furniture in the model itself
+            getattr(self._model, name)[...] = array
+        return self._sim_class(self._model)
 
     def _context_for(self, sim: MjSim, device_id: int) -> MjRenderContextOffscreen:
         if self._context is None:
