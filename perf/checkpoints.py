@@ -17,6 +17,7 @@ SMALL = {
         **{"down_dims": (32, 64), "horizon": 8, "n_action_steps": 4, "num_inference_steps": 2},
         **{"diffusion_step_embed_dim": 16, "resize_shape": (64, 64), "spatial_softmax_num_keypoints": 8},
     },
+    "smolvla": {"chunk_size": 4, "n_action_steps": 4, "num_steps": 2, "resize_imgs_with_padding": (32, 32)},
 }
 # Cameras with (height, width), the state's width, the action's width, and a plausible action's mean and spread.
 SHAPES: dict[str, tuple[dict[str, tuple[int, int]], int, int, float, float]] = {

@@ -87,6 +87,16 @@ def pusht_run(shared, checkpoint):
 
 
 @pytest.fixture(scope="session")
+def batch_run(shared, pusht_run):
+    """The same at batch size 4, with one inference at a time: (its flags, its folder)."""
+    flags = [*pusht_run[0], "--eval.batch_size=4", "--torch_threads=1", "--sim.latency_ms=0,200"]
+    return flags, shared(
+        "batch_run",
+        lambda out: harness.run("eval", *flags, "--workers=1", f"--output_dir={out}", before=harness.one_core),
+    )
+
+
+@pytest.fixture(scope="session")
 def pusht_recording(shared):
     """An undisturbed recording, with a full bag beside it: (its flags, its root)."""
     flags = ["--robot.type=sim", "--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/push"]

@@ -158,7 +158,8 @@ def _lerobot_eval(seed_each, output_dir, *arguments):
         if seed_each:
             set_seed(options["seeds"][0])
         result = rollout(**options)
-        actions.append(result["action"][0].numpy().ravel())
+        for row, done in zip(result["action"], result["done"], strict=True):
+            actions.append(row[: done.int().argmax() + 1].numpy().ravel())
         return result
 
     lerobot_eval.rollout = noting_actions
@@ -168,7 +169,7 @@ def _lerobot_eval(seed_each, output_dir, *arguments):
 
 
 def lerobot_eval(output_dir, *arguments, seed_each=False):
-    """Stock lerobot-eval at batch size 1. Returns its eval_info and each episode's actions from `rollout`."""
+    """Stock lerobot-eval, by default at batch size 1. Returns its eval_info and each row's actions from `rollout`."""
     Process(_lerobot_eval, seed_each, output_dir, *map(str, arguments)).wait()
     return read_json(output_dir / "eval_info.json"), list(np.load(output_dir / "actions.npz").values())
 
@@ -234,3 +235,7 @@ def small_shared_memory():
     os.unshare(os.CLONE_NEWNS)
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", "/dev/shm"], check=True)
+
+
+def one_core():
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

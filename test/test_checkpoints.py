@@ -45,11 +45,11 @@ def resolved(folder, *flags, benchmark="pusht"):
 def first_chunk(folder, *flags, benchmark="pusht"):
     """What the checkpoint answers to one observation, in which each camera shows something else."""
     description, random = described(benchmark), np.random.default_rng(0)
-    (agent,) = resolved(folder, *flags, benchmark=benchmark).make(description, 1)
+    (agent,) = resolved(folder, *flags, benchmark=benchmark).make_for_batches(description, 1, 1)
     images = {f.name: random.integers(256, size=f.shape, dtype=np.uint8) for f in description.cameras}
     vectors = {f.name: random.random(f.shape, np.float32) for f in description.features if not f.is_image}
-    agent.reset(key := EpisodeKey("any", 0, 0, 0))
-    return agent.act(Observation("", key, 0, TimeStep(vectors, images))).actions.tolist()
+    agent.reset([key := EpisodeKey("any", 0, 0, 0)])
+    return agent.act([Observation("", key, 0, TimeStep(vectors, images))])[0].actions.tolist()
 
 
 def change_tensors(folder, pattern, change):

@@ -52,8 +52,10 @@ def test_provenance(pusht_run):
 
 def test_scores_do_not_depend_on_workers(pusht_run, tmp_path):
     flags, undisturbed = pusht_run
-    output = run("eval", *flags, "--workers=3", "--eval.batch_size=10", f"--output_dir={tmp_path}")
-    assert "--workers" in output and read_json(tmp_path / "metrics.json")["provenance"]["workers"] == 3
+    output = run("eval", *flags, "--workers=3", f"--output_dir={tmp_path}")
+    assert "--eval.batch_size=6 would be faster" in output.splitlines()[-1]
+    provenance = read_json(tmp_path / "metrics.json")["provenance"]
+    assert (provenance["workers"], provenance["batch_size"], provenance["renderers"]) == (3, 1, ["pygame"])
     assert essence(tmp_path) == essence(undisturbed) and scores(tmp_path) == scores(undisturbed)
 
 
@@ -63,7 +65,7 @@ def test_workers_are_lowered_to_fit_dockers_shared_memory(pusht_run, tmp_path):
     output = run(
         "eval", *flags, "--workers=6", "--verbose=true", f"--output_dir={tmp_path}", before=small_shared_memory
     )
-    assert "Using 3 of --workers=6: /dev/shm" in output and "RTPS" not in output  # Fast DDS's complaints
+    assert "Using 5 of --workers=6: /dev/shm" in output and "RTPS" not in output  # Fast DDS's complaints
     assert essence(tmp_path) == essence(undisturbed)
 
 

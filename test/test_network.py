@@ -100,7 +100,7 @@ def test_a_ray_node_killed_in_mid_run_changes_no_score(hosts, tmp_path):
     )
 
 
-def _evaluate_on_a_large_ray_machine(host, folder, *arguments):
+def _evaluate_on_a_large_ray_machine(host, folder, in_batches, *arguments):
     """Ray is told of 40 cores. Docker's /dev/shm holds two workers."""
     from ray.cluster_utils import Cluster
 
@@ -114,16 +114,18 @@ def _evaluate_on_a_large_ray_machine(host, folder, *arguments):
     try:
         command = [*arguments, f"--ray.address={cluster.address}"]
         realtime = ["--sim.mode=realtime", "--sim.speed=10", f"--output_dir={folder / 'realtime'}"]
-        return main([*command, f"--output_dir={folder / 'lockstep'}"]) or main([*command, *realtime])
+        batches = ["eval", *in_batches, command[-1], f"--output_dir={folder / 'batches'}"]
+        return main([*command, f"--output_dir={folder / 'lockstep'}"]) or main([*command, *realtime]) or main(batches)
     finally:
         cluster.shutdown()
 
 
-def test_ray_keeps_each_machines_limits_and_the_defaults_of_one_worker(hosts, tmp_path):
+def test_ray_runs_batches_and_keeps_each_machines_limits_and_the_defaults_of_one_worker(hosts, batch_run, tmp_path):
     flags = ["eval", *PUSHT, "--agent=random", "--eval.n_episodes=6", "--eval.max_episode_steps=20"]
     environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": str(Path("/tmp") / hosts[0])}
     environment["RAY_enable_worker_prestart"] = environment["RAY_prestart_worker_first_driver"] = "0"
-    Process(_evaluate_on_a_large_ray_machine, hosts[0], tmp_path, *flags, env=environment).wait()
+    Process(_evaluate_on_a_large_ray_machine, hosts[0], tmp_path, batch_run[0], *flags, env=environment).wait()
+    assert essence(tmp_path / "batches") == essence(batch_run[1])
     workers = [
         read_json(tmp_path / name / "metrics.json")["provenance"]["workers"] for name in ("lockstep", "realtime")
     ]

@@ -2,16 +2,15 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness import PUSHT, ROOT, Process, as_flags, drop_last_episode, episodes, essence, lerobot_eval, read_json, run
+from harness import PUSHT, ROOT, as_flags, drop_last_episode, episodes, essence, lerobot_eval, read_json, run
 
 from lerobot_sim_ros.core.manifest import local_benchmarks
 
 
-def assert_parity(ours, reference):
+def assert_parity(ours, reference, same_sums=True):
     info, actions = reference
     ours_info = read_json(ours / "eval_info.json")
     played = episodes(ours)
@@ -23,6 +22,8 @@ def assert_parity(ours, reference):
     assert [entry.pop("steps") for entry in entries] == [len(expected) // width for expected in actions]
 
     def comparable(tree):
+        if isinstance(tree, float) and not same_sums:  # lerobot adds the zeros of a finished row in too
+            return pytest.approx(tree, rel=1e-6)
         if isinstance(tree, dict):
             return {k: None if k in ("video_paths", "eval_s", "eval_ep_s") else comparable(v) for k, v in tree.items()}
         return [comparable(item) for item in tree] if isinstance(tree, list) else tree
@@ -47,7 +48,10 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     shutil.copy(ours / "metrics.json", ROOT / "outputs/smoke" / name)
     if entry.parity:  # lerobot-eval draws every frame, so this also shows that drawing on demand changes no action
         assert_parity(ours, lerobot_eval(tmp_path / "theirs", *flags))
-    assert all(episode.stats.rendered_steps == 1 + episode.steps // 4 for episode in episodes(ours))
+    assert all(episode.stats.rendered_steps == 1 + (episode.steps - 1) // 4 for episode in episodes(ours))
+    assert metrics["provenance"]["renderers"][0] and (name == "pusht") == (
+        metrics["provenance"]["renderers"] == ["pygame"]
+    )
     assert "identical" in run("replay", ours / "bag", *["--episodes=1", "--task=libero_goal/7"] * several_tasks)
     if several_tasks:  # episode 2 with nothing before it
         run("eval", *flags, "--shard=2/6", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
@@ -68,33 +72,42 @@ def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_
     assert all(episode.stats.rendered_steps < episode.steps for episode in episodes(tmp_path / "ours"))
 
 
-def test_episodes_that_succeed_early_beside_ones_that_fail_equal_lerobot_eval(checkpoint, tmp_path):
+IN_BATCHES = ["--eval.n_episodes=6", "--eval.batch_size=4"]
+
+
+def lerobot_eval_in_batches(output_dir, *flags):
+    """It also runs episodes 6 and 7, and drops them. Its sync envs would draw into each other's GL context."""
+    info, actions = lerobot_eval(output_dir, *flags, "--eval.use_async_envs=true")
+    return info, actions[:6]
+
+
+def test_a_batch_of_episodes_that_end_at_different_steps_equals_lerobot_eval(checkpoint, tmp_path):
     """The policy sweeps forwards whatever it sees, which closes some drawers in time and others not."""
-    pushing = checkpoint("metaworld", action_mean=(-2.0, -0.4, -0.28, -0.5), chunk_size=20, n_action_steps=20)
+    pushing = checkpoint("metaworld", action_mean=(-2.0, -0.4, -0.28, -0.5), chunk_size=8, n_action_steps=8)
     flags = ["--env.type=metaworld", "--env.task=drawer-close-v3", f"--policy.path={pushing}"]
-    flags += ["--eval.n_episodes=3", "--eval.max_episode_steps=34"]
+    flags += [*IN_BATCHES, "--eval.max_episode_steps=34"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
-    assert {(episode.success, episode.steps < 34) for episode in episodes(tmp_path / "ours")} == {
-        (True, True),
-        (False, False),
-    }
-    assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))
+    # Of the first batch, some rows end before the last inference, which then runs with padding.
+    first_batch = episodes(tmp_path / "ours")[:4]
+    assert {(episode.success, episode.steps <= 32) for episode in first_batch} >= {(True, True), (False, False)}
+    assert_parity(tmp_path / "ours", lerobot_eval_in_batches(tmp_path / "theirs", *flags), same_sums=False)
 
 
-def test_a_chained_task_equals_lerobot_eval_in_a_shard_and_after_a_resume(checkpoint, tmp_path):
-    """push-v3's first frame depends on the episode before. The tests above show that these runs are lerobot-eval's."""
-    flags = ["eval", "--env.type=metaworld", "--env.task=push-v3", "--eval.n_episodes=2", "--eval.max_episode_steps=10"]
-    flags += [f"--policy.path={checkpoint('metaworld', kind='diffusion')}", "--workers=1"]
+def test_a_chained_task_equals_lerobot_eval_in_batches_in_a_shard_and_after_a_resume(checkpoint, tmp_path):
+    """push-v3's first frame depends on the episode before in the same row."""
+    flags = ["--env.type=metaworld", "--env.task=push-v3", f"--policy.path={checkpoint('metaworld')}"]
+    flags += [*IN_BATCHES, "--eval.max_episode_steps=5"]
     whole, shard, fresh = (tmp_path / name for name in ("whole", "shard", "fresh"))
-    run(*flags, f"--output_dir={whole}")
+    run("eval", *flags, f"--output_dir={whole}")
+    assert_parity(whole, lerobot_eval_in_batches(tmp_path / "theirs", *flags))
     expected = essence(whole)
-    run(*flags, "--shard=1/2", f"--output_dir={shard}")
-    assert essence(shard) == expected[1:]
+    run("eval", *flags, "--shard=1/2", f"--output_dir={shard}")
+    assert essence(shard) == expected[4:]
     drop_last_episode(whole)
-    run(*flags, "--resume=true", f"--output_dir={whole}")
+    run("eval", *flags, "--resume=true", f"--output_dir={whole}")
     assert essence(whole) == expected
-    run(*flags, "--seed=1001", "--eval.n_episodes=1", f"--output_dir={fresh}")
-    assert episodes(fresh)[0].actions.tobytes() != episodes(whole)[1].actions.tobytes()  # so the order does matter
+    run("eval", *flags, "--seed=1004", "--eval.n_episodes=4", f"--output_dir={fresh}")
+    assert episodes(fresh)[0].actions.tobytes() != episodes(whole)[4].actions.tobytes()  # so the order does matter
 
 
 def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):
@@ -105,33 +118,4 @@ def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):
     flags += ["--eval.n_episodes=2", "--eval.max_episode_steps=12"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))
-    assert [episode.stats.rendered_steps for episode in episodes(tmp_path / "ours")] == [13, 13]
-
-
-def _drive_two_sims_from_one_process(flags, expected):
-    from lerobot_sim_ros.cli.commands import EVAL
-    from lerobot_sim_ros.cli.flags import parse
-    from lerobot_sim_ros.cli.resolve import resolve_eval
-    from lerobot_sim_ros.core.records import Observation
-    from lerobot_sim_ros.sim.simulator import open_simulator
-
-    spec = resolve_eval(parse(EVAL, flags))
-    sims = [open_simulator(spec.benchmark.simulator) for _ in expected]
-    agents = spec.agent.make(sims[0].description, 2)
-    assert all(a is b for a, b in zip(*(agent.policy.parameters() for agent in agents), strict=True))
-    applied, latest = [[], []], []
-    for agent, sim, episode in zip(agents, sims, expected, strict=True):
-        agent.reset(episode.key)
-        latest.append(Observation("", episode.key, 0, sim.reset(episode.key, True)))
-    while len(applied[0]) < expected[0].steps:
-        for i in (0, 1):
-            for action in agents[i].act(latest[i]).actions:
-                applied[i].append(action)
-                latest[i] = replace(latest[i], time_step=sims[i].step(action, True))
-    for actions, episode in zip(applied, expected, strict=True):
-        assert np.ravel(actions[: episode.steps]).tobytes() == episode.actions.tobytes()
-
-
-def test_agents_that_share_weights_keep_their_own_history_and_random_state(pusht_run):
-    flags, folder = pusht_run
-    Process(_drive_two_sims_from_one_process, flags, episodes(folder)[:2]).wait()
+    assert [episode.stats.rendered_steps for episode in episodes(tmp_path / "ours")] == [12, 12]

@@ -1,5 +1,6 @@
 """The plan that the program and the launch files share, and what decides its size."""
 
+import json
 import re
 import sys
 from dataclasses import replace
@@ -9,28 +10,73 @@ from harness import PUSHT, command, fresh_namespace, printed_plan, run
 from ruamel.yaml import YAML
 
 from lerobot_sim_ros.agents.kinds import CheckpointSpec, ExternalSpec, RandomSpec
-from lerobot_sim_ros.core.errors import RunError, UsageError
+from lerobot_sim_ros.core.errors import BatchRefused, RunError, UsageError
 from lerobot_sim_ros.core.records import EpisodeKey
-from lerobot_sim_ros.core.spec import Conditions, Episodes, Outputs, Resources, RunSpec
+from lerobot_sim_ros.core.spec import Benchmark, BenchmarkSpec, Conditions, Episodes, Outputs, Resources, RunSpec
 from lerobot_sim_ros.jobs.schedule import Schedule
 from lerobot_sim_ros.ros.node import RosNode
 from lerobot_sim_ros.ros.nodes import evaluator
 from lerobot_sim_ros.ros.parameters import to_parameters
-from lerobot_sim_ros.runtime.capacity import Machine, fit_workers, spread
+from lerobot_sim_ros.runtime.capacity import Demand, Machine, spread
 from lerobot_sim_ros.runtime.plan import NodeSpec, Plan, plan_eval
 
+ROOMY = {"cores": 8, "memory_gb": 64, "participants": 100, "segments": 1000}
+ON_CPU, ON_GPU = (CheckpointSpec(overrides={"device": name}, torch_threads=8) for name in ("cpu", "cuda"))
+SIMULATORS = {
+    "pusht": Benchmark("pusht", {"type": "gym", "kwargs": {"gym_id": "gym_pusht/PushT-v0"}}),
+    "libero": Benchmark("libero", {"type": "libero", "kwargs": {}}),
+}
 
-def nodes(agent, workers=1):
-    plan = plan_eval(RunSpec(agents=(agent,), resources=Resources(workers)))
+
+def spec_of(agent, name="libero", workers=None, n_episodes=500):
+    benchmark, episodes = BenchmarkSpec(SIMULATORS[name]), Episodes(n_episodes)
+    return RunSpec(benchmark, (agent,), episodes=episodes, resources=Resources(workers))
+
+
+def plan_for(agent, name="libero", workers=None, **machine):
+    spec = spec_of(agent, name, workers)
+    return plan_eval(Demand(spec).fit(Machine(**ROOMY | machine))[0].applied_to(spec))
+
+
+def nodes(plan):
     assert [node.executable for node in plan.nodes if node.lead] == ["evaluator"]
     return [re.sub("run_[0-9a-f]{8}", "run_ID", f"{node.namespace}/{node.executable}") for node in plan.nodes]
 
 
+def counts(plan):
+    return [sum(node.executable == name for node in plan.nodes) for name in ("sim", "policy")]
+
+
 def test_which_nodes_run_where():
-    assert nodes(ExternalSpec()) == ["/sim/sim", "/sim/evaluator"]
-    assert nodes(RandomSpec()) == ["/run_ID/sim", "/run_ID/policy", "/run_ID/evaluator"]
-    assert sum(name.endswith("/policy") for name in nodes(CheckpointSpec(overrides={"device": "cpu"}), 3)) == 3
-    assert sum(name.endswith("/policy") for name in nodes(CheckpointSpec(overrides={"device": "cuda"}), 3)) == 1
+    assert nodes(plan_for(ExternalSpec())) == ["/sim/sim", "/sim/evaluator"]
+    assert nodes(plan_for(RandomSpec(), workers=1)) == ["/run_ID/sim", "/run_ID/policy", "/run_ID/evaluator"]
+    assert counts(plan_for(RandomSpec())) == [8, 8]
+    assert counts(plan_for(ON_CPU)) == counts(plan_for(ON_GPU)) == [8, 1]
+
+
+def test_inferences_at_once_fill_the_physical_cores_and_no_more():
+    def lanes(threads, **machine):
+        plan = plan_for(replace(ON_CPU, torch_threads=threads), **machine)
+        return next(node.parameters["lanes"] for node in plan.nodes if node.executable == "policy")
+
+    assert [lanes(threads) for threads in (16, 8, 3, 1)] == [1, 1, 2, 8]
+    assert lanes(4, threads_in_a_core=2) == 1
+
+
+def test_two_batches_take_turns_and_light_sims_share_processes():
+    assert counts(plan_for(ON_GPU.with_batch(8, False))) == [16, 1]
+    assert counts(plan_for(ON_GPU.with_batch(8, False), workers=2)) == [8, 1]
+    assert counts(plan_for(ON_GPU.with_batch(64, False), "pusht")) == [8, 1]
+    assert counts(plan_for(ON_GPU.with_batch(64, False), "pusht", segments=7)) == [5, 1]
+
+
+def test_each_visible_gpu_gets_one_policy_node_with_whole_batches():
+    plan = plan_for(replace(ON_GPU, gpus=2, batch_size=4), "pusht")
+    policies = [node.parameters for node in plan.nodes if node.executable == "policy"]
+    assert [json.loads(node["agent.options"])["overrides"]["device"] for node in policies] == ["cuda:0", "cuda:1"]
+    numbers = [[int(name.rpartition("_")[2]) for name in json.loads(node["sims"])] for node in policies]
+    assert numbers == [[0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]]
+    assert json.loads(plan.nodes[-1].parameters["eval.settings"])["agent"]["overrides"] == {"device": "cuda"}
 
 
 @pytest.mark.parametrize(
@@ -66,18 +112,22 @@ def test_a_node_runs_alone_from_the_printed_plan_and_a_second_sim_is_refused(tmp
     assert "already running" in run("eval", *flags, code=2)
 
 
-def test_workers_come_from_cores_and_are_lowered_to_what_fits():
-    roomy = {"cores": 8, "memory_gb": 64, "participants": 100, "segments": 1000}
-    assert fit_workers(None, Machine(**roomy), 2, 1.0, None) == (8, "")
-    for scarce, count, reason in (
-        ({"memory_gb": 7}, 2, "memory"),
-        ({"segments": 7}, 3, "/dev/shm"),
-        ({"participants": 12}, 5, "ROS_DOMAIN_ID"),
-    ):
-        fitted, message = fit_workers(16, Machine(**roomy | scarce), 2, 3.0, None)
-        assert fitted == count and reason in message
+@pytest.mark.parametrize(
+    ("scarce", "workers", "rows", "reason"),
+    [({"memory_gb": 7}, 2, 2, "memory"), ({"segments": 7}, 3, 5, "/dev/shm"), ({"participants": 12}, 5, 10, "DOMAIN")],
+)
+def test_workers_are_lowered_to_what_fits_and_a_batch_that_does_not_says_what_would(scarce, workers, rows, reason):
+    machine = Machine(**ROOMY | scarce)
+    layout, message = Demand(spec_of(RandomSpec(), workers=16)).fit(machine)
+    assert layout.workers == workers and reason in message
+    with pytest.raises(BatchRefused, match=f"{reason}.*--eval.batch_size={rows} does") as refusal:
+        Demand(spec_of(ON_GPU.with_batch(16, False))).fit(machine)
+    assert Demand(spec_of(ON_GPU.with_batch(refusal.value.fits, False))).fit(machine)[0].workers == rows
+
+
+def test_a_full_domain_is_refused():
     with pytest.raises(UsageError, match="ROS_DOMAIN_ID"):
-        fit_workers(1, Machine(**roomy | {"participants": 2}), 2, 1.0, None)
+        Demand(spec_of(RandomSpec())).fit(Machine(**ROOMY | {"participants": 2}))
 
 
 def test_a_clusters_workers_are_spread_within_each_machines_room():
@@ -89,14 +139,26 @@ def test_workers_stay_on_a_task_and_an_error_is_retried_twice():
     schedule = Schedule(EpisodeKey("suite", task, index, index) for task in range(3) for index in range(2))
     taken = []
     for _ in range(3):
-        taken.append([schedule.take(worker).task_id for worker in "ab"])
-        for worker in "ab":
-            schedule.finish(worker)
+        keys = [key for worker in "ab" for key in schedule.take(worker)]
+        taken.append([key.task_id for key in keys])
+        for key in keys:
+            schedule.finish(key)
     assert taken == [[0, 1], [0, 1], [2, 2]] and schedule.done
     schedule.add(key := EpisodeKey("suite", 0, 9, 9))
     for _ in range(2):
-        assert schedule.take("a") == key
-        schedule.fail("a", "it broke")
+        assert schedule.take("a") == [key]
+        schedule.fail(key, "it broke")
     schedule.take("a")
     with pytest.raises(RunError, match="it broke"):
-        schedule.fail("a", "it broke")
+        schedule.fail(key, "it broke")
+
+
+def test_a_batch_has_one_task_one_latency_and_one_episode_for_each_row():
+    keys = [EpisodeKey("suite", 0, index, index, latency) for latency in (0, 50) for index in range(6)]
+    schedule = Schedule(keys, batch_size=4)
+    assert schedule.take("a") == keys[:4]
+    schedule.fail(keys[2], "it broke")
+    assert schedule.take("b") == []  # not while the first batch may give more back
+    for key in (keys[0], keys[1], keys[3]):
+        schedule.finish(key)
+    assert [schedule.take(worker) for worker in "abc"] == [[keys[4], keys[5], keys[2]], keys[6:10], keys[10:]]

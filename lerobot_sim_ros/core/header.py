@@ -68,7 +68,9 @@ class Header:
         simulator = self.description.to_json()
         del simulator["versions"]["lerobot_sim_ros"], simulator["format_version"]
         simulator["settings"].pop("agent", None)  # `settings` has it, also in format 1
-        agent = {**self.settings["agent"], "batch_size": self.batch_size}
+        agent = dict(self.settings["agent"])
+        if "sha256" in agent:  # a checkpoint
+            agent["batch_size"] = self.batch_size
         if "rename_map" in agent:  # a checkpoint's own may name cameras that only its training data had
             observed = {feature.name for feature in self.description.features}
             agent["rename_map"] = {name: to for name, to in agent["rename_map"].items() if name in observed}

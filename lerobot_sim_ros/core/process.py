@@ -22,7 +22,7 @@ PROCESS_DEFAULTS = {
 _BASE_MODULES = {"lerobot", "numpy", "psutil", "ruamel", "mcap", "rosbags", "zstandard", "tqdm"}
 _ROS_MODULES = re.compile(r"(rclpy|rosidl_\w+|\w+_(msgs|srvs|interfaces))(\..*)?")
 _PR_SET_PDEATHSIG = 1
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def prepare_process() -> None:
@@ -47,9 +47,9 @@ def reuse_frame_memory() -> None:
 
 
 def reuse_tensor_memory() -> None:
-    """The same for buffers of any size, which an inference on a CPU allocates and frees in every layer."""
+    """The same for what an inference allocates in every layer. Still larger buffers would leave holes in the heap."""
     libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_MMAP_THRESHOLD, 256 * 2**20)
     libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 

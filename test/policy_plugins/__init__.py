@@ -1,7 +1,9 @@
 """Policy plugins that differ from ACT in one way each. lerobot finds a class by its config's module and name."""
 
+import time
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from lerobot.configs import PreTrainedConfig
 from lerobot.policies.act.configuration_act import ACTConfig
@@ -48,6 +50,43 @@ class BasedPolicy(ACTPolicy):
         self.model.backbone.requires_grad_(not config.frozen)
         self.twin = torch.nn.Linear(1, 1, bias=False)
         self.twin.weight = self.model.action_head.weight
+
+
+@PreTrainedConfig.register_subclass("quirky")
+@dataclass
+class QuirkyConfig(ACTConfig):
+    quirk: str = ""
+    amount: float = 0.0
+
+
+class QuirkyPolicy(ACTPolicy):
+    """Each quirk is a way to behave, or misbehave, in a batch."""
+
+    config_class, name = QuirkyConfig, "quirky"
+
+    def __init__(self, config, **options):
+        super().__init__(config, **options)
+        self.register_buffer("memory", torch.zeros(()), persistent=False)
+
+    def predict_action_chunk(self, batch):
+        actions, quirk = super().predict_action_chunk(batch), self.config.quirk
+        rows, steps, width = actions.shape
+        if quirk == "hungry":
+            torch.empty(rows * int(self.config.amount), dtype=torch.uint8)
+        elif quirk == "slow":
+            time.sleep(self.config.amount)
+        noise = {
+            "samples": lambda: torch.distributions.Normal(actions, 1.0).rsample(),
+            "numpy": np.random.rand,
+            "dropout": lambda: torch.nn.functional.dropout(actions),
+            "steps_first": lambda: torch.randn(steps, rows, width).transpose(0, 1),
+            "one_for_all": lambda: torch.randn(steps, width),
+            "interleaved": lambda: torch.randn(steps * rows, width).view(steps, rows, width).transpose(0, 1),
+            "mixes_rows": lambda: batch["observation.image"].mean() * 100,
+            "single": lambda: batch["observation.state"][:, 0].item(),
+            "remembers": lambda: self.memory.add_(1),
+        }
+        return actions + noise.get(quirk, float)()
 
 
 @ProcessorStepRegistry.register("test_afterimage")
