@@ -19,5 +19,5 @@ uint32 max_episode_steps  # the first task's own step limit
 string mode               # "lockstep" or "realtime"
 bool keyed                # true if an episode depends on its key alone, not on earlier episodes
 bool privileged           # true if observations carry "privileged.state"
-string settings_json      # JSON: the settings that rebuild the simulator, and under "agent" who drives it
+string settings_json      # JSON: the settings that rebuild the simulator; under "agent" who drives it, and its "renderer"
 string versions_json      # JSON: package name -> version

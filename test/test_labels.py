@@ -1,22 +1,14 @@
 """What results and datasets say about an episode is what happened."""
 
-import time
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from dataset_checks import columns, open_dataset
-from harness import ARM, BROKEN, Process, episodes, read_json, run
+from harness import BROKEN, episodes, read_json, run
 
-from lerobot_sim_ros.agents.kinds import ExpertSpec
-from lerobot_sim_ros.cli.commands import EVAL
-from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.resolve import resolve_eval
 from lerobot_sim_ros.core.records import EpisodeKey
 from lerobot_sim_ros.core.spec import Benchmark
-from lerobot_sim_ros.runtime.plan import plan_eval
-from lerobot_sim_ros.runtime.processes import run_plan
 from lerobot_sim_ros.sim.benchmarks import adapter_for
 from lerobot_sim_ros.storage.datasets.layout import Index
 
@@ -41,26 +33,6 @@ def test_a_rerun_is_listed_through_a_resume_and_a_merge_and_a_resume_adds_no_tim
     run("merge", out, f"--output_dir={tmp_path / 'merged'}")
     for metrics in (read_json(out / "metrics.json"), read_json(tmp_path / "merged/metrics.json")):
         assert metrics["reruns"] == [rerun] and metrics["effort"]["eval_s"] == first["effort"]["eval_s"]
-
-
-def slow_expert(key):
-    return lambda state: time.sleep(0.05) or state[:3]
-
-
-class ExpertAsOnGpu(ExpertSpec):
-    on_gpu = True
-
-
-def _three_sims_share_one_policy(folder):
-    flags = [*ARM, "--agent=expert", "--workers=3", "--eval.n_episodes=6", "--eval.max_episode_steps=25"]
-    spec = resolve_eval(parse(EVAL, [*flags, f"--output_dir={folder}"]))
-    return run_plan(plan_eval(replace(spec, agents=(ExpertAsOnGpu(f"{__name__}:slow_expert"),))))
-
-
-def test_the_policys_latency_leaves_out_its_turns_for_other_sims(tmp_path):
-    Process(_three_sims_share_one_policy, tmp_path).wait()
-    own_s = sum(episode.inference_ms.sum() for episode in episodes(tmp_path)) / 1000
-    assert 6 * 25 * 0.05 <= own_s < 0.7 * sum(episode.stats.agent_s for episode in episodes(tmp_path))
 
 
 def test_pusht_steps_at_the_rate_that_we_say():

@@ -73,6 +73,7 @@ def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_
 
 
 IN_BATCHES = ["--eval.n_episodes=6", "--eval.batch_size=4"]
+ONE_BATCH = "--workers=4"
 
 
 def lerobot_eval_in_batches(output_dir, *flags):
@@ -83,13 +84,13 @@ def lerobot_eval_in_batches(output_dir, *flags):
 
 def test_a_batch_of_episodes_that_end_at_different_steps_equals_lerobot_eval(checkpoint, tmp_path):
     """The policy sweeps forwards whatever it sees, which closes some drawers in time and others not."""
-    pushing = checkpoint("metaworld", action_mean=(-2.0, -0.4, -0.28, -0.5), chunk_size=8, n_action_steps=8)
+    pushing = checkpoint("metaworld", action_mean=(-2.0, -0.4, -0.28, -0.5), chunk_size=20, n_action_steps=14)
     flags = ["--env.type=metaworld", "--env.task=drawer-close-v3", f"--policy.path={pushing}"]
-    flags += [*IN_BATCHES, "--eval.max_episode_steps=34"]
+    flags += [*IN_BATCHES, "--eval.max_episode_steps=30"]
     run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
     # Of the first batch, some rows end before the last inference, which then runs with padding.
     first_batch = episodes(tmp_path / "ours")[:4]
-    assert {(episode.success, episode.steps <= 32) for episode in first_batch} >= {(True, True), (False, False)}
+    assert {(episode.success, episode.steps <= 28) for episode in first_batch} >= {(True, True), (False, False)}
     assert_parity(tmp_path / "ours", lerobot_eval_in_batches(tmp_path / "theirs", *flags), same_sums=False)
 
 
@@ -98,13 +99,13 @@ def test_a_chained_task_equals_lerobot_eval_in_batches_in_a_shard_and_after_a_re
     flags = ["--env.type=metaworld", "--env.task=push-v3", f"--policy.path={checkpoint('metaworld')}"]
     flags += [*IN_BATCHES, "--eval.max_episode_steps=5"]
     whole, shard, fresh = (tmp_path / name for name in ("whole", "shard", "fresh"))
-    run("eval", *flags, f"--output_dir={whole}")
+    run("eval", *flags, ONE_BATCH, f"--output_dir={whole}")
     assert_parity(whole, lerobot_eval_in_batches(tmp_path / "theirs", *flags))
     expected = essence(whole)
-    run("eval", *flags, "--shard=1/2", f"--output_dir={shard}")
+    run("eval", *flags, "--shard=1/2", ONE_BATCH, f"--output_dir={shard}")
     assert essence(shard) == expected[4:]
     drop_last_episode(whole)
-    run("eval", *flags, "--resume=true", f"--output_dir={whole}")
+    run("eval", *flags, "--resume=true", ONE_BATCH, f"--output_dir={whole}")
     assert essence(whole) == expected
     run("eval", *flags, "--seed=1004", "--eval.n_episodes=4", f"--output_dir={fresh}")
     assert episodes(fresh)[0].actions.tobytes() != episodes(whole)[4].actions.tobytes()  # so the order does matter

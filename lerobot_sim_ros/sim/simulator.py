@@ -21,7 +21,7 @@ from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats,
 from ..core.spec import Benchmark
 from .benchmarks import adapter_for
 from .calibration import Drawing, Pinhole, calibrate
-from .graphics import choose_device, require_gl
+from .graphics import require_gl
 from .physics import StepReport, fps_problem, physics_watch, raised_blow_up
 from .rendering import RenderGate, render_gate
 
@@ -218,7 +218,7 @@ class LocalSimulator(LerobotSimulator):
     _render_gate: RenderGate | None = None
 
     def _prepare(self) -> None:
-        choose_device(0)  # unless the sim node has
+        self.adapter.choose_gpu(0)  # unless the sim node has
         for plugin in self.benchmark.plugins:
             importlib.import_module(plugin)
         if self.adapter.needs_gl:

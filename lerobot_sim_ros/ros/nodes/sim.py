@@ -18,7 +18,7 @@ from ...core.files import shipped
 from ...core.records import EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...core.settings import Json
 from ...core.spec import RunSpec
-from ...sim.graphics import choose_device
+from ...sim.benchmarks import adapter_for
 from ...sim.machine import EpisodeMachine, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
@@ -234,7 +234,8 @@ def run(node: RosNode, config: Config) -> int:
     benchmark = config.run.benchmark
     if not benchmark.simulator.sim:
         raise missing_parameter("benchmark.sim")
-    choose_device(config.number)
+    if not benchmark.simulator.server:
+        adapter_for(benchmark.simulator.sim).choose_gpu(config.number)
     with ExitStack() as stack:
         sims = []
         for each in (node, *map(node.sibling, config.siblings)):

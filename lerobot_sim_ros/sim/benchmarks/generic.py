@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.records import EpisodeKey, Floats, Renderer
 from ...core.settings import Json
-from ..graphics import opengl_renderer
+from ..graphics import choose_device, opengl_renderer
 from ..rendering import RenderGate
 
 
@@ -50,6 +50,10 @@ class Adapter:
     def start_of(self, key: EpisodeKey) -> Hashable:
         """Equal for keys whose episodes start alike."""
         return key.task, key.seed
+
+    def choose_gpu(self, number: int) -> None:
+        """Call before anything is built. `number` counts this process among the run's."""
+        choose_device(number)
 
     def prepare(self) -> None:
         """Raise a UsageError, before anything is built, if the settings cannot run here."""

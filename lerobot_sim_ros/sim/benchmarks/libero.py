@@ -35,6 +35,11 @@ class LiberoFamily(Adapter):
         return 1 / (max(1, int(1 / asked / PHYSICS_STEP_S)) * PHYSICS_STEP_S)  # robosuite rounds down
 
     @override
+    def most_tasks(self) -> int | None:
+        task_ids = (self.settings["kwargs"].get("gym_kwargs") or {}).get("task_ids")
+        return len(task_ids) * len(self.settings["task"].split(",")) if task_ids else None
+
+    @override
     def repeated_starts(self, episodes_each: int) -> str:
         if not self._has_stored_starts or episodes_each <= STORED_STARTS:
             return ""

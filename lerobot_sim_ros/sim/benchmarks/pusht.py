@@ -23,6 +23,10 @@ class PushT(Adapter):
         return 10.0
 
     @override
+    def choose_gpu(self, number: int) -> None:
+        """It needs none."""
+
+    @override
     def attach(self, env: gymnasium.Env) -> None:
         import cv2
         import pygame
