@@ -24,7 +24,10 @@ from harness import (
 )
 from tiny_vlm import save_tiny_vlm
 
+from lerobot_sim_ros.agents.kinds import CheckpointSpec
+from lerobot_sim_ros.cli.batch_size import with_batch_size
 from lerobot_sim_ros.core import host
+from lerobot_sim_ros.core.spec import Benchmark, BenchmarkSpec, Episodes, RunSpec
 
 
 def assert_near(ours, alone):
@@ -50,7 +53,7 @@ def test_shards_split_between_batches_and_merge_into_the_whole_run(batch_run, tm
     assert essence(tmp_path / "merged") == essence(whole) and scores(tmp_path / "merged") == scores(whole)
     run("eval", *flags, "--shard=1/4", f"--output_dir={tmp_path / 'short'}")
     assert essence(tmp_path / "short") == essence(whole)[4:6]
-    assert "4 batches of up to 4" in run("eval", *flags, "--shard=0/5", f"--output_dir={tmp_path / 'no'}", code=2)
+    assert "4 batch(es) of up to 4" in run("eval", *flags, "--shard=0/5", f"--output_dir={tmp_path / 'no'}", code=2)
 
 
 @pytest.mark.skipif(host.usable_cores() // host.threads_in_a_core() < 2, reason="two lanes take two cores")
@@ -67,7 +70,7 @@ def test_a_kill_changes_no_episode_and_a_dead_sim_costs_only_its_own(victim, bat
     time.sleep(0.5)
     (process.nodes("sim")[1] if victim == "sim" else lanes[0]).kill()  # a lane takes its policy node with it
     policy.send_signal(signal.SIGCONT)
-    assert "Starting it again" in process.wait()
+    assert "Starting it again" in process.wait() and "Two agents" not in process.output
     assert essence(tmp_path) == essence(whole)
     if victim == "sim":
         assert [rerun["key"]["episode_index"] for rerun in read_json(tmp_path / "metrics.json")["reruns"]] == [1]
@@ -78,7 +81,7 @@ def test_a_resume_keeps_the_batch_size_and_one_from_before_batches_stays_at_1(ba
     folder = shutil.copytree(whole, tmp_path / "new")
     drop_last_episode(folder)
     resume = ["eval", *(flag for flag in flags if "batch_size" not in flag), "--resume=true", f"--output_dir={folder}"]
-    assert "batch_size: 4 against 2" in run(*resume, "--eval.batch_size=2", code=2)
+    assert "started at batch size 4" in run(*resume, "--eval.batch_size=2", code=2)
     assert "at batch size 4" in run(*resume) and essence(folder) == essence(whole)
 
     old = shutil.copytree(pusht_run[1], tmp_path / "old")
@@ -228,3 +231,14 @@ def test_where_there_can_be_no_batch_the_flag_is_a_note(flags, reason, checkpoin
     agent = [] if "--agent=random" in flags else [f"--policy.path={checkpoint('pusht')}"]
     output = run("eval", *PUSHT, *flags, *agent, "--eval.batch_size=8", "--print_plan=true")
     assert f"no effect here. {reason}" in output and "crew.batch_size: 1\n" in output
+
+
+def test_the_default_on_a_gpu_is_16_unless_the_episodes_or_the_shards_need_less():
+    on_gpu = CheckpointSpec(overrides={"device": "cuda"})
+    pusht = BenchmarkSpec(Benchmark("pusht", {"type": "gym", "kwargs": {"gym_id": "gym_pusht/PushT-v0"}}))
+
+    def chosen(n_episodes, shards=1):
+        agent = with_batch_size(RunSpec(pusht, episodes=Episodes(n_episodes, shard=(0, shards))), on_gpu, 0).agent
+        return agent.rows, agent.may_shrink_batch
+
+    assert [chosen(50), chosen(10), chosen(500, 8), chosen(50, 8)] == [(16, True), (10, True), (16, False), (7, False)]

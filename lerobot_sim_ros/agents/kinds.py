@@ -184,7 +184,7 @@ class CheckpointSpec(AgentKind):
     def speed_advice(self, batch_size: int) -> str:
         if self.on_gpu or self.batch_size > 1:
             return ""
-        if batch_size > 1 and (self.pixels <= SMALL_FRAMES or self.type == "diffusion"):
+        if batch_size > 1 and (self.type == "diffusion" or (self.type == "act" and self.pixels <= SMALL_FRAMES)):
             return f"--eval.batch_size={batch_size} would be faster"  # on a CPU, where weights outweigh pixels
         return "--torch_threads=1 may be faster, with an inference on each core" if self.torch_threads > 1 else ""
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -105,7 +106,7 @@ def _run(
         raise UsageError("print_plan is for the command line: a call always runs.")
     if agent is None and (preprocessor is not None or postprocessor is not None):
         raise UsageError("preprocessor and postprocessor go with a policy in memory, which is passed as agent.")
-    if agent is not None and line.request.agent != AgentFlags():
+    if agent is not None and replace(line.request.agent, batch_size=0) != AgentFlags():
         raise UsageError(
             "An agent in memory runs as it is, so the settings cannot choose or adjust another: "
             "leave out agent, policy.*, teleop.*, rename_map, tf32 and torch_threads."

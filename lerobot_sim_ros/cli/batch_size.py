@@ -1,10 +1,12 @@
 """From `--eval.batch_size` to the batch size of a run."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
 from ..agents.kinds import AgentKind
 from ..core.console import say
+from ..core.errors import UsageError
 from ..core.files import JOURNAL
 from ..core.spec import RunSpec
 from ..sim.benchmarks import adapter_for
@@ -27,10 +29,26 @@ def with_batch_size(run: RunSpec, agent: AgentKind, asked: int) -> RunSpec:
     if stored and not asked:
         agent = agent.with_batch(stored, may_shrink=False)
     else:
-        size = min(asked or (USUAL if agent.on_gpu else 1), episodes)
+        size = min(asked or _default(agent, run), episodes)
+        if stored and stored != size and not is_recording:
+            raise UsageError(
+                f"{run.outputs.output_dir} was started at batch size {stored}, and cannot go on at {size}. "
+                "Leave --eval.batch_size out."
+            )
+        if size < asked:
+            say(f"note: Using {size} of --eval.batch_size={asked}: there are no more episodes.")
         agent = agent.with_batch(size, may_shrink=not asked and run.episodes.shard == (0, 1))  # shards must agree
     speed_advice = agent.speed_advice(min(USUAL, episodes)) if episodes > 1 else ""
     return replace(run, agents=(agent,), outputs=replace(run.outputs, speed_advice=speed_advice))
+
+
+def _default(agent: AgentKind, run: RunSpec) -> int:
+    """On a GPU, low enough that each shard surely gets a batch."""
+    if not agent.on_gpu:
+        return 1
+    cells = (adapter_for(run.benchmark.simulator.sim).most_tasks() or 1) * len(run.conditions.latencies_ms)
+    each, shards = run.episodes.n_episodes, run.episodes.shard[1]
+    return next((size for size in range(USUAL, 1, -1) if cells * math.ceil(each / size) >= shards), 1)
 
 
 def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:

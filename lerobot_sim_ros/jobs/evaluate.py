@@ -46,8 +46,8 @@ class EvaluationJob(Job):
         index, count = header.shard
         self._batch_size = size = header.batch_size
         if count > (total := len(header.batches())):
-            parts = "episodes" if size == 1 else f"batches of up to {size} episodes"
-            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}.")
+            parts = "episodes." if size == 1 else f"batch(es) of up to {size}. Use fewer, or lower --eval.batch_size."
+            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = lock_folder(self._folder)
         journal = self._open_journal(header)

@@ -4,12 +4,13 @@ import copy
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException, TimeoutObject
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -21,6 +22,7 @@ from .parameters import Value, from_parameters
 from .transport import configure_dds
 
 HEARTBEAT_S = 0.5
+LONGEST_SPIN_S = 0.25
 FIRST_HEARTBEAT_S = 0.05  # the first beats are lost if DDS has not matched yet, and a run waits for one
 
 type MessageInfo = dict[str, int]  # what rclpy passes beside a message: times in nanoseconds, and sequence numbers
@@ -115,6 +117,19 @@ class RosNode:
     def spin(self, seconds: float) -> None:
         """Run one callback, waiting for one for at most this long."""
         self._executor.spin_once(seconds)
+
+    def spin_all(self, seconds: float) -> None:
+        """Run every callback that is ready, waiting for one for at most this long.
+
+        Each wait takes time for each topic, so a node with many sims cannot afford one for each message.
+        """
+        timeout, deadline = TimeoutObject(seconds), None  # another object would make rclpy wait anew
+        with suppress(TimeoutException):
+            while deadline is None or time.monotonic() < deadline:
+                handler, _, _ = self._executor.wait_for_ready_callbacks(timeout)
+                timeout.timeout, deadline = 0.0, deadline or time.monotonic() + LONGEST_SPIN_S
+                handler()
+                handler.result()  # raises what the callback raised
 
     def linger(self, seconds: float) -> None:
         """Run callbacks for this long, or until the node is told to stop."""

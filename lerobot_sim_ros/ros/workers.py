@@ -39,7 +39,7 @@ def run_job(node: RosNode, workers: WorkerSpec, job: Job) -> int:
     """Until it is finished or the node is told to stop. Returns the exit code."""
 
     def wait() -> bool:
-        node.spin(0.1)
+        node.spin_all(0.1)
         return node.running
 
     return 0 if dispatch_episodes(job, workers.groups(node), wait) else INTERRUPTED

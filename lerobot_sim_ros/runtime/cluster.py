@@ -75,7 +75,7 @@ class RemoteWorker:
     def _spin(self) -> None:
         assert self._graph is not None
         self._graph.poll()
-        self._node.spin(0.1)
+        self._node.spin_all(0.1)
 
 
 class Cluster:

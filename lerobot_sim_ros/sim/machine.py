@@ -139,6 +139,9 @@ class EpisodeMachine:
         if run is None or chunk.episode_id != run.log.episode_id:
             self.drop()
             return
+        if run.agent_id not in (None, chunk.agent_id) and chunk.error and self.has_own_agent:
+            self.stop(Outcome.ABORTED, "The policy node died in mid-episode")  # its successor says that it cannot go on
+            return
         if run.agent_id not in (None, chunk.agent_id):
             self.stop(Outcome.ERROR, f"Two agents command one episode: {run.agent_id} and {chunk.agent_id}")
             return

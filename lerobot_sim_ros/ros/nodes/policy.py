@@ -73,7 +73,8 @@ class Lane:
         if self._error:
             raise self._error
         if self._thread is None:
-            self._next(0)
+            for _ in range(max(1, self._turns.qsize())):
+                self._next(0)
         elif self._thread.ident is None:
             self._thread.start()
 
@@ -166,8 +167,9 @@ def run(node: RosNode, config: Config) -> int:
         return 0
     for driver, agent in zip(drivers, spec.make_for_batches(description, len(drivers), len(lanes)), strict=True):
         driver.agent = agent
+    spin = node.spin_all if spec.rows > 1 else node.spin
     while node.running:
         for lane in lanes:
             lane.tend()
-        node.spin(0.1)
+        spin(0.1)
     return 0

@@ -248,11 +248,11 @@ def run(node: RosNode, config: Config) -> int:
             name, where = benchmark.simulator.type, node.namespace
             print(f"{name} is up in {where}. {where}/next_episode starts an episode.", flush=True)
         gc.freeze()  # LIBERO sweeps every object at each reset
-        listen = Every(DEAF_S)
+        listen, spin = Every(DEAF_S), node.spin_all if config.siblings else node.spin
         while node.running:
             idle = min(sim.tick() for sim in sims)
             if idle or benchmark.realtime or listen():
-                node.spin(min(idle, HOUSEKEEPING_S))
+                spin(min(idle, HOUSEKEEPING_S))
         for sim in sims:
             sim.stop()
     return 0
