@@ -1,6 +1,7 @@
 """Which device draws, and the savings in drawing that must change no pixel."""
 
 import os
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from harness import Process
 
 from lerobot_sim_ros.core.records import EpisodeKey
 from lerobot_sim_ros.sim import graphics
+from lerobot_sim_ros.sim.benchmarks import libero
 
 
 def test_sims_take_turns_among_the_gpus_that_cuda_may_use():
@@ -48,6 +50,7 @@ def _reset_after_an_episode_and_when_new(flags):
     env, kept = simulator.env, simulator.reset(second, True)
     assert simulator.env is env
     simulator.close()
+    libero.KeptScene = ExitStack  # robosuite as it is
     new = simulator.reset(second, True)
     simulator.close()
     assert kept.digest() == new.digest() and all(

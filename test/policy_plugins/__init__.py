@@ -72,7 +72,7 @@ class QuirkyPolicy(ACTPolicy):
         actions, quirk = super().predict_action_chunk(batch), self.config.quirk
         rows, steps, width = actions.shape
         if quirk == "hungry":
-            torch.empty(rows * int(self.config.amount), dtype=torch.uint8)
+            _ = [torch.empty(int(self.config.amount), dtype=torch.uint8) for _ in range(rows)]
         elif quirk == "slow":
             time.sleep(self.config.amount)
         noise = {
