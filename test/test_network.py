@@ -102,7 +102,9 @@ def test_a_ray_node_killed_in_mid_run_changes_no_score(hosts, tmp_path):
 
 def _evaluate_on_a_large_ray_machine(host, folder, in_batches, *arguments):
     """Ray is told of 40 cores. Docker's /dev/shm holds two workers."""
+    import ray
     from ray.cluster_utils import Cluster
+    from ray.util.placement_group import placement_group
 
     from lerobot_sim_ros.cli import main
 
@@ -115,7 +117,11 @@ def _evaluate_on_a_large_ray_machine(host, folder, in_batches, *arguments):
         command = [*arguments, f"--ray.address={cluster.address}"]
         realtime = ["--sim.mode=realtime", "--sim.speed=10", f"--output_dir={folder / 'realtime'}"]
         batches = ["eval", *in_batches, command[-1], f"--output_dir={folder / 'batches'}"]
-        return main([*command, f"--output_dir={folder / 'lockstep'}"]) or main([*command, *realtime]) or main(batches)
+        code = main([*command, f"--output_dir={folder / 'lockstep'}"]) or main([*command, *realtime])
+        ray.init(address=cluster.address)
+        ray.get(placement_group([{"CPU": 39}], lifetime="detached").ready())  # another user's
+        ray.shutdown()
+        return code or main([*batches, "--sim_timeout_s=120"])
     finally:
         cluster.shutdown()
 

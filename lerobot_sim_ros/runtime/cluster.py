@@ -118,7 +118,7 @@ class Cluster:
             if cores and (self._gpus[name] or not self._on_gpu):
                 task = self._ray.remote(_machine_here).options(num_cpus=0, scheduling_strategy=_on(name))
                 try:
-                    answer = task.remote(cores, alive[name].get("memory", 0) / 1e9)
+                    answer = task.remote(name, alive[name], self._run.agent.has_weights)
                     self._machines[name] = self._ray.get(answer, timeout=self._timeout_s)
                 except self._ray.exceptions.RayError as error:
                     if any(node["NodeID"] == name and node["Alive"] for node in self._ray.nodes()):
@@ -162,9 +162,8 @@ class Cluster:
         for machine, batches in self._homes.values():
             free[machine] -= batches
             places[machine] -= 1
-        for machine, count in spread(
-            {name: room for name, room in (+free).items() if places[name] > 0}, missing
-        ).items():
+        rooms = {name: room for name, room in (+free).items() if places[name] > 0}
+        for machine, count in spread(rooms, missing).items():
             actors = min(count, places[machine])
             for number in range(actors):
                 self._spawn(machine, len(range(number, count, actors)))
@@ -181,10 +180,8 @@ class Cluster:
             awaited = [*self._starting, *self._exchanging]
             if not awaited:
                 # No machine has room. A task that waits for a worker's needs tells an autoscaler to add one.
-                wish = (
-                    wish
-                    or self._ray.remote(_nothing).options(**self._needs(Layout(1, self._run.agent.rows, 1))).remote()
-                )
+                needs = self._needs(Layout(1, self._run.agent.rows, 1))
+                wish = wish or self._ray.remote(_nothing).options(**needs).remote()
                 time.sleep(0.5)
                 continue
             wish = None
@@ -253,10 +250,13 @@ class Cluster:
                 self._exchanging[actor.exchange.remote(requests)] = actor
 
 
-def _machine_here(cores: int, memory_gb: float) -> Machine:
-    """Runs on a machine of the cluster, which Ray has given this many cores and this much memory."""
-    here = Machine.here()
-    return replace(here, cores=cores, memory_gb=min(memory_gb, here.memory_gb))
+def _machine_here(name: str, resources: dict[str, float], in_one_piece: bool) -> Machine:
+    """Runs on a machine of the cluster. An actor that takes it `in_one_piece` must not ask for what others hold."""
+    from ray._private.state import available_resources_per_node
+
+    here, free = Machine.here(), available_resources_per_node().get(name, {}) if in_one_piece else {}
+    cores, memory = (free.get(kind) or resources.get(kind, 0) for kind in ("CPU", "memory"))
+    return replace(here, cores=max(1, int(cores)), memory_gb=min(memory / 1e9, here.memory_gb))
 
 
 def _nothing() -> None:
