@@ -24,7 +24,7 @@ from harness import (
 )
 from tiny_vlm import save_tiny_vlm
 
-from lerobot_sim_ros.agents.kinds import CheckpointSpec
+from lerobot_sim_ros.agents.checkpoint_spec import CheckpointSpec
 from lerobot_sim_ros.cli.batch_size import with_batch_size
 from lerobot_sim_ros.core import host
 from lerobot_sim_ros.core.spec import Benchmark, BenchmarkSpec, Episodes, RunSpec

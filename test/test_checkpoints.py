@@ -17,7 +17,7 @@ from lerobot_sim_ros.agents import extras
 from lerobot_sim_ros.agents.checkpoint import select_device
 from lerobot_sim_ros.agents.compatibility import control_problem
 from lerobot_sim_ros.agents.conversion import convert_checkpoint
-from lerobot_sim_ros.agents.policy import RandomState
+from lerobot_sim_ros.agents.random_state import RandomState
 from lerobot_sim_ros.cli.commands import EVAL
 from lerobot_sim_ros.cli.flags import parse
 from lerobot_sim_ros.cli.resolve import resolve_eval

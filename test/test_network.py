@@ -133,6 +133,7 @@ def test_ray_runs_batches_and_keeps_each_machines_limits_and_the_defaults_of_one
     Process(_evaluate_on_a_large_ray_machine, hosts[0], tmp_path, batch_run[0], *flags, env=environment).wait()
     assert essence(tmp_path / "batches") == essence(batch_run[1])
     workers = [
-        read_json(tmp_path / name / "metrics.json")["provenance"]["workers"] for name in ("lockstep", "realtime")
+        read_json(tmp_path / name / "metrics.json")["provenance"]["workers"]
+        for name in ("lockstep", "realtime", "batches")
     ]
-    assert workers == [2, 1]
+    assert workers == [2, 1, 1]  # on the one free core, a batch's sims share a process

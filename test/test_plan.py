@@ -9,7 +9,8 @@ import pytest
 from harness import PUSHT, command, fresh_namespace, printed_plan, run
 from ruamel.yaml import YAML
 
-from lerobot_sim_ros.agents.kinds import CheckpointSpec, ExternalSpec, RandomSpec
+from lerobot_sim_ros.agents.checkpoint_spec import CheckpointSpec
+from lerobot_sim_ros.agents.kinds import ExternalSpec, RandomSpec
 from lerobot_sim_ros.core.errors import BatchRefused, RunError, UsageError
 from lerobot_sim_ros.core.records import EpisodeKey
 from lerobot_sim_ros.core.spec import Benchmark, BenchmarkSpec, Conditions, Episodes, Outputs, Resources, RunSpec

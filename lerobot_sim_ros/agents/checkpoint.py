@@ -4,7 +4,6 @@ import copy
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 import torch
 from lerobot.policies import PreTrainedPolicy, get_policy_class, make_policy, make_pre_post_processors
@@ -18,6 +17,7 @@ from ..core.records import Description
 from .base import BatchAgent, OneRow
 from .batch import PolicyBatch
 from .checkpoint_files import base_weights, fingerprint, hash_files, locate, read_config, stored_rename_map
+from .checkpoint_spec import CheckpointSpec
 from .compatibility import rename_problem, require_compatible_config, require_compatible_processors
 from .extras import install_advice
 from .lanes import in_lanes
@@ -25,14 +25,11 @@ from .policy import PolicyAgent, PolicyCalls, Processors, bare, env_config_for
 from .rehearsal import rehearse
 from .weights import load_policy
 
-if TYPE_CHECKING:
-    from .kinds import CheckpointSpec
-
 
 class Checkpoint:
     """The weights, loaded once. Each agent made from them has its own queues, processors and random state."""
 
-    def __init__(self, spec: "CheckpointSpec", description: Description, will_fork: bool) -> None:
+    def __init__(self, spec: CheckpointSpec, description: Description, will_fork: bool) -> None:
         load_plugins(spec.plugins)
         self._spec, self._description = spec, description
         folder, _ = locate(spec.path, spec.revision)

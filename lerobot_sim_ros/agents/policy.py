@@ -14,7 +14,7 @@ from lerobot.processor import (
     policy_output_to_transition,
     transition_to_policy_action,
 )
-from lerobot.utils.random_utils import get_rng_state, set_rng_state, set_seed
+from lerobot.utils.random_utils import set_seed
 from numpy.typing import NDArray
 
 from ..core.errors import RunError
@@ -22,7 +22,8 @@ from ..core.lerobot_configs import decode_choice
 from ..core.records import Description, EpisodeKey, Floats, Observation
 from .base import Agent, Decision
 from .compatibility import as_descriptor
-from .queueing import ignores_frames_while_queued
+from .queueing import ignores_frames_while_queued, is_lerobots
+from .random_state import RandomState
 
 # Preprocessor steps whose output depends on their input alone.
 PURE_STEPS = {
@@ -52,20 +53,6 @@ def bare(policy: torch.nn.Module) -> PreTrainedPolicy:
     return next(module for module in policy.modules() if isinstance(module, PreTrainedPolicy))
 
 
-class RandomState:
-    """Every generator that a policy on this device draws from, as they are now."""
-
-    def __init__(self, device: torch.device) -> None:
-        self._device, self._usual = device, get_rng_state()  # of accelerators, this knows only the current GPU
-        self._own = None if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
-
-    def restore(self) -> None:
-        """Put them back."""
-        set_rng_state(self._usual)
-        if self._own is not None:
-            torch.get_device_module(self._device).set_rng_state(self._own, self._device)
-
-
 class PolicyCalls:
     """A policy between its processors. It gives a whole chunk at once where the policy would not look anyway."""
 
@@ -80,9 +67,9 @@ class PolicyCalls:
         bind_relative_anchor(policy, self._before)
         self.needs_images = bool(description.cameras)
         steps = [*self._env_before.steps, *self._before.steps]
-        self.parts = [self._bare, *steps, *self._after.steps]
+        self.has_plugin_part = not all(is_lerobots(type(part)) for part in (self._bare, *steps, *self._after.steps))
         # An env postprocessor may read the present state, which a chunk sent ahead cannot know.
-        ignores_frames = ignores_frames_while_queued(self._bare, [*steps, *self._after.steps])
+        ignores_frames = ignores_frames_while_queued(self._bare, self.has_plugin_part)
         self._runs_ahead = ignores_frames and not self._env_after.steps
         self._pure = all(type(step).__name__ in PURE_STEPS for step in steps)
 

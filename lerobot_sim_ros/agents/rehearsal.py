@@ -9,7 +9,6 @@ from ..core.errors import BatchRefused, explain
 from ..core.records import EpisodeKey, Floats, Observation, TimeStep
 from .batch import PolicyBatch
 from .policy import PolicyCalls, bare
-from .queueing import is_lerobots
 from .row_draws import unsplittable
 
 # Whether each of these samples. test_batches.py shows that their rows are independent, so a CPU needs no rehearsal.
@@ -20,8 +19,7 @@ TOLERANCE = 1e-3  # of the largest action; a GPU need not repeat its low digits
 def rehearse(calls: PolicyCalls, rows: int) -> bool:
     """Whether the policy samples. Raises a BatchRefused, with a size that works, unless `rows` does."""
     kind = bare(calls.policy).config.type
-    is_proven = kind in PROVEN and all(is_lerobots(type(part)) for part in calls.parts)
-    if is_proven:
+    if kind in PROVEN and not calls.has_plugin_part:
         if calls.device.type != "cpu":
             _require_memory(calls, PROVEN[kind], rows)
         return PROVEN[kind]

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from ..core.errors import BatchRefused
+from .random_state import set_torch_state, torch_state
 
 _DRAWS = {
     *(torch.rand, torch.randn, torch.randint, torch.normal, torch.bernoulli, torch.multinomial, torch.poisson),
@@ -38,7 +39,7 @@ class RowDraws(TorchFunctionMode):
         self._states = []
         for seed in seeds:
             torch.manual_seed(seed)
-            self._states.append(_torch_state(device))
+            self._states.append(torch_state(device))
         self.shapes: list[torch.Size] = []  # of one row's part of each draw, until the owner clears them
 
     @override
@@ -48,12 +49,12 @@ class RowDraws(TorchFunctionMode):
         kwargs = kwargs or {}
         if (func not in _DRAWS and func not in _FILLS) or kwargs.get("generator") is not None:
             return func(*args, **kwargs)
-        outer, parts = _torch_state(self._device), []
+        outer, parts = torch_state(self._device), []
         for row, (row_args, row_kwargs) in enumerate(self._split(func, args, kwargs)):
-            _set_torch_state(self._device, self._states[row])
+            set_torch_state(self._device, self._states[row])
             parts.append(func(*row_args, **row_kwargs))
-            self._states[row] = _torch_state(self._device)
-        _set_torch_state(self._device, outer)
+            self._states[row] = torch_state(self._device)
+        set_torch_state(self._device, outer)
         self.shapes.append(parts[0].shape)
         if func in _FILLS:
             return args[0]
@@ -99,16 +100,5 @@ def _fingerprints(device: torch.device) -> dict[str, object]:
     return {
         "Python's random": random.getstate(),
         "NumPy's generator": (np.asarray(words).tobytes(), position),
-        "torch's generator": [state.numpy().tobytes() for state in _torch_state(device)],
+        "torch's generator": [state.numpy().tobytes() for state in torch_state(device)],
     }
-
-
-def _torch_state(device: torch.device) -> list[Tensor]:
-    own = [] if device.type == "cpu" else [torch.get_device_module(device).get_rng_state(device)]
-    return [torch.get_rng_state(), *own]
-
-
-def _set_torch_state(device: torch.device, state: list[Tensor]) -> None:
-    torch.set_rng_state(state[0])
-    if device.type != "cpu":
-        torch.get_device_module(device).set_rng_state(state[1], device)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..agents.kinds import AgentKind
+from ..agents.agent_kind import AgentKind
 from ..cli import run_and_exit
 from ..cli.commands import COMMANDS, EVAL, REPLAY
 from ..cli.flags import CommandLine, parse_given

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..agents.kinds import AgentFlags
+from ..agents.agent_kind import AgentFlags
 from ..agents.python_object import UserAgent as UserAgent
 from ..cli.commands import EVAL, RECORD, REPLAY
 from ..cli.config_file import as_flags

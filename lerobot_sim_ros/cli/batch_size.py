@@ -1,10 +1,9 @@
 """From `--eval.batch_size` to the batch size of a run."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
-from ..agents.kinds import AgentKind
+from ..agents.agent_kind import AgentKind
 from ..core.console import say
 from ..core.errors import UsageError
 from ..core.files import JOURNAL
@@ -12,7 +11,7 @@ from ..core.spec import RunSpec
 from ..sim.benchmarks import adapter_for
 from ..storage import results_folder
 from ..storage.datasets import layout
-from ..storage.journal import Journal
+from ..storage.journal import read_header
 
 USUAL = 16  # the default on a GPU
 
@@ -46,9 +45,8 @@ def _default(agent: AgentKind, run: RunSpec) -> int:
     """On a GPU, low enough that each shard surely gets a batch."""
     if not agent.on_gpu:
         return 1
-    cells = (adapter_for(run.benchmark.simulator.sim).most_tasks() or 1) * len(run.conditions.latencies_ms)
-    each, shards = run.episodes.n_episodes, run.episodes.shard[1]
-    return next((size for size in range(USUAL, 1, -1) if cells * math.ceil(each / size) >= shards), 1)
+    tasks, shards = adapter_for(run.benchmark.simulator.sim).most_tasks() or 1, run.episodes.shard[1]
+    return next((size for size in range(USUAL, 1, -1) if tasks * run.batches_of_a_task(size) >= shards), 1)
 
 
 def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
@@ -71,7 +69,7 @@ def _of_evaluation(run: RunSpec) -> int | None:
     folder = Path(run.outputs.output_dir)
     if not (run.outputs.resume and results_folder.has_episodes(folder)):
         return None
-    return int(Journal(folder / JOURNAL).header.settings["agent"].get("batch_size", 0))
+    return int(read_header(folder / JOURNAL).settings["agent"].get("batch_size", 0))
 
 
 def _of_recording(agent: AgentKind, run: RunSpec) -> int | None:

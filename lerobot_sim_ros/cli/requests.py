@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..agents.kinds import AgentFlags
+from ..agents.agent_kind import AgentFlags
 from ..core.spec import DatasetSpec, RunSpec
 
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from ..agents.kinds import AgentKind, chosen_kind
+from ..agents.agent_kind import AgentKind
+from ..agents.kinds import chosen_kind
 from ..core.allowances import refuse_unless_allowed
 from ..core.console import announce_import
 from ..core.errors import UsageError

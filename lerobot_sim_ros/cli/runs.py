@@ -1,6 +1,6 @@
 """`eval`, `record` and `sim`."""
 
-from ..agents.kinds import AgentKind
+from ..agents.agent_kind import AgentKind
 from ..core.spec import RunSpec
 from ..ros.transport import choose_network
 from ..runtime.plan import Plan, plan_eval, plan_record, plan_sim

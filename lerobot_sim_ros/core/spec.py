@@ -3,6 +3,7 @@
 Only the standard library is imported here, because `--help` reads the defaults.
 """
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -147,6 +148,10 @@ class RunSpec:
         """Who drives, in a run that has exactly one agent."""
         (agent,) = self.agents
         return agent
+
+    def batches_of_a_task(self, batch_size: int) -> int:
+        """In an evaluation, over all its shards."""
+        return math.ceil(self.episodes.n_episodes / batch_size) * len(self.conditions.latencies_ms)
 
     def stored_settings(self) -> Json:
         """The settings that all episodes of one result share, apart from the simulator's and the agent's."""

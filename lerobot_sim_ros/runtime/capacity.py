@@ -74,8 +74,7 @@ class Demand:
             if tasks:
                 self.most_batches = tasks * math.ceil(run.outputs.recording.total / tasks / agent.rows)
         else:
-            each = math.ceil(run.episodes.n_episodes / agent.rows) * len(run.conditions.latencies_ms)
-            self.most_batches = tasks and math.ceil(tasks * each / run.episodes.shard[1])
+            self.most_batches = tasks and math.ceil(tasks * run.batches_of_a_task(agent.rows) / run.episodes.shard[1])
 
     def without_limits(self) -> Self:
         """The demand of a run that would take all of a machine."""

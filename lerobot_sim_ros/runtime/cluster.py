@@ -102,7 +102,7 @@ class Cluster:
             raise self._refusal
         asked = self._demand.asked and max(1, self._demand.asked // run.agent.rows)
         self._count = min(filter(None, (asked, self._demand.most_batches, max(1, sum(self._rooms.values())))))
-        workers = self._count * run.agent.rows
+        workers = sum(layout.workers for _, layout in self._lacking()) or run.agent.rows
         if asked and self._count < asked:
             say(f"Using {workers} of --workers={self._demand.asked}: there is no room, or no work, for more.")
         spread_run = Layout(self._count, workers, 1).applied_to(run)
@@ -154,19 +154,25 @@ class Cluster:
 
     def _fill(self) -> None:
         """Start actors until the run has its workers, or no machine has room."""
+        if sum(batches for _, batches in self._homes.values()) < self._count:
+            self._survey()
+            for machine, layout in self._lacking():
+                self._spawn(machine, layout)
+
+    def _lacking(self) -> list[tuple[str, Layout]]:
+        """The machine and the layout of each actor that the run lacks and has room for."""
         missing = self._count - sum(batches for _, batches in self._homes.values())
-        if not missing:
-            return
-        self._survey()
         free, places = Counter(self._rooms), Counter({name: self._most_actors(name) for name in +Counter(self._rooms)})
         for machine, batches in self._homes.values():
             free[machine] -= batches
             places[machine] -= 1
         rooms = {name: room for name, room in (+free).items() if places[name] > 0}
+        lacking = []
         for machine, count in spread(rooms, missing).items():
-            actors = min(count, places[machine])
+            actors, share = min(count, places[machine]), self._share(machine, self._most_actors(machine))
             for number in range(actors):
-                self._spawn(machine, len(range(number, count, actors)))
+                lacking.append((machine, self._demand.packed(len(range(number, count, actors)), share)))
+        return lacking
 
     def run(self) -> None:
         """Until every episode is in the journal."""
@@ -199,12 +205,11 @@ class Cluster:
         own = {"num_gpus": 1} if self._on_gpu else {"memory": int(self._demand.memory_gb(layout) * 1e9)}
         return {"num_cpus": min(cores, layout.workers), **own}
 
-    def _spawn(self, machine: str, batches: int) -> None:
+    def _spawn(self, machine: str, layout: Layout) -> None:
         share = self._share(machine, self._most_actors(machine))
-        layout = self._demand.packed(batches, share)
         options = self._actor_class.options(scheduling_strategy=_on(machine), **self._needs(layout, share.cores))
         actor = options.remote(layout.applied_to(self._run))
-        self._homes[actor] = machine, batches
+        self._homes[actor] = machine, layout.batches
         self._starting[actor.describe.remote()] = actor
 
     def _receive(self, answer: ObjectRef) -> None:

@@ -4,7 +4,7 @@ import importlib
 import importlib.metadata
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, override
@@ -218,7 +218,6 @@ class LocalSimulator(LerobotSimulator):
     _render_gate: RenderGate | None = None
 
     def _prepare(self) -> None:
-        self.adapter.choose_gpu(0)  # unless the sim node has
         for plugin in self.benchmark.plugins:
             importlib.import_module(plugin)
         if self.adapter.needs_gl:
@@ -295,11 +294,15 @@ def server_client(benchmark: Benchmark) -> "EnvClient":
     return EnvClient(timeout_s=SERVER_TIMEOUT_S, **options)
 
 
-def open_simulator(benchmark: Benchmark, privileged: bool = False, batch_size: int = 1) -> LerobotSimulator:
-    """Build the first task, or raise a UsageError that says what is missing."""
-    build: Callable[[Benchmark, bool, int], LerobotSimulator] = ServedSimulator if benchmark.server else LocalSimulator
+def open_simulator(
+    benchmark: Benchmark, privileged: bool = False, batch_size: int = 1, process: int = 0
+) -> LerobotSimulator:
+    """Build the first task, or raise a UsageError that says what is missing. `process` counts among the run's."""
     try:
-        return build(benchmark, privileged, batch_size)
+        if benchmark.server:
+            return ServedSimulator(benchmark, privileged, batch_size)
+        adapter_for(benchmark.sim).choose_gpu(process)
+        return LocalSimulator(benchmark, privileged, batch_size)
     except RunError:
         raise
     except ModuleNotFoundError as error:

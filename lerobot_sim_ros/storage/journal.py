@@ -6,9 +6,10 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import numpy as np
 
@@ -35,6 +36,32 @@ def _header_line(header: Header) -> str:
     return json.dumps(content) + "\n"
 
 
+def _parse_header(line: bytes, path: Path) -> tuple[Header, int]:
+    try:
+        content = json.loads(line)
+        if (version := content.pop("format_version")) > JOURNAL_FORMAT:
+            raise UsageError(f"{path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
+        description, grid = Description.from_json(content.pop("description")), content.pop("protocol")
+        return Header(description, EpisodeGrid(**grid), shard=tuple(content.pop("shard")), **content), version
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UsageError(f"{path} does not start with a journal's header ({error!r})") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as lines:
+            yield lines
+    except OSError as error:
+        raise UsageError(f"Cannot read the journal {path}: {error.strerror}") from error
+
+
+def read_header(path: Path) -> Header:
+    """Without reading the journal's episodes."""
+    with _opened(path) as lines:
+        return _parse_header(lines.readline(), path)[0]
+
+
 class Journal:
     """Episodes stay on disk. Only each one's key and offset is kept in memory."""
 
@@ -42,20 +69,17 @@ class Journal:
         self.path = path
         self._offsets: dict[EpisodeKey, int] = {}
         self.elapsed_s: dict[EpisodeKey, float] = {}  # each episode's share of the run's wall time
-        try:
-            with path.open("rb") as lines:
-                self.header = self._read_header(lines.readline())
-                self._end = lines.tell()
-                for number, line in enumerate(lines, start=2):
-                    if not line.endswith(b"\n"):
-                        break  # cut off by a kill, and so never reported as finished
-                    if line.strip():
-                        episode, elapsed_s = self._decode(line, number)
-                        self._offsets.setdefault(episode.key, self._end)
-                        self.elapsed_s.setdefault(episode.key, elapsed_s)
-                    self._end += len(line)
-        except OSError as error:
-            raise UsageError(f"Cannot read the journal {path}: {error.strerror}") from error
+        with _opened(path) as lines:
+            self.header, self.format_version = _parse_header(lines.readline(), path)
+            self._end = lines.tell()
+            for number, line in enumerate(lines, start=2):
+                if not line.endswith(b"\n"):
+                    break  # cut off by a kill, and so never reported as finished
+                if line.strip():
+                    episode, elapsed_s = self._decode(line, number)
+                    self._offsets.setdefault(episode.key, self._end)
+                    self.elapsed_s.setdefault(episode.key, elapsed_s)
+                self._end += len(line)
 
     @classmethod
     def create(cls, path: Path, header: Header) -> Self:
@@ -130,17 +154,6 @@ class Journal:
         with self.path.open("rb") as file:
             file.seek(self._offsets[key])
             return self._decode(file.readline(), 0)[0]
-
-    def _read_header(self, line: bytes) -> Header:
-        try:
-            content = json.loads(line)
-            if (version := content.pop("format_version")) > JOURNAL_FORMAT:
-                raise UsageError(f"{self.path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
-            self.format_version: int = version
-            description, grid = Description.from_json(content.pop("description")), content.pop("protocol")
-            return Header(description, EpisodeGrid(**grid), shard=tuple(content.pop("shard")), **content)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise UsageError(f"{self.path} does not start with a journal's header ({error!r})") from error
 
     def _decode(self, line: bytes, number: int) -> tuple[Episode, float]:
         try:

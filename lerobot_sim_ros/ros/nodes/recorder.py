@@ -91,8 +91,9 @@ def run(node: RosNode, config: Config) -> int:
             )
         if alone:
             print(f"Recording {node.namespace} from its next episode on. Ctrl-C finishes the dataset.", flush=True)
+        spin = node.spin_all if config.siblings else node.spin
         while node.running and not 0 < config.num_episodes <= before + own.saved:
-            node.spin(0.1)
+            spin(0.1)
     if folder:
         print(f"Recorded {folder.finish()} episodes: {folder.root}", flush=True)
     return 0

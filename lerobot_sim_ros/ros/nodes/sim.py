@@ -18,7 +18,6 @@ from ...core.files import shipped
 from ...core.records import EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...core.settings import Json
 from ...core.spec import RunSpec
-from ...sim.benchmarks import adapter_for
 from ...sim.machine import EpisodeMachine, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
@@ -234,13 +233,11 @@ def run(node: RosNode, config: Config) -> int:
     benchmark = config.run.benchmark
     if not benchmark.simulator.sim:
         raise missing_parameter("benchmark.sim")
-    if not benchmark.simulator.server:
-        adapter_for(benchmark.simulator.sim).choose_gpu(config.number)
     with ExitStack() as stack:
         sims = []
         for each in (node, *map(node.sibling, config.siblings)):
             stack.enter_context(claim_namespace(each.namespace))
-            simulator = open_simulator(benchmark.simulator, benchmark.privileged, config.batch_size)
+            simulator = open_simulator(benchmark.simulator, benchmark.privileged, config.batch_size, config.number)
             stack.callback(simulator.close)  # or EGL prints tracebacks at exit
             simulator.verify_fps(config.run.allowed)
             sims.append(SimNode(each, config, simulator))

@@ -1,0 +1,60 @@
+"""What each kind of agent says: which flags choose it, what it needs and how it is made.
+
+A kind imports its own libraries only once it is chosen, since `--help` and every run import all kinds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, Self
+
+from ..core.agent_spec import AgentSpec
+from ..core.errors import UsageError
+from ..core.spec import RunSpec
+
+if TYPE_CHECKING:
+    from ..core.records import Description
+    from .base import Agent, BatchAgent
+
+
+@dataclass(frozen=True)
+class AgentFlags:
+    """What the user said about who drives, before any of it is looked up."""
+
+    name: str = ""  # --agent
+    policy: dict[str, str] = field(default_factory=dict)  # --policy.*
+    rename_map: dict[str, str] | None = None
+    tf32: bool | None = True
+    torch_threads: int | None = None
+    batch_size: int = 0  # 0: the default
+    teleop: dict[str, str] = field(default_factory=dict)  # --teleop.*
+    teleop_map: str = ""
+    teleop_hz: float | None = None
+
+
+@dataclass(frozen=True)
+class AgentKind(AgentSpec):
+    """An `AgentSpec` that can be read from flags and turned into agents."""
+
+    usage: ClassVar[str] = ""  # the flag that chooses it; empty if only the Python API can
+
+    @classmethod
+    def is_chosen(cls, flags: AgentFlags) -> bool:
+        """Whether the flags ask for this kind. Raises if they do so by halves."""
+        return flags.name == cls.kind
+
+    @classmethod
+    def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
+        """Look up what the flags name, for a run whose benchmark is known."""
+        return cls()
+
+    def make(self, description: Description, count: int) -> Sequence[Agent]:
+        """One agent for each of `count` sims that match the description."""
+        raise UsageError(f"A policy node cannot be the agent '{self.kind}'.")
+
+    def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
+        """One agent for each of `count` batches. Those whose numbers differ mod `lanes` can act at the same time."""
+        from .base import OneRow
+
+        return [OneRow(agent) for agent in self.make(description, count)]
