@@ -37,8 +37,8 @@ ENVS = {
 ROWS = {
     "pusht_diffusion": Row("pusht", "diffusion", 32, 16, 300, 1, 16, {"num_inference_steps": 10}),
     "pusht_act": Row("pusht", "act", 1, 32, 300, 1, 32),
-    "metaworld": Row("metaworld", "act", 50, 12, 500, 12),
-    "aloha": Row("aloha", "act", 100, 6, 400, 20),
+    "metaworld": Row("metaworld", "act", 50, 20, 500, 12),
+    "aloha": Row("aloha", "act", 100, 10, 400, 20),
     "libero": Row("libero", "act", 10, 20, 100, 5),
     "libero_smolvla": Row("libero", "smolvla", 10, 2, 100, None),
 }
