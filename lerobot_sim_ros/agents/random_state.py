@@ -1,7 +1,9 @@
 """Saves and restores the generators that a policy draws from."""
 
+import random
+
+import numpy as np
 import torch
-from lerobot.utils.random_utils import get_rng_state, set_rng_state
 from torch import Tensor
 
 
@@ -22,10 +24,11 @@ class RandomState:
     """Every generator that a policy on this device draws from, as they are now."""
 
     def __init__(self, device: torch.device) -> None:
-        self._device, self._usual = device, get_rng_state()  # of accelerators, this knows only the current GPU
-        self._torch = torch_state(device)
+        self._device = device  # lerobot's `get_rng_state` knows no accelerator but the current GPU
+        self._python, self._numpy, self._torch = random.getstate(), np.random.get_state(), torch_state(device)
 
     def restore(self) -> None:
         """Put them back."""
-        set_rng_state(self._usual)
+        random.setstate(self._python)
+        np.random.set_state(self._numpy)
         set_torch_state(self._device, self._torch)

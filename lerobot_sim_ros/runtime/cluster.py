@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING
 
 from ..core.console import say
 from ..core.errors import INTERRUPTED, BatchRefused, RunError, UsageError, explain
-from ..core.records import Description, Episode, EpisodeKey, Outcome, ResetRequest, differences
+from ..core.records import Description, Episode, EpisodeKey, Outcome, differences
 from ..core.spec import RunSpec
 from ..jobs.dispatch import stopped_by
 from ..jobs.evaluate import EvaluationJob
 from ..jobs.schedule import Schedule
-from ..ros.node import RosNode
 from .capacity import Demand, Layout, Machine, spread
-from .plan import Plan, worker_nodes, worker_spec
-from .processes import Graph
 from .provenance import provenance
+from .remote_worker import RemoteWorker
 
 if TYPE_CHECKING:  # Ray is an extra
     from ray import ObjectRef
@@ -28,54 +26,6 @@ if TYPE_CHECKING:  # Ray is an extra
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 FAIL_TO_START = "Ray workers fail to start. Each machine needs this package and the benchmark."
-
-
-class RemoteWorker:
-    """A Ray actor: some sims of one machine, and their agents. Errors return as values, without Ray's tracebacks."""
-
-    def __init__(self, run: RunSpec) -> None:
-        self._run = run
-        self._graph: Graph | None = None
-        self._pending: dict[int, list[ResetRequest]] = {}
-
-    def describe(self) -> Description | RunError:
-        """Start the nodes, and return what they simulate once all are up."""
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        workers = worker_spec(self._run)
-        self._graph = Graph(Plan(worker_nodes(self._run, workers)))
-        self._node = RosNode("cluster_worker")
-        self._groups = workers.groups(self._node)
-        try:
-            while not all(group.ready() for group in self._groups):
-                self._spin()
-        except RunError as error:
-            return error
-        return self._groups[0].description
-
-    def exchange(self, batches: dict[int, list[ResetRequest]]) -> list[Episode] | RunError:
-        """Start these batches, by group of sims, and return the first of all running episodes to end."""
-        self._pending |= batches
-        try:
-            while True:
-                for slot, group in enumerate(self._groups):
-                    if slot in self._pending and group.ready():
-                        group.start(self._pending.pop(slot))
-                if ended := [episode for group in self._groups for episode in group.poll()]:
-                    return ended
-                self._spin()
-        except RunError as error:
-            return error
-
-    def close(self) -> None:
-        """Stop the nodes."""
-        if self._graph:
-            self._graph.close()
-            self._node.close()
-
-    def _spin(self) -> None:
-        assert self._graph is not None
-        self._graph.poll()
-        self._node.spin_all(0.1)
 
 
 class Cluster:
@@ -129,7 +79,7 @@ class Cluster:
     def _room(self, name: str) -> int:
         """Each actor has an equal share of its machine."""
         actors = self._most_actors(name)
-        share, demand = self._share(name, actors), self._demand.without_limits()
+        share, demand = self._share(name), self._demand.without_limits()
         if not self._run.agent.has_weights:
             while actors and demand.lack(Layout(1, 1, 1), self._share(name, actors)):
                 actors -= 1
@@ -147,29 +97,33 @@ class Cluster:
             return min(self._gpus[name], self._machines[name].cores) if self._on_gpu else 1
         return self._machines[name].cores
 
-    def _share(self, name: str, actors: int) -> Machine:
-        whole = self._machines[name]
+    def _share(self, name: str, actors: int | None = None) -> Machine:
+        """What each of so many actors has of a machine; by default, each of the most that it may run."""
+        whole, actors = self._machines[name], actors or self._most_actors(name)
         parts = {part: getattr(whole, part) // actors for part in ("cores", "participants", "segments")}
         return replace(whole, memory_gb=whole.memory_gb / actors, **parts)
 
     def _fill(self) -> None:
         """Start actors until the run has its workers, or no machine has room."""
-        if sum(batches for _, batches in self._homes.values()) < self._count:
+        if self._missing() > 0:
             self._survey()
             for machine, layout in self._lacking():
                 self._spawn(machine, layout)
 
+    def _missing(self) -> int:
+        """The number of the run's batches that have no actor."""
+        return self._count - sum(batches for _, batches in self._homes.values())
+
     def _lacking(self) -> list[tuple[str, Layout]]:
         """The machine and the layout of each actor that the run lacks and has room for."""
-        missing = self._count - sum(batches for _, batches in self._homes.values())
         free, places = Counter(self._rooms), Counter({name: self._most_actors(name) for name in +Counter(self._rooms)})
         for machine, batches in self._homes.values():
             free[machine] -= batches
             places[machine] -= 1
         rooms = {name: room for name, room in (+free).items() if places[name] > 0}
         lacking = []
-        for machine, count in spread(rooms, missing).items():
-            actors, share = min(count, places[machine]), self._share(machine, self._most_actors(machine))
+        for machine, count in spread(rooms, self._missing()).items():
+            actors, share = min(count, places[machine]), self._share(machine)
             for number in range(actors):
                 lacking.append((machine, self._demand.packed(len(range(number, count, actors)), share)))
         return lacking
@@ -206,8 +160,8 @@ class Cluster:
         return {"num_cpus": min(cores, layout.workers), **own}
 
     def _spawn(self, machine: str, layout: Layout) -> None:
-        share = self._share(machine, self._most_actors(machine))
-        options = self._actor_class.options(scheduling_strategy=_on(machine), **self._needs(layout, share.cores))
+        needs = self._needs(layout, self._share(machine).cores)
+        options = self._actor_class.options(scheduling_strategy=_on(machine), **needs)
         actor = options.remote(layout.applied_to(self._run))
         self._homes[actor] = machine, layout.batches
         self._starting[actor.describe.remote()] = actor
