@@ -5,13 +5,7 @@ find_package(ament_cmake REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
 find_package(sensor_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
-
-# In the ROS wheels these targets name include folders that do not exist, which CMake refuses.
-get_directory_property(imported IMPORTED_TARGETS)
-list(FILTER imported INCLUDE REGEX "__rosidl_generator_py$")
-foreach(target IN LISTS imported)
-  set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
-endforeach()
+include(interfaces/wheels.cmake)
 
 file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES sensor_msgs std_msgs)

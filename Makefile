@@ -1,7 +1,8 @@
 # Every target does the set-up that it needs. See docs/install.md.
 BIN := .venv/bin
 UV := .tools/bin/uv
-BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml $(wildcard msg/* srv/* launch/*.py scripts/node)
+BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml \
+	$(wildcard msg/* srv/* interfaces/*.cmake interfaces/*/*/* launch/*.py scripts/node)
 
 .PHONY: install system demo test lint perf reference lock
 
