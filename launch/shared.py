@@ -77,11 +77,11 @@ def _node(plan: dict[str, Any], spec: dict[str, Any], parameters: Path, deaths: 
     return Node(
         package=PACKAGE,
         executable=spec["executable"],
-        name=spec["executable"],
-        exec_name=spec["executable"],
+        name=spec["name"],
+        exec_name=spec["name"],
         namespace=spec["namespace"],
         parameters=[parameters],
-        additional_env={**plan["environment"], "LEROBOT_SIM_ROS_PARENT": str(os.getpid())},
+        additional_env={**plan["environment"], **spec["environment"], "LEROBOT_SIM_ROS_PARENT": str(os.getpid())},
         prefix=shlex.quote(plan["python"]),  # the Python that has lerobot, whichever one PATH finds first
         output="screen",
         on_exit=on_exit,

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from lerobot_sim_ros.core.conventions import hold_action, latency_steps
 from lerobot_sim_ros.core.records import STATE, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
 from lerobot_sim_ros.core.spec import Benchmark
-from lerobot_sim_ros.sim.machine import EpisodeMachine, Timing
+from lerobot_sim_ros.sim.machine import EpisodeMachine, Hooks, Timing
 from lerobot_sim_ros.sim.recorders import SILENCE_S, WINDOW
 from lerobot_sim_ros.sim.simulator import open_simulator
 
@@ -31,8 +31,7 @@ class Bench:
         self.machine = EpisodeMachine(
             simulator,
             Timing(**timing),
-            lambda observation, repeat: (self.repeats if repeat else self.seen).append(observation),
-            self.ended.append,
+            Hooks(lambda step, repeat: (self.repeats if repeat else self.seen).append(step), self.ended.append),
             clock=lambda: self.now,
         )
         self.id = self.machine.reset(ResetRequest(key, "first", max_steps, recorders=recorders)).episode_id

@@ -31,9 +31,9 @@ NODES = {
 
 def test_every_setting_says_what_it_can_change_under_a_name_of_its_own():
     spec = RunSpec()
-    parts = [spec.benchmark, spec.conditions, spec.episodes, spec.outputs, spec.resources]
+    parts = [spec.benchmark, spec.conditions, spec.episodes, spec.outputs, spec.resources, spec.robot]
     grouping = {item.name for item in fields(spec) if effect_of(item) is None}
-    assert grouping == {"benchmark", "agents", "conditions", "episodes", "outputs", "resources"}
+    assert grouping == {"benchmark", "agents", "conditions", "episodes", "outputs", "resources", "robot"}
     assert all(effect_of(item) for part in (*parts, *KINDS.values()) for item in fields(part))
     names = [item.name for part in parts for item in fields(part)]
     assert len(names) == len(set(names))  # stored settings are flat

@@ -23,6 +23,7 @@ class AgentFlags:
     """What the user said about who drives, before any of it is looked up."""
 
     name: str = ""  # --agent
+    has_command: bool = False  # --agent_command
     policy: dict[str, str] = field(default_factory=dict)  # --policy.*
     rename_map: dict[str, str] | None = None
     tf32: bool | None = True

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, override
 
 from ..core.errors import UsageError, require_known
+from ..core.robot_profile import profile_digest
 from ..core.settings import Effect, Json, setting
 from ..core.spec import RunSpec
 from .agent_kind import AgentFlags, AgentKind
@@ -60,13 +61,52 @@ class RandomSpec(AgentKind):
 
 @dataclass(frozen=True)
 class ExternalSpec(AgentKind):
-    """The user's own node."""
+    """The user's own node, which they start themselves."""
 
     kind = "external"
     usage = "--agent=external"
     has_node = False
     sees_images = True
     is_single = True
+
+    robot_profile: str = setting(Effect.SCORE, "")  # its digest
+    command_hz: float | None = setting(Effect.SCORE, None)
+    restart: bool = setting(Effect.SCORE, False)
+
+    @classmethod
+    @override
+    def is_chosen(cls, flags: AgentFlags) -> bool:
+        return flags.name == cls.kind and not flags.has_command
+
+    @classmethod
+    @override
+    def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
+        robot = run.robot
+        return cls(
+            "" if robot.profile is None else profile_digest(robot.profile), robot.command_hz, robot.agent_restart
+        )
+
+    @override
+    def identity(self) -> Json:
+        return {name: value for name, value in super().identity().items() if value} | {"kind": ExternalSpec.kind}
+
+    @override
+    def summary(self) -> Json:
+        return self.identity()
+
+
+@dataclass(frozen=True)
+class CommandSpec(ExternalSpec):
+    """The user's own node, of which each sim starts one. It is stored as external: who started it changes no score."""
+
+    kind = "command"
+    usage = "--agent_command=COMMAND"
+    is_single = False
+
+    @classmethod
+    @override
+    def is_chosen(cls, flags: AgentFlags) -> bool:
+        return flags.has_command
 
 
 @dataclass(frozen=True)
@@ -151,7 +191,16 @@ class PolicyInMemorySpec(PythonObjectSpec):
 
 KINDS: dict[str, type[AgentKind]] = {
     spec.kind: spec
-    for spec in (CheckpointSpec, ExpertSpec, RandomSpec, ExternalSpec, TeleopSpec, PythonObjectSpec, PolicyInMemorySpec)
+    for spec in (
+        CheckpointSpec,
+        ExpertSpec,
+        RandomSpec,
+        ExternalSpec,
+        CommandSpec,
+        TeleopSpec,
+        PythonObjectSpec,
+        PolicyInMemorySpec,
+    )
 }
 
 

@@ -7,7 +7,20 @@ from ..core.allowances import ALLOWANCES
 from ..core.spec import RECORDING_SEED
 from . import requests
 from .flags import Command, Flag
-from .values import boolean, choice, either, listed, namespace, number, only, path, shard, text_map
+from .values import (
+    boolean,
+    choice,
+    either,
+    listed,
+    namespace,
+    number,
+    only,
+    path,
+    robot_profile,
+    shard,
+    shell_command,
+    text_map,
+)
 
 COUNT = number(int, 1, 1_000_000)
 SEED = number(int, 0, 2**32 - 1)
@@ -40,6 +53,26 @@ TIME = [
     Flag("sim.speed", "run.benchmark.speed", "in real time: sim seconds in a second", number(float, 0.001, 1000)),
     Flag("joy_map", "run.benchmark.joy_map", "YAML that maps sensor_msgs/Joy to actions", path),
 ]
+ROBOT = [
+    Flag(
+        "robot_profile",
+        "run.robot.profile",
+        "YAML with your robot's joints, topics and controllers, or a shipped one: aloha, libero, metaworld",
+        robot_profile,
+    ),
+    Flag(
+        "sim.command_hz",
+        "run.robot.command_hz",
+        "lockstep with a node's timer of this rate; with a robot profile, by default the fps",
+        number(float, 0.1, 1000),
+    ),
+    Flag(
+        "ros_domain_id",
+        "run.robot.domain_id",
+        "the sim's ROS domain; with a robot profile or an agent command, by default a free one",
+        number(int, 0, 231),
+    ),
+]
 ONE_LATENCY = Flag("sim.latency_ms", "run.conditions.latencies_ms", LATENCY_HELP, only(LATENCY), "0")
 ALLOW = Flag(
     "allow",
@@ -58,6 +91,13 @@ AGENT = [
         f"instead of a checkpoint: {', '.join(NAMED_AGENTS)}; external is your node",
         choice(*NAMED_AGENTS),
     ),
+    Flag(
+        "agent_command",
+        "run.robot.agent_command",
+        "a shell command that starts your node, for each worker",
+        shell_command,
+    ),
+    Flag("agent_restart", "run.robot.agent_restart", "run that command anew for each episode", boolean),
     Flag(
         "rename_map",
         "agent.rename_map",
@@ -141,6 +181,7 @@ EVAL = Command(
         ),
         *AGENT,
         *TIME,
+        *ROBOT,
         Flag(
             "sim.latency_ms", "run.conditions.latencies_ms", f"{LATENCY_HELP}; a list runs each", listed(LATENCY), "0"
         ),
@@ -212,6 +253,7 @@ RECORD = Command(
         ),
         *AGENT,
         *TIME,
+        *ROBOT,
         ONE_LATENCY,
         *GRAPH,
     ],
@@ -273,6 +315,7 @@ SIM = Command(
         Flag("timeout_s", "run.resources.timeout_s", "longest wait for an action", number(float, 0.1), "3600"),
         ALLOW,
         *TIME,
+        *ROBOT,
         ONE_LATENCY,
         *GRAPH,
     ],

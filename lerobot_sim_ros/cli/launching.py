@@ -17,7 +17,18 @@ from .flags import Command, parse
 
 BAG_ARGUMENT = "bag"  # replay's operand
 # launch keeps settings of its own beside the arguments. Our nodes pace themselves, so use_sim_time changes nothing.
-NOT_FLAGS = ("launch-", "ros_", "global_params", "use_sim_time", "sigterm_timeout", "sigkill_timeout", "emulate_tty")
+NOT_FLAGS = (
+    "launch-",
+    "ros_namespace",
+    "ros_remaps",
+    "ros_arguments",
+    "global_params",
+    "use_sim_time",
+    "sigterm_timeout",
+    "sigkill_timeout",
+    "emulate_tty",
+)
+NODE_KEYS = ("executable", "name", "namespace", "lead", "environment")
 
 
 def answer(name: str, folder: str = "") -> int:
@@ -42,7 +53,7 @@ def answer(name: str, folder: str = "") -> int:
         graph = make_plan(line)
         remove_dead_segments()
         Path(folder, "parameters.yaml").write_text(graph.parameter_file(), encoding="utf-8")
-        plan["nodes"] = [{"executable": n.executable, "namespace": n.namespace, "lead": n.lead} for n in graph.nodes]
+        plan["nodes"] = [{key: getattr(node, key) for key in NODE_KEYS} for node in graph.nodes]
         plan["environment"] = {**graph.environment, **{key: os.environ[key] for key in PROCESS_DEFAULTS}}
         plan |= {"most_deaths": MOST_DEATHS, "deaths_within_s": DEATHS_WITHIN_S}
     Path(folder, "plan.json").write_text(json.dumps(plan))

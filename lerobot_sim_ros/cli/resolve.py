@@ -31,7 +31,7 @@ NO_LIMIT_S = 1e9
 def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
     """`agent` is the Python API's. Otherwise the flags choose one."""
     request, run = line.request, line.request.run
-    kind = type(agent) if agent else chosen_kind(request.agent, person_allowed=False)
+    kind = type(agent) if agent else _chosen_kind(request, person_allowed=False)
     _check_time(run)
     _check_agent(run, kind)
     _check_eval_outputs(run, kind)
@@ -49,7 +49,7 @@ def resolve_record(line: CommandLine[RunRequest], agent: AgentKind | None = None
     if run.resources.attach:
         _check_attach(line, agent)
         return _with_checked_dataset(line, None)
-    kind = type(agent) if agent else chosen_kind(request.agent, person_allowed=True)
+    kind = type(agent) if agent else _chosen_kind(request, person_allowed=True)
     _check_time(run)
     _check_agent(run, kind)
     run = _with_checked_dataset(line, agent)
@@ -77,6 +77,10 @@ def check_dataset(dataset: DatasetSpec, resume: bool) -> None:
     layout.video_encoder(dataset)
 
 
+def _chosen_kind(request: RunRequest, person_allowed: bool) -> type[AgentKind]:
+    return chosen_kind(replace(request.agent, has_command=bool(request.run.robot.agent_command)), person_allowed)
+
+
 def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
     env = resolve_env(flags, prefix)
     benchmark = replace(run.benchmark, simulator=env.benchmark, env_flags=flags, expert=env.expert)
@@ -94,14 +98,39 @@ def _check_time(run: RunSpec) -> None:
         raise UsageError("--sim.latency_ms stays in lockstep. In real time, the latency is the policy's own.")
     if not run.benchmark.realtime and run.benchmark.speed != 1:
         raise UsageError("--sim.speed needs --sim.mode=realtime. Lockstep runs as fast as it can.")
+    if run.benchmark.realtime and run.robot.command_hz:
+        raise UsageError("--sim.command_hz is for lockstep. In real time, a node's timer needs no flag.")
+    if run.has_ticks and any(run.conditions.latencies_ms):
+        raise UsageError(
+            "--sim.latency_ms does not go with a node on a timer, whose commands do not show when it infers. "
+            "--sim.mode=realtime has its true latency."
+        )
 
 
 def _check_agent(run: RunSpec, kind: type[AgentKind]) -> None:
     workers = run.resources.workers or 1
+    _check_robot(run, kind)
     if kind.is_single and workers > 1:
-        raise UsageError(f"--workers={workers} needs an agent for each sim, but there is one {kind.kind} agent.")
-    if kind.is_single and run.resources.ray_address:
+        way_out = "" if kind.has_node else " --agent_command starts one for each."
+        raise UsageError(
+            f"--workers={workers} needs an agent for each sim, but there is one {kind.kind} agent.{way_out}"
+        )
+    if (kind.is_single or not kind.has_node) and run.resources.ray_address:
         raise UsageError(f"The {kind.kind} agent does not go with --ray.address: it runs on this machine only.")
+
+
+def _check_robot(run: RunSpec, kind: type[AgentKind]) -> None:
+    robot = run.robot
+    given = {"robot_profile": robot.profile, "sim.command_hz": robot.command_hz, "ros_domain_id": robot.domain_id}
+    names = ["agent_command"] if robot.agent_command else [name for name, value in given.items() if value is not None]
+    if kind.has_node and names:
+        raise UsageError(
+            f"--{names[0]} is for your own node (--agent_command or --agent=external), not the {kind.kind} agent."
+        )
+    if robot.agent_restart and not robot.agent_command:
+        raise UsageError("--agent_restart needs --agent_command.")
+    if robot.domain_id is not None and (run.resources.workers or 1) > 1:
+        raise UsageError("--ros_domain_id names one domain, but each worker needs its own. Drop it, or --workers.")
 
 
 def _check_eval_outputs(run: RunSpec, kind: type[AgentKind]) -> None:
@@ -168,6 +197,8 @@ def _with_checked_dataset(line: CommandLine[RunRequest], agent: AgentKind | None
             )
         own_files(dataset.bag_folder)
     changes = {"dataset.root": str(dataset.folder), "resume": "true"}
+    if run.robot.agent_command:
+        changes["agent_command"] = "AS_BEFORE"  # this text is stored in the dataset's folder
     command = f"lerobot_sim_ros.record({line.given | changes}, agent=…)" if agent else line.repeated(changes)
     return with_field(run, "outputs.recording.command", command)
 

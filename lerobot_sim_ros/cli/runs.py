@@ -1,6 +1,7 @@
 """`eval`, `record` and `sim`."""
 
 from ..agents.agent_kind import AgentKind
+from ..core.console import say
 from ..core.spec import RunSpec
 from ..ros.transport import choose_network
 from ..runtime.plan import Plan, plan_eval, plan_record, plan_sim
@@ -22,7 +23,10 @@ def run(line: CommandLine[RunRequest]) -> int:
 
 def make_plan(line: CommandLine[RunRequest]) -> Plan:
     """The nodes that the command would start on this machine."""
-    return plan_here(prepare(line), PLANNERS[line.command.name])
+    plan = plan_here(prepare(line), PLANNERS[line.command.name])
+    if note := plan.domains_note():
+        say(note)
+    return plan
 
 
 def prepare(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from ..core.settings import Json
+
 
 def boolean(text: str) -> bool:
     """Any of YAML's words for one."""
@@ -87,3 +89,17 @@ def path(text: str) -> str:
     if not text:
         raise ValueError("a path")
     return str(Path(text).expanduser().absolute())
+
+
+def shell_command(text: str) -> str:
+    """Anything but blanks."""
+    if not text.strip():
+        raise ValueError("a command")
+    return text
+
+
+def robot_profile(text: str) -> Json:
+    """The content of a file, or of a shipped profile. A wrong one raises a UsageError."""
+    from ..core.robot_profile import read_profile
+
+    return read_profile(text)

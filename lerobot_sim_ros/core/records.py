@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Protocol, Self
@@ -337,8 +337,8 @@ class Simulator(Protocol):
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
         """Start the key's episode. For a chained task, `previous_actions` are the last episode's, flat."""
 
-    def step(self, action: Floats, images: bool) -> TimeStep:
-        """Apply one action, of shape (width,), for 1/fps seconds of sim time."""
+    def step(self, action: Floats, images: bool, only: Collection[str] | None = None) -> TimeStep:
+        """Apply one action, of shape (width,), for 1/fps seconds of sim time. Cameras not in `only` may be left out."""
 
     def close(self) -> None:
         """Release the task. The next reset builds it anew."""

@@ -12,6 +12,7 @@ class Effect(Enum):
 
     SCORE = auto()  # stored under `settings`; a resume, `merge` and `compare` need it equal
     SIMULATOR = auto()  # changes a score too, but is stored and compared as the sim describes it
+    AGENT = auto()  # changes a score too, but is stored and compared as part of the agent's identity
     FILES = auto()  # changes what is kept of an episode: stored under `settings`, and equal for a resume and `merge`
     NOTED = auto()  # changes no score, and is stored under `provenance`
     NONE = auto()  # changes no score, and is not stored

@@ -40,6 +40,22 @@ class BenchmarkSpec:
 
 
 @dataclass(frozen=True)
+class RobotSpec:
+    """How the sim meets the user's own node."""
+
+    profile: Json | None = setting(Effect.AGENT, None)  # the content of a robot profile
+    command_hz: float | None = setting(Effect.AGENT, None)  # in lockstep: the rate of the node's timer
+    agent_command: str = setting(Effect.NONE, "")  # starts the node; it may hold secrets, so it is never stored
+    agent_restart: bool = setting(Effect.AGENT, False)  # for each episode
+    domain_id: int | None = setting(Effect.NONE, None)  # None: a free one if the run needs its own, else the caller's
+
+    @property
+    def needs_own_domain(self) -> bool:
+        """Whether the run has a real robot's names, or a node that might find a real robot."""
+        return self.profile is not None or bool(self.agent_command)
+
+
+@dataclass(frozen=True)
 class Conditions:
     """What is varied. Each value runs the same episodes."""
 
@@ -142,6 +158,12 @@ class RunSpec:
     outputs: Outputs = field(default_factory=Outputs)
     resources: Resources = field(default_factory=Resources)
     allowed: tuple[str, ...] = setting(Effect.NOTED, ())  # names in `allowances.ALLOWANCES`
+    robot: RobotSpec = field(default_factory=RobotSpec)
+
+    @property
+    def has_ticks(self) -> bool:
+        """Whether the sim is in lockstep with a timer of the user's node, and not with one command for each step."""
+        return not self.benchmark.realtime and (self.robot.profile is not None or self.robot.command_hz is not None)
 
     @property
     def agent(self) -> AgentSpec:

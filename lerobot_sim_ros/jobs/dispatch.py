@@ -35,7 +35,7 @@ class Job(Protocol):
 def dispatch_episodes(job: Job, groups: Sequence[SimGroup], wait: Callable[[], bool]) -> bool:
     """Run the job, and say whether it finished. `wait` lets the clients hear their sims, and is false to stop."""
     schedule: Schedule | None = None
-    waits: dict[str, float] = {}
+    waits = _Waits()
     rows = len(groups[0].clients)
     try:
         while True:
@@ -49,7 +49,7 @@ def dispatch_episodes(job: Job, groups: Sequence[SimGroup], wait: Callable[[], b
                     group.start([job.request(key) for key in schedule.take(worker)])
             if schedule and schedule.done:
                 break
-            waits = _announce_long_waits(groups, waits, ANNOUNCE_WAIT_S * (rows if schedule else 1))
+            waits.announce(groups, ANNOUNCE_WAIT_S * (rows if schedule else 1))
             if not wait():
                 if kept := job.leave():
                     say(f"Stopped. {kept}")
@@ -80,11 +80,19 @@ def stopped_by(error: RunError | OSError, job: Job) -> RunError:
     return error if isinstance(error, RunError) and not kept else kind(f"{error}\n{kept}".strip())
 
 
-def _announce_long_waits(groups: Sequence[SimGroup], since: dict[str, float], after_s: float) -> dict[str, float]:
-    now = time.monotonic()
-    since = {what: since.get(what, now) for group in groups if (what := group.waiting_for)}
-    for what, began_at in since.items():
-        if now - began_at > after_s:
-            say(f"Waiting for {what}")
-            since[what] = float("inf")
-    return since
+class _Waits:
+    """Tells the user what the sims have long been waiting for, and at once what is found to be a likely cause."""
+
+    def __init__(self) -> None:
+        self._since: dict[str, float] = {}
+        self._said: set[str] = set()
+
+    def announce(self, groups: Sequence[SimGroup], after_s: float) -> None:
+        now, waits = time.monotonic(), [group.waiting_for.split("\n") for group in groups if group.waiting_for]
+        self._since = {what: self._since.get(what, now) for what, *_ in waits}
+        for what, *findings in waits:
+            new = [line for line in findings if line not in self._said]
+            if new or now - self._since[what] > after_s:
+                say("\n  ".join([f"Waiting for {what}", *new]))
+                self._since[what] = float("inf")
+                self._said.update(new)

@@ -10,7 +10,7 @@ class SimClient(Protocol):
     """One sim with its agent, however it is reached. No method blocks."""
 
     description: Description | None  # None until the sim has been heard
-    waiting_for: str  # what holds it up, for the user; empty if nothing does
+    waiting_for: str  # what holds it up, for the user, then a line for each likely cause; empty if nothing does
 
     @property
     def busy(self) -> bool:

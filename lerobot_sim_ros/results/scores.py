@@ -25,6 +25,7 @@ class Score:
     metrics: dict[str, float]
     stats: EpisodeStats
     blow_up: str  # the cause, if the episode ended as unstable
+    doubt: str  # why another run of it might differ
     inference_ms: Floats  # one for each new inference
     elapsed_s: float  # its share of the run's wall time
     video: str | None  # relative to the results' folder
@@ -42,7 +43,8 @@ class Score:
             max_reward=float(episode.rewards.max()),
             metrics=episode.metrics,
             stats=episode.stats,
-            blow_up=episode.error,
+            blow_up=episode.error if episode.outcome is Outcome.UNSTABLE else "",
+            doubt="" if episode.outcome is Outcome.UNSTABLE else episode.error,
             inference_ms=episode.inference_ms,
             elapsed_s=elapsed_s,
             video=video,

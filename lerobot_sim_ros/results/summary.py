@@ -1,5 +1,6 @@
 """Everything in an evaluation's folder that is derived from its journal, and the closing table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -140,6 +141,8 @@ class Summary:
             doubts.append(f"{count} episode(s) are from a release that did not check the adapter's base model.")
         if count := sum(bool(score.blow_up) for score in self.scores):
             doubts.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
+        for reason, count in Counter(score.doubt for score in self.scores if score.doubt).items():
+            doubts.append(f"The run may not repeat: in {count} episode(s), {reason}.")
         if count := len({rerun.key for rerun in self._reruns}):
             doubts.append(f"{count} episode(s) ran again after an error. The report and metrics.json say why.")
         return doubts

@@ -44,10 +44,10 @@ def optical_frame(key: str) -> str:
     return f"{camera_name(key)}_optical_frame"
 
 
-def image_message(key: str, pixels: Image, stamp_ns: int) -> ImageMessage:
+def image_message(frame_id: str, pixels: Image, stamp_ns: int) -> ImageMessage:
     """`rgb8`, from height x width x 3 bytes."""
     height, width, _ = pixels.shape
-    header = Header(stamp=stamp(stamp_ns), frame_id=optical_frame(key))
+    header = Header(stamp=stamp(stamp_ns), frame_id=frame_id)
     message = ImageMessage(header=header, height=height, width=width, encoding="rgb8", step=3 * width)
     message.data.frombytes(np.ascontiguousarray(pixels).data.cast("B"))  # assigning checks every byte in Python
     return message
@@ -73,7 +73,10 @@ def observation_message(observation: Observation) -> msg.Observation:
         step=observation.step,
         task=now.task,
         vectors=[msg.NamedVector(name=name, values=_packed_floats(values)) for name, values in now.vectors.items()],
-        images=[msg.NamedImage(name=name, image=image_message(name, x, stamp_ns)) for name, x in now.images.items()],
+        images=[
+            msg.NamedImage(name=name, image=image_message(optical_frame(name), x, stamp_ns))
+            for name, x in now.images.items()
+        ],
         action=_packed_floats(observation.action),
         reward=now.reward,
         terminated=now.terminated,

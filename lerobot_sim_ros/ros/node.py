@@ -3,6 +3,7 @@
 import copy
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallba
 from rclpy.executors import SingleThreadedExecutor, TimeoutException, TimeoutObject
 from rclpy.node import Node
 from rclpy.publisher import Publisher
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
 
@@ -61,10 +62,7 @@ class RosNode:
 
     def __init__(self, name: str, arguments: Sequence[str] = (), namespace: str | None = None) -> None:
         configure_dds()
-        self._context = rclpy.Context()
-        # Nothing is logged through ROS, whose log file would need a home folder that can be written.
-        arguments = ["--ros-args", "--disable-external-lib-logs", "--", *arguments]
-        rclpy.init(args=arguments, context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        self._context = _new_context(arguments)
         self.rclpy_node = rclpy.create_node(name, context=self._context, namespace=namespace, enable_rosout=False)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.rclpy_node)
@@ -94,6 +92,19 @@ class RosNode:
         self._siblings.append(sibling)
         return sibling
 
+    def in_domain(self, domain_id: int) -> "RosNode":
+        """A node like this one in a ROS domain, which spins and ends with it. In its own domain, it is this one."""
+        if domain_id == self._context.get_domain_id():
+            return self
+        other = copy.copy(self)
+        other._context, other._siblings = _new_context((), domain_id), []
+        other.rclpy_node = rclpy.create_node(
+            self.rclpy_node.get_name(), context=other._context, namespace=self.namespace, enable_rosout=False
+        )
+        self._executor.add_node(other.rclpy_node)
+        self._siblings.append(other)
+        return other
+
     def config[T](self, config_class: type[T]) -> T:
         """Declare the fields of a config dataclass as parameters, and read them."""
 
@@ -113,6 +124,27 @@ class RosNode:
         """In this namespace, or by default the node's own. A callback may take a `MessageInfo` too."""
         name, events = inside(namespace, topic.name), SubscriptionEventCallbacks(use_default_callbacks=False)
         return self.rclpy_node.create_subscription(topic.type, name, callback, topic.qos, event_callbacks=events)
+
+    def subscribe_to_any_reliability(self, name: str, kind: type, callback: Callable[..., None]) -> str:
+        """Take each message once, from reliable and best-effort publishers. Returns the topic's full name.
+
+        A best-effort subscription would match both, but lose messages that a reliable publisher sends again.
+        """
+        taken: deque[tuple[int, int]] = deque(maxlen=64)
+
+        def take_once(message: object, info: MessageInfo) -> None:
+            identity = info["source_timestamp"], info["publication_sequence_number"]
+            if identity not in taken:
+                taken.append(identity)
+                callback(message, info)
+
+        for reliability in (ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT):
+            subscription = self.subscribe(Topic(name, kind, QoSProfile(depth=10, reliability=reliability)), take_once)
+        return str(subscription.topic_name)
+
+    def call_soon(self, callback: Callable[[], None]) -> None:
+        """Run it in a later spin."""
+        self._executor.create_task(callback)
 
     def spin(self, seconds: float) -> None:
         """Run one callback, waiting for one for at most this long."""
@@ -147,8 +179,17 @@ class RosNode:
         self._executor.shutdown()
         for node in (self, *self._siblings):
             node.rclpy_node.destroy_node()
-        self._context.try_shutdown()
-        self._context.destroy()
+        for context in {node._context for node in (self, *self._siblings)}:
+            context.try_shutdown()
+            context.destroy()
+
+
+def _new_context(arguments: Sequence[str], domain_id: int | None = None) -> rclpy.Context:
+    context = rclpy.Context()
+    # Nothing is logged through ROS, whose log file would need a home folder that can be written.
+    arguments = ["--ros-args", "--disable-external-lib-logs", "--", *arguments]
+    rclpy.init(args=arguments, context=context, domain_id=domain_id, signal_handler_options=SignalHandlerOptions.NO)
+    return context
 
 
 def _new_instance_id(node: Node) -> str:

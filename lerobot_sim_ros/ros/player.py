@@ -7,6 +7,7 @@ from typing import override
 from ..core.records import Description, Observation
 from ..jobs.replay_outputs import Output
 from ..results.records import ReplayResult
+from ..sim.robot.model import Robot
 from ..storage.bags.contents import Bag, BagEpisode
 from . import convert
 from .node import DESCRIPTION, EPISODE, OBSERVATION, PROGRESS, RosNode
@@ -51,7 +52,8 @@ class Player(Output):
     def _describe(self, description: Description) -> None:
         if self._description is None or self._description.to_json() != description.to_json():
             self._description = replace(description, instance_id=self._node.instance_id, run_id="")
-            self._standard = StandardTopics(self._node, description, lambda _: None)
+            self._robot = Robot(description)
+            self._standard = StandardTopics(self._node, self._robot, lambda _: None)
             self._publishers["description"].publish(convert.description_message(self._description))
             self._node.linger(DISCOVERY_S)
             self._await_recorders()
@@ -72,6 +74,8 @@ class Player(Output):
         self._stamp_ns += round(period * 1e9)
         observation = replace(observation, stamp_ns=self._stamp_ns)
         self._publishers["observation"].publish(convert.observation_message(observation))
+        self._robot.observe(observation)
+        self._standard.announce(observation)
         self._standard.publish(observation)
 
     def _close(self) -> None:

@@ -178,7 +178,8 @@ class RosSimClient(SimClient):
         elif self.description is None or message.instance_id != self.description.instance_id:
             return
         elif self.busy:
-            self.waiting_for = message.waiting_for and f"{message.waiting_for} in {self.namespace}"
+            what, *findings = message.waiting_for.split("\n")
+            self.waiting_for = what and "\n".join([f"{what} in {self.namespace}", *findings])
         self._heard_at[message.role] = time.monotonic()
 
     def _on_progress(self, message: msg.Progress) -> None:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import random
 import re
 import shutil
 import socket
@@ -23,6 +24,10 @@ LAST_DOMAIN = 232  # its ports end at 65535
 SHARED_MEMORY = Path("/dev/shm")
 SEGMENT_BYTES = 9 * 2**20  # a participant's segment in our profiles, and its ports
 MOST_PARTICIPANTS = 100  # maxInitialPeersRange in the loopback profile
+# The ports of the others lie among those that Linux hands out. The high ones come first, since robots seldom use them.
+PRIVATE_DOMAINS = (range(215, LAST_DOMAIN), range(1, 101))
+
+_taken_domains: list[socket.socket] = []
 
 
 def choose_network(network: bool) -> None:
@@ -33,7 +38,7 @@ def choose_network(network: bool) -> None:
 
 def configure_dds() -> None:
     """Call before the first participant of a process exists. A profile of the user's own is used, if it loads."""
-    _domain()
+    current_domain()
     network = os.environ.get(NETWORK_VARIABLE) == "true"
     ours = {str(shipped(f"config/fastdds_{name}.xml")) for name in ("loopback", "network")}
     own = [name for name in PROFILE_VARIABLES if os.environ.get(name) not in {None, "", *ours}]
@@ -44,7 +49,7 @@ def configure_dds() -> None:
         require_loadable_profile(own[0], os.environ[own[0]])
         os.environ.update(dict.fromkeys(PROFILE_VARIABLES, os.environ[own[0]]))  # each release reads only one
         return
-    if not network and _domain() == LAST_DOMAIN:
+    if not network and current_domain() == LAST_DOMAIN:
         raise UsageError(f"ROS_DOMAIN_ID='{LAST_DOMAIN}' has too few ports for {MOST_PARTICIPANTS} nodes. Lower it.")
     profile = shipped(f"config/fastdds_{'network' if network else 'loopback'}.xml")
     os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(profile)))
@@ -67,23 +72,32 @@ def discovery_hint() -> str:
     return f" (through {DISCOVERY_SERVER}={server}: is that server up?)" if server else ""
 
 
-def _domain() -> int:
+def current_domain() -> int:
+    """That of this process, from ROS_DOMAIN_ID."""
     text = os.environ.get("ROS_DOMAIN_ID") or "0"
     if not re.fullmatch(r"0|[1-9][0-9]{0,2}", text) or int(text) > LAST_DOMAIN:  # ROS reads a leading 0 as octal
         raise UsageError(f"ROS_DOMAIN_ID={text!r} is not a whole number below {LAST_DOMAIN}. Change or unset it.")
     return int(text)
 
 
-def claim_namespace(namespace: str) -> socket.socket:
-    """Refuse a second sim in a namespace. The claim ends with the returned socket, or with the process."""
-    claim = socket.socket(socket.AF_UNIX)
+def claim(name: str, domain_id: int | None = None) -> socket.socket | None:
+    """Take a name in a ROS domain until the returned socket is closed, or the process ends. None if it is taken."""
+    holder = socket.socket(socket.AF_UNIX)
     try:
         # An abstract address has the same reach as loopback DDS: this network namespace.
-        claim.bind(f"\0lerobot_sim_ros:{_domain()}:{namespace}"[:107])
+        holder.bind(f"\0lerobot_sim_ros:{current_domain() if domain_id is None else domain_id}:{name}"[:107])
     except OSError:
-        claim.close()
-        raise second_sim(namespace) from None
-    return claim
+        holder.close()
+        return None
+    return holder
+
+
+def claim_namespace(namespace: str) -> socket.socket:
+    """Refuse a second sim in a namespace."""
+    holder = claim(namespace)
+    if holder is None:
+        raise second_sim(namespace)
+    return holder
 
 
 def second_sim(namespace: str) -> UsageError:
@@ -93,9 +107,31 @@ def second_sim(namespace: str) -> UsageError:
 
 def free_participants() -> int:
     """How many more nodes would find each other in this domain. Each holds two UDP ports, by its number."""
-    first = 7410 + 250 * _domain()
-    ports = {connection.laddr.port for connection in psutil.net_connections("udp4") if connection.laddr}
-    return MOST_PARTICIPANTS - len(ports & set(range(first, first + 2 * MOST_PARTICIPANTS, 2)))
+    first = _ports(current_domain())[10]
+    return MOST_PARTICIPANTS - len(_bound_ports() & set(range(first, first + 2 * MOST_PARTICIPANTS, 2)))
+
+
+def take_free_domains(count: int) -> list[int]:
+    """ROS domains that no node on this machine is in, never the caller's. They are held until this process ends."""
+    bound = _bound_ports()
+    found: list[int] = []
+    for group in PRIVATE_DOMAINS:
+        for domain_id in random.SystemRandom().sample(group, len(group)):
+            is_unused = domain_id != current_domain() and bound.isdisjoint(_ports(domain_id))
+            if len(found) < count and is_unused and (holder := claim("", domain_id)):
+                _taken_domains.append(holder)
+                found.append(domain_id)
+    if len(found) < count:
+        raise UsageError(f"The run needs {count} free ROS domains, but this machine has {len(found)}. Lower --workers.")
+    return found
+
+
+def _ports(domain_id: int) -> range:
+    return range(7400 + 250 * domain_id, 7400 + 250 * (domain_id + 1))
+
+
+def _bound_ports() -> set[int]:
+    return {connection.laddr.port for connection in psutil.net_connections("udp4") if connection.laddr}
 
 
 def free_segments() -> int:

@@ -22,9 +22,12 @@ class WorkerSpec:
     helpers: tuple[str, ...] = ()  # "agent", "recorder", "bag"
     timeout_s: float = SIM_TIMEOUT_S
     batch_size: int = 1
+    domains: tuple[int, ...] = ()  # the ROS domain of each sim, where each has its own; none means the node's
 
     def groups(self, node: RosNode) -> list[SimGroup]:
         """One for each batch of sims, on this node."""
+        if self.domains:
+            return [self._group(node.in_domain(x), [name]) for name, x in zip(self.sims, self.domains, strict=True)]
         return [self._group(node, names) for names in batched(self.sims or (node.namespace,), self.batch_size)]
 
     def _group(self, node: RosNode, namespaces: Sequence[str]) -> SimGroup:

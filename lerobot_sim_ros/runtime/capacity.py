@@ -12,7 +12,7 @@ from ..core.console import say
 from ..core.errors import BatchRefused, UsageError
 from ..core.manifest import local_benchmarks
 from ..core.spec import RunSpec
-from ..ros.transport import free_participants, free_segments, remove_dead_segments
+from ..ros.transport import MOST_PARTICIPANTS, free_participants, free_segments, remove_dead_segments
 from ..sim.benchmarks import adapter_for
 
 RECORDER_MEMORY_GB = 1.0
@@ -62,11 +62,14 @@ class Demand:
         self.agent, self.asked = agent, run.resources.workers  # None: as many as the machine holds
         if agent.is_single or not adapter.keyed(served):
             self.asked = 1
-        elif served or run.benchmark.realtime:
-            self.asked = self.asked or 1  # a server takes one session by default, and load changes real-time scores
+        elif served or run.benchmark.realtime or not agent.has_node:
+            # A server takes one session by default, load changes real-time scores, and the user's node has any size.
+            self.asked = self.asked or 1
         entry = None if served else local_benchmarks().get(simulator.type)
         self._sim_gb, self._packs = entry.worker_memory_gb if entry else 1.0, adapter.shares_process and agent.rows > 1
         self._records = bool(run.outputs.dataset.repo_id)
+        self._own_domains = run.robot.needs_own_domain  # one for each worker, which the leads must all join
+        self._needs_shared_memory = run.has_ticks
         self._leads = 2 if run.outputs.full_bag else 1
         tasks = adapter.most_tasks()
         if self._records:
@@ -114,7 +117,7 @@ class Demand:
     def lack(self, layout: Layout, machine: Machine) -> str:
         """What the machine has too little of for this layout. Empty if it fits."""
         nodes = self._nodes(layout)
-        if nodes > machine.participants:
+        if nodes > machine.participants and not self._own_domains:
             return f"only {machine.participants} more nodes would find each other in this ROS_DOMAIN_ID"
         if nodes > machine.segments:
             return f"/dev/shm has room for {machine.segments} nodes"
@@ -127,14 +130,20 @@ class Demand:
         wanted, reason = self.wanted_batches(machine), ""
         if self.most_batches and self.most_batches < wanted:
             wanted, reason = self.most_batches, "there is no work for more"
-        for batches in range(min(wanted, max(1, machine.participants)), 0, -1):
+        most = MOST_PARTICIPANTS if self._own_domains else max(1, machine.participants)
+        for batches in range(min(wanted, most), 0, -1):
             layout = self.packed(batches, machine)
             if not self.lack(layout, machine):
                 return layout, reason
             reason = self.lack(layout, machine)
         if self.agent.rows > 1:
             raise self._too_large(reason, machine)
-        if self._nodes(layout) > machine.participants:
+        if self._needs_shared_memory and self._nodes(layout) > machine.segments:
+            raise UsageError(
+                f"/dev/shm has room for {machine.segments} nodes. Without it a node may miss frames, and its score "
+                "would not repeat. Free some, or in Docker pass --shm-size=1g."
+            )
+        if self._nodes(layout) > machine.participants and not self._own_domains:
             raise UsageError(
                 "This ROS domain is full: more nodes would not find each other. Set another ROS_DOMAIN_ID."
             )
@@ -158,7 +167,8 @@ class Demand:
         return layout.workers
 
     def _nodes(self, layout: Layout) -> int:
-        return self._leads + layout.workers * (2 if self._records else 1) + self._policy_nodes(layout)
+        leads = self._leads * (layout.workers if self._own_domains else 1)
+        return leads + layout.workers * (2 if self._records else 1) + self._policy_nodes(layout)
 
 
 def fitted_here(run: RunSpec) -> RunSpec:

@@ -5,10 +5,10 @@ import uuid
 from dataclasses import asdict, dataclass, replace
 from itertools import batched
 
-from ..core.spec import Outputs, RunSpec
+from ..core.spec import Outputs, RobotSpec, RunSpec
 from ..ros.nodes import bag_writer, evaluator, policy, sim
 from ..ros.parameters import Value, as_yaml, to_parameters
-from ..ros.transport import NETWORK_VARIABLE
+from ..ros.transport import NETWORK_VARIABLE, take_free_domains
 from ..ros.workers import WorkerSpec
 from ..sim.benchmarks import adapter_for
 from .provenance import provenance
@@ -20,16 +20,29 @@ ALONE = "/sim"
 class NodeSpec:
     """One process of a plan."""
 
-    executable: str  # also the node's name
+    executable: str
     namespace: str
     parameters: dict[str, Value]
     lead: bool = False  # the run ends, with its exit code, when this node does
     forkable: bool = False  # it may start as a fork of the program, which has imported much of what it needs
+    domain_id: int | None = None  # its ROS domain; None is the caller's
+    number: int | None = None  # tells it from the same node in another domain
+
+    @property
+    def name(self) -> str:
+        """In the ROS graph."""
+        return self.executable if self.number is None else f"{self.executable}_{self.number}"
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that it must be given, beside the plan's."""
+        return {} if self.domain_id is None else {"ROS_DOMAIN_ID": str(self.domain_id)}
 
     def arguments(self) -> list[str]:
         """Its command line, after the executable."""
         pairs = [("-p", f"{name}:={as_yaml(value)}") for name, value in self.parameters.items()]
-        return ["--ros-args", "-r", f"__ns:={self.namespace}", *(word for pair in pairs for word in pair)]
+        names = ["-r", f"__ns:={self.namespace}", "-r", f"__node:={self.name}"]
+        return ["--ros-args", *names, *(word for pair in pairs for word in pair)]
 
 
 @dataclass(frozen=True)
@@ -44,11 +57,18 @@ class Plan:
         """The variables that each node must be given."""
         return {NETWORK_VARIABLE: json.dumps(self.network)}
 
+    def domains_note(self) -> str:
+        """Says in which ROS domains the sims are. Empty if in the caller's."""
+        domains = [str(node.domain_id) for node in self.nodes if node.executable == "sim" and node.environment]
+        if len(domains) > 1:
+            return f"The sims are in the ROS domains {', '.join(domains)}."
+        return "".join(f"The sim is in a ROS domain of its own: ROS_DOMAIN_ID={domain}" for domain in domains)
+
     def parameter_file(self) -> str:
         """What `ros2 run … --ros-args --params-file` takes."""
         lines = []
         for node in self.nodes:
-            lines += [f"{node.namespace.rstrip('/')}/{node.executable}:", "  ros__parameters:"]
+            lines += [f"{node.namespace.rstrip('/')}/{node.name}:", "  ros__parameters:"]
             lines += [f"    {name}: {as_yaml(value)}" for name, value in node.parameters.items()]
         return "\n".join(lines) + "\n"
 
@@ -56,10 +76,10 @@ class Plan:
 def plan_eval(run: RunSpec) -> Plan:
     """Sims with their agents, and an evaluator."""
     workers = worker_spec(run, recorders=("bag",) if run.outputs.full_bag else ())
-    config = evaluator.Config(replace(run, agents=()), workers, {"agent": run.agent.identity()}, provenance(run))
+    config = evaluator.Config(_for_lead(run), workers, {"agent": run.agent.identity()}, provenance(run))
     # Filming a served simulator needs a client, whose threads do not survive a fork.
     forkable = not (run.outputs.videos and run.benchmark.simulator.server)
-    lead = NodeSpec("evaluator", _root(run, workers.run_id), to_parameters(config), lead=True, forkable=forkable)
+    lead = _at_root(run, workers, NodeSpec("evaluator", "", to_parameters(config), lead=True, forkable=forkable))
     bag = _bag_writers(run, workers, f"{run.outputs.output_dir}/bag")
     return Plan([*worker_nodes(run, workers), *bag, lead], run.resources.network)
 
@@ -79,15 +99,19 @@ def plan_record(run: RunSpec) -> Plan:
         NodeSpec("recorder", name, to_parameters(replace(alone, run_id=workers.run_id, siblings=rest)), forkable=True)
         for name, rest in _by_process(run, workers)
     ]
-    config = director.Config(replace(run, agents=()), workers)
-    lead = NodeSpec("director", _root(run, workers.run_id), to_parameters(config), lead=True, forkable=True)
+    config = director.Config(_for_lead(run), workers)
+    lead = _at_root(run, workers, NodeSpec("director", "", to_parameters(config), lead=True, forkable=True))
     bag = _bag_writers(run, workers, str(outputs.dataset.bag_folder))
-    return Plan([*worker_nodes(run, workers, controls=True), *recorders, *bag, lead], resources.network)
+    return Plan(
+        [*worker_nodes(run, workers, controls=True), *_in_domains(workers, recorders), *bag, lead], resources.network
+    )
 
 
 def plan_sim(run: RunSpec) -> Plan:
     """A sim alone, for the user's own nodes."""
-    node = NodeSpec("sim", run.resources.namespace or ALONE, to_parameters(sim.Config(run)), lead=True)
+    (domain_id,) = _domains(run, 1) or (None,)
+    parameters = to_parameters(sim.Config(_in_domain(run, domain_id)))
+    node = NodeSpec("sim", run.resources.namespace or ALONE, parameters, lead=True, domain_id=domain_id)
     return Plan([node], run.resources.network)
 
 
@@ -95,9 +119,14 @@ def worker_spec(run: RunSpec, recorders: tuple[str, ...] = ()) -> WorkerSpec:
     """Namespaces for the sims of `run.resources.batches` batches, under a new run id."""
     run_id, count = uuid.uuid4().hex[:8], run.resources.batches * run.agent.rows
     root = _root(run, run_id)
-    sims = (root,) if count == 1 else tuple(f"{root.rstrip('/')}/sim_{i}" for i in range(count))
+    domains = _domains(run, count)
+    sims = (
+        (root,) * count
+        if count == 1 or len(domains) > 1
+        else tuple(f"{root.rstrip('/')}/sim_{i}" for i in range(count))
+    )
     helpers = ("agent", *recorders) if run.agent.has_node else recorders
-    return WorkerSpec(sims, run_id, helpers, run.resources.sim_timeout_s, run.agent.rows)
+    return WorkerSpec(sims, run_id, helpers, run.resources.sim_timeout_s, run.agent.rows, domains)
 
 
 def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> list[NodeSpec]:
@@ -116,11 +145,48 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
     )
     simulator = benchmark.simulator
     forkable = bool(simulator.sim) and not simulator.server and adapter_for(simulator.sim).imports_torch
-    nodes = [
-        NodeSpec("sim", name, to_parameters(replace(config, siblings=rest, number=number)), forkable=forkable)
-        for number, (name, rest) in enumerate(_by_process(run, workers))
+    nodes = []
+    for number, (name, rest) in enumerate(_by_process(run, workers)):
+        own = replace(config, siblings=rest, number=number)
+        if workers.domains:
+            own = replace(own, run=_in_domain(own.run, workers.domains[number]), agent_log=_agent_log(run, number))
+        nodes.append(NodeSpec("sim", name, to_parameters(own), forkable=forkable))
+    return nodes + _policy_nodes(run, workers) if agent.has_node else _in_domains(workers, nodes)
+
+
+def _domains(run: RunSpec, sims: int) -> tuple[int, ...]:
+    """One for each sim, or none if they are in the caller's."""
+    if run.robot.domain_id is not None:
+        return (run.robot.domain_id,)
+    return tuple(take_free_domains(sims)) if run.robot.needs_own_domain else ()
+
+
+def _in_domain(run: RunSpec, domain_id: int | None) -> RunSpec:
+    return replace(run, robot=replace(run.robot, domain_id=domain_id))
+
+
+def _in_domains(workers: WorkerSpec, nodes: list[NodeSpec]) -> list[NodeSpec]:
+    """Nodes of which each sim has one."""
+    if not workers.domains:
+        return nodes
+    return [
+        replace(node, domain_id=domain_id, number=number if len(nodes) > 1 else None)
+        for number, (node, domain_id) in enumerate(zip(nodes, workers.domains, strict=True))
     ]
-    return nodes + _policy_nodes(run, workers) if agent.has_node else nodes
+
+
+def _at_root(run: RunSpec, workers: WorkerSpec, node: NodeSpec) -> NodeSpec:
+    """A node of which the run has one. It stays out of the caller's domain if the sims do."""
+    return replace(node, namespace=_root(run, workers.run_id), domain_id=next(iter(workers.domains), None))
+
+
+def _for_lead(run: RunSpec) -> RunSpec:
+    return replace(run, agents=(), robot=RobotSpec())
+
+
+def _agent_log(run: RunSpec, number: int) -> str:
+    folder = run.outputs.output_dir or f"{run.outputs.dataset.folder}_logs"
+    return f"{folder}/agent_{number}.log"
 
 
 def _by_process(run: RunSpec, workers: WorkerSpec) -> list[tuple[str, tuple[str, ...]]]:
@@ -147,5 +213,5 @@ def _root(run: RunSpec, run_id: str) -> str:
 def _bag_writers(run: RunSpec, workers: WorkerSpec, folder: str) -> list[NodeSpec]:
     if not run.outputs.full_bag:
         return []
-    parameters = to_parameters(bag_writer.Config(folder, workers.sims, workers.run_id))
-    return [NodeSpec("bag_writer", _root(run, workers.run_id), parameters)]
+    parameters = to_parameters(bag_writer.Config(folder, workers.sims, workers.run_id, workers.domains))
+    return [_at_root(run, workers, NodeSpec("bag_writer", "", parameters))]

@@ -42,7 +42,12 @@ class Child:
         # A pipe, since a full disk may be the error. It is read once the node has ended, so a write must not wait.
         reading, writing = os.pipe2(os.O_NONBLOCK)
         self._error_in, self._error_out = io.FileIO(reading, "r"), io.FileIO(writing, "w")
-        self._environment = {**environment, PARENT_VARIABLE: str(os.getpid()), ERROR_VARIABLE: str(writing)}
+        self._environment = {
+            **environment,
+            **spec.environment,
+            PARENT_VARIABLE: str(os.getpid()),
+            ERROR_VARIABLE: str(writing),
+        }
         # Simulators and encoders print a lot. It is shown only if the node fails.
         self._log: IO[bytes] | None = tempfile.TemporaryFile() if quiet else None  # noqa: SIM115
         self.start()

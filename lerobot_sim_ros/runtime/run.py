@@ -46,6 +46,8 @@ def _here(planner: Callable[[RunSpec], Plan], run: RunSpec) -> int:
     if sims := sum(node.executable == "sim" for node in plan.nodes):
         workers = f" in {sims} workers" if sims > 1 else ""
         say(f"Starting {run.benchmark.simulator.type}{workers}{_batch_size(run)}")
+    if note := plan.domains_note():
+        say(note)
     gc.freeze()  # forked nodes then share these objects' pages, and do not sweep them
     try:
         return run_plan(plan, run.resources.verbose)

@@ -55,6 +55,11 @@ class Drawing:
         view = eye.frustum_near, eye.frustum_bottom, eye.frustum_top, eye.frustum_center, half_width
         return cls(pixels.copy(), position, forward, up, *view, bool(eye.orthographic))
 
+    def flips_to(self, image: Image) -> tuple[int, int] | None:
+        """The steps with which `pixels[::rows, ::columns]` is this image, if any are."""
+        flips = ((-1, 1), (-1, -1), (1, 1), (1, -1))
+        return next((x for x in flips if np.array_equal(self.pixels[:: x[0], :: x[1]], image)), None)
+
     def pinhole(self, rows: int, columns: int) -> Pinhole:
         """The camera of `pixels[::rows, ::columns]`."""
         height, width, _ = self.pixels.shape
@@ -71,7 +76,6 @@ class Drawing:
 def calibrate(image: Image, drawings: Sequence[Drawing]) -> Pinhole | None:
     """None if no drawing is this image: it was resized, cropped or not made by MuJoCo."""
     for drawing in reversed(drawings):
-        for rows, columns in ((-1, 1), (-1, -1), (1, 1), (1, -1)):
-            if not drawing.orthographic and np.array_equal(drawing.pixels[::rows, ::columns], image):
-                return drawing.pinhole(rows, columns)
+        if not drawing.orthographic and (flips := drawing.flips_to(image)):
+            return drawing.pinhole(*flips)
     return None

@@ -4,7 +4,7 @@ import math
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -45,6 +45,20 @@ class Timing:
     await_agent: bool = False  # the agent is the user's node: in real time, stay at step 0 until it first answers
 
 
+@dataclass(frozen=True)
+class Hooks:
+    """What the machine tells its owner, and asks of it."""
+
+    on_observation: Callable[[Observation, bool], None]  # also learns whether it is a repeat
+    on_episode: Callable[[Episode], None]
+    on_chunk: Callable[[Chunk], None] = lambda _: None
+    on_wait: Callable[[Observation], None] = lambda _: None  # real time: a period has passed at step 0, with this stamp
+    before_step: Callable[[], None] = lambda: None  # real time: the last moment to submit an action for a step
+    cameras_wanted: Callable[[int], Collection[str]] = lambda _: ()  # by viewers, for the step of this number
+    driver_counts_steps: Callable[[], bool] = lambda: False  # a run's agent sends commands that do not name their step
+    explain_wait: Callable[[], str] = lambda: ""  # why no action may have come
+
+
 class _Fatal(RunError):
     """Another try would end the same way, or would not be a fair one."""
 
@@ -68,6 +82,7 @@ class _Running:
     slowest_s: float = 0.0  # of the agent's answers
     ends_as: Outcome | None = None  # set once the last step is taken
     ends_at: float = 0.0
+    doubt: str = ""  # why another run of this episode might differ
 
 
 class EpisodeMachine:
@@ -77,24 +92,14 @@ class EpisodeMachine:
         self,
         simulator: Simulator,
         timing: Timing,
-        on_observation: Callable[[Observation, bool], None],
-        on_episode: Callable[[Episode], None],
-        watched: Callable[[], bool] = lambda: False,
-        on_chunk: Callable[[Chunk], None] = lambda _: None,
+        hooks: Hooks,
         clock: Callable[[], float] = time.monotonic,
         in_run: bool = False,
-        driver_counts_steps: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`on_observation` also learns whether it is a repeat. `watched` says whether a viewer wants images.
-
-        `in_run`: episodes are scored or recorded, and run again after an error unless it is fatal.
-        `driver_counts_steps` says whether such a run's agent sends commands that do not name their step.
-        """
-        self._in_run, self._driver_counts_steps = in_run, driver_counts_steps
+        """`in_run`: episodes are scored or recorded, and run again after an error unless it is fatal."""
+        self._in_run, self._hooks = in_run, hooks
         self._simulator, self._timing, self._clock = simulator, timing, clock
         self._description = simulator.description
-        self._on_observation, self._on_episode, self._watched = on_observation, on_episode, watched
-        self._on_chunk = on_chunk
         self._gate = RecorderGate()
         self._replies: dict[str, ResetReply] = {}
         self._run: _Running | None = None
@@ -174,6 +179,21 @@ class EpisodeMachine:
         """The agent is alive, but waits for other sims or serves them. Its time limit starts anew after `seconds`."""
         self._excused_until = self._clock() + seconds
 
+    def await_agent_anew(self) -> None:
+        """The user's node is starting or being reset, so this episode begins with its first answer."""
+        self._agent_heard = False
+
+    def hear_agent(self) -> None:
+        """In real time: the user's node has spoken, so the steps may begin."""
+        if self._run and self._timing.await_agent and not self._agent_heard:
+            self._run.log.stats.reset_s += self._clock() - self._run.asked_at
+            self._run.asked_at, self._agent_heard = self._clock(), True
+
+    def doubt(self, reason: str) -> None:
+        """Note in the running episode why it might not repeat."""
+        if self._run:
+            self._run.doubt = self._run.doubt or reason
+
     def hear(self, progress: Progress) -> None:
         """Take a recorder's report."""
         now = self.current
@@ -190,7 +210,7 @@ class EpisodeMachine:
             outcome, error = Outcome.ERROR, "No action arrived in the whole episode"
         run.log.stats.wall_s = self._clock() - run.began_at
         self.waiting_for = "a reset"
-        self._on_episode(run.log.episode(outcome, error))
+        self._hooks.on_episode(run.log.episode(outcome, error or (run.doubt if outcome.whole else "")))
         return True
 
     def halt(self, error: str) -> None:
@@ -222,7 +242,7 @@ class EpisodeMachine:
         self.stop(Outcome.ABORTED)
         episode_id, began_at = uuid.uuid4().hex, self._clock()
         self._gate.begin(episode_id, request.recorders, began_at)
-        images = request.images or self._gate.attached or self._watched()
+        images = request.images or self._gate.attached or bool(self._hooks.cameras_wanted(0))
         try:
             time_step = self._simulator.reset(key, images, request.previous_actions)
         except Exception as error:
@@ -269,7 +289,7 @@ class EpisodeMachine:
         run.agent_id, run.answered, run.question = chunk.agent_id, chunk.step, None
         run.wants_images = chunk.next_needs_images
         self._agent_heard = True
-        self._on_chunk(chunk)
+        self._hooks.on_chunk(chunk)
 
     def _advance(self, run: _Running, now: float) -> float:
         if run.ends_as:
@@ -282,10 +302,12 @@ class EpisodeMachine:
         if awaited is not None and now >= run.repeat_at:
             run.repeat_s = min(2 * run.repeat_s, LAST_REPEAT_S)
             run.repeat_at = now + run.repeat_s
-            self._on_observation(awaited, True)
+            self._hooks.on_observation(awaited, True)
         runs_free = self._timing.realtime and (self._agent_heard or not self._timing.await_agent)
         if recorder or (run.question is not None and not runs_free):
             self.waiting_for = f"the recorder '{recorder}'" if recorder else f"an action for step {run.log.step}"
+            if self._timing.realtime and not runs_free:
+                return self._let_time_pass(run, now)
             run.next_step_at = max(run.next_step_at, now)
             return FIRST_REPEAT_S / 10
         self.waiting_for = ""
@@ -293,17 +315,33 @@ class EpisodeMachine:
             if now < run.next_step_at:
                 return run.next_step_at - now
             run.next_step_at = max(run.next_step_at + self._period, now - CATCH_UP_S)
-        self._step(run)
+            self._hooks.before_step()
+        if self._run is run:  # the last moment's action may have ended the episode
+            self._step(run)
         return 0.0
+
+    def _let_time_pass(self, run: _Running, now: float) -> float:
+        """The world waits at step 0 for the user's node, whose timers need sim time to go on."""
+        assert run.latest is not None
+        if now >= run.next_step_at:
+            run.next_step_at = now + self._period
+            run.latest = replace(run.latest, stamp_ns=self._next_stamp_ns())
+            self._hooks.on_wait(run.latest)
+        return min(run.next_step_at - now, FIRST_REPEAT_S / 10)
+
+    def _next_stamp_ns(self) -> int:
+        self._ticks += 1
+        return round(self._ticks * 1e9 / self._description.fps)
 
     def _timeout(self, run: _Running) -> RunError:
         assert run.question is not None
         problem = f"No action for step {run.question.step} within {self._timing.timeout_s:g} s (--timeout_s)"
         if dropped := run.log.stats.dropped_actions:
             problem += f"; {dropped} were dropped for naming another episode, step or stamp"
-        if self._driver_counts_steps():
-            return _Fatal(f"{problem}. The node's commands name no step, so a late one would be taken for the next.")
-        return RunError(problem)
+        if self._hooks.driver_counts_steps():
+            late = "The node's commands name no step, so a late one would be taken for the next."
+            return _Fatal(f"{problem}. {late}{self._hooks.explain_wait()}")
+        return RunError(problem + self._hooks.explain_wait())
 
     def _end_when_due(self, run: _Running, outcome: Outcome, now: float) -> float:
         if now < run.ends_at:
@@ -324,9 +362,10 @@ class EpisodeMachine:
         due = not run.queue and run.question is None
         is_last = capped or log.step + 1 == self._simulator.step_limit
         is_seen = due and run.wants_images and not (is_last and self.has_own_agent)
+        only = None if is_seen or self._gate.attached else self._hooks.cameras_wanted(log.step + 1)
         started = self._clock()
         try:
-            time_step = self._simulator.step(action, is_seen or self._gate.attached or self._watched())
+            time_step = self._simulator.step(action, only is None or bool(only), only)
         except Exception as error:
             broken = self._broken(f"step {log.step}", error)
             # The actions may be the cause. An agent that does not repeat itself would get a second chance.
@@ -337,19 +376,17 @@ class EpisodeMachine:
         if log.time_step.done:
             run.ends_as = _outcome(time_step)
             # A node that was a step behind still has an answer on its way. Only its silence shows that it was not.
-            if self._driver_counts_steps():
+            if self._hooks.driver_counts_steps():
                 run.ends_at = self._clock() + SURPLUS_WAIT_S + 2 * run.slowest_s
             self._end_when_due(run, run.ends_as, self._clock())
 
     def _announce(self, run: _Running, action: Floats, due: bool) -> None:
         log = run.log
-        self._ticks += 1
-        stamp_ns = round(self._ticks * 1e9 / self._description.fps)
-        run.latest = Observation(log.episode_id, log.key, log.step, log.time_step, action, due, stamp_ns)
+        run.latest = Observation(log.episode_id, log.key, log.step, log.time_step, action, due, self._next_stamp_ns())
         if due:
             run.question, run.asked_at = run.latest, self._clock()
             run.repeat_s, run.repeat_at = FIRST_REPEAT_S, run.asked_at + FIRST_REPEAT_S
-        self._on_observation(run.latest, False)
+        self._hooks.on_observation(run.latest, False)
 
     def _broken(self, during: str, error: Exception) -> RunError:
         with suppress(Exception):

@@ -1,4 +1,4 @@
-"""Watches MuJoCo's stepping, for how much time an env's step really takes and whether it blew up."""
+"""Watches MuJoCo's stepping: which world an env has, how much time its step really takes, and whether it blew up."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ class StepReport:
 
     seconds: float = 0.0  # of sim time
     blow_up: str = ""
+    world: tuple[MjModel, MjData] | None = None  # the last one that was stepped or computed, in any case
 
 
 @dataclass
@@ -40,16 +41,20 @@ class PhysicsWatch:
         self._worlds: dict[int, _World] | None = None
         self._warnings = [int(getattr(mujoco.mjtWarning, name)) for name in BLOW_UPS]
         self._step, self._second_half = mujoco.mj_step, mujoco.mj_step2
-        mujoco.mj_step, mujoco.mj_step2 = self._on_step, self._on_second_half
+        self._forward = mujoco.mj_forward
+        self._report = StepReport()
+        mujoco.mj_step, mujoco.mj_step2, mujoco.mj_forward = self._on_step, self._on_second_half, self._on_forward
 
     @contextmanager
     def watching(self) -> Iterator[StepReport]:
         """The report is filled when the block ends."""
-        report, self._worlds = StepReport(), {}
+        self._report = report = StepReport()
+        self._worlds = {}
         try:
             yield report
         finally:
             worlds, self._worlds = list(self._worlds.values()), None
+            self._report = StepReport()
         if len(worlds) == 1:
             (world,) = worlds
             counts = zip(BLOW_UPS, world.warnings, self._count_warnings(world.data), strict=True)
@@ -64,8 +69,14 @@ class PhysicsWatch:
         self._note(m, d, 1)
         self._second_half(m, d)
 
+    def _on_forward(self, m: MjModel, d: MjData) -> None:
+        if self._worlds is not None:
+            self._report.world = m, d
+        self._forward(m, d)
+
     def _note(self, model: MjModel, data: MjData, steps: int) -> None:
         if self._worlds is not None:
+            self._report.world = model, data
             if id(data) not in self._worlds:
                 self._worlds[id(data)] = _World(data, self._count_warnings(data))
             self._worlds[id(data)].seconds += steps * model.opt.timestep

@@ -21,12 +21,15 @@ from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats,
 from ..core.spec import Benchmark
 from .benchmarks import adapter_for
 from .calibration import Drawing, Pinhole, calibrate
+from .camera_order import CameraOrder, require_drawn
 from .graphics import require_gl
 from .physics import StepReport, fps_problem, physics_watch, raised_blow_up
 from .rendering import RenderGate, render_gate
+from .robot.scene import Scene
 
-if TYPE_CHECKING:  # the 'remote' extra
+if TYPE_CHECKING:  # of extras
     from lerobot.env_server import EnvClient, RemoteVectorEnv
+    from mujoco import MjData, MjModel
 
 type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # of one env
 
@@ -41,6 +44,9 @@ class LerobotSimulator(ABC):
         self.adapter = adapter_for(benchmark.sim)
         self._privileged = privileged
         self._drawings: list[Drawing] = []
+        self._camera_order = CameraOrder()
+        self._world: tuple[MjModel, MjData] | None = None
+        self._scene: Scene | None = None
         self._history: tuple[EpisodeKey, bytearray] | None = None  # the env's last episode and its actions
         self._first: EnvDescriptor | None = None
         self._latest = TimeStep({})
@@ -68,7 +74,7 @@ class LerobotSimulator(ABC):
     @abstractmethod
     def _bounds(self) -> gymnasium.spaces.Box: ...
 
-    def _rendering(self, images: bool) -> AbstractContextManager[None]:
+    def _rendering(self, images: bool, skipped: Collection[int] = ()) -> AbstractContextManager[None]:
         return nullcontext()
 
     def _watching(self) -> AbstractContextManager[StepReport]:
@@ -77,6 +83,11 @@ class LerobotSimulator(ABC):
     def _before_reset(self, key: EpisodeKey) -> None:
         return
 
+    @property
+    def is_local_mujoco(self) -> bool:
+        """Whether its drawing and its physics can be watched."""
+        return False
+
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
         """Start the key's episode, building its task if another was built. See `Simulator`."""
         if images and self.description.is_chained(key.task):
@@ -84,16 +95,20 @@ class LerobotSimulator(ABC):
         if self._env is None or (self.env.task_group, self.env.task_id) != key.task:
             self.close()
             self._env = self._open(*key.task)
-        with self._rendering(images):
+        self._world = self._scene = None
+        with self._rendering(images), self._watching() as report:
             self._before_reset(key)
             self.env.reset(seed=[key.seed])
+        self._world = report.world
         self._history, self._latest = (key, bytearray()), self._time_step(images)
         return self._latest
 
-    def step(self, action: Floats, images: bool) -> TimeStep:
-        """Apply one action, of shape (width,). A blow-up of the physics is returned, not raised."""
+    def step(self, action: Floats, images: bool, only: Collection[str] | None = None) -> TimeStep:
+        """Apply one action, of shape (width,). A blow-up of the physics is returned, not raised. See `Simulator`."""
+        is_choosy = bool(self.is_local_mujoco and only and len(only) < len(self.description.cameras))
+        skipped = self._camera_order.to_skip(only or ()) if is_choosy and self.adapter.skips_rendering() else {}
         try:
-            with self._rendering(images), self._watching() as report:
+            with self._rendering(images, skipped.values()), self._watching() as report:
                 self.env.step(action[None].copy())  # an env may clip its action in place
         except Exception as error:
             if not (blow_up := raised_blow_up(error)):
@@ -102,7 +117,11 @@ class LerobotSimulator(ABC):
             return replace(self._latest, reward=0.0, terminated=True, is_success=False, blow_up=blow_up)
         if self._history:
             self._history[1].extend(action.tobytes())
-        self.step_seconds, self._latest = report.seconds, self._time_step(images)
+        self.step_seconds, self._latest = report.seconds, self._time_step(images, skipped)
+        if skipped:
+            require_drawn(self._latest.images, self._drawings)
+        elif is_choosy:
+            self._camera_order.learn(self._latest.images, self._drawings)
         return replace(self._latest, is_success=False, blow_up=report.blow_up) if report.blow_up else self._latest
 
     def verify_fps(self, allowed: Collection[str]) -> None:
@@ -144,13 +163,21 @@ class LerobotSimulator(ABC):
         """The camera of an image of the latest step, where the simulator has one."""
         return calibrate(image, self._drawings)
 
+    def scene(self) -> Scene | None:
+        """The running episode's MuJoCo world, where it is in this process."""
+        if self._scene is None and self._world:
+            self._scene = Scene(*self._world, self.adapter.visible_groups)
+        return self._scene
+
     def close(self) -> None:
         """Release the task. The next reset builds it anew."""
+        self._world = self._scene = None
+        self._camera_order = CameraOrder()
         env, self._env, self._history = self._env, None, None
         if env is not None:
             env.close()
 
-    def _time_step(self, images: bool) -> TimeStep:
+    def _time_step(self, images: bool, skipped: Collection[str] = ()) -> TimeStep:
         result = self.env.latest
         vectors, pictures = {}, {}
         for feature in self.description.features:
@@ -161,7 +188,7 @@ class LerobotSimulator(ABC):
                 )
             if not feature.is_image:
                 vectors[feature.name] = value.astype(np.float32).ravel()
-            elif images:
+            elif images and feature.name not in skipped:
                 pictures[feature.name] = value
         if self._privileged:
             vectors[PRIVILEGED] = self.adapter.privileged_state()
@@ -245,17 +272,22 @@ class LocalSimulator(LerobotSimulator):
     def _bounds(self) -> gymnasium.spaces.Box:
         return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
 
-    def _rendering(self, images: bool) -> AbstractContextManager[None]:
+    def _rendering(self, images: bool, skipped: Collection[int] = ()) -> AbstractContextManager[None]:
         self._drawings = []
         if self._render_gate is None:
             return nullcontext()
-        return self._render_gate.rendering(images or not self.adapter.skips_rendering(), self._drawings)
+        return self._render_gate.rendering(images or not self.adapter.skips_rendering(), self._drawings, skipped)
 
     def _watching(self) -> AbstractContextManager[StepReport]:
         return physics_watch().watching() if self._render_gate else super()._watching()
 
     def _before_reset(self, key: EpisodeKey) -> None:
         self.adapter.before_reset(key, self._render_gate)
+
+    @property
+    @override
+    def is_local_mujoco(self) -> bool:
+        return self._render_gate is not None
 
 
 class ServedSimulator(LerobotSimulator):

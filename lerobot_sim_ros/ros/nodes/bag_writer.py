@@ -22,6 +22,7 @@ class Config:
     folder: str
     sims: tuple[str, ...] = ()  # namespaces; none means the node's own
     run_id: str = ""
+    domains: tuple[int, ...] = ()  # the ROS domain of each sim, where each has its own
 
 
 class LazyBag:
@@ -110,7 +111,8 @@ def run(node: RosNode, config: Config) -> int:
         bag = stack.enter_context(closing(LazyBag(Path(config.folder))))
         for number, namespace in enumerate(config.sims or [node.namespace]):
             prefix = f"/sim_{number}" if number else "/sim"
-            stack.enter_context(closing(SimCopier(node, namespace, prefix, config.run_id, bag)))
+            beside = node.in_domain(config.domains[number]) if config.domains else node
+            stack.enter_context(closing(SimCopier(beside, namespace, prefix, config.run_id, bag)))
         while node.running:
             node.spin(0.1)
         for _ in range(64):  # actions that were sent, but not yet taken

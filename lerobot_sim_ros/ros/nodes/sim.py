@@ -2,29 +2,26 @@
 
 import gc
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import ClassVar
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
 from ... import msg
-from ...core.files import shipped
-from ...core.records import EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
+from ...core.errors import UsageError
+from ...core.records import Episode, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...core.settings import Json
 from ...core.spec import RunSpec
-from ...sim.machine import EpisodeMachine, Timing
+from ...sim.machine import EpisodeMachine, Hooks, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
 from .. import convert
+from ..heartbeat import Heartbeat
 from ..node import (
     ACCEPTED,
-    ACTION,
     DESCRIPTION,
     EPISODE,
     FIRST_HEARTBEAT_S,
@@ -35,12 +32,10 @@ from ..node import (
     STATUS,
     Every,
     RosNode,
-    Topic,
 )
 from ..parameters import missing_parameter
-from ..robot.commands import StandardCommands
-from ..robot.topics import StandardTopics
-from ..transport import claim_namespace, second_sim
+from ..robot.robot_side import RobotSide
+from ..transport import claim_namespace, current_domain, second_sim
 
 DEAF_S = 0.02  # the longest that a chunk runs without looking at its messages
 HOUSEKEEPING_S = 0.25
@@ -75,6 +70,7 @@ class Config:
     batch_size: int = 1  # the agent's
     siblings: tuple[str, ...] = ()  # the namespaces of further sims in this process
     number: int = 0  # among the run's sim processes, which take the machine's GPUs in turn
+    agent_log: str = "agent.log"  # where the output of the run's agent command goes
 
 
 class SimNode:
@@ -88,36 +84,32 @@ class SimNode:
         self._description = replace(
             simulator.description, instance_id=node.instance_id, run_id=config.run_id, mode=mode, settings=settings
         )
-        self._observations, self._status = node.publisher(OBSERVATION), node.publisher(STATUS)
-        episodes = node.publisher(EPISODE)
+        self._observations, self._episodes = node.publisher(OBSERVATION), node.publisher(EPISODE)
         accepted = node.publisher(ACCEPTED) if config.echo_actions else None
-        self._standard = StandardTopics(node, self._description, simulator.calibrate)
-        timeout_s = config.run.resources.timeout_s * config.batch_size
-        self._machine = machine = EpisodeMachine(
-            simulator,
-            Timing(benchmark.realtime, benchmark.speed, timeout_s, config.await_agent),
-            self._publish,
-            lambda episode: episodes.publish(convert.episode_message(episode)),
-            self._standard.images_wanted,
+        hooks = Hooks(
+            self._on_observation,
+            self._on_episode,
             on_chunk=(lambda chunk: accepted.publish(convert.chunk_message(chunk))) if accepted else lambda _: None,
-            in_run=bool(config.run_id),
-            driver_counts_steps=lambda: self._commands.must_keep_count(),
+            on_wait=lambda observation: self._robot.pacing.on_wait(observation),
+            before_step=lambda: self._robot.pacing.before_step(),
+            cameras_wanted=lambda step: self._robot.pacing.cameras_wanted(step),
+            driver_counts_steps=lambda: self._robot.pacing.counts_commands(),
+            explain_wait=lambda: "".join(f"\n  {line}" for line in self._robot.findings(with_log=False)),
         )
+        timing = Timing(
+            benchmark.realtime, benchmark.speed, config.run.resources.timeout_s * config.batch_size, config.await_agent
+        )
+        self._machine = machine = EpisodeMachine(simulator, timing, hooks, in_run=bool(config.run_id))
         if config.shared_agent:  # before the actions, since each note is sent before its answer
             node.subscribe(QUEUED, lambda note: machine.discount(note.episode_id, note.step, note.waited_ms))
-        node.subscribe(ACTION, self._on_action)
+        self._robot: RobotSide = RobotSide(node, config.run, simulator, self._description, machine, config.agent_log)
+        self._heartbeat = Heartbeat(node, self._description, machine, self._robot)
         node.subscribe(PROGRESS, lambda message: machine.hear(convert.progress_record(message)))
         node.subscribe(STATUS, self._on_status)
-        joy_map = Path(benchmark.joy_map) if benchmark.joy_map else shipped("config/joy.yaml")
-        self._commands: StandardCommands = StandardCommands(
-            node, machine, self._description, joy_map, in_run=bool(config.run_id)
-        )
         node.rclpy_node.create_service(ResetEpisode, "reset", self._on_reset)
         if config.controls:
             for name, outcome in CONTROLS.items():
                 node.rclpy_node.create_service(Trigger, name, partial(self._on_control, outcome))
-        self._diagnostics = node.publisher(Topic("/diagnostics", DiagnosticArray))
-        self._clock = None if config.run_id else node.publisher(Topic("/clock", Clock))
         if not config.run_id:
             node.rclpy_node.create_service(Trigger, "next_episode", self._on_next_episode)
         self._keys = (
@@ -126,70 +118,38 @@ class SimNode:
             for task in self._description.tasks
         )
         self._redo: EpisodeKey | None = None
-        self._clock_readers = 0
-        self._steps, self._stamp_ns, self._stepped_at = 0, 0, time.monotonic()
-        self._counted = 0, time.monotonic()
-        self._housekeeping, self._heartbeat = Every(HOUSEKEEPING_S), Every(HEARTBEAT_S - 0.05, FIRST_HEARTBEAT_S)
+        self._housekeeping, self._beat = Every(HOUSEKEEPING_S), Every(HEARTBEAT_S - 0.05, FIRST_HEARTBEAT_S)
         node.publisher(DESCRIPTION).publish(convert.description_message(self._description))
 
     def tick(self) -> float:
         """Take a step if one is due. Returns the seconds for which nothing is to do."""
         if self._housekeeping():
-            if self._heartbeat():
-                self._report()
-            if now := self._machine.current:
-                self._standard.greet_newcomers(now, self._commands.step_counters)
-        return self._machine.tick()
+            self._robot.look_around()
+            if self._beat():
+                self._heartbeat.beat()
+        return min(self._robot.tick(), self._machine.tick())
 
     def stop(self) -> None:
         """Abort the running episode, if there is one."""
         self._machine.stop(Outcome.ABORTED)
 
-    def _publish(self, observation: Observation, repeat: bool) -> None:
+    def close(self) -> None:
+        """End what it has started."""
+        self._robot.close()
+
+    def _on_observation(self, observation: Observation, repeat: bool) -> None:
         if not repeat:
-            self._commands.expect_answer(observation)
+            self._heartbeat.on_step(observation.stamp_ns)
+            self._robot.on_step(observation)
         if observation.action_due or observation.time_step.done or self._has_audience():
             self._observations.publish(convert.observation_message(observation))
-        if repeat:
-            return
-        self._steps, self._stamp_ns, self._stepped_at = self._steps + 1, observation.stamp_ns, time.monotonic()
-        if self._clock:
-            self._clock.publish(Clock(clock=convert.stamp(observation.stamp_ns)))
-        if observation.action_due or not self._commands.counts_steps:
-            self._standard.publish(observation)
+
+    def _on_episode(self, episode: Episode) -> None:
+        self._episodes.publish(convert.episode_message(episode))
+        self._robot.on_end(episode)
 
     def _has_audience(self) -> bool:
         return not self._machine.has_own_agent or self._observations.get_subscription_count() > 1
-
-    def _report(self) -> None:
-        now, (steps, then) = time.monotonic(), self._counted
-        self._counted = self._steps, now
-        waiting_for = self._machine.waiting_for if now - self._stepped_at > HEARTBEAT_S else ""
-        self._status.publish(self._node.status("sim", waiting_for=waiting_for))
-        if self._clock:
-            known, self._clock_readers = self._clock_readers, self._clock.get_subscription_count()
-            if self._clock_readers > known:
-                self._clock.publish(Clock(clock=convert.stamp(self._stamp_ns)))
-        if self._diagnostics.get_subscription_count():
-            values = {
-                "steps_per_second": f"{(self._steps - steps) / (now - then):.1f}",
-                "waiting_for": waiting_for,
-                "waited_s": f"{now - self._stepped_at:.1f}",
-                "dropped_actions": str(self._machine.dropped_actions),
-            }
-            status = DiagnosticStatus(
-                name=self._node.rclpy_node.get_fully_qualified_name(),
-                hardware_id=self._description.robot_type,
-                message=f"waiting for {waiting_for}" if waiting_for else "running",
-                values=[KeyValue(key=key, value=value) for key, value in values.items()],
-            )
-            message = DiagnosticArray(status=[status])
-            message.header.stamp = convert.stamp(self._stamp_ns)
-            self._diagnostics.publish(message)
-
-    def _on_action(self, message: msg.ActionChunk) -> None:
-        self._commands.forget_driver()
-        self._machine.submit(convert.chunk_record(message))
 
     def _on_status(self, message: msg.Status) -> None:
         if message.role == "agent" and self._config.shared_agent:
@@ -233,6 +193,10 @@ def run(node: RosNode, config: Config) -> int:
     benchmark = config.run.benchmark
     if not benchmark.simulator.sim:
         raise missing_parameter("benchmark.sim")
+    if config.run.robot.domain_id not in (None, current_domain()):
+        raise UsageError(
+            f"This sim is meant for a ROS domain of its own: set ROS_DOMAIN_ID={config.run.robot.domain_id}."
+        )
     with ExitStack() as stack:
         sims = []
         for each in (node, *map(node.sibling, config.siblings)):
@@ -240,7 +204,7 @@ def run(node: RosNode, config: Config) -> int:
             simulator = open_simulator(benchmark.simulator, benchmark.privileged, config.batch_size, config.number)
             stack.callback(simulator.close)  # or EGL prints tracebacks at exit
             simulator.verify_fps(config.run.allowed)
-            sims.append(SimNode(each, config, simulator))
+            sims.append(stack.enter_context(closing(SimNode(each, config, simulator))))
         if not config.run_id:
             name, where = benchmark.simulator.type, node.namespace
             print(f"{name} is up in {where}. {where}/next_episode starts an episode.", flush=True)

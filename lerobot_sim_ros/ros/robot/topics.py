@@ -1,83 +1,111 @@
-"""A step as the topics of an ordinary robot. They follow the description's names and cost nothing unsubscribed."""
+"""A step as the topics of an ordinary robot. They follow the robot's names and cost nothing unsubscribed."""
 
+from __future__ import annotations
+
+import json
 import re
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
-import numpy as np
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
+from geometry_msgs.msg import PoseStamped
 from rclpy.publisher import Publisher
-from rclpy.topic_endpoint_info import TopicEndpointInfo
+from rclpy.qos import ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, JointState
 from sensor_msgs.msg import Image as ImageMessage
-from std_msgs.msg import Float64MultiArray, Header, MultiArrayDimension, String
+from std_msgs.msg import Float64MultiArray, String
 
-from ...core.conventions import EEF_POSITION, EEF_ROTATION, JOINT_SUFFIX, camera_name
+from ...core.conventions import camera_name
 from ...core.messages import Message
-from ...core.records import STATE, Description, Image, Observation
+from ...core.records import Image, Observation
 from ...sim.calibration import Pinhole
-from ..convert import image_message, optical_frame, stamp
+from ...sim.robot.model import Robot
 from ..node import RosNode, Topic, latched
+from . import graph
+from .frames import Frames
+from .sensors import Sensors
 
-WORLD = "world"
-JPEG_QUALITY = 95
+if TYPE_CHECKING:  # only a MuJoCo benchmark needs its message types
+    from .scene import SceneTopics
+
 SETTLE_S = 0.3  # a new node's other endpoints, such as the one that answers, match within this time
+SAFE_FRAME_BYTES = 7 * 2**20  # of one step: what our shared-memory segment holds beside other messages
 
 
 @dataclass
 class _Outlet:
     publisher: Publisher
     build: Callable[[Observation], Message]
-    needs_images: bool
+    camera: str  # the key of the image that it needs; empty if none
     served: int = 0  # subscribers when the present step was published
     readers: set[bytes] = field(default_factory=set)  # their participants
     grew_at: float | None = None
 
 
 class StandardTopics:
-    """Cameras, state, joints, the end effector's pose and the task. `calibrate` finds an image's camera."""
+    """Cameras, state, joints, the end effector's pose and the task. `robot` must be at the step that is published."""
 
-    def __init__(self, node: RosNode, description: Description, calibrate: Callable[[Image], Pinhole | None]):
-        self._calibrate, self._names = calibrate, description.state_names
-        self._node = node
-        self._outlets: list[_Outlet] = []
-        for camera in description.cameras:
-            topic = re.sub(r"^(?=\d)", "camera_", re.sub(r"\W+", "_", camera_name(camera.name), flags=re.ASCII))
-            for name, kind, build in (
-                ("image_raw", ImageMessage, self._image),
-                ("image_raw/compressed", CompressedImage, self._compressed),
-                ("camera_info", CameraInfo, self._camera_info),
-                ("pose", PoseStamped, self._camera_pose),
-            ):
-                self._add(f"{topic}/{name}", kind, partial(build, camera.name), needs_images=True)
-        if self._names:
-            self._add("state", Float64MultiArray, self._state)
-        if any(name.endswith(JOINT_SUFFIX) for name in self._names):
-            self._add("joint_states", JointState, self._joint_states)
-        if set(EEF_POSITION) <= set(self._names):
-            self._add("eef_pose", PoseStamped, self._eef_pose)
+    def __init__(
+        self,
+        node: RosNode,
+        robot: Robot,
+        calibrate: Callable[[Image], Pinhole | None],
+        scene: SceneTopics | None = None,
+    ) -> None:
+        """`calibrate` finds an image's camera."""
+        self._node, self._robot, self._scene = node, robot, scene
+        self._outlets: dict[str, _Outlet] = {}
+        profile, sensors = robot.profile, Sensors(robot, calibrate, Frames(node.namespace if robot.has_profile else ""))
+        self._add_cameras(sensors)  # first, so that a node which acts on a state has the images by then
+        if robot.description.state_names:
+            self._add("state", Float64MultiArray, sensors.state)
+        if sensors.joints:
+            self._add(profile.joint_states or "joint_states", JointState, sensors.joint_states)
+        if robot.has_hand:
+            self._add(profile.eef_pose or "eef_pose", PoseStamped, sensors.eef_pose)
         self._task_publisher, self._task = node.publisher(Topic("task", String, latched())), ""
+        self._starts = node.publisher(Topic(profile.episode_start or "episode_start", String, latched()))
 
-    def images_wanted(self) -> bool:
-        """Whether anyone subscribes to a topic for which frames must be drawn."""
-        return any(outlet.needs_images and outlet.publisher.get_subscription_count() for outlet in self._outlets)
+    @property
+    def names(self) -> list[str]:
+        """Of the sensors' topics."""
+        return list(self._outlets)
 
-    def publish(self, observation: Observation) -> None:
-        """Send one step on each topic that has a subscriber."""
+    def readers(self) -> list[graph.Endpoint]:
+        """Of any sensor."""
+        return graph.subscribers(self._node, self._outlets)
+
+    def cameras_wanted(self) -> set[str]:
+        """Those whose frames someone needs."""
+        wanted = {x.camera for x in self._outlets.values() if x.camera and x.publisher.get_subscription_count()}
+        return wanted | self._scene.cameras_wanted() if self._scene else wanted
+
+    def announce(self, observation: Observation) -> None:
+        """Call for each new step: it publishes the start of an episode, and a new task."""
         if observation.time_step.task != self._task:
             self._task = observation.time_step.task
             self._task_publisher.publish(String(data=self._task))
-        for outlet in self._outlets:
-            self._send(outlet, observation)
+        if observation.step == 0:
+            content = {"episode_id": observation.episode_id, **asdict(observation.key), "task": self._task}
+            self._starts.publish(String(data=json.dumps(content)))
+
+    def publish(self, observation: Observation, cameras: Collection[str] | None = None) -> None:
+        """Send one step on each topic that has a subscriber. Of the cameras, only these if any are named."""
+        if self._scene:
+            self._scene.publish(observation)
+        for outlet in self._outlets.values():
+            if cameras is None or not outlet.camera or outlet.camera in cameras:
+                self._send(outlet, observation)
 
     def greet_newcomers(self, observation: Observation, counting_steps: Callable[[], set[bytes]]) -> None:
         """Publish the present step again where a subscriber has appeared since.
 
         Not if one of the `counting_steps` participants has had it: that one would answer it a second time.
         """
-        for outlet in self._outlets:
+        for outlet in self._outlets.values():
             count = outlet.publisher.get_subscription_count()
             if count <= outlet.served:
                 outlet.served, outlet.grew_at = count, None
@@ -86,81 +114,48 @@ class StandardTopics:
             elif time.monotonic() - outlet.grew_at >= SETTLE_S and not outlet.readers & counting_steps():
                 self._send(outlet, observation)
 
-    def _add(self, topic: str, kind: type, build: Callable[[Observation], Message], needs_images: bool = False) -> None:
-        self._outlets.append(_Outlet(self._node.publisher(Topic(topic, kind)), build, needs_images))
+    def may_lose_frames(self, participants: Collection[bytes]) -> str:
+        """Why a best-effort subscriber among these might miss an image. Empty if shared memory carries them all."""
+        sizes = {camera.name: camera.shape[0] * camera.shape[1] * 3 for camera in self._robot.description.cameras}
+        cameras = {name: outlet for name, outlet in self._outlets.items() if outlet.camera}
+        raw = [x for x in cameras.values() if x.publisher.msg_type is ImageMessage]
+        sent = sum(sizes[outlet.camera] for outlet in raw if outlet.publisher.get_subscription_count())
+        for reader in graph.subscribers(self._node, cameras):
+            is_unsure = reader.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+            if is_unsure and graph.participants([reader]) <= set(participants):
+                if not graph.shares_memory(self._node, reader):
+                    return "the node took its images best-effort, and not through shared memory"
+                if sent > SAFE_FRAME_BYTES:
+                    return "the node took its images best-effort, and they were more than shared memory holds"
+        return ""
+
+    def _add_cameras(self, sensors: Sensors) -> None:
+        cameras = self._robot.cameras
+        # camera_info lies beside its image. Where two cameras' images lie side by side, it would be neither's.
+        folders = Counter(folder for camera in cameras.values() for folder in set(map(_folder, camera.topics)))
+        for key, camera in cameras.items():
+            ours = re.sub(r"^(?=\d)", "camera_", re.sub(r"\W+", "_", camera_name(key), flags=re.ASCII))
+            for topic in (*camera.topics, f"{ours}/image_raw"):
+                self._add(topic, ImageMessage, partial(sensors.image, key), key)
+                self._add(f"{topic}/compressed", CompressedImage, partial(sensors.compressed, key), key)
+                if folders[_folder(topic)] <= 1:
+                    self._add(f"{_folder(topic)}/camera_info", CameraInfo, partial(sensors.camera_info, key), key)
+            self._add(f"{ours}/pose", PoseStamped, partial(sensors.camera_pose, key), key)
+
+    def _add(self, topic: str, kind: type, build: Callable[[Observation], Message], camera: str = "") -> None:
+        name = self._node.rclpy_node.resolve_topic_name(topic)
+        if name not in self._outlets or self._outlets[name].publisher.msg_type is not kind:
+            self._outlets[name] = _Outlet(self._node.publisher(Topic(topic, kind)), build, camera)
 
     def _send(self, outlet: _Outlet, observation: Observation) -> None:
         count = outlet.publisher.get_subscription_count()
         if count != outlet.served:
-            outlet.readers = participants(
-                self._node.rclpy_node.get_subscriptions_info_by_topic(outlet.publisher.topic_name)
-            )
+            outlet.readers = graph.participants(graph.subscribers(self._node, [outlet.publisher.topic_name]))
         outlet.served, outlet.grew_at = count, None
-        if (
-            count
-            and (observation.time_step.images or not outlet.needs_images)
-            and (message := outlet.build(observation))
-        ):
+        is_drawn = not outlet.camera or outlet.camera in observation.time_step.images
+        if count and is_drawn and (message := outlet.build(observation)):
             outlet.publisher.publish(message)
 
-    def _image(self, key: str, observation: Observation) -> ImageMessage:
-        return image_message(key, observation.time_step.images[key], observation.stamp_ns)
 
-    def _compressed(self, key: str, observation: Observation) -> CompressedImage:
-        import cv2
-
-        pixels = cv2.cvtColor(observation.time_step.images[key], cv2.COLOR_RGB2BGR)
-        message = CompressedImage(header=_header(observation, optical_frame(key)), format="rgb8; jpeg compressed bgr8")
-        message.data.frombytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes())
-        return message
-
-    def _camera_info(self, key: str, observation: Observation) -> CameraInfo:
-        image = observation.time_step.images[key]
-        info = CameraInfo(header=_header(observation, optical_frame(key)), height=len(image), width=image.shape[1])
-        if pinhole := self._calibrate(image):  # otherwise all zeros, which is ROS for "not calibrated"
-            info.distortion_model, info.d = "plumb_bob", [0.0] * 5
-            info.k, info.r = pinhole.intrinsics.ravel(), np.eye(3).ravel()
-            info.p = np.column_stack([pinhole.intrinsics, np.zeros(3)]).ravel()
-        return info
-
-    def _camera_pose(self, key: str, observation: Observation) -> PoseStamped | None:
-        from scipy.spatial.transform import Rotation
-
-        pinhole = self._calibrate(observation.time_step.images[key])
-        return pinhole and _pose(observation, pinhole.position, Rotation.from_matrix(pinhole.rotation).as_quat())
-
-    def _values(self, observation: Observation) -> dict[str, float]:
-        return dict(zip(self._names, observation.time_step.vectors[STATE].tolist(), strict=True))
-
-    def _state(self, observation: Observation) -> Float64MultiArray:
-        message = Float64MultiArray(data=observation.time_step.vectors[STATE].tolist())
-        size = len(self._names)
-        message.layout.dim = [MultiArrayDimension(label=",".join(self._names), size=size, stride=size)]
-        return message
-
-    def _joint_states(self, observation: Observation) -> JointState:
-        joints = {name: value for name, value in self._values(observation).items() if name.endswith(JOINT_SUFFIX)}
-        names = [name.removesuffix(JOINT_SUFFIX) for name in joints]
-        return JointState(header=_header(observation, ""), name=names, position=list(joints.values()))
-
-    def _eef_pose(self, observation: Observation) -> PoseStamped:
-        from scipy.spatial.transform import Rotation
-
-        values = self._values(observation)
-        rotation = Rotation.from_rotvec([values.get(name, 0.0) for name in EEF_ROTATION])
-        return _pose(observation, [values[name] for name in EEF_POSITION], rotation.as_quat())
-
-
-def participants(endpoints: list[TopicEndpointInfo]) -> set[bytes]:
-    """A DDS id starts with its participant's, which is known before the node's name is."""
-    return {bytes(endpoint.endpoint_gid[:12]) for endpoint in endpoints}
-
-
-def _header(observation: Observation, frame_id: str) -> Header:
-    return Header(stamp=stamp(observation.stamp_ns), frame_id=frame_id)
-
-
-def _pose(observation: Observation, position: Iterable[float], quaternion: Iterable[float]) -> PoseStamped:
-    point = Point(**dict(zip("xyz", map(float, position), strict=True)))
-    orientation = Quaternion(**dict(zip("xyzw", map(float, quaternion), strict=True)))
-    return PoseStamped(header=_header(observation, WORLD), pose=Pose(position=point, orientation=orientation))
+def _folder(topic: str) -> str:
+    return topic.rpartition("/")[0]

@@ -22,6 +22,8 @@ class Adapter:
     imports_torch = False
     shares_process = False  # several of its envs in one process do not disturb each other
     recording_defaults: Mapping[str, object] = {}  # env flags that keep a recording apart from the episodes of `eval`
+    visible_groups: tuple[int, ...] = (0, 1, 2)  # the MuJoCo geom groups that its cameras show
+    finger_travel: Mapping[str, tuple[float, float]] = {}  # a state component's values with the gripper open and closed
 
     def __init__(self, settings: Json) -> None:
         self.settings = settings  # keyword arguments of lerobot's SimSettings
@@ -42,6 +44,10 @@ class Adapter:
     def physics_hz(self) -> float | None:
         """Steps in a second of sim time, whatever the fps says. None if that has to be measured."""
         return None
+
+    def full_speeds(self, fps: float) -> tuple[float | None, float | None]:
+        """How fast a steady action of 1 moves the end effector, in m/s and rad/s. None where that is not known."""
+        return None, None
 
     def repeated_starts(self, episodes_each: int) -> str:
         """Why some of this many episodes of each task would have the same start, and the way out."""

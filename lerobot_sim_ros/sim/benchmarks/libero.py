@@ -24,6 +24,11 @@ class LiberoFamily(Adapter):
     """What LIBERO shares with the benchmarks that lerobot builds on its env."""
 
     recording_defaults: Mapping[str, object] = {"init_states": False}
+    visible_groups = (1,)
+    finger_travel: Mapping[str, tuple[float, float]] = {
+        "gripper.left.pos": (0.04, 0.0),
+        "gripper.right.pos": (-0.04, 0.0),
+    }
 
     @property
     def _has_stored_starts(self) -> bool:
@@ -33,6 +38,11 @@ class LiberoFamily(Adapter):
     def physics_hz(self) -> float:
         asked = (self.settings["kwargs"].get("gym_kwargs") or {}).get("control_freq", 20)
         return 1 / (max(1, int(1 / asked / PHYSICS_STEP_S)) * PHYSICS_STEP_S)  # robosuite rounds down
+
+    @override
+    def full_speeds(self, fps: float) -> tuple[float | None, float | None]:
+        # Measured. An action of 1 asks for 5 cm and 0.5 rad, of which the arm covers about a quarter in the step.
+        return (0.256, 2.3) if fps == 20 else (None, None)
 
     @override
     def most_tasks(self) -> int | None:

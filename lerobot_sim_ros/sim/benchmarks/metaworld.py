@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import override
 
@@ -29,6 +30,7 @@ class MetaWorld(Adapter):
     packages = ("metaworld", "mujoco")
     built_in = True
     needs_gl = True
+    finger_travel: Mapping[str, tuple[float, float]] = {"gripper.opening": (1.0, 0.3)}
 
     @override
     def keyed(self, served: bool) -> bool:
@@ -41,6 +43,10 @@ class MetaWorld(Adapter):
     @override
     def physics_hz(self) -> float:
         return 80.0
+
+    @override
+    def full_speeds(self, fps: float) -> tuple[float | None, float | None]:
+        return 0.01 * fps, None  # the hand's target moves a centimetre a step, and never turns
 
     @override
     def repeated_starts(self, episodes_each: int) -> str:

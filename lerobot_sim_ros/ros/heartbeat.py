@@ -1,0 +1,60 @@
+"""What a sim says about itself twice a second: on `status`, and on `/diagnostics`."""
+
+import sys
+import time
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+
+from ..core.records import Description
+from ..sim.machine import EpisodeMachine
+from .convert import stamp
+from .node import HEARTBEAT_S, STATUS, RosNode, Topic
+from .robot.robot_side import RobotSide
+
+EXPLAIN_AFTER_S = 3.0
+
+
+class Heartbeat:
+    """After a long wait, the lines below `waiting_for` say what may be wrong. A sim alone prints them too."""
+
+    def __init__(self, node: RosNode, description: Description, machine: EpisodeMachine, robot: RobotSide) -> None:
+        self._node, self._description, self._machine, self._robot = node, description, machine, robot
+        self._status = node.publisher(STATUS)
+        self._diagnostics = node.publisher(Topic("/diagnostics", DiagnosticArray))
+        self._steps, self._stamp_ns, self._stepped_at = 0, 0, time.monotonic()
+        self._counted = 0, time.monotonic()
+        self._said: set[str] = set()
+
+    def on_step(self, stamp_ns: int) -> None:
+        """Count a step."""
+        self._steps, self._stamp_ns, self._stepped_at = self._steps + 1, stamp_ns, time.monotonic()
+
+    def beat(self) -> None:
+        """Publish."""
+        now, (steps, then) = time.monotonic(), self._counted
+        self._counted, waited_s = (self._steps, now), now - self._stepped_at
+        waiting_for, findings = self._machine.waiting_for if waited_s > HEARTBEAT_S else "", []
+        if self._robot.is_starting_node:
+            waiting_for = "the agent command to start a node"
+        elif waited_s > EXPLAIN_AFTER_S and waiting_for and self._machine.awaits_action:
+            findings = self._robot.findings(with_log=True)
+        self._status.publish(self._node.status("sim", waiting_for="\n".join([waiting_for, *findings])))
+        if not self._description.run_id and (new := [line for line in findings if line not in self._said]):
+            self._said.update(new)
+            print("\n  ".join([f"Waiting for {waiting_for}:", *new]), file=sys.stderr, flush=True)
+        if self._diagnostics.get_subscription_count():
+            values = {
+                "steps_per_second": f"{(self._steps - steps) / (now - then):.1f}",
+                "waiting_for": waiting_for,
+                "waited_s": f"{waited_s:.1f}",
+                "dropped_actions": str(self._machine.dropped_actions),
+            }
+            status = DiagnosticStatus(
+                name=self._node.rclpy_node.get_fully_qualified_name(),
+                hardware_id=self._description.robot_type,
+                message=f"waiting for {waiting_for}" if waiting_for else "running",
+                values=[KeyValue(key=key, value=value) for key, value in values.items()],
+            )
+            message = DiagnosticArray(status=[status])
+            message.header.stamp = stamp(self._robot.now_ns or self._stamp_ns)
+            self._diagnostics.publish(message)

@@ -1,0 +1,48 @@
+"""Our standard command topics as one controller, for a node on a timer whose profile names none."""
+
+from collections import deque
+from functools import partial
+from pathlib import Path
+from typing import override
+
+from ....core.errors import RunError
+from ....core.messages import Message
+from ....core.records import Floats
+from ....core.robot_profile import ControllerSpec
+from ....sim.robot.model import Robot
+from ...node import RosNode
+from ..standard_actions import Conversion, StandardActions
+from .base import Controller, Inbox
+
+
+class StandardController(Controller):
+    """Stamps are ignored. In lockstep, a command stands for all steps until the next tick."""
+
+    def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, joy_map: Path) -> None:
+        super().__init__(node, robot, inbox, "the standard commands", ControllerSpec())
+        self._actions = StandardActions(node, robot, joy_map, one_step=False)
+        self._queue: deque[Floats] = deque()
+        self._repeats = robot.description.mode == "lockstep"
+        for topic, (kind, convert) in self._actions.topics.items():
+            self._listen(topic, kind, partial(self._take, convert))
+
+    @override
+    def update(self, now_ns: int, action: Floats) -> bool:
+        if not self._queue:
+            return False
+        action[:] = self._queue[0] if self._repeats and len(self._queue) == 1 else self._queue.popleft()
+        return True
+
+    @override
+    def clear(self) -> None:
+        self._queue.clear()
+        self._actions.forget_gripper()
+
+    def _take(self, convert: Conversion, message: Message) -> None:
+        self._actions.gripper.advance(float("inf"))
+        actions, names = convert(message), self._robot.description.action.names
+        if actions.shape[1] != len(names):
+            raise RunError(
+                f"It has {actions.shape[1]} values, but the benchmark takes {len(names)}: {', '.join(names)}"
+            )
+        self._queue = deque(actions)

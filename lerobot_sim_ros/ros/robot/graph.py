@@ -1,0 +1,55 @@
+"""Who else is in the ROS graph, by the topics that they use."""
+
+from collections.abc import Iterable
+
+from rclpy.topic_endpoint_info import TopicEndpointInfo
+
+from ..node import DESCRIPTION, RosNode, inside
+
+type Endpoint = TopicEndpointInfo
+
+DISCOVERY_S = 1.5  # a running node is found within this time
+FEEDBACK, STATUS = "/_action/feedback", "/_action/status"  # an action's client subscribes, and its server publishes
+
+
+def publishers(node: RosNode, topics: Iterable[str]) -> list[Endpoint]:
+    """Other nodes' publishers on these topics."""
+    return _foreign(node, (end for name in topics for end in node.rclpy_node.get_publishers_info_by_topic(name)))
+
+
+def subscribers(node: RosNode, topics: Iterable[str]) -> list[Endpoint]:
+    """Other nodes' subscriptions to these topics."""
+    return _foreign(node, (end for name in topics for end in node.rclpy_node.get_subscriptions_info_by_topic(name)))
+
+
+def own(node: RosNode, topic: str) -> list[Endpoint]:
+    """This node's publishers and subscriptions on a topic."""
+    here = node.rclpy_node
+    endpoints = here.get_publishers_info_by_topic(topic) + here.get_subscriptions_info_by_topic(topic)
+    return [endpoint for endpoint in endpoints if node_name(endpoint) == here.get_fully_qualified_name()]
+
+
+def participants(endpoints: Iterable[Endpoint]) -> set[bytes]:
+    """A DDS id starts with its participant's, which is known before the node's name is."""
+    return {bytes(endpoint.endpoint_gid[:12]) for endpoint in endpoints}
+
+
+def shares_memory(node: RosNode, endpoint: Endpoint) -> bool:
+    """Whether it has our DDS on our machine, which the first bytes of its id say."""
+    ours = own(node, inside(node.namespace, DESCRIPTION.name))
+    return any(bytes(end.endpoint_gid[:4]) == bytes(endpoint.endpoint_gid[:4]) for end in ours)
+
+
+def node_name(endpoint: Endpoint) -> str:
+    """With its namespace."""
+    return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
+
+
+def node_names(endpoints: Iterable[Endpoint]) -> str:
+    """For a message."""
+    return " and ".join(sorted(set(map(node_name, endpoints))))
+
+
+def _foreign(node: RosNode, endpoints: Iterable[Endpoint]) -> list[Endpoint]:
+    name = node.rclpy_node.get_fully_qualified_name()
+    return [endpoint for endpoint in endpoints if node_name(endpoint) != name]

@@ -1,0 +1,69 @@
+"""When the sim starts and ends the node of `--agent_command`, and how it watches over it."""
+
+import time
+from collections.abc import Callable
+
+from ...agents.command import AgentCommand
+from ..node import Every, RosNode
+from ..transport import current_domain, remove_dead_segments
+from . import graph
+
+LEASE_S = 12.0  # a killed node stays in the graph for 10 s
+NO_VENV = "The command runs outside this program's virtual environment: activate one, or name a Python's path."
+
+
+class OwnNode:
+    """It starts with the first episode, by when the run has accepted its folder. With `restart`, with each one."""
+
+    def __init__(
+        self, node: RosNode, command: AgentCommand, restart: bool, commanders: Callable[[], list[graph.Endpoint]]
+    ) -> None:
+        self._node, self._command, self._restart, self._commanders = node, command, restart, commanders
+        self._nodes_before: int | None = None  # in the graph; None once the command has added one
+        self._started_at = 0.0
+        self._domain_check = Every(2.0, at_first=0.2)
+
+    @property
+    def log(self) -> str:
+        """The file that has its output."""
+        return str(self._command.log)
+
+    @property
+    def starting_for_s(self) -> float | None:
+        """How long the command has run without a node of its own appearing. None once one has."""
+        return None if self._nodes_before is None else time.monotonic() - self._started_at
+
+    def start(self) -> bool:
+        """Call as an episode begins. Returns whether it had to be started."""
+        if self._command.is_started:
+            return False
+        self._nodes_before, self._started_at = self._count_nodes(), time.monotonic()
+        self._command.start()
+        return True
+
+    def on_end(self) -> None:
+        """An episode is over."""
+        if not self._restart:
+            return
+        old, deadline = graph.participants(self._commanders()), time.monotonic() + LEASE_S
+        self.close()
+        # Its successor must not be taken for it, nor a service of the dead be called.
+        while self._node.running and old & graph.participants(self._commanders()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        remove_dead_segments()
+
+    def look_around(self) -> None:
+        """Raises a RunError if it has died, or has left the sim's domain."""
+        if self._nodes_before is not None and (self._count_nodes() > self._nodes_before or self._commanders()):
+            self._nodes_before = None
+        self._command.require_alive(hint="" if self._nodes_before is None else NO_VENV)
+        if self._nodes_before is not None or self._domain_check():
+            self._command.require_domain(current_domain())
+
+    def close(self) -> None:
+        """End all its processes."""
+        self._command.stop()
+        self._nodes_before = None
+
+    def _count_nodes(self) -> int:
+        return len(self._node.rclpy_node.get_node_names())

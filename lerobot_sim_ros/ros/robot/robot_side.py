@@ -1,0 +1,147 @@
+"""The side of a sim that looks like a robot: its sensors, commands, clock and scene, and the user's node."""
+
+import math
+import time
+from pathlib import Path
+
+from rclpy.impl.implementation_singleton import rclpy_implementation
+
+from ...agents.command import AgentCommand
+from ...core.errors import UsageError
+from ...core.files import shipped
+from ...core.records import Description, Episode, Observation
+from ...core.robot_profile import RobotProfile
+from ...core.spec import RunSpec
+from ...sim.machine import EpisodeMachine
+from ...sim.robot.model import Robot
+from ...sim.simulator import LerobotSimulator
+from ..node import RosNode
+from . import graph
+from .clock import SimClock
+from .diagnosis import Diagnosis
+from .own_node import OwnNode
+from .pacing import Pacing, SimParts
+from .realtime import RealtimePacing
+from .safety import require_no_real_robot
+from .steps import StepPacing
+from .ticks import TickPacing
+from .topics import StandardTopics
+
+
+class RobotSide:
+    """Its owner passes on what the machine says, and calls `tick` in its loop and `look_around` now and then."""
+
+    def __init__(
+        self,
+        node: RosNode,
+        run: RunSpec,
+        simulator: LerobotSimulator,
+        description: Description,
+        machine: EpisodeMachine,
+        agent_log: str,
+    ) -> None:
+        """Raises a UsageError, before it publishes anything, if the profile is wrong or a real robot may be near."""
+        self._node, self._run, self._machine = node, run, machine
+        profile = None if run.robot.profile is None else RobotProfile.parse(run.robot.profile)
+        self._robot = Robot(description, profile, simulator.adapter)
+        needs_clock = run.has_ticks or profile is not None
+        has_clock = needs_clock or run.benchmark.realtime or not description.run_id
+        if has_clock:
+            node.linger(node.started_at + graph.DISCOVERY_S - time.monotonic())
+        self._require_safety()
+        self._clock = SimClock(node, required=needs_clock) if has_clock else None
+        self._scene = None
+        if simulator.is_local_mujoco:
+            from .scene import SceneTopics
+
+            self._scene = SceneTopics(node, simulator)
+        try:
+            self._topics = StandardTopics(node, self._robot, simulator.calibrate, self._scene)
+            self.pacing = self._choose_pacing(in_run=bool(description.run_id))
+        except rclpy_implementation.RCLError as error:
+            if profile is None:
+                raise
+            raise UsageError(
+                f"The robot profile gives one topic two types, or takes one of the sim's: {error}"
+            ) from error
+        self._own_node = None
+        if run.robot.agent_command:
+            command = AgentCommand(run.robot.agent_command, Path(agent_log))
+            self._own_node = OwnNode(node, command, run.robot.agent_restart, self.pacing.commanders)
+        self._diagnosis: Diagnosis | None = None
+
+    @property
+    def now_ns(self) -> int | None:
+        """The time on /clock, where the sim has one."""
+        return self._clock.now_ns if self._clock else None
+
+    @property
+    def is_starting_node(self) -> bool:
+        """Whether the agent command runs, but has no node yet."""
+        return self._own_node is not None and self._own_node.starting_for_s is not None
+
+    def on_step(self, observation: Observation) -> None:
+        """The machine has reached a new step."""
+        if observation.step == 0 and self._own_node and self._own_node.start():
+            self._machine.await_agent_anew()
+        self._robot.observe(observation)
+        self._topics.announce(observation)
+        self.pacing.on_step(observation)
+
+    def on_end(self, episode: Episode) -> None:
+        """The episode is over, and has been published."""
+        self.pacing.on_end(episode)
+        if self._own_node:
+            self._own_node.on_end()
+
+    def tick(self) -> float:
+        """Do what is due. Returns the seconds for which nothing is to do."""
+        benchmark, idle_s = self._run.benchmark, math.inf
+        if self._clock and benchmark.realtime:
+            idle_s = self._clock.flow(benchmark.speed, 1 / self._robot.description.fps)
+        return min(idle_s, self.pacing.tick())
+
+    def look_around(self) -> None:
+        """Raises a RunError if the run cannot go on."""
+        self._require_safety()
+        if self._clock:
+            self._clock.look_for_rivals()
+        if self._own_node:
+            self._own_node.look_around()
+            if (self._own_node.starting_for_s or math.inf) < self._run.resources.sim_timeout_s:
+                self._machine.excuse_agent(0.0)
+        if self._scene and (now := self._machine.current):
+            self._scene.greet_newcomers(now)
+        self.pacing.look_around()
+
+    def findings(self, with_log: bool) -> list[str]:
+        """Why no command may have come from the user's node. What it has logged must not be stored."""
+        if self._machine.has_own_agent:
+            return []
+        if self._diagnosis is None:
+            self._diagnosis = Diagnosis(self._node, self._topics, self.pacing, self._robot.joints)
+        found = self._diagnosis.findings() + (self._diagnosis.last_warnings() if with_log else [])
+        if found and self._own_node:
+            found.append(f"The node's output is in {self._own_node.log}.")
+        return found
+
+    def close(self) -> None:
+        """End the user's node, if we started it."""
+        if self._own_node:
+            self._own_node.close()
+        if self._clock:
+            self._clock.close()
+
+    def _require_safety(self) -> None:
+        if self._robot.has_profile:
+            require_no_real_robot(self._node, self._robot.profile)
+
+    def _choose_pacing(self, in_run: bool) -> Pacing:
+        benchmark = self._run.benchmark
+        joy_map = Path(benchmark.joy_map) if benchmark.joy_map else shipped("config/joy.yaml")
+        parts = SimParts(
+            self._node, self._machine, self._robot, self._topics, self._clock, joy_map, in_run, benchmark.speed
+        )
+        if self._run.has_ticks:
+            return TickPacing(parts, self._run.robot.command_hz or self._robot.description.fps)
+        return RealtimePacing(parts) if self._robot.has_profile else StepPacing(parts)

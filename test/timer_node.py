@@ -1,0 +1,95 @@
+"""A robot's deployment node: a timer on sim time, best-effort sensors, and ros2_control's controllers.
+
+It knows nothing of the package that scores it. Each command depends on the image, the joints and its count of ticks.
+"""
+
+import argparse
+import sys
+import threading
+import time
+import zlib
+
+import numpy as np
+import rclpy
+from control_msgs.action import GripperCommand
+from rclpy.action import ActionClient
+from rclpy.executors import MultiThreadedExecutor, SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import Image, JointState
+from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+
+def policy(pixels, positions, count):
+    """A target for each joint, in the robot's units. The last is the finger's."""
+    noise = np.random.default_rng([zlib.crc32(pixels), count]).uniform(-1, 1, len(positions))
+    return np.array(positions) + noise * [*[0.05] * (len(positions) - 1), 0.005]
+
+
+class Deployment(Node):
+    def __init__(self, options):
+        super().__init__("deployment")
+        self.options, self.count, self.image, self.joints = options, 0, None, None
+        self.names = self.declare_parameter("arm_joints", options.joints.split(",")).value
+        self.create_subscription(Image, options.camera, self.on_image, qos_profile_sensor_data)
+        self.create_subscription(JointState, "/robot/joint_states", self.on_joints, qos_profile_sensor_data)
+        qos = qos_profile_sensor_data if options.best_effort else 10
+        self.arm = self.create_publisher(JointTrajectory, "/arm/joint_trajectory", qos)
+        self.hand = ActionClient(self, GripperCommand, "/hand/gripper_cmd")
+        self.create_service(Trigger, "/deployment/reset", self.on_reset)
+        self.create_timer(1 / options.hz, self.on_timer)
+        self.ticks_to_ignore = options.ignore
+
+    def on_image(self, image):
+        self.image = image
+
+    def on_joints(self, joints):
+        if set(self.names) <= set(joints.name):
+            self.joints = joints
+        else:
+            self.get_logger().warning("Some joints are missing")
+
+    def on_reset(self, _, response):
+        self.count, self.image, self.joints, response.success = 0, None, None, True
+        return response
+
+    def on_timer(self):
+        if self.image is None or self.joints is None:
+            return
+        if self.ticks_to_ignore:
+            self.ticks_to_ignore -= 1
+            return
+        if self.count == self.options.die_at:
+            sys.exit("The model is out of memory")
+        positions = [self.joints.position[self.joints.name.index(name)] for name in self.names]
+        targets = policy(self.image.data, positions, self.count)
+        self.count += 1
+        if self.options.first_in_thread and self.count == 1:
+            threading.Timer(self.options.first_in_thread, self.send, [targets]).start()
+            return
+        time.sleep(self.options.sleep)
+        self.send(targets)
+
+    def send(self, targets):
+        point = JointTrajectoryPoint(positions=targets[:-1].tolist())
+        self.arm.publish(JointTrajectory(joint_names=self.names[:-1], points=[point]))
+        goal = GripperCommand.Goal()
+        goal.command.position = targets[-1]
+        self.hand.send_goal_async(goal)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--joints", default="waist,shoulder,finger")
+    parser.add_argument("--camera", default="/camera/image_raw")
+    parser.add_argument("--hz", type=float, default=20)
+    parser.add_argument("--sleep", type=float, default=0)
+    parser.add_argument("--ignore", type=int, default=0)
+    parser.add_argument("--die_at", type=int)
+    parser.add_argument("--first_in_thread", type=float, default=0)
+    parser.add_argument("--best_effort", action="store_true")
+    parser.add_argument("--threads", action="store_true")
+    options, _ = parser.parse_known_args()
+    rclpy.init()
+    rclpy.spin(Deployment(options), MultiThreadedExecutor(4) if options.threads else SingleThreadedExecutor())
