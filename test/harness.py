@@ -6,6 +6,7 @@ They are forked from a server that has imported lerobot once, which saves 15 s a
 import json
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -95,6 +96,17 @@ class Process:
                 if name in (None, child.name(), *child.cmdline()[4:5]):
                     found.append(child)
         return found
+
+
+def elsewhere(function, *arguments):
+    """Its result, from a process of its own: once this one has drawn with MuJoCo, importing all of torch crashes it."""
+    with tempfile.NamedTemporaryFile() as result:
+        Process(_save_result, result.name, function, *arguments).wait()
+        return pickle.load(result)
+
+
+def _save_result(path, function, *arguments):
+    Path(path).write_bytes(pickle.dumps(function(*arguments)))
 
 
 def _fail(output):

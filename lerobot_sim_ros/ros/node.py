@@ -179,6 +179,8 @@ class RosNode:
         self._executor.shutdown()
         for node in (self, *self._siblings):
             node.rclpy_node.destroy_node()
+            for action in list(node.rclpy_node.waitables):  # which that leaves, and with them the participant
+                action.destroy()
         for context in {node._context for node in (self, *self._siblings)}:
             context.try_shutdown()
             context.destroy()

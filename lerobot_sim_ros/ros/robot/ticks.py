@@ -16,7 +16,6 @@ from .controllers.base import Controller
 from .pacing import SimParts
 
 PATIENCE_S = 1.0  # for the answer to a first tick, once the node's executor is known to be idle
-QUIET_S = 1.0  # in which a node whose timer is on the wall clock gives itself away
 GREETING_S = 2.0
 IDLE_CHECK_S = 2.0
 
@@ -174,8 +173,8 @@ class TickPacing(ControlledPacing):
             self._barrier.meet(self._commanding_nodes())  # it may have been silent only because it was starting
         if self._has_bystanders:
             yield from self._barrier.drain()
-        if is_new and self._in_run and self._awaited and self._off_sim_time():
-            yield from pause(QUIET_S)
+        if self._in_run and self._awaited and (self._repeated_s or (is_new and self._off_sim_time())):
+            yield from pause(self._patience_s)  # for a second answer, or a timer on the wall clock to show itself
         if reason := self._topics.may_lose_frames(self._known):
             self._machine.doubt(reason)
 
