@@ -53,10 +53,11 @@ def test_another_environment_is_refused_and_a_dead_server_is_an_error(tmp_path):
     flags += [f"--output_dir={tmp_path / 'out'}"]
     assert "max_episode_steps: 300 against 50" in run(*flags, "--env.episode_length=50", code=2)
     assert "another environment" in run(*flags, "--env.fps=20", code=2)
-    process = start(*flags, "--eval.max_episode_steps=50")
+    process = start(*flags, "--eval.max_episode_steps=50", "--sim_timeout_s=15")
     process.until(lambda: journaled(tmp_path / "out"))
     server.signal(signal.SIGKILL)
-    assert "The simulator failed" in process.wait(code=1)
+    output = process.wait(code=1)  # a request that was under way blocks the sim for two minutes
+    assert "The simulator failed" in output or "has been silent for 15 s" in output
     assert {episode.steps for episode in episodes(tmp_path / "out")} == {50}
     assert not (tmp_path / "out/eval_info.json").exists()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..agents.agent_kind import AgentKind
 from ..agents.kinds import chosen_kind
 from ..core.allowances import refuse_unless_allowed
-from ..core.console import announce_import
+from ..core.console import announce_import, say
 from ..core.errors import UsageError
 from ..core.spec import DatasetSpec, RunSpec
 from ..sim.benchmarks import adapter_for, recording_defaults
@@ -131,6 +131,12 @@ def _check_robot(run: RunSpec, kind: type[AgentKind]) -> None:
         raise UsageError("--agent_restart needs --agent_command.")
     if robot.domain_id is not None and (run.resources.workers or 1) > 1:
         raise UsageError("--ros_domain_id names one domain, but each worker needs its own. Drop it, or --workers.")
+    is_told = robot.agent_restart or (robot.profile or {}).get("reset_service")
+    if (robot.profile is not None or robot.command_hz) and not is_told:
+        say(
+            "note: Your node is not reset between episodes. If it keeps a queue of actions or any other memory, give "
+            "it a reset_service in the profile, pass --agent_restart=true, or have it read episode_start."
+        )
 
 
 def _check_eval_outputs(run: RunSpec, kind: type[AgentKind]) -> None:
