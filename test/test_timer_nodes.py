@@ -11,9 +11,10 @@ import numpy as np
 import pandas
 import psutil
 import pytest
-from harness import ARM, PUSHT, ROOT, command, episodes, files, journaled, read_json, run, start, until
+from harness import ARM, PUSHT, ROOT, Process, command, episodes, files, journaled, read_json, run, start, until
 from robot_setup import PROFILE, STEPS, eval_flags, node_flag, node_words, profile_flag, stepped_directly
 
+import lerobot_sim_ros
 from lerobot_sim_ros.agents.command import without_our_environment
 
 SECRET = "hf_NotForTheResults"
@@ -116,6 +117,12 @@ def test_the_users_own_variables_stay():
     paths = os.pathsep.join([f"{sys.prefix}/bin", "/usr/bin"])
     given = {"PATH": paths, "LD_LIBRARY_PATH": f"{sys.prefix}/lib", "VIRTUAL_ENV": sys.prefix, "HF_TOKEN": "x"}
     assert without_our_environment(given) == {"PATH": "/usr/bin", "HF_TOKEN": "x", "PYTHONUNBUFFERED": "1"}
+
+
+def test_the_python_api_does_not_pass_on_its_own_library_path(tmp_path):
+    settings = {"env.type": "pusht", "output_dir": tmp_path, "agent_command": "echo path=$PYTHONPATH; exit 3"}
+    output = Process(lerobot_sim_ros.evaluate, settings, env={"PYTHONPATH": "/my/ws"}).wait(1)
+    assert "exited with code 3" in output and "path=/my/ws\n" in output
 
 
 def test_a_command_that_leaves_for_another_domain_is_stopped(tmp_path):

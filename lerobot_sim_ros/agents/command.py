@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from ..core.errors import RunError
-from ..core.process import ERROR_VARIABLE, PARENT_VARIABLE, PROCESS_DEFAULTS
+from ..core.process import CALLERS_PYTHONPATH, ERROR_VARIABLE, PARENT_VARIABLE, PROCESS_DEFAULTS
 from . import command_guard
 
 TAIL_LINES, TAIL_BYTES = 20, 4000
@@ -90,7 +90,9 @@ def without_our_environment(environment: dict[str, str]) -> dict[str, str]:
         for name, value in environment.items()
         if name not in OUR_VARIABLES and value != PROCESS_DEFAULTS.get(name)
     }
-    if sys.prefix != sys.base_prefix:
+    if CALLERS_PYTHONPATH in kept:
+        kept["PYTHONPATH"] = kept.pop(CALLERS_PYTHONPATH)
+    if sys.prefix != sys.base_prefix or Path(sys.prefix, "conda-meta").is_dir():
         venv = Path(sys.prefix).resolve()
         for name in [name for name in kept if name.endswith(("PATH", "FONTDIR"))]:
             others = [x for x in kept.pop(name).split(os.pathsep) if x and not Path(x).resolve().is_relative_to(venv)]

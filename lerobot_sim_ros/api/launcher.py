@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 from ..cli.flags import CommandLine
 from ..core.errors import RunError
-from ..core.process import PARENT_VARIABLE
+from ..core.process import CALLERS_PYTHONPATH, PARENT_VARIABLE
 from .agent_host import AgentHost
 
 POLL_S = 0.1
@@ -47,6 +47,7 @@ def _start(exchange: int) -> subprocess.Popen[bytes]:
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # so it finds the plugins that the caller would
+        CALLERS_PYTHONPATH: os.environ.get("PYTHONPATH", ""),
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "PYTHONUNBUFFERED": "1",
         PARENT_VARIABLE: str(os.getpid()),

@@ -12,6 +12,7 @@ from .errors import BatchRefused, RunError, UsageError
 
 PARENT_VARIABLE = "LEROBOT_SIM_ROS_PARENT"
 ERROR_VARIABLE = "LEROBOT_SIM_ROS_ERROR_FD"  # a file descriptor, from which the parent reads the error
+CALLERS_PYTHONPATH = "LEROBOT_SIM_ROS_CALLERS_PYTHONPATH"  # as it was before the Python API set its own
 # Settings that libraries read as they are imported. None changes a result.
 PROCESS_DEFAULTS = {
     "MUJOCO_GL": "egl",

@@ -12,6 +12,7 @@ from .node import HEARTBEAT_S, STATUS, RosNode, Topic
 from .robot.robot_side import RobotSide
 
 EXPLAIN_AFTER_S = 3.0
+USUAL_START_S = 20.0  # a node that imports torch takes most of this to appear
 
 
 class Heartbeat:
@@ -34,8 +35,8 @@ class Heartbeat:
         now, (steps, then) = time.monotonic(), self._counted
         self._counted, waited_s = (self._steps, now), now - self._stepped_at
         waiting_for, findings = self._machine.waiting_for if waited_s > HEARTBEAT_S else "", []
-        if self._robot.is_starting_node:
-            waiting_for = "the agent command to start a node"
+        if (starting_for_s := self._robot.starting_for_s) is not None and starting_for_s < USUAL_START_S:
+            waiting_for = ""
         elif waited_s > EXPLAIN_AFTER_S and waiting_for and self._machine.awaits_action:
             findings = self._robot.findings(with_log=True)
         self._status.publish(self._node.status("sim", waiting_for="\n".join([waiting_for, *findings])))

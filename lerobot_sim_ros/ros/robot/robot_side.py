@@ -76,9 +76,9 @@ class RobotSide:
         return self._clock.now_ns if self._clock else None
 
     @property
-    def is_starting_node(self) -> bool:
-        """Whether the agent command runs, but has no node yet."""
-        return self._own_node is not None and self._own_node.starting_for_s is not None
+    def starting_for_s(self) -> float | None:
+        """How long the agent command has run without a node appearing. None if it has one, or there is no command."""
+        return self._own_node.starting_for_s if self._own_node else None
 
     def on_step(self, observation: Observation) -> None:
         """The machine has reached a new step."""
@@ -118,6 +118,8 @@ class RobotSide:
         """Why no command may have come from the user's node. What it has logged must not be stored."""
         if self._machine.has_own_agent:
             return []
+        if self._own_node and self.starting_for_s is not None:
+            return [f"The agent command has started no node yet. Its output is in {self._own_node.log}."]
         if self._diagnosis is None:
             self._diagnosis = Diagnosis(self._node, self._topics, self.pacing, self._robot.joints)
         found = self._diagnosis.findings() + (self._diagnosis.last_warnings() if with_log else [])
