@@ -7,7 +7,7 @@ string task              # the instruction
 # run's lower limit), "unstable" (the actions made the physics blow up), "ended" (by a person).
 # Others: "discarded", "redo", "aborted", "error", and in a run's sim "fatal" (an error that stops the run).
 string outcome
-string error             # the cause, if outcome is "error", "fatal" or "unstable"; else any reason why it may not repeat
+string error             # the cause, if outcome is "error", "fatal" or "unstable"; else caveats, one to a line
 
 float32[] actions        # steps x width, row-major, as applied: held steps included
 float32[] rewards        # one for each step

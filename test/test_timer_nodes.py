@@ -52,7 +52,7 @@ def test_two_workers_each_have_a_node_in_a_domain_of_their_own(tmp_path):
 
 @pytest.mark.parametrize(
     ("hz", "camera_hz", "options"),
-    [(7, None, ["--sleep=0.5", "--ignore=1"]), (30, 12, ["--threads", "--best_effort"])],
+    [(7, None, ["--sleep=0.5", "--ignore=1"]), (30, 12, ["--threads", "--decode_s=0.05", "--best_effort"])],
     ids=["slow", "fast"],
 )
 def test_a_rate_that_does_not_divide_the_fps(hz, camera_hz, options, tmp_path):
@@ -60,6 +60,31 @@ def test_a_rate_that_does_not_divide_the_fps(hz, camera_hz, options, tmp_path):
     run(*eval_flags(tmp_path), profile, node_flag(f"--hz={hz}", *options), f"--sim.command_hz={hz}")
     assert actions(tmp_path) == stepped_directly([1000, 1001], hz, camera_hz)
     assert [episode.stats.rendered_steps for episode in episodes(tmp_path)] == [{7: 3, 30: 5}[hz]] * 2
+
+
+@pytest.mark.parametrize("sensor", ["image", "joints"])
+def test_a_node_that_acts_in_a_sensors_callback_has_the_other_sensors_by_then(sensor, tmp_path):
+    run(*eval_flags(tmp_path), profile_flag(tmp_path), node_flag(f"--act_on={sensor}"))
+    assert actions(tmp_path) == stepped_directly([1000, 1001])
+
+
+def test_a_node_behind_a_slow_image_pipeline(tmp_path):
+    relay, policy = shlex.join(node_words("--relay")), shlex.join(node_words("--camera=/camera/image_rect"))
+    output = run(*eval_flags(tmp_path), profile_flag(tmp_path), f"--agent_command={relay} & {policy}")
+    assert actions(tmp_path) == stepped_directly([1000, 1001]) and "episode(s)" not in output
+
+
+@pytest.mark.parametrize(
+    ("option", "complaint"),
+    [
+        ("--hand=/hnad/gripper_cmd", "is a client of /hnad/gripper_cmd, but the sim has /hand/gripper_cmd"),
+        ("--hz=30", "faster than the benchmark's 20 fps"),
+    ],
+)
+def test_a_node_that_would_move_but_not_as_it_was_meant_to_gets_no_score(option, complaint, tmp_path):
+    hand = {"type": "gripper", "joints": ["finger"]}
+    profile = profile_flag(tmp_path, controllers={**PROFILE["controllers"], "/hand": hand})
+    assert complaint in run(*eval_flags(tmp_path), profile, node_flag(option), code=1) and journaled(tmp_path) == 0
 
 
 def test_a_node_without_a_reset_is_started_anew_and_recorded(tmp_path):
@@ -85,7 +110,7 @@ def test_a_node_started_by_hand_whose_first_answer_is_late(tmp_path):
     profile = profile_flag(tmp_path, controllers={**PROFILE["controllers"], "/hand": hand})
     output = run(*eval_flags(tmp_path, 1), profile, "--agent=external", f"--ros_domain_id={domain}")
     assert actions(tmp_path) == stepped_directly([1000]) and "got it twice" in output
-    assert "may not repeat: in 1 episode(s), commands for /hand" in " ".join(
+    assert "In 1 episode(s): It may not repeat: commands for /hand" in " ".join(
         read_json(tmp_path / "metrics.json")["caveats"]
     )
 

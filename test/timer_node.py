@@ -13,6 +13,7 @@ import numpy as np
 import rclpy
 from control_msgs.action import GripperCommand
 from rclpy.action import ActionClient
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.executors import MultiThreadedExecutor, SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
@@ -27,26 +28,52 @@ def policy(pixels, positions, count):
     return np.array(positions) + noise * [*[0.05] * (len(positions) - 1), 0.005]
 
 
+def compute(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
+
+def relay():
+    """What stands between a camera and a policy in many launch files."""
+    node = Node("rectify")
+    publisher = node.create_publisher(Image, "/camera/image_rect", qos_profile_sensor_data)
+
+    def pass_on(image):
+        time.sleep(0.05)
+        publisher.publish(image)
+
+    node.create_subscription(Image, "/camera/image_raw", pass_on, qos_profile_sensor_data)
+    return node
+
+
 class Deployment(Node):
     def __init__(self, options):
         super().__init__("deployment")
         self.options, self.count, self.image, self.joints = options, 0, None, None
         self.names = self.declare_parameter("arm_joints", options.joints.split(",")).value
-        self.create_subscription(Image, options.camera, self.on_image, qos_profile_sensor_data)
+        images = MutuallyExclusiveCallbackGroup() if options.threads else None
+        self.create_subscription(Image, options.camera, self.on_image, qos_profile_sensor_data, callback_group=images)
         self.create_subscription(JointState, "/robot/joint_states", self.on_joints, qos_profile_sensor_data)
         qos = qos_profile_sensor_data if options.best_effort else 10
         self.arm = self.create_publisher(JointTrajectory, "/arm/joint_trajectory", qos)
-        self.hand = ActionClient(self, GripperCommand, "/hand/gripper_cmd")
+        self.hand = ActionClient(self, GripperCommand, options.hand)
         self.create_service(Trigger, "/deployment/reset", self.on_reset)
-        self.create_timer(1 / options.hz, self.on_timer)
+        if not options.act_on:
+            self.create_timer(1 / options.hz, self.on_timer)
         self.ticks_to_ignore = options.ignore
 
     def on_image(self, image):
+        compute(self.options.decode_s)
         self.image = image
+        if self.options.act_on == "image":
+            self.on_timer()
 
     def on_joints(self, joints):
         if set(self.names) <= set(joints.name):
             self.joints = joints
+            if self.options.act_on == "joints":
+                self.on_timer()
         else:
             self.get_logger().warning("Some joints are missing")
 
@@ -83,6 +110,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--joints", default="waist,shoulder,finger")
     parser.add_argument("--camera", default="/camera/image_raw")
+    parser.add_argument("--hand", default="/hand/gripper_cmd")
+    parser.add_argument("--act_on", choices=["image", "joints"])
+    parser.add_argument("--decode_s", type=float, default=0)
+    parser.add_argument("--relay", action="store_true")
     parser.add_argument("--hz", type=float, default=20)
     parser.add_argument("--sleep", type=float, default=0)
     parser.add_argument("--ignore", type=int, default=0)
@@ -92,4 +123,5 @@ if __name__ == "__main__":
     parser.add_argument("--threads", action="store_true")
     options, _ = parser.parse_known_args()
     rclpy.init()
-    rclpy.spin(Deployment(options), MultiThreadedExecutor(4) if options.threads else SingleThreadedExecutor())
+    node = relay() if options.relay else Deployment(options)
+    rclpy.spin(node, MultiThreadedExecutor(4) if options.threads else SingleThreadedExecutor())

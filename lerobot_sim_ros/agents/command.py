@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,8 +14,10 @@ import psutil
 from ..core.errors import RunError
 from ..core.process import CALLERS_PYTHONPATH, ERROR_VARIABLE, PARENT_VARIABLE, PROCESS_DEFAULTS
 from . import command_guard
+from .threads import are_at_rest
 
 TAIL_LINES, TAIL_BYTES = 20, 4000
+LISTING_S = 0.5  # finding its processes takes a look at all of the machine's
 OUR_VARIABLES = {
     *(ERROR_VARIABLE, PARENT_VARIABLE, "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "_ROS_WHEELS_BOOTSTRAP_COMPLETE"),
     *("MUJOCO_EGL_DEVICE_ID", "PYOPENGL_PLATFORM"),
@@ -29,6 +32,8 @@ class AgentCommand:
         self._command, self.log = command, log
         self._guard: subprocess.Popen[bytes] | None = None
         self._log_start = 0
+        self._pids: list[int] = []
+        self._listed_at = 0.0
 
     @property
     def is_started(self) -> bool:
@@ -57,6 +62,12 @@ class AgentCommand:
         if guard is not None:
             guard.communicate()  # closes the pipe
 
+    def is_at_rest(self) -> bool:
+        """Whether no thread of its processes is computing."""
+        if time.monotonic() - self._listed_at > LISTING_S:
+            self._pids, self._listed_at = [process.pid for process in self._processes()], time.monotonic()
+        return are_at_rest(self._pids)
+
     def require_alive(self, hint: str = "") -> None:
         """Raise a RunError with its last lines if it has ended."""
         if self._guard is None or (code := self._guard.poll()) is None:
@@ -67,20 +78,24 @@ class AgentCommand:
             log.seek(max(self._log_start, self.log.stat().st_size - TAIL_BYTES))
             lines = log.read().decode(errors="replace").splitlines()[-TAIL_LINES:]
         said = "\n  ".join([f"Its last lines, from {self.log}:", *lines]) if lines else "It printed nothing."
+        if code == 0:
+            hint = "It must keep running until the run ends it, also once it has nothing more to send."
         raise RunError(f"The agent command {how}. {said}\n{hint}".strip())
 
     def require_domain(self, domain_id: int) -> None:
         """Raise a RunError if one of its processes has moved to another ROS domain, where a real robot may be."""
-        if self._guard is None:
-            return
-        with suppress(psutil.Error):
-            for process in psutil.Process(self._guard.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    if (other := process.environ().get("ROS_DOMAIN_ID", str(domain_id))) != str(domain_id):
-                        raise RunError(
-                            f"The agent command runs {process.name()} with ROS_DOMAIN_ID={other}, where it might drive "
-                            f"a real robot. The sim is in domain {domain_id}: leave the variable as it is given."
-                        )
+        for process in self._processes():
+            with suppress(psutil.Error):
+                if (other := process.environ().get("ROS_DOMAIN_ID", str(domain_id))) != str(domain_id):
+                    raise RunError(
+                        f"The agent command runs {process.name()} with ROS_DOMAIN_ID={other}, where it might drive "
+                        f"a real robot. The sim is in domain {domain_id}: leave the variable as it is given."
+                    )
+
+    def _processes(self) -> list[psutil.Process]:
+        if self._guard is None or self._guard.poll() is not None:
+            return []
+        return psutil.Process(self._guard.pid).children(recursive=True)
 
 
 def without_our_environment(environment: dict[str, str]) -> dict[str, str]:

@@ -79,7 +79,8 @@ def _served_settings(benchmark: Benchmark, config: "EnvConfig") -> Json:
     """What the server really runs. lerobot only warns if its options differ, but those are other scores."""
     from lerobot.envs.factory import check_served
 
-    from ..sim.simulator import not_installed, server_client
+    from ..sim.served import server_client
+    from ..sim.simulator import not_installed
 
     endpoint, task = config.server.endpoint, benchmark.sim.get("task") or ""
     try:

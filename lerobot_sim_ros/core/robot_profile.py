@@ -228,7 +228,7 @@ def _value(key: str, value: Any, kind: object, where: str) -> object:
     if value < 0 and key not in _SIGNED:
         raise _not(where, "positive", value)
     if abs(value) < 1e-9 and key in _NOT_ZERO:
-        raise _not(where, "other than 0", value)
+        raise UsageError(f"{where} must not be 0.")
     return float(value)
 
 

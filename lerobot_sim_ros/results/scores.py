@@ -25,7 +25,7 @@ class Score:
     metrics: dict[str, float]
     stats: EpisodeStats
     blow_up: str  # the cause, if the episode ended as unstable
-    doubt: str  # why another run of it might differ
+    doubts: list[str]  # sentences that its score has to be read with
     inference_ms: Floats  # one for each new inference
     elapsed_s: float  # its share of the run's wall time
     video: str | None  # relative to the results' folder
@@ -44,7 +44,7 @@ class Score:
             metrics=episode.metrics,
             stats=episode.stats,
             blow_up=episode.error if episode.outcome is Outcome.UNSTABLE else "",
-            doubt="" if episode.outcome is Outcome.UNSTABLE else episode.error,
+            doubts=[] if episode.outcome is Outcome.UNSTABLE else episode.error.splitlines(),
             inference_ms=episode.inference_ms,
             elapsed_s=elapsed_s,
             video=video,

@@ -39,6 +39,9 @@ class Summary:
         scored = {score.key for score in self.scores}
         self._reruns = [rerun for rerun in reruns if rerun.key in scored]
         self.metrics: Json = without_paths(self._metrics())
+        # These hold ROS names, which only look like paths.
+        doubts = Counter(doubt for score in scores for doubt in score.doubts)
+        self.metrics["caveats"] += [f"In {count} episode(s): {doubt}" for doubt, count in doubts.items()]
 
     def write(self, folder: Path) -> None:
         """`eval_info.json` comes last, so a folder that has it has the rest too."""
@@ -141,8 +144,6 @@ class Summary:
             doubts.append(f"{count} episode(s) are from a release that did not check the adapter's base model.")
         if count := sum(bool(score.blow_up) for score in self.scores):
             doubts.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
-        for reason, count in Counter(score.doubt for score in self.scores if score.doubt).items():
-            doubts.append(f"The run may not repeat: in {count} episode(s), {reason}.")
         if count := len({rerun.key for rerun in self._reruns}):
             doubts.append(f"{count} episode(s) ran again after an error. The report and metrics.json say why.")
         return doubts

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.action import ActionClient, ActionServer
 from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 from rclpy.executors import SingleThreadedExecutor, TimeoutException, TimeoutObject
 from rclpy.node import Node
@@ -180,7 +181,8 @@ class RosNode:
         for node in (self, *self._siblings):
             node.rclpy_node.destroy_node()
             for action in list(node.rclpy_node.waitables):  # which that leaves, and with them the participant
-                action.destroy()
+                if isinstance(action, ActionClient | ActionServer):
+                    action.destroy()
         for context in {node._context for node in (self, *self._siblings)}:
             context.try_shutdown()
             context.destroy()

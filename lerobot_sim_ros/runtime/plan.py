@@ -62,7 +62,7 @@ class Plan:
         domains = [str(node.domain_id) for node in self.nodes if node.executable == "sim" and node.environment]
         if len(domains) > 1:
             return f"The sims are in the ROS domains {', '.join(domains)}."
-        return "".join(f"The sim is in a ROS domain of its own: ROS_DOMAIN_ID={domain}" for domain in domains)
+        return "".join(f"The sim runs with ROS_DOMAIN_ID={domain}" for domain in domains)
 
     def parameter_file(self) -> str:
         """What `ros2 run … --ros-args --params-file` takes."""

@@ -82,7 +82,7 @@ class _Running:
     slowest_s: float = 0.0  # of the agent's answers
     ends_as: Outcome | None = None  # set once the last step is taken
     ends_at: float = 0.0
-    doubt: str = ""  # why another run of this episode might differ
+    doubts: dict[str, None] = field(default_factory=dict)  # in their order
 
 
 class EpisodeMachine:
@@ -190,9 +190,9 @@ class EpisodeMachine:
             self._run.asked_at, self._agent_heard = self._clock(), True
 
     def doubt(self, reason: str) -> None:
-        """Note in the running episode why it might not repeat."""
+        """Note in the running episode a sentence that its score has to be read with."""
         if self._run:
-            self._run.doubt = self._run.doubt or reason
+            self._run.doubts[reason] = None
 
     def hear(self, progress: Progress) -> None:
         """Take a recorder's report."""
@@ -210,7 +210,7 @@ class EpisodeMachine:
             outcome, error = Outcome.ERROR, "No action arrived in the whole episode"
         run.log.stats.wall_s = self._clock() - run.began_at
         self.waiting_for = "a reset"
-        self._hooks.on_episode(run.log.episode(outcome, error or (run.doubt if outcome.whole else "")))
+        self._hooks.on_episode(run.log.episode(outcome, error or ("\n".join(run.doubts) if outcome.whole else "")))
         return True
 
     def halt(self, error: str) -> None:

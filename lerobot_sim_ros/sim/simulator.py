@@ -17,7 +17,7 @@ from .. import __version__
 from ..core.allowances import refuse_unless_allowed
 from ..core.errors import RunError, UsageError, explain, require_known
 from ..core.manifest import local_benchmarks, served_benchmarks
-from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, Renderer, TimeStep, differences
+from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, Renderer, TimeStep
 from ..core.spec import Benchmark
 from .benchmarks import adapter_for
 from .calibration import Drawing, Pinhole, calibrate
@@ -28,12 +28,10 @@ from .rendering import RenderGate, render_gate
 from .robot.scene import Scene
 
 if TYPE_CHECKING:  # of extras
-    from lerobot.env_server import EnvClient, RemoteVectorEnv
+    from lerobot.env_server import RemoteVectorEnv
     from mujoco import MjData, MjModel
 
 type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # of one env
-
-SERVER_TIMEOUT_S = 120.0
 
 
 class LerobotSimulator(ABC):
@@ -290,48 +288,14 @@ class LocalSimulator(LerobotSimulator):
         return self._render_gate is not None
 
 
-class ServedSimulator(LerobotSimulator):
-    """A simulator in a `lerobot-env-server`, which draws every frame."""
-
-    def _prepare(self) -> None:
-        if self._privileged:
-            raise UsageError("An env server sends no privileged state, so --agent=expert needs a local simulator.")
-
-    def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
-        from lerobot.env_server import RemoteVectorEnv
-
-        client = server_client(self.benchmark)
-        try:
-            descriptor = client.describe(suite)
-            expected = {name: self.benchmark.sim[name] for name in ("type", "kwargs")}
-            if changed := differences(expected, {name: descriptor.config[name] for name in expected}):
-                raise RunError(f"The env server now runs another environment: {'; '.join(changed)}")
-            if self._first is not None and suite is not None:
-                self._first.check_suite(suite, descriptor)
-            return RemoteVectorEnv(client, 1, suite, task_id, descriptor=descriptor)
-        except BaseException:
-            client.close()
-            raise
-
-    def _bounds(self) -> gymnasium.spaces.Box:
-        return self.env.single_action_space
-
-
-def server_client(benchmark: Benchmark) -> "EnvClient":
-    """A connection to the benchmark's env server. The caller closes it."""
-    from lerobot.env_server import EnvClient
-
-    options = dict(benchmark.server or {})
-    options["deployment"] = options.get("deployment") or benchmark.type
-    return EnvClient(timeout_s=SERVER_TIMEOUT_S, **options)
-
-
 def open_simulator(
     benchmark: Benchmark, privileged: bool = False, batch_size: int = 1, process: int = 0
 ) -> LerobotSimulator:
     """Build the first task, or raise a UsageError that says what is missing. `process` counts among the run's."""
     try:
         if benchmark.server:
+            from .served import ServedSimulator
+
             return ServedSimulator(benchmark, privileged, batch_size)
         adapter_for(benchmark.sim).choose_gpu(process)
         return LocalSimulator(benchmark, privileged, batch_size)

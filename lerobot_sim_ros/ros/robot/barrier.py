@@ -1,7 +1,8 @@
-"""Finds out that a node has dealt with all that was sent to it, by asking it a question that every node answers.
+"""Finds out that the user's nodes have dealt with all that was sent to them, by a question that every node answers.
 
 Topics have no common order, and rclcpp takes `/clock` on a thread of its own. But an executor runs a service after
 the timers and subscriptions that are ready beside it, and an answer leaves after what the node has published before.
+A callback on another thread may still be running then, which only the node's process shows.
 """
 
 import time
@@ -11,41 +12,62 @@ from rcl_interfaces.srv import GetParameters
 from rclpy.client import Client
 from rclpy.task import Future
 
+from ...agents.command import AgentCommand
 from ..node import RosNode
+from . import graph
 from .controlled import POLL_S, Work
 
 SILENCE_S = 5.0
 RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
+RESTLESS_S = 10.0  # a process that computes for longer may never stop
+GLANCE_S = 0.0005
+
+type Condition = Callable[[], bool]
 
 
 class Barrier:
     """A node that stays silent is left out from then on: it may be one that spins only between two ticks."""
 
-    def __init__(self, node: RosNode) -> None:
-        self._node = node
+    def __init__(self, node: RosNode, command: AgentCommand | None) -> None:
+        """`command` runs the nodes, if we started them."""
+        self._node, self._command = node, command
         self._clients: dict[str, Client] = {}
-        self._members: list[Client] = []
+        self._stages: list[list[Client]] = []
+        self.is_restless = False  # the command's threads are no longer waited for
 
-    def meet(self, names: Iterable[str]) -> None:
-        """Ask these nodes from now on, also those that were left out."""
-        wanted = set(names)
+    def meet(self, commanders: Iterable[graph.Endpoint]) -> None:
+        """From now on, ask these nodes, and before them those that feed them. Also any that were left out."""
+        stages = graph.with_sources(self._node, commanders)
+        wanted = {name for stage in stages for name in stage}
         for name in self._clients.keys() - wanted:
             self._node.rclpy_node.destroy_client(self._clients.pop(name))
         for name in wanted - self._clients.keys():
             self._clients[name] = self._node.rclpy_node.create_client(GetParameters, f"{name}/get_parameters")
-        self._members = list(self._clients.values())
+        self._stages, self.is_restless = [[self._clients[name] for name in stage] for stage in stages], False
 
-    def cross(self, limit_s: float = SILENCE_S, unless: Callable[[], bool] = lambda: False) -> Work[bool]:
+    def cross(self, limit_s: float = SILENCE_S, unless: Condition = lambda: False) -> Work[bool]:
         """Returns whether there is a node to ask, and each has answered."""
-        asked = [client for client in self._members if client.service_is_ready()]
-        calls: dict[Client, list[Future]] = {client: [] for client in asked}
-        silent, began_at, resend_at = asked, time.monotonic(), 0.0
+        answers = []
+        for stage in self._stages:
+            if asked := [client for client in stage if client.service_is_ready()]:
+                answers.append((yield from self._ask(stage, asked, limit_s, unless)))
+                if answers[-1]:
+                    yield from self._await_rest(unless)
+        return bool(answers) and all(answers)
+
+    def drain(self, limit_s: float = SILENCE_S, unless: Condition = lambda: False) -> Work[bool]:
+        """After a tick: whether their timers have run. The first answer may leave as the clock is only being read."""
+        return (yield from self.cross(limit_s, unless)) and (yield from self.cross(limit_s, unless))
+
+    def _ask(self, stage: list[Client], silent: list[Client], limit_s: float, unless: Condition) -> Work[bool]:
+        calls: dict[Client, list[Future]] = {client: [] for client in silent}
+        began_at, resend_at = time.monotonic(), 0.0
         try:
             while silent and not unless():
                 now = time.monotonic()
                 if now - began_at > limit_s:
-                    self._members = [client for client in self._members if client not in silent]
-                    return False
+                    stage[:] = [client for client in stage if client not in silent]
+                    break
                 if now >= resend_at:
                     resend_at = now + max(RESEND_S, now - began_at)
                     for client in silent:
@@ -56,8 +78,10 @@ class Barrier:
             for client, futures in calls.items():
                 for call in futures:
                     client.remove_pending_request(call)
-        return bool(asked) and not silent
+        return not silent
 
-    def drain(self, limit_s: float = SILENCE_S, unless: Callable[[], bool] = lambda: False) -> Work[bool]:
-        """After a tick: whether its timers have run. The first answer may leave as the clock is only being read."""
-        return (yield from self.cross(limit_s, unless)) and (yield from self.cross(limit_s, unless))
+    def _await_rest(self, unless: Condition) -> Work[None]:
+        deadline = time.monotonic() + RESTLESS_S
+        while self._command and not (self.is_restless or unless() or self._command.is_at_rest()):
+            self.is_restless = time.monotonic() > deadline
+            yield GLANCE_S

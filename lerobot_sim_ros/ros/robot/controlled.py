@@ -102,7 +102,7 @@ class ControlledPacing(Pacing, Inbox):
         if stamp_ns < WALL_CLOCK_NS:
             return stamp_ns
         if not self._realtime:
-            raise RunError("Its stamp is the wall clock's. Start the node with use_sim_time")
+            raise RunError("Its stamp is the wall clock's. Stamp it with the node's own clock, under use_sim_time")
         return max(1, self._clock.now_ns + round((stamp_ns - time.time_ns()) * self._speed))
 
     @override

@@ -1,7 +1,9 @@
 """Who else is in the ROS graph, by the topics that they use."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
+from rclpy.node import NodeNameNonExistentError
 from rclpy.topic_endpoint_info import TopicEndpointInfo
 
 from ..node import DESCRIPTION, RosNode, inside
@@ -32,6 +34,26 @@ def own(node: RosNode, topic: str) -> list[Endpoint]:
 def participants(endpoints: Iterable[Endpoint]) -> set[bytes]:
     """A DDS id starts with its participant's, which is known before the node's name is."""
     return {bytes(endpoint.endpoint_gid[:12]) for endpoint in endpoints}
+
+
+def with_sources(node: RosNode, endpoints: Iterable[Endpoint]) -> list[set[str]]:
+    """The names of these endpoints' nodes last, before them those whose topics they read, and so on."""
+    stages: list[set[str]] = []
+    seen: set[str] = set()
+    while nodes := {
+        node_name(x): x for x in endpoints if x.node_namespace.startswith("/") and node_name(x) not in seen
+    }:
+        stages.insert(0, set(nodes))
+        seen |= set(nodes)
+        topics = set()
+        for endpoint in nodes.values():
+            with suppress(NodeNameNonExistentError):  # it has just left
+                read = node.rclpy_node.get_subscriber_names_and_types_by_node(
+                    endpoint.node_name, endpoint.node_namespace
+                )
+                topics |= {name for name, _ in read}
+        endpoints = publishers(node, topics - {"/parameter_events", "/rosout"})  # on which every node publishes
+    return stages
 
 
 def shares_memory(node: RosNode, endpoint: Endpoint) -> bool:

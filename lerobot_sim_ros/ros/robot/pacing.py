@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...agents.command import AgentCommand
 from ...core.records import Episode, Observation
 from ...sim.machine import EpisodeMachine
 from ...sim.robot.model import Robot
@@ -23,6 +24,7 @@ class SimParts:
     robot: Robot
     topics: StandardTopics
     clock: SimClock | None
+    command: AgentCommand | None  # runs the user's node, if we start it
     joy_map: Path
     in_run: bool  # episodes are scored or recorded, so a doubtful command stops the run
     speed: float  # in real time: sim seconds in a second

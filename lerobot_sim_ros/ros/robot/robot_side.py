@@ -15,10 +15,11 @@ from ...core.spec import RunSpec
 from ...sim.machine import EpisodeMachine
 from ...sim.robot.model import Robot
 from ...sim.simulator import LerobotSimulator
-from ..node import RosNode
+from ..node import OBSERVATION, RosNode, inside
 from . import graph
 from .clock import SimClock
 from .diagnosis import Diagnosis
+from .mismatches import Mismatches
 from .own_node import OwnNode
 from .pacing import Pacing, SimParts
 from .realtime import RealtimePacing
@@ -55,19 +56,19 @@ class RobotSide:
             from .scene import SceneTopics
 
             self._scene = SceneTopics(node, simulator)
+        command = AgentCommand(run.robot.agent_command, Path(agent_log)) if run.robot.agent_command else None
         try:
             self._topics = StandardTopics(node, self._robot, simulator.calibrate, self._scene)
-            self.pacing = self._choose_pacing(in_run=bool(description.run_id))
+            self.pacing = self._choose_pacing(command, in_run=bool(description.run_id))
         except rclpy_implementation.RCLError as error:
             if profile is None:
                 raise
             raise UsageError(
                 f"The robot profile gives one topic two types, or takes one of the sim's: {error}"
             ) from error
-        self._own_node = None
-        if run.robot.agent_command:
-            command = AgentCommand(run.robot.agent_command, Path(agent_log))
-            self._own_node = OwnNode(node, command, run.robot.agent_restart, self.pacing.commanders)
+        self._own_node = OwnNode(node, command, run.robot.agent_restart, self.pacing.commanders) if command else None
+        sensors = [*self._topics.names, inside(node.namespace, OBSERVATION.name)]
+        self._mismatches = Mismatches(node, sensors, self.pacing.command_topics, self.pacing.actions)
         self._diagnosis: Diagnosis | None = None
 
     @property
@@ -87,6 +88,9 @@ class RobotSide:
         self._robot.observe(observation)
         self._topics.announce(observation)
         self.pacing.on_step(observation)
+        is_checked = self._robot.has_profile and self._robot.description.run_id
+        if is_checked and (observation.step == 1 or observation.time_step.done):
+            self._check_connections()
 
     def on_end(self, episode: Episode) -> None:
         """The episode is over, and has been published."""
@@ -121,7 +125,7 @@ class RobotSide:
         if self._own_node and self.starting_for_s is not None:
             return [f"The agent command has started no node yet. Its output is in {self._own_node.log}."]
         if self._diagnosis is None:
-            self._diagnosis = Diagnosis(self._node, self._topics, self.pacing, self._robot.joints)
+            self._diagnosis = Diagnosis(self._node, self._topics, self.pacing, self._mismatches, self._robot.joints)
         found = self._diagnosis.findings() + (self._diagnosis.last_warnings() if with_log else [])
         if found and self._own_node:
             found.append(f"The node's output is in {self._own_node.log}.")
@@ -134,16 +138,23 @@ class RobotSide:
         if self._clock:
             self._clock.close()
 
+    def _check_connections(self) -> None:
+        """A node may well drive the arm, while what it sends to the gripper goes nowhere."""
+        for line in self._mismatches.of_topics():
+            self._machine.doubt(line)
+        if lost := self._mismatches.of_actions():
+            self._machine.halt(f"{' '.join(lost)} Its goals would reach no controller: correct the profile.")
+
     def _require_safety(self) -> None:
         if self._robot.has_profile:
             require_no_real_robot(self._node, self._robot.profile)
 
-    def _choose_pacing(self, in_run: bool) -> Pacing:
+    def _choose_pacing(self, command: AgentCommand | None, in_run: bool) -> Pacing:
         benchmark = self._run.benchmark
         joy_map = Path(benchmark.joy_map) if benchmark.joy_map else shipped("config/joy.yaml")
         parts = SimParts(
-            self._node, self._machine, self._robot, self._topics, self._clock, joy_map, in_run, benchmark.speed
+            self._node, self._machine, self._robot, self._topics, self._clock, command, joy_map, in_run, benchmark.speed
         )
         if self._run.has_ticks:
-            return TickPacing(parts, self._run.robot.command_hz or self._robot.description.fps)
+            return TickPacing(parts, self._run.robot.command_hz)
         return RealtimePacing(parts) if self._robot.has_profile else StepPacing(parts)

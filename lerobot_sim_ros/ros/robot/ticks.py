@@ -13,11 +13,13 @@ from .barrier import SILENCE_S, Barrier
 from .clock import CLOCK
 from .controlled import SETTLE_S, ControlledPacing, Work, pause, until
 from .controllers.base import Controller
+from .delivery import Delivery
 from .pacing import SimParts
 
 PATIENCE_S = 1.0  # for the answer to a first tick, once the node's executor is known to be idle
 GREETING_S = 2.0
 IDLE_CHECK_S = 2.0
+MAY_NOT_REPEAT = "It may not repeat"
 
 
 class TickPacing(ControlledPacing):
@@ -26,9 +28,13 @@ class TickPacing(ControlledPacing):
     Commands name no tick, so in a run they are counted, and one too many stops it.
     """
 
-    def __init__(self, parts: SimParts, hz: float) -> None:
+    def __init__(self, parts: SimParts, hz: float | None) -> None:
+        """With no rate, it is the benchmark's fps."""
         super().__init__(parts)
-        self._ticks, self._barrier = Ticks(hz, self._robot.description.fps), Barrier(self._node)
+        fps = self._robot.description.fps
+        self._ticks, self._rate_is_guessed = Ticks(hz or fps, fps), hz is None
+        self._barrier = Barrier(self._node, parts.command)
+        self._delivery = Delivery(self._topics, self._barrier)
         self._origin_ns = 0  # the clock at tick 0
         self._known: set[bytes] = set()  # the participants that drove when the last episode got going
         self._awaited: list[Controller] = []
@@ -86,6 +92,8 @@ class TickPacing(ControlledPacing):
                 f"timer slower than {self._ticks.hz:g} Hz (--sim.command_hz). One that skips ticks needs "
                 "--sim.mode=realtime, or every_tick: false."
             )
+        if self._is_ticking and not (self._awaited or self._commanded):
+            found.append("The episode waits for a first command. A node that acts once needs --agent_restart=true.")
         return found
 
     @override
@@ -120,9 +128,7 @@ class TickPacing(ControlledPacing):
 
     def _doubt(self, controller: Controller) -> None:
         if self._is_ticking:
-            self._machine.doubt(
-                f"commands for {controller.name} took effect when they arrived, not in a tick of theirs"
-            )
+            self._machine.doubt(f"{MAY_NOT_REPEAT}: commands for {controller.name} took effect when they arrived.")
 
     def _on_surplus(self, controller: Controller) -> None:
         if self._repeated_s:
@@ -143,10 +149,14 @@ class TickPacing(ControlledPacing):
             yield from self._later_tick(observation, tick) if tick else self._first_tick(observation)
             self._opened_ns, self._was_ignored = None, False
             self._answered.clear()
+        if self._barrier.is_restless:
+            self._machine.doubt(f"{MAY_NOT_REPEAT}: the node's threads never came to rest between two ticks.")
         self._submit(observation, self._origin_ns + self._ticks.step_ns(observation.step), is_answer=bool(ticks))
 
     def _later_tick(self, observation: Observation, tick: int) -> Work[None]:
-        yield from self._open(observation, tick)
+        shown = self._open(observation, tick)
+        yield from self._delivery.deliver(shown, self._due(tick))
+        self._clock.set(shown.stamp_ns)
         if not self._awaited:
             yield from self._barrier.drain()
             yield from until(self._is_busy, 1 / self._ticks.hz)  # an idle robot's time passes no faster than real time
@@ -162,7 +172,7 @@ class TickPacing(ControlledPacing):
         is_new = yield from self._meet_the_node(observation)
         yield from self._reset_the_node()
         self._is_ticking, self._repeated_s, began_at = True, 0.0, time.monotonic()
-        while not (yield from self._try_first_tick(observation)):
+        while not (yield from self._try_first_tick(observation, is_new)):
             self._repeated_s = time.monotonic() - began_at if self._awaited else 0.0
         if self._repeated_s:
             self._repeated_s = time.monotonic() - began_at
@@ -170,13 +180,13 @@ class TickPacing(ControlledPacing):
         yield from until(self._is_answered)
         self.look_around()
         if is_new:
-            self._barrier.meet(self._commanding_nodes())  # it may have been silent only because it was starting
+            self._barrier.meet(self.commanders())  # it may have been silent only because it was starting
         if self._has_bystanders:
             yield from self._barrier.drain()
         if self._in_run and self._awaited and (self._repeated_s or (is_new and self._off_sim_time())):
             yield from pause(self._patience_s)  # for a second answer, or a timer on the wall clock to show itself
         if reason := self._topics.may_lose_frames(self._known):
-            self._machine.doubt(reason)
+            self._machine.doubt(f"{MAY_NOT_REPEAT}: {reason}.")
 
     def _meet_the_node(self, observation: Observation) -> Work[bool]:
         """Wait for a node that can drive. Returns whether it is another than the last episode's."""
@@ -197,41 +207,57 @@ class TickPacing(ControlledPacing):
         is_new = not present <= self._known
         if is_new:
             yield from pause(SETTLE_S)
-            self._barrier.meet(self._commanding_nodes())
+            self._barrier.meet(self.commanders())
         elif self._must_rest:
             yield from pause(self._patience_s)
         return is_new
 
-    def _try_first_tick(self, observation: Observation) -> Work[bool]:
+    def _try_first_tick(self, observation: Observation, is_new: bool) -> Work[bool]:
         self._awaited, self._origin_ns = self._controllers_to_await(), self._clock.now_ns + self._ticks.period_ns
         if self._awaited and self._repeated_s:
-            self._barrier.meet(self._commanding_nodes())
-        spins = yield from self._open(observation, 0)
+            self._barrier.meet(self.commanders())
+        shown = self._open(observation, 0)
+        if is_new and self._awaited:
+            spins = yield from self._delivery.introduce(shown, self._due(0), self._has_begun)
+        else:
+            spins = yield from self._delivery.deliver(shown, self._due(0))
+        if spins and self._awaited and self._rate_is_guessed and self._in_run and not self._clock.now_ns:
+            yield from self._refuse_a_faster_timer()
+        self._clock.set(shown.stamp_ns)
         if not self._awaited:
             yield from self._barrier.drain()
             return (yield from until(lambda: self._commanded, 1 / self._ticks.hz))
-
-        def has_begun() -> bool:
-            return any(map(self._has_answered, self._awaited))
-
         if spins:
-            yield from self._barrier.drain(math.inf, unless=has_begun)
-        self._was_ignored = not (yield from until(has_begun, self._patience_s + (0 if spins else SILENCE_S)))
+            yield from self._barrier.drain(math.inf, unless=self._has_begun)
+        self._was_ignored = not (yield from until(self._has_begun, self._patience_s + (0 if spins else SILENCE_S)))
         return not self._was_ignored
 
-    def _open(self, observation: Observation, tick: int) -> Work[bool]:
-        """Returns whether the node said that it has the sensors' messages, before the clock moved."""
-        time_ns, self._opened_ns = self._origin_ns + tick * self._ticks.period_ns, time.time_ns()
-        self._topics.publish(replace(observation, stamp_ns=time_ns), self._due(tick))
-        has_them = yield from self._barrier.cross()
-        self._clock.set(time_ns)
-        return has_them
+    def _refuse_a_faster_timer(self) -> Work[None]:
+        """It would fire once a tick, and so be scored at another rate than its own. A new one is due at its period."""
+        yield from self._barrier.cross(unless=self._has_begun)
+        if self._has_begun() or self._off_sim_time():
+            return
+        self._clock.set(round(0.98 * self._ticks.period_ns))
+        yield from self._barrier.drain(math.inf, unless=self._has_begun)
+        if self._has_begun():
+            raise RunError(
+                f"The node's timer is faster than the benchmark's {self._ticks.hz:g} fps. "
+                "Give its rate as --sim.command_hz."
+            )
+
+    def _open(self, observation: Observation, tick: int) -> Observation:
+        """Commands count for this tick from now on. Returns the observation with the tick's stamp."""
+        self._opened_ns = time.time_ns()
+        return replace(observation, stamp_ns=self._origin_ns + tick * self._ticks.period_ns)
 
     def _due(self, tick: int) -> set[str]:
         return {key for key, camera in self._robot.cameras.items() if is_due(tick, self._ticks.hz, camera.hz)}
 
     def _has_answered(self, controller: Controller) -> bool:
         return controller in self._answered or (controller.has_goal and bool(controller.topics))
+
+    def _has_begun(self) -> bool:
+        return any(map(self._has_answered, self._awaited))
 
     def _is_answered(self) -> bool:
         return all(map(self._has_answered, self._awaited))
@@ -248,9 +274,6 @@ class TickPacing(ControlledPacing):
             return all(map(_is_used, awaited))
         timed = [controller for controller in self._controllers if controller.every_tick]
         return any(map(_is_used, timed if self._in_run and timed else self._controllers))
-
-    def _commanding_nodes(self) -> set[str]:
-        return {graph.node_name(x) for x in self.commanders() if x.node_namespace.startswith("/")}  # else not yet known
 
     def _off_sim_time(self) -> list[graph.Endpoint]:
         readers = graph.participants(graph.subscribers(self._node, [CLOCK.name]))

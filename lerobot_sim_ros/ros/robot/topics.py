@@ -92,13 +92,27 @@ class StandardTopics:
             content = {"episode_id": observation.episode_id, **asdict(observation.key), "task": self._task}
             self._starts.publish(String(data=json.dumps(content)))
 
-    def publish(self, observation: Observation, cameras: Collection[str] | None = None) -> None:
-        """Send one step on each topic that has a subscriber. Of the cameras, only these if any are named."""
+    def subscribed(self) -> list[str]:
+        """The sensors' topics that have a subscriber."""
+        return [name for name, outlet in self._outlets.items() if outlet.publisher.get_subscription_count()]
+
+    def publish(self, observation: Observation, cameras: Collection[str] | None = None, but: str = "") -> None:
+        """Send one step on each topic that has a subscriber, `but` one. Of the cameras, only these if any are named."""
+        self.show_scene(observation)
+        for name in self._outlets:
+            if name != but:
+                self.publish_one(name, observation, cameras)
+
+    def publish_one(self, name: str, observation: Observation, cameras: Collection[str] | None) -> None:
+        """The same for one sensor's topic."""
+        outlet = self._outlets[name]
+        if cameras is None or not outlet.camera or outlet.camera in cameras:
+            self._send(outlet, observation)
+
+    def show_scene(self, observation: Observation) -> None:
+        """The same for the 3D scene."""
         if self._scene:
             self._scene.publish(observation)
-        for outlet in self._outlets.values():
-            if cameras is None or not outlet.camera or outlet.camera in cameras:
-                self._send(outlet, observation)
 
     def greet_newcomers(self, observation: Observation, counting_steps: Callable[[], set[bytes]]) -> None:
         """Publish the present step again where a subscriber has appeared since.

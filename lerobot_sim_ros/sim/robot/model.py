@@ -154,6 +154,9 @@ class Robot:
         return joints
 
     def _fitted(self, name: str, spec: ControllerSpec) -> ControllerSpec:
+        for old, new in self.profile.joints.items():
+            if old in spec.joints and old not in self.joints:
+                raise UsageError(f"{name} has {old}, but controllers go by the robot's names: write {new.name}.")
         require_known(f"joint in {name}:", spec.joints, self.joints)
         is_delta = self.description.control_mode == "delta"
         if isinstance(spec, TwistSpec):
