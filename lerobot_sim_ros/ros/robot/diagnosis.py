@@ -24,13 +24,8 @@ class Diagnosis:
     def __init__(
         self, node: RosNode, topics: StandardTopics, pacing: Pacing, mismatches: Mismatches, joints: Collection[str]
     ) -> None:
-        self._node, self._topics, self._pacing, self._mismatches, self._joints = (
-            node,
-            topics,
-            pacing,
-            mismatches,
-            joints,
-        )
+        self._node, self._topics, self._pacing = node, topics, pacing
+        self._mismatches, self._joints = mismatches, joints
         self._joint_lists: dict[str, dict[str, list[str]]] = {}  # by node, then by parameter
         self._warnings: deque[Log] = deque(maxlen=50)
         node.subscribe(Topic("/rosout", Log, latched(100)), self._on_log)

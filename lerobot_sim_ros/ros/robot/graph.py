@@ -1,7 +1,7 @@
 """Who else is in the ROS graph, by the topics that they use."""
 
+import re
 from collections.abc import Iterable
-from contextlib import suppress
 
 from rclpy.node import NodeNameNonExistentError
 from rclpy.topic_endpoint_info import TopicEndpointInfo
@@ -10,6 +10,8 @@ from ..node import DESCRIPTION, RosNode, inside
 
 type Endpoint = TopicEndpointInfo
 
+# ROS's own tools hide behind an underscore.
+OBSERVERS = re.compile(r"_.*|rosbag2_recorder|foxglove_bridge|rosbridge_websocket|(rqt|rviz|plotjuggler).*")
 DISCOVERY_S = 1.5  # a running node is found within this time
 FEEDBACK, STATUS = "/_action/feedback", "/_action/status"  # an action's client subscribes, and its server publishes
 
@@ -40,20 +42,29 @@ def with_sources(node: RosNode, endpoints: Iterable[Endpoint]) -> list[set[str]]
     """The names of these endpoints' nodes last, before them those whose topics they read, and so on."""
     stages: list[set[str]] = []
     seen: set[str] = set()
-    while nodes := {
-        node_name(x): x for x in endpoints if x.node_namespace.startswith("/") and node_name(x) not in seen
-    }:
+    while nodes := {node_name(x): x for x in endpoints if _has_name(x) and node_name(x) not in seen}:
         stages.insert(0, set(nodes))
         seen |= set(nodes)
-        topics = set()
-        for endpoint in nodes.values():
-            with suppress(NodeNameNonExistentError):  # it has just left
-                read = node.rclpy_node.get_subscriber_names_and_types_by_node(
-                    endpoint.node_name, endpoint.node_namespace
-                )
-                topics |= {name for name, _ in read}
+        topics = {topic for endpoint in nodes.values() for topic in _topics_read_by(node, endpoint)}
         endpoints = publishers(node, topics - {"/parameter_events", "/rosout"})  # on which every node publishes
     return stages
+
+
+def _has_name(endpoint: Endpoint) -> bool:
+    return bool(endpoint.node_namespace.startswith("/"))  # it is learnt a moment after the endpoint
+
+
+def _topics_read_by(node: RosNode, endpoint: Endpoint) -> list[str]:
+    try:
+        read = node.rclpy_node.get_subscriber_names_and_types_by_node(endpoint.node_name, endpoint.node_namespace)
+    except NodeNameNonExistentError:  # it has just left
+        return []
+    return [name for name, _ in read]
+
+
+def without_observers(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
+    """Without those of tools that subscribe to anything, and move nothing."""
+    return [endpoint for endpoint in endpoints if not OBSERVERS.fullmatch(endpoint.node_name)]
 
 
 def shares_memory(node: RosNode, endpoint: Endpoint) -> bool:

@@ -31,9 +31,8 @@ class Mismatches:
         self._node = node
         self._reading = _Role("subscribes to", sensors, graph.subscribers, graph.publishers)
         self._commanding = _Role("publishes", command_topics, graph.publishers, graph.subscribers)
-        self._asking = _Role(
-            "is a client of", [x + graph.FEEDBACK for x in actions], graph.subscribers, graph.publishers
-        )
+        feedback = [action + graph.FEEDBACK for action in actions]
+        self._asking = _Role("is a client of", feedback, graph.subscribers, graph.publishers)
 
     def of_topics(self) -> list[str]:
         """These may be harmless: an optional camera, or a topic for debugging."""
@@ -46,7 +45,7 @@ class Mismatches:
     def _of(self, role: _Role) -> Iterator[str]:
         own = {name: graph.own(self._node, name) for name in role.topics}
         for name, ends in own.items():
-            for other in role.theirs(self._node, [name]):
+            for other in graph.without_observers(role.theirs(self._node, [name])):
                 if problem := _incompatibility(other, ends, is_publisher=role is self._commanding):
                     yield f"{graph.node_name(other)} {role.verb} {_shown(name)} {problem}"
         yield from islice(self._strays(role, {name: ends[0].topic_type for name, ends in own.items()}), MOST_STRAYS)
@@ -58,7 +57,8 @@ class Mismatches:
             is_control = role is self._asking and types[0].startswith(CONTROL_ACTIONS)
             if not (alike or is_control) or graph.own(self._node, name):
                 continue
-            if (ends := role.theirs(self._node, [name])) and not role.partners(self._node, [name]):
+            ends = graph.without_observers(role.theirs(self._node, [name]))
+            if ends and not role.partners(self._node, [name]):
                 nearest = difflib.get_close_matches(name, alike, n=1, cutoff=0)
                 ours = _shown(nearest[0]) if nearest else f"no {_shown(types[0])}"
                 yield f"{graph.node_names(ends)} {role.verb} {_shown(name)}, but the sim has {ours}."

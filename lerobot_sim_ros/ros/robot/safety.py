@@ -1,15 +1,10 @@
 """Keeps a sim that has a real robot's names away from that robot."""
 
-import re
-
 from ...core.errors import UsageError
 from ...core.robot_profile import RobotProfile
 from ..node import RosNode
 from ..transport import current_domain
 from . import graph
-
-# Nodes that subscribe to anything, and move nothing. ROS's own tools hide behind an underscore.
-OBSERVERS = re.compile(r"_.*|rosbag2_recorder|foxglove_bridge|rosbridge_websocket|(rqt|rviz|plotjuggler).*")
 
 
 def require_no_real_robot(node: RosNode, profile: RobotProfile) -> None:
@@ -22,8 +17,7 @@ def require_no_real_robot(node: RosNode, profile: RobotProfile) -> None:
         if spec.ACTION:
             _refuse(graph.publishers(node, [f"{name}/{spec.ACTION}{graph.STATUS}"]), f"serves {name}/{spec.ACTION}")
         if spec.TOPIC:
-            readers = graph.subscribers(node, [f"{name}/{spec.TOPIC}"])
-            takers = [reader for reader in readers if not OBSERVERS.fullmatch(reader.node_name)]
+            takers = graph.without_observers(graph.subscribers(node, [f"{name}/{spec.TOPIC}"]))
             _refuse(takers, f"takes the commands on {name}/{spec.TOPIC}")
 
 
