@@ -5,6 +5,7 @@ the timers and subscriptions that are ready beside it, and an answer leaves afte
 A callback on another thread may still be running then, which only the node's process shows.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterable
 
@@ -33,7 +34,9 @@ class Barrier:
         self._node, self._command = node, command
         self._clients: dict[str, Client] = {}
         self._stages: list[list[Client]] = []
-        self.is_restless = False  # the command's threads are no longer waited for
+        self._is_restless = False  # the command's threads are no longer waited for
+        self._limit_s = SILENCE_S
+        self.doubt = ""  # why it no longer shows that the nodes are through
 
     def meet(self, commanders: Iterable[graph.Endpoint]) -> None:
         """From now on, ask these nodes, and before them those that feed them. Also any that were left out."""
@@ -43,19 +46,24 @@ class Barrier:
             self._node.rclpy_node.destroy_client(self._clients.pop(name))
         for name in wanted - self._clients.keys():
             self._clients[name] = self._node.rclpy_node.create_client(GetParameters, f"{name}/get_parameters")
-        self._stages, self.is_restless = [[self._clients[name] for name in stage] for stage in stages], False
+        self._stages = [[self._clients[name] for name in stage] for stage in stages]
+        self._is_restless, self._limit_s, self.doubt = False, SILENCE_S, ""
 
-    def cross(self, limit_s: float = SILENCE_S, unless: Condition = lambda: False) -> Work[bool]:
-        """Returns whether there is a node to ask, and each has answered."""
+    def trust(self) -> None:
+        """The nodes have shown that they answer while the clock stands, so they may take any time."""
+        self._limit_s = math.inf
+
+    def cross(self, limit_s: float = 0.0, unless: Condition = lambda: False) -> Work[bool]:
+        """Returns whether there is a node to ask, and each has answered. `limit_s` raises the time for that."""
         answers = []
         for stage in self._stages:
             if asked := [client for client in stage if client.service_is_ready()]:
-                answers.append((yield from self._ask(stage, asked, limit_s, unless)))
+                answers.append((yield from self._ask(stage, asked, max(limit_s, self._limit_s), unless)))
                 if answers[-1]:
                     yield from self._await_rest(unless)
         return bool(answers) and all(answers)
 
-    def drain(self, limit_s: float = SILENCE_S, unless: Condition = lambda: False) -> Work[bool]:
+    def drain(self, limit_s: float = 0.0, unless: Condition = lambda: False) -> Work[bool]:
         """After a tick: whether their timers have run. The first answer may leave as the clock is only being read."""
         return (yield from self.cross(limit_s, unless)) and (yield from self.cross(limit_s, unless))
 
@@ -67,6 +75,9 @@ class Barrier:
                 now = time.monotonic()
                 if now - began_at > limit_s:
                     stage[:] = [client for client in stage if client not in silent]
+                    self.doubt = (
+                        f"{silent[0].srv_name} did not answer, so its node may not have had each tick's sensors"
+                    )
                     break
                 if now >= resend_at:
                     resend_at = now + max(RESEND_S, now - began_at)
@@ -82,6 +93,7 @@ class Barrier:
 
     def _await_rest(self, unless: Condition) -> Work[None]:
         deadline = time.monotonic() + RESTLESS_S
-        while self._command and not (self.is_restless or unless() or self._command.is_at_rest()):
-            self.is_restless = time.monotonic() > deadline
+        while self._command and not (self._is_restless or unless() or self._command.is_at_rest()):
+            if time.monotonic() > deadline:
+                self._is_restless, self.doubt = True, "the node's threads did not come to rest between two ticks"
             yield GLANCE_S

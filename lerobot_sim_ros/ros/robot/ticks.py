@@ -149,13 +149,14 @@ class TickPacing(ControlledPacing):
             yield from self._later_tick(observation, tick) if tick else self._first_tick(observation)
             self._opened_ns, self._was_ignored = None, False
             self._answered.clear()
-        if self._barrier.is_restless:
-            self._machine.doubt(f"{MAY_NOT_REPEAT}: the node's threads never came to rest between two ticks.")
+        if self._barrier.doubt:
+            self._machine.doubt(f"{MAY_NOT_REPEAT}: {self._barrier.doubt}.")
         self._submit(observation, self._origin_ns + self._ticks.step_ns(observation.step), is_answer=bool(ticks))
 
     def _later_tick(self, observation: Observation, tick: int) -> Work[None]:
         shown = self._open(observation, tick)
-        yield from self._delivery.deliver(shown, self._due(tick))
+        if (yield from self._delivery.deliver(shown, self._due(tick))) and self._awaited:
+            self._barrier.trust()
         self._clock.set(shown.stamp_ns)
         if not self._awaited:
             yield from self._barrier.drain()
