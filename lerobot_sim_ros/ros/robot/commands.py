@@ -14,7 +14,7 @@ from ...core.messages import Message, nanoseconds
 from ...core.records import Chunk, Observation, Outcome
 from ...sim.machine import EpisodeMachine
 from ...sim.robot.model import Robot
-from ..node import MessageInfo, RosNode
+from ..node import MessageInfo, RosNode, Topic
 from . import graph
 from .graph import participants
 from .standard_actions import Conversion, StandardActions
@@ -99,6 +99,8 @@ class StandardCommands:
             flat, width = actions.ravel(), actions.shape[1]
             self._machine.submit(Chunk(agent_id, now.episode_id, now.step, flat, width, next_needs_images=False))
 
+        if self._machine.has_own_agent:  # nobody should command it, and each subscription slows a batch's every wait
+            return str(self._node.subscribe(Topic(topic, kind), on_command).topic_name)
         return self._node.subscribe_to_any_reliability(topic, kind, on_command)
 
     def _is_surplus(self, received_ns: int) -> bool:
