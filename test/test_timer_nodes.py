@@ -115,6 +115,14 @@ def test_a_node_started_by_hand_whose_first_answer_is_late(tmp_path):
     )
 
 
+def test_in_real_time_each_episode_waits_for_the_nodes_first_command(tmp_path):
+    flags = [profile_flag(tmp_path), node_flag("--hz=50", sim_time=False), "--sim.mode=realtime", "--sim.speed=0.5"]
+    run(*eval_flags(tmp_path), *flags)
+    for episode in episodes(tmp_path):
+        assert episode.steps == STEPS and episode.actions[0] != 0 and len(set(episode.actions[::3])) > 2
+    assert "identical: 2 episodes" in run("replay", tmp_path, *ARM)
+
+
 def test_a_timer_on_the_wall_clock_stops_the_run(tmp_path):
     output = run(*eval_flags(tmp_path), profile_flag(tmp_path), node_flag(sim_time=False), code=1)
     assert "than there were ticks" in output and "use_sim_time:=true" in output and journaled(tmp_path) == 0
