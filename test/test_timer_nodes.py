@@ -115,12 +115,18 @@ def test_a_node_started_by_hand_whose_first_answer_is_late(tmp_path):
     )
 
 
-def test_in_real_time_each_episode_waits_for_the_nodes_first_command(tmp_path):
-    flags = [profile_flag(tmp_path), node_flag("--hz=50", sim_time=False), "--sim.mode=realtime", "--sim.speed=0.5"]
-    run(*eval_flags(tmp_path), *flags)
+def test_a_sim_that_cannot_keep_up_with_real_time_takes_the_newest_commands(tmp_path):
+    """ALOHA draws for longer than the node's period, so several commands come during each step."""
+    arm = {"/arm": {"type": "joint_trajectory", "joints": ["joint_0", "joint_1"]}}
+    controllers = {**arm, "/hand": {"type": "gripper", "joints": ["joint_6"]}}
+    profile = profile_flag(tmp_path, joints=None, cameras={"top": "/camera/image_raw"}, controllers=controllers)
+    node = node_flag("--joints=joint_0,joint_1,joint_6", "--hz=50", sim_time=False)
+    flags = ["--env.type=aloha", "--eval.n_episodes=2", "--eval.max_episode_steps=20", "--sim.mode=realtime"]
+    run("eval", *flags, profile, node, f"--output_dir={tmp_path}")
     for episode in episodes(tmp_path):
-        assert episode.steps == STEPS and episode.actions[0] != 0 and len(set(episode.actions[::3])) > 2
-    assert "identical: 2 episodes" in run("replay", tmp_path, *ARM)
+        waist, finger = episode.actions[::14], episode.actions[6::14]
+        assert waist[0] != 0 and min(len(set(waist)), len(set(finger))) > 8
+    assert "identical: 2 episodes" in run("replay", tmp_path)
 
 
 def test_a_timer_on_the_wall_clock_stops_the_run(tmp_path):

@@ -209,7 +209,8 @@ def run(node: RosNode, config: Config) -> int:
             name, where = benchmark.simulator.type, node.namespace
             print(f"{name} is up in {where}. {where}/next_episode starts an episode.", flush=True)
         gc.freeze()  # LIBERO sweeps every object at each reset
-        listen, spin = Every(DEAF_S), node.spin_all if config.siblings else node.spin
+        # A sim that cannot keep up with real time listens once a step, and must then get to the newest command.
+        listen, spin = Every(DEAF_S), node.spin_all if config.siblings or benchmark.realtime else node.spin
         while node.running:
             idle = min(sim.tick() for sim in sims)
             if idle or benchmark.realtime or listen():
