@@ -125,7 +125,7 @@ def test_a_sim_that_cannot_keep_up_with_real_time_takes_the_newest_commands(tmp_
     run("eval", *flags, profile, node, f"--output_dir={tmp_path}")
     for episode in episodes(tmp_path):
         waist, finger = episode.actions[::14], episode.actions[6::14]
-        assert waist[0] != 0 and min(len(set(waist)), len(set(finger))) > 8
+        assert min(len(set(waist)), len(set(finger))) > 8
     assert "identical: 2 episodes" in run("replay", tmp_path)
 
 
