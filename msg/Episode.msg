@@ -7,13 +7,15 @@ string task              # the instruction
 # run's lower limit), "unstable" (the actions made the physics blow up), "ended" (by a person).
 # Others: "discarded", "redo", "aborted", "error", and in a run's sim "fatal" (an error that stops the run).
 string outcome
-string error             # the cause, if outcome is "error", "fatal" or "unstable"; else caveats, one to a line
+string error             # the cause, if outcome is "error", "fatal" or "unstable"
+string[] caveats         # sentences that its score has to be read with
 
-float32[] actions        # steps x width, row-major, as applied: held steps included
+float32[] actions        # steps x width, row-major, held steps included, before any action noise
 float32[] rewards        # one for each step
 bool[] successes         # is_success after each step
 uint64[] digests         # hash of the vector observations: step 0, then one after each step
 Metric[] metrics         # the last step's info["metrics"]
+uint8[] last_frame       # JPEG of its cameras at the end, if it failed and the reset asked for that
 
 uint32 held_steps        # steps on which the sim held because of latency
 uint32 dropped_actions   # repeated or outdated chunks that were ignored

@@ -5,3 +5,6 @@ int32 task_id        # task within the suite
 int32 episode_index  # k: the task's k-th episode, from 0
 int64 seed           # seed of the simulator and of the agent: the run's seed + k
 float64 latency_ms   # sim time held before each new inference, in milliseconds
+string agent         # which of the run's agents drives; empty if it has only one
+string condition     # what is changed in the world, such as "camera:2+light:1"; empty for nominal
+string inference     # how inference and motion take turns; empty means that the robot holds while the agent infers

@@ -11,6 +11,7 @@ NamedVector[] vectors   # every non-image observation
 NamedImage[] images     # every camera, or none if nobody asked for this step's frames
 
 float32[] action        # the action that led here; empty at step 0
+float32[] applied_action  # that action with its noise; empty without the factor action_noise
 float32 reward          # the reward for that action
 bool terminated         # the task reached a terminal state
 bool truncated          # a step limit was reached

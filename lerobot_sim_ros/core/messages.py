@@ -115,6 +115,8 @@ def episode_message(episode: Episode, build: Build) -> Message:
         digests=episode.digests,
         metrics=metric_messages(episode.metrics, build),
         inference_ms=episode.inference_ms,
+        caveats=list(episode.caveats),
+        last_frame=np.frombuffer(episode.last_frame, np.uint8),
         **asdict(episode.stats),
     )
 
@@ -134,6 +136,8 @@ def episode_record(message: Message) -> Episode:
         metrics={metric.name: metric.value for metric in message.metrics},
         inference_ms=floats(message.inference_ms),
         stats=same_fields(EpisodeStats, message),
+        caveats=tuple(message.caveats),
+        last_frame=bytes(message.last_frame),
     )
 
 
@@ -152,6 +156,7 @@ def observation_record(message: Message) -> Observation:
         message.truncated,
         message.is_success,
         {metric.name: metric.value for metric in message.metrics},
+        applied_action=floats(message.applied_action),
     )
     key, stamp_ns = same_fields(EpisodeKey, message.key), nanoseconds(message.header.stamp)
     action = floats(message.action)

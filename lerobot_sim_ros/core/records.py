@@ -5,16 +5,18 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .conditions import NOMINAL, levels_of
 from .settings import Json
 
-MESSAGE_FORMAT = 2
+MESSAGE_FORMAT = 3
 STATE = "observation.state"
 PRIVILEGED = "privileged.state"
+RUN_SETTINGS = ("agent", "agents", "conditions")  # of a description's settings, those that do not build the simulator
 
 type Floats = NDArray[np.float32]
 type Image = NDArray[np.uint8]  # height x width x 3, RGB
@@ -26,6 +28,14 @@ def no_floats() -> Floats:
     return np.zeros(0, np.float32)
 
 
+class Cell(NamedTuple):
+    """One point of a run's grid, in a key's spelling. Every cell has the same tasks and seeds."""
+
+    agent: str = ""
+    condition: str = ""
+    latency_ms: float = 0.0
+
+
 @dataclass(frozen=True, order=True)
 class EpisodeKey:
     """Names one episode. In lockstep, the same key under the same settings gives the same episode."""
@@ -35,6 +45,22 @@ class EpisodeKey:
     episode_index: int
     seed: int
     latency_ms: float = 0.0
+    agent: str = ""  # its name; empty in a run of one
+    condition: str = ""  # empty for nominal
+    inference: str = ""  # empty: the robot holds while the agent infers
+
+    @property
+    def cell(self) -> Cell:
+        """The part that a run varies."""
+        return Cell(self.agent, self.condition, self.latency_ms)
+
+    def in_cell(self, cell: Cell) -> Self:
+        """The episode that this one is paired with there."""
+        return replace(self, agent=cell.agent, condition=cell.condition, latency_ms=cell.latency_ms)
+
+    def to_json(self) -> Json:
+        """As it is stored: without the axes that its run does not have."""
+        return {name: value for name, value in vars(self).items() if value != "" or name == "suite"}
 
     @property
     def task(self) -> Task:
@@ -50,8 +76,9 @@ class EpisodeKey:
         return replace(self, episode_index=self.episode_index - batch_size, seed=self.seed - batch_size)
 
     def __str__(self) -> str:
-        latency = f", {self.latency_ms:g} ms" if self.latency_ms else ""
-        return f"{self.suite}/{self.task_id} episode {self.episode_index} (seed {self.seed}{latency})"
+        latency = f"{self.latency_ms:g} ms" if self.latency_ms else ""
+        details = ", ".join(filter(None, (f"seed {self.seed}", self.agent, self.condition, latency)))
+        return f"{self.suite}/{self.task_id} episode {self.episode_index} ({details})"
 
 
 @dataclass(frozen=True)
@@ -123,9 +150,19 @@ class Description:
         return next((feature.names for feature in self.features if feature.name == STATE), ())
 
     @property
-    def agent(self) -> Json | None:
-        """Who drives this sim. None in format 1, which does not say."""
-        return self.settings.get("agent")
+    def agents(self) -> dict[str, Json | None]:
+        """Who drives this sim, by their names in keys. Format 1 does not say, so there its one agent is None."""
+        return self.settings.get("agents") or {"": self.settings.get("agent")}
+
+    @property
+    def conditions(self) -> list[str]:
+        """Those that it was started for, as they were typed."""
+        return list(self.settings.get("conditions", [NOMINAL]))
+
+    @property
+    def has_action_noise(self) -> bool:
+        """Whether it applies other actions than it is given, under one of its conditions."""
+        return any("action_noise" in levels_of(condition) for condition in self.conditions)
 
     @property
     def width(self) -> int:
@@ -170,6 +207,7 @@ class TimeStep:
     is_success: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
     blow_up: str = ""  # how the physics broke down in this step, after which its state means nothing
+    applied_action: Floats = field(default_factory=no_floats)  # empty unless noise made it another than the given one
 
     @property
     def done(self) -> bool:
@@ -268,6 +306,8 @@ class Episode:
     metrics: dict[str, float] = field(default_factory=dict)
     inference_ms: Floats = field(default_factory=no_floats)
     stats: EpisodeStats = field(default_factory=EpisodeStats)
+    caveats: tuple[str, ...] = ()
+    last_frame: bytes = b""  # JPEG
 
     @property
     def steps(self) -> int:
@@ -287,6 +327,10 @@ class Rerun:
     key: EpisodeKey
     reason: str
 
+    def to_json(self) -> Json:
+        """As it is stored."""
+        return {"key": self.key.to_json(), "reason": self.reason}
+
 
 @dataclass(frozen=True)
 class ResetRequest:
@@ -298,6 +342,7 @@ class ResetRequest:
     images: bool = True
     recorders: tuple[str, ...] = ()
     previous_actions: Floats = field(default_factory=no_floats)  # flat
+    last_frame: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ..core.records import Chunk, Description, Episode, EpisodeKey, Image, Obser
 from ..srv import ResetEpisode
 from ..storage.bags.reader import OUR_TYPES, RawMessage
 
-_TYPE_CODES = {"float32": "f", "int32": "i", "uint32": "I", "uint64": "Q"}
+_TYPE_CODES = {"float32": "f", "int32": "i", "uint8": "B", "uint32": "I", "uint64": "Q"}
 
 
 def _build(name: str, /, **values: object) -> Message:
@@ -78,6 +78,7 @@ def observation_message(observation: Observation) -> msg.Observation:
             for name, x in now.images.items()
         ],
         action=_packed_floats(observation.action),
+        applied_action=_packed_floats(now.applied_action),
         reward=now.reward,
         terminated=now.terminated,
         truncated=now.truncated,
@@ -117,7 +118,8 @@ def request_record(message: ResetEpisode.Request) -> ResetRequest:
     """From the service `reset`."""
     key = same_fields(EpisodeKey, message.key)
     recorders, previous_actions = tuple(message.recorders), floats(message.previous_actions)
-    return ResetRequest(key, message.request_id, message.max_steps, message.images, recorders, previous_actions)
+    given = message.request_id, message.max_steps, message.images
+    return ResetRequest(key, *given, recorders, previous_actions, message.last_frame)
 
 
 def encode(topic: str, message: Message) -> RawMessage:

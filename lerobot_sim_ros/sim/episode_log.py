@@ -17,6 +17,7 @@ class EpisodeLog:
         self._actions: list[Floats] = []
         self._rewards: list[float] = []
         self._successes: list[bool] = []
+        self.caveats: dict[str, None] = {}  # in their order
         self._digests = [first.digest()]
 
     @property
@@ -28,6 +29,11 @@ class EpisodeLog:
     def last_action(self) -> Floats | None:
         """Of shape (width,). None at step 0."""
         return self._actions[-1] if self._actions else None
+
+    @property
+    def has_succeeded(self) -> bool:
+        """At any step so far."""
+        return any(self._successes)
 
     def add(self, action: Floats, time_step: TimeStep) -> None:
         """Note an action, of shape (width,), and what it led to."""
@@ -54,4 +60,5 @@ class EpisodeLog:
             metrics=self.time_step.metrics,
             inference_ms=np.array(inference_ms, np.float32),
             stats=self.stats,
+            caveats=tuple(self.caveats),
         )

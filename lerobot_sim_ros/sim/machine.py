@@ -4,18 +4,19 @@ import math
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..core.conventions import hold_action, latency_steps
-from ..core.errors import RunError, UsageError, explain, unknown
+from ..core.errors import RunError, UsageError, explain
 from ..core.records import (
     Chunk,
     Episode,
     Floats,
+    Image,
     Observation,
     Outcome,
     Progress,
@@ -26,6 +27,8 @@ from ..core.records import (
     no_floats,
 )
 from .episode_log import EpisodeLog
+from .keys import checked_key
+from .last_frame import draw_end_again, thumbnail
 from .recorders import RecorderGate
 
 FIRST_REPEAT_S = 1.0
@@ -82,7 +85,8 @@ class _Running:
     slowest_s: float = 0.0  # of the agent's answers
     ends_as: Outcome | None = None  # set once the last step is taken
     ends_at: float = 0.0
-    doubts: dict[str, None] = field(default_factory=dict)  # in their order
+    keeps_last_frame: bool = False
+    last_images: Mapping[str, Image] = field(default_factory=dict)
 
 
 class EpisodeMachine:
@@ -192,7 +196,7 @@ class EpisodeMachine:
     def doubt(self, reason: str) -> None:
         """Note in the running episode a sentence that its score has to be read with."""
         if self._run:
-            self._run.doubts[reason] = None
+            self._run.log.caveats[reason] = None
 
     def hear(self, progress: Progress) -> None:
         """Take a recorder's report."""
@@ -210,7 +214,10 @@ class EpisodeMachine:
             outcome, error = Outcome.ERROR, "No action arrived in the whole episode"
         run.log.stats.wall_s = self._clock() - run.began_at
         self.waiting_for = "a reset"
-        self._hooks.on_episode(run.log.episode(outcome, error or ("\n".join(run.doubts) if outcome.whole else "")))
+        episode = run.log.episode(outcome, error)
+        if run.keeps_last_frame and outcome.whole and not episode.success:
+            episode = replace(episode, last_frame=self._last_frame(run, episode))
+        self._hooks.on_episode(episode)
         return True
 
     def halt(self, error: str) -> None:
@@ -230,21 +237,15 @@ class EpisodeMachine:
         return 0.0
 
     def _start(self, request: ResetRequest) -> str:
-        key, suites = request.key, self._description.suites
-        if not key.suite:
-            key = replace(key, suite=next(iter(suites)))
-        if key.suite not in suites:
-            raise unknown("suite", key.suite, suites)
-        if key.task_id not in suites[key.suite]:
-            raise unknown(f"task id in {key.suite}:", key.task_id, suites[key.suite])
-        if key.seed < 0 or key.episode_index < 0 or not 0 <= key.latency_ms < math.inf:
-            raise RunError(f"Seed, episode index and latency must not be negative: {key}")
+        key = checked_key(request.key, self._description)
         self.stop(Outcome.ABORTED)
         episode_id, began_at = uuid.uuid4().hex, self._clock()
         self._gate.begin(episode_id, request.recorders, began_at)
         images = request.images or self._gate.attached or bool(self._hooks.cameras_wanted(0))
         try:
             time_step = self._simulator.reset(key, images, request.previous_actions)
+        except UsageError:
+            raise
         except Exception as error:
             raise self._broken("reset", error) from error
         now = self._clock()
@@ -252,6 +253,7 @@ class EpisodeMachine:
         log = EpisodeLog(episode_id, key, time_step)
         log.stats.reset_s = now - began_at
         self._run = _Running(log, request.max_steps, began_at, now + self._period, wants_images=images)
+        self._run.keeps_last_frame = request.last_frame and bool(self._description.cameras)
         self._announce(self._run, no_floats(), due=True)
         return episode_id
 
@@ -363,14 +365,18 @@ class EpisodeMachine:
         is_last = capped or log.step + 1 == self._simulator.step_limit
         is_seen = due and run.wants_images and not (is_last and self.has_own_agent)
         only = None if is_seen or self._gate.attached else self._hooks.cameras_wanted(log.step + 1)
+        is_pictured = is_last and run.keeps_last_frame and not log.has_succeeded
         started = self._clock()
         try:
-            time_step = self._simulator.step(action, only is None or bool(only), only)
+            time_step = self._simulator.step(action, is_pictured or only is None or bool(only), None if is_pictured else only)
         except Exception as error:
             broken = self._broken(f"step {log.step}", error)
             # The actions may be the cause. An agent that does not repeat itself would get a second chance.
             raise _Fatal(broken) if self._timing.await_agent or self._timing.realtime else broken from error
         log.stats.step_s += self._clock() - started
+        run.last_images = time_step.images
+        if is_pictured and only is not None:
+            time_step = replace(time_step, images={name: x for name, x in time_step.images.items() if name in only})
         log.add(action, replace(time_step, truncated=True) if capped or time_step.blow_up else time_step)
         self._announce(run, action, due and not log.time_step.done)
         if log.time_step.done:
@@ -387,6 +393,14 @@ class EpisodeMachine:
             run.question, run.asked_at = run.latest, self._clock()
             run.repeat_s, run.repeat_at = FIRST_REPEAT_S, run.asked_at + FIRST_REPEAT_S
         self._hooks.on_observation(run.latest, False)
+
+    def _last_frame(self, run: _Running, episode: Episode) -> bytes:
+        if episode.outcome is Outcome.TERMINATED and not run.last_images and self._description.keyed:
+            try:
+                return thumbnail(draw_end_again(self._simulator, episode))
+            except Exception as error:  # a picture must not cost a finished episode
+                self._broken("a second run", error)
+        return thumbnail(run.last_images)
 
     def _broken(self, during: str, error: Exception) -> RunError:
         with suppress(Exception):

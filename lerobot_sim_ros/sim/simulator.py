@@ -4,9 +4,10 @@ import importlib
 import importlib.metadata
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, override
 
 import gymnasium
@@ -15,16 +16,21 @@ from lerobot.sim import EnvDescriptor, LocalVectorEnv, SimSettings
 
 from .. import __version__
 from ..core.allowances import refuse_unless_allowed
+from ..core.conditions import ALL, FACTORS, PHYSICAL, expanded, levels_of, require_factors
 from ..core.errors import RunError, UsageError, explain, require_known
 from ..core.manifest import local_benchmarks, served_benchmarks
-from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, Renderer, TimeStep
+from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, Renderer, Task, TimeStep
 from ..core.spec import Benchmark
 from .benchmarks import adapter_for
 from .calibration import Drawing, Pinhole, calibrate
 from .camera_order import CameraOrder, require_drawn
+from .conditions.episode import EpisodeCondition
+from .conditions.looks import Survey
+from .conditions.noise import noise_factors
+from .conditions.objects import object_dofs
 from .graphics import require_gl
 from .physics import StepReport, fps_problem, physics_watch, raised_blow_up
-from .rendering import RenderGate, render_gate
+from .rendering import RenderGate, Staging, render_gate
 from .robot.scene import Scene
 
 if TYPE_CHECKING:  # of extras
@@ -32,6 +38,7 @@ if TYPE_CHECKING:  # of extras
     from mujoco import MjData, MjModel
 
 type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # of one env
+type Block = AbstractContextManager[None]
 
 
 class LerobotSimulator(ABC):
@@ -48,6 +55,7 @@ class LerobotSimulator(ABC):
         self._history: tuple[EpisodeKey, bytearray] | None = None  # the env's last episode and its actions
         self._first: EnvDescriptor | None = None
         self._latest = TimeStep({})
+        self._condition: EpisodeCondition | None = None
         self.step_seconds = 0.0  # the sim time of the latest step, where that can be measured
         self.step_limit = 0
         self._env: VectorEnv | None = None
@@ -72,7 +80,7 @@ class LerobotSimulator(ABC):
     @abstractmethod
     def _bounds(self) -> gymnasium.spaces.Box: ...
 
-    def _rendering(self, images: bool, skipped: Collection[int] = ()) -> AbstractContextManager[None]:
+    def _rendering(self, images: bool, staging: Staging | None, skipped: Collection[int] = ()) -> Block:
         return nullcontext()
 
     def _watching(self) -> AbstractContextManager[StepReport]:
@@ -88,38 +96,84 @@ class LerobotSimulator(ABC):
 
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
         """Start the key's episode, building its task if another was built. See `Simulator`."""
+        self._require_factors(key.condition)
         if images and self.description.is_chained(key.task):
             self._come_from(key.previous(self._batch_size), previous_actions)
-        if self._env is None or (self.env.task_group, self.env.task_id) != key.task:
+        self._build(key.task)
+        self._condition = condition = EpisodeCondition(key, self.description, self.adapter)
+        self._reset_env(key, images, condition.looks)
+        condition.begin(self._world)
+        self._latest = condition.seen(self._time_step(images))
+        return self._latest
+
+    def _build(self, task: Task) -> None:
+        """Have the task's env, with a nominal model."""
+        self._end_condition()
+        if self._env is None or (self.env.task_group, self.env.task_id) != task:
             self.close()
-            self._env = self._open(*key.task)
+            self._env = self._open(*task)
+
+    def _reset_env(self, key: EpisodeKey, images: bool, staging: Staging | None) -> None:
         self._world = self._scene = None
-        with self._rendering(images), self._watching() as report:
+        with self._rendering(images, staging), self._watching() as report:
             self._before_reset(key)
             self.env.reset(seed=[key.seed])
-        self._world = report.world
-        self._history, self._latest = (key, bytearray()), self._time_step(images)
-        return self._latest
+        self._world, self._history = report.world, (key, bytearray())
+
+    def _end_condition(self) -> None:
+        condition, self._condition = self._condition, None
+        if condition:
+            condition.end()
+
+    @cached_property
+    def factors(self) -> list[str]:
+        """Those that its conditions may have. For a local MuJoCo env this takes a reset, so ask between episodes."""
+        found = noise_factors(self.description)
+        if self.is_local_mujoco:
+            key, survey = EpisodeKey(*self.description.tasks[0], 0, 0), Survey()
+            self._build(key.task)
+            self._reset_env(key, True, survey)
+            found |= survey.factors if self.description.cameras else set()
+            found |= set(PHYSICAL) if self._world and object_dofs(*self._world).any() else set()
+            if not self.description.keyed:
+                self.close()  # it may count its resets
+        return [factor for factor in FACTORS if factor in found]
+
+    def spelt_out(self, conditions: Sequence[str]) -> list[str]:
+        """A run's conditions without `all`. Raises a UsageError for a factor that the benchmark lacks."""
+        each = expanded(conditions, self.factors if ALL in conditions else ())
+        for condition in each:
+            self._require_factors(condition)
+        return each
+
+    def _require_factors(self, condition: str) -> None:
+        if not levels_of(condition).keys() <= noise_factors(self.description):
+            require_factors(self.benchmark.type, levels_of(condition), self.factors)
 
     def step(self, action: Floats, images: bool, only: Collection[str] | None = None) -> TimeStep:
         """Apply one action, of shape (width,). A blow-up of the physics is returned, not raised. See `Simulator`."""
         is_choosy = bool(self.is_local_mujoco and only and len(only) < len(self.description.cameras))
         skipped = self._camera_order.to_skip(only or ()) if is_choosy and self.adapter.skips_rendering() else {}
+        condition = self._condition
+        assert condition is not None
+        applied = condition.before_step(action)
         try:
-            with self._rendering(images, skipped.values()), self._watching() as report:
-                self.env.step(action[None].copy())  # an env may clip its action in place
+            with self._rendering(images, condition.looks, skipped.values()), self._watching() as report:
+                self.env.step(applied[None].copy())  # an env may clip its action in place
         except Exception as error:
             if not (blow_up := raised_blow_up(error)):
                 raise
             self.close()
-            return replace(self._latest, reward=0.0, terminated=True, is_success=False, blow_up=blow_up)
+            last = replace(self._latest, reward=0.0, terminated=True, is_success=False, blow_up=blow_up)
+            return last if applied is action else replace(last, applied_action=applied)
         if self._history:
             self._history[1].extend(action.tobytes())
-        self.step_seconds, self._latest = report.seconds, self._time_step(images, skipped)
+        drawn = self._time_step(images, skipped)
         if skipped:
-            require_drawn(self._latest.images, self._drawings)
+            require_drawn(drawn.images, self._drawings)
         elif is_choosy:
-            self._camera_order.learn(self._latest.images, self._drawings)
+            self._camera_order.learn(drawn.images, self._drawings)
+        self.step_seconds, self._latest = report.seconds, condition.seen(drawn)
         return replace(self._latest, is_success=False, blow_up=report.blow_up) if report.blow_up else self._latest
 
     def verify_fps(self, allowed: Collection[str]) -> None:
@@ -159,7 +213,7 @@ class LerobotSimulator(ABC):
 
     def calibrate(self, image: Image) -> Pinhole | None:
         """The camera of an image of the latest step, where the simulator has one."""
-        return calibrate(image, self._drawings)
+        return calibrate(self._condition.as_drawn(image) if self._condition else image, self._drawings)
 
     def scene(self) -> Scene | None:
         """The running episode's MuJoCo world, where it is in this process."""
@@ -169,6 +223,7 @@ class LerobotSimulator(ABC):
 
     def close(self) -> None:
         """Release the task. The next reset builds it anew."""
+        self._end_condition()
         self._world = self._scene = None
         self._camera_order = CameraOrder()
         env, self._env, self._history = self._env, None, None
@@ -270,11 +325,12 @@ class LocalSimulator(LerobotSimulator):
     def _bounds(self) -> gymnasium.spaces.Box:
         return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
 
-    def _rendering(self, images: bool, skipped: Collection[int] = ()) -> AbstractContextManager[None]:
+    def _rendering(self, images: bool, staging: Staging | None, skipped: Collection[int] = ()) -> Block:
         self._drawings = []
         if self._render_gate is None:
             return nullcontext()
-        return self._render_gate.rendering(images or not self.adapter.skips_rendering(), self._drawings, skipped)
+        draw = images or not self.adapter.skips_rendering()
+        return self._render_gate.rendering(draw, self._drawings, skipped, staging)
 
     def _watching(self) -> AbstractContextManager[StepReport]:
         return physics_watch().watching() if self._render_gate else super()._watching()

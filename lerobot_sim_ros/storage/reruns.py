@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 
 from ..core.errors import UsageError
@@ -13,7 +12,7 @@ from ..core.records import EpisodeKey, Rerun
 def add_reruns(folder: Path, reruns: Iterable[Rerun]) -> None:
     """Append to the file in an evaluation's folder."""
     # Each line starts with its newline, so that one which a kill cut off spoils no other.
-    if lines := "".join(f"\n{json.dumps(asdict(rerun))}" for rerun in reruns):
+    if lines := "".join(f"\n{json.dumps(rerun.to_json())}" for rerun in reruns):
         with (folder / RERUNS).open("a", encoding="utf-8") as file:
             file.write(lines)
 

@@ -1,7 +1,7 @@
 """What any Gymnasium env gets. A benchmark's own module overrides what it does differently."""
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import gymnasium
@@ -85,6 +85,14 @@ class Adapter:
 
     def before_reset(self, key: EpisodeKey, render_gate: RenderGate | None) -> None:
         """Choose what the seed alone does not."""
+
+    def noise_unit(self) -> float:
+        """What stands for a metre or a radian in its states and targets."""
+        return float(self.env.metadata.get("noise_unit", 1)) if self.env else 1.0
+
+    def bodies_of_interest(self) -> Collection[str]:
+        """The MuJoCo bodies that the running task is about, where there are other objects too."""
+        return ()
 
     def privileged_state(self) -> Floats:
         """What an expert reads, as one flat vector."""

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from pathlib import Path
 from typing import override
 from unittest.mock import patch
@@ -108,6 +108,10 @@ class Libero(LiberoFamily):
     @override
     def skips_rendering(self) -> bool:
         return True
+
+    @override
+    def bodies_of_interest(self) -> Collection[str]:
+        return [f"{name}_main" for name in self.env._env.obj_of_interest]
 
     @override
     def before_reset(self, key: EpisodeKey, render_gate: RenderGate | None) -> None:

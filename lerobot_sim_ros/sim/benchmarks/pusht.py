@@ -44,6 +44,10 @@ class PushT(Adapter):
         self.env.unwrapped._get_img = frame
 
     @override
+    def noise_unit(self) -> float:
+        return 500.0  # pixels of its canvas, which is 512 wide
+
+    @override
     def renderer(self) -> Renderer:
         return Renderer("pygame")
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..calibration import Pinhole
+from ..conditions.looks import is_fixed, shown_rgba
 
 if TYPE_CHECKING:  # not every benchmark has MuJoCo
     from mujoco import MjData, MjModel
@@ -70,7 +71,8 @@ class Scene:
         for camera, (position, axes) in enumerate(zip(self._data.cam_xpos, self._data.cam_xmat, strict=True)):
             rotation = axes.reshape(3, 3)
             gap = np.concatenate([position - pinhole.position, rotation[:, 2] + pinhole.rotation[:, 2]])
-            if np.linalg.norm(gap) < MOUNT_TOLERANCE:  # MuJoCo's cameras look along -z
+            # MuJoCo's cameras look along -z. A condition may draw a fixed one from elsewhere than the model has it.
+            if np.linalg.norm(gap) < MOUNT_TOLERANCE and not is_fixed(self.model, camera):
                 return Mount(camera, position, (rotation.T @ pinhole.rotation).round())
         return Mount(None, pinhole.position, pinhole.rotation)
 
@@ -120,8 +122,7 @@ class Scene:
 
     def _rgba(self, part: Any) -> Array:
         model, material = self.model, part.matid[0]
-        is_own = not np.array_equal(part.rgba, (0.5, 0.5, 0.5, 1))  # MuJoCo's default gives way to a material
-        rgba = np.array(part.rgba if material < 0 or is_own else model.mat_rgba[material], np.float64)
+        rgba = shown_rgba(model, part)
         if material >= 0 and (texture := model.mat_texid[material].max()) >= 0:
             channels, start = model.tex_nchannel[texture], model.tex_adr[texture]
             pixels = model.tex_data[start : start + model.tex_width[texture] * model.tex_height[texture] * channels]

@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rosbags.serde import SerdeError
@@ -13,6 +13,7 @@ from ...core.errors import UsageError
 from ...core.records import MESSAGE_FORMAT, Description, Episode, EpisodeKey, Observation
 from .codec import decode
 from .reader import BagReader
+from .upgrade import upgraded_messages
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +83,7 @@ class Bag:
                         yield episode, event
 
     def _records(self) -> Iterator[tuple[str, Description | Observation | Episode | None]]:
-        for message in self.reader.messages():
+        for message in upgraded_messages(self.reader):
             try:
                 record = decode(message)
             except (SerdeError, ValueError, TypeError, IndexError, MemoryError) as error:
@@ -103,6 +104,7 @@ class Bag:
                 if record.format_version > MESSAGE_FORMAT:
                     raise UsageError(f"The bag has format {record.format_version}. Upgrade lerobot_sim_ros to read it.")
                 sim.descriptions.append(record)
+                self._latest_description = record
             elif isinstance(record, Observation):
                 observed.add(record.episode_id)
                 sim.first = sim.first or record
@@ -119,6 +121,12 @@ class Bag:
         if unended := len(observed - ended):
             self.notes.append(f"skipped {unended} episode(s) whose end is not in the bag")
         return sorted(episodes, key=lambda episode: (episode.description.benchmark, episode.key))
+
+    def _with_present_name(self, key: EpisodeKey, description: Description) -> EpisodeKey:
+        """A run that grows by further checkpoints may rename those that it had."""
+        digest, latest = (description.agents.get(key.agent) or {}).get("sha256"), self._latest_description.agents
+        names = [name for name, agent in latest.items() if digest and agent and agent.get("sha256") == digest]
+        return replace(key, agent=names[0]) if names and key.agent not in names else key
 
     def _spooled(self, episode: Episode, namespace: str) -> _End:
         # A latched description may be recorded after the first episode.
@@ -138,5 +146,5 @@ class Bag:
         if end.key.task not in description.tasks:
             self.reader.damage.add(f"{end.key} is not a task of the bag's description")
             return None
-        facts = end.episode_id, end.key, end.success, end.steps, end.namespace
+        facts = end.episode_id, self._with_present_name(end.key, description), end.success, end.steps, end.namespace
         return BagEpisode(*facts, description, end.offset, has_frames)

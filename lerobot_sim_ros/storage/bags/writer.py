@@ -19,6 +19,7 @@ from ...core.files import drafted, publish, write_text
 from ...core.settings import Json
 from .codec import typestore
 from .reader import OUR_TYPES, BagReader, RawMessage, bag_files
+from .upgrade import upgraded_messages
 
 LIBRARY = "lerobot_sim_ros"  # in the header of each file
 LATCHED_TYPES = {f"{OUR_TYPES}SimDescription", f"{OUR_TYPES}Episode"}
@@ -126,12 +127,15 @@ def start_file(folder: Path, number: int | None = None, first: Iterable[RawMessa
 
 
 def seal(folder: Path) -> None:
-    """Give an index to each file that a kill cut off, and describe the bag in `metadata.yaml`."""
+    """Give an index to each file that a kill cut off, and today's format to all. Describe them in `metadata.yaml`."""
     files, counts = [], Counter[tuple[str, str]]()
     for path in own_files(folder).values():
-        if (summary := _summary(path)) is None:
+        if (summary := _summary(path)) is None or _is_outdated(summary):
+            reader = BagReader(path)
             with drafted(path) as draft:
-                McapFile(draft, BagReader(path).messages()).close()
+                McapFile(draft, upgraded_messages(reader)).close()
+                if summary and reader.damage:
+                    raise UsageError(f"{path} cannot be brought to today's format: {min(reader.damage)}. Move it.")
             summary = _summary(path)
         assert summary is not None and summary.statistics is not None
         statistics = summary.statistics
@@ -174,6 +178,13 @@ def seal(folder: Path) -> None:
         "files": [{"path": name, **span(start, end, count)} for name, start, end, count in files],
     }
     write_text(folder / "metadata.yaml", _yaml({"rosbag2_bagfile_information": information}))
+
+
+def _is_outdated(summary: Summary) -> bool:
+    return any(
+        channel.metadata["topic_type_hash"] != typestore().hash_rihs01(summary.schemas[channel.schema_id].name)
+        for channel in summary.channels.values()
+    )
 
 
 def _summary(path: Path) -> Summary | None:

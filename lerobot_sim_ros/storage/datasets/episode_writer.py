@@ -18,7 +18,7 @@ from ...core.privacy import without_paths
 from ...core.records import Description, Observation, Outcome
 from ...core.settings import Json
 from ...core.spec import DatasetSpec
-from .layout import DRAFTS, PARTS, STAGING, Entry, Index, dataset_features, schema, short_hash, video_encoder
+from .layout import APPLIED_ACTION, DRAFTS, PARTS, STAGING, Entry, Index, dataset_features, schema, short_hash, video_encoder
 from .rows import read_episodes
 
 os.environ.setdefault("SVT_LOG", "1")  # errors only: the encoder prints 20 lines for every video
@@ -65,6 +65,8 @@ class EpisodeWriter:
                 "next.done": np.array([False]),
                 "task": self._options.single_task or before.task,
             }
+            if self._description.has_action_noise:
+                self._held[APPLIED_ACTION] = after.applied_action if after.applied_action.size else observation.action
             self.success |= after.is_success
         self.latest = observation
 
@@ -81,7 +83,7 @@ class EpisodeWriter:
             self._dataset.finalize()
             shared = schema(self._description, self._options)
             (rows,) = read_episodes(self._draft, shared["features"])
-            origin = rows.fingerprint, self.latest.episode_id, stored["settings"].get("agent")
+            origin = rows.fingerprint, self.latest.episode_id, without_paths(self._description.agents.get(key.agent))
             entry = Entry(name, key, outcome, self.success, short_hash(stored), order, 0, *origin)
             Index(shared, [entry], {entry.description: stored}).write(self._draft)
             if not (self._staging / PARTS / name).exists():

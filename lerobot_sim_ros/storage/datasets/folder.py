@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import RunError, UsageError, explain
@@ -86,7 +86,7 @@ class DatasetFolder:
 
     def skip(self, key: EpisodeKey) -> None:
         """Note that this episode ran and was not wanted, so that a resume leaves it out."""
-        write_json(self._staging / layout.SKIPPED / layout.short_hash(key), asdict(key))
+        write_json(self._staging / layout.SKIPPED / layout.short_hash(key), key.to_json())
 
     def finish(self) -> int:
         """Make the folder a plain LeRobot dataset and release it. Returns its number of episodes."""

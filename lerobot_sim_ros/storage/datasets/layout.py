@@ -17,7 +17,8 @@ from ...core.spec import DatasetSpec
 if TYPE_CHECKING:
     from lerobot.configs.video import RGBEncoderConfig
 
-DATASET_FORMAT = 2
+DATASET_FORMAT = 3
+APPLIED_ACTION = "applied_action"  # lerobot would train on any feature whose name starts with "action"
 INDEX = "meta/sim_episodes.json"
 NOTICE = "UNFINISHED.txt"
 STAGING = ".recording"  # holds the following
@@ -40,6 +41,8 @@ def dataset_features(description: Description, video: bool) -> dict[str, Json]:
         dtype = ("video" if video else "image") if feature.is_image else feature.dtype
         names = ["height", "width", "channels"] if feature.is_image else list(feature.names) or None
         features[feature.name] = {"dtype": dtype, "shape": feature.shape, "names": names}
+    if description.has_action_noise:
+        features[APPLIED_ACTION] = dict(features[description.action.name])
     for name, dtype in (("next.reward", "float32"), ("next.success", "bool"), ("next.done", "bool")):
         features[name] = {"dtype": dtype, "shape": (1,), "names": None}
     return features
@@ -79,6 +82,10 @@ class Entry:
     fingerprint: str = ""  # of its rows, by which it is found wherever it has moved
     episode_id: str = ""  # as in a bag
     agent: Json | None = None  # who drove
+
+    def to_json(self) -> Json:
+        """As it is stored."""
+        return {**vars(self), "key": self.key.to_json()}
 
 
 @dataclass
@@ -122,7 +129,13 @@ class Index:
 
     def write_file(self, path: Path) -> None:
         """In today's format, whole or not at all."""
-        write_json(path, {"format_version": DATASET_FORMAT, **asdict(self)})
+        content = {
+            **asdict(self),
+            "episodes": [entry.to_json() for entry in self.episodes],
+            "skipped": [key.to_json() for key in self.skipped],
+            "removed": [entry.to_json() for entry in self.removed],
+        }
+        write_json(path, {"format_version": DATASET_FORMAT, **content})
 
     def extend(self, other: "Index", offset: int = 0) -> None:
         """`offset` is the number that the other's episode 0 gets."""

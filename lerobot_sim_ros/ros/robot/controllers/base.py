@@ -72,9 +72,14 @@ class Controller(ABC):
     def _listen(self, topic: str, kind: type, take: Callable[[Message], None]) -> None:
         def on_command(message: Message, info: MessageInfo) -> None:
             if self._inbox.admit(self, info["received_timestamp"]):
+                self._catch_up(info["source_timestamp"])
                 self._try(take, message)
 
         self.topics.append(self._node.subscribe_to_any_reliability(topic, kind, on_command))
+
+    def _catch_up(self, sent_ns: int) -> None:
+        """A command that was sent at this wall-clock time is about to be taken."""
+        return
 
     def _take_goal(self, take: Callable[[Message], None], goal: Message) -> bool:
         if is_taken := self._try(take, goal):

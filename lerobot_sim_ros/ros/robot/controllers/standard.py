@@ -22,7 +22,7 @@ class StandardController(Controller):
         super().__init__(node, robot, inbox, "the standard commands", ControllerSpec())
         self._actions = StandardActions(node, robot, joy_map, one_step=False)
         self._queue: deque[Floats] = deque()
-        self._repeats = robot.description.mode == "lockstep"
+        self._is_lockstep = robot.description.mode == "lockstep"
         for topic, (kind, convert) in self._actions.topics.items():
             self._listen(topic, kind, partial(self._take, convert))
 
@@ -30,7 +30,7 @@ class StandardController(Controller):
     def update(self, now_ns: int, action: Floats) -> bool:
         if not self._queue:
             return False
-        action[:] = self._queue[0] if self._repeats and len(self._queue) == 1 else self._queue.popleft()
+        action[:] = self._queue[0] if self._is_lockstep and len(self._queue) == 1 else self._queue.popleft()
         return True
 
     @override
@@ -38,8 +38,11 @@ class StandardController(Controller):
         self._queue.clear()
         self._actions.forget_gripper()
 
+    @override
+    def _catch_up(self, sent_ns: int) -> None:
+        self._actions.gripper.advance(sent_ns if self._is_lockstep else float("inf"))
+
     def _take(self, convert: Conversion, message: Message) -> None:
-        self._actions.gripper.advance(float("inf"))
         actions, names = convert(message), self._robot.description.action.names
         if actions.shape[1] != len(names):
             raise RunError(

@@ -1,0 +1,63 @@
+"""The factors that any benchmark has: Gaussian noise on what the agent sees, and on what it does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.conditions import draws
+from ...core.conventions import is_gripper
+from ...core.records import STATE, Description, Floats, Image, TimeStep
+
+# The standard deviations at levels 1, 2 and 3.
+GREY_LEVELS = (5.0, 15.0, 40.0)  # of 255
+METRES_OR_RADIANS = (0.002, 0.01, 0.03)  # of a state, and of an action that is a target
+DELTA_SHARE = (0.05, 0.2, 0.5)  # of an action that is a step: its share of the largest
+
+
+def noise_factors(description: Description) -> set[str]:
+    """Those that have something to change here."""
+    has_state = any(feature.name == STATE for feature in description.features)
+    has = {"image_noise": bool(description.cameras), "state_noise": has_state, "action_noise": True}
+    return {factor for factor in has if has[factor]}
+
+
+class Noise:
+    """One episode's. A step's draws are its own, so it makes no difference which frames are drawn."""
+
+    def __init__(self, description: Description, unit: float, seed: int, levels: Mapping[str, int]) -> None:
+        """`unit` is what stands for a metre or a radian in this benchmark's states and targets."""
+        self._description, self._unit, self._seed, self._levels = description, unit, seed, levels
+
+    def applied(self, step: int, action: Floats) -> Floats:
+        """What the robot does when it is told this, after `step` actions."""
+        if not (level := self._levels.get("action_noise")):
+            return action
+        description = self._description
+        deviation = np.full(description.width, METRES_OR_RADIANS[level - 1] * self._unit)
+        if description.control_mode == "delta":
+            largest = (np.array(description.action_high) - description.action_low) / 2
+            deviation = DELTA_SHARE[level - 1] * np.where(np.isfinite(largest), largest, 1)
+        return self._noisy(action, description.action.names, deviation, "action_noise", step)
+
+    def seen(self, step: int, time_step: TimeStep) -> TimeStep:
+        """What the agent gets of a time step."""
+        if level := self._levels.get("state_noise"):
+            state, names = time_step.vectors[STATE], self._description.state_names
+            deviation = np.full(state.size, METRES_OR_RADIANS[level - 1] * self._unit)
+            noisy = self._noisy(state, names, deviation, "state_noise", step)
+            time_step = replace(time_step, vectors={**time_step.vectors, STATE: noisy})
+        if level := self._levels.get("image_noise"):
+            deviation_grey = GREY_LEVELS[level - 1]
+            images = {name: self._grainy(x, deviation_grey, step, name) for name, x in time_step.images.items()}
+            time_step = replace(time_step, images=images)
+        return time_step
+
+    def _noisy(self, values: Floats, names: Sequence[str], deviation: np.ndarray, factor: str, step: int) -> Floats:
+        noise = draws(self._seed, factor, step).normal(0, deviation)
+        noise[[index for index, name in enumerate(names) if is_gripper(name)]] = 0  # each has a unit of its own
+        return (values + noise).astype(np.float32)
+
+    def _grainy(self, image: Image, deviation: float, step: int, camera: str) -> Image:
+        noise = draws(self._seed, "image_noise", step, camera).standard_normal(image.shape, np.float32)
+        return (image + noise * deviation).round().clip(0, 255).astype(np.uint8)
