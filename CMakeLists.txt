@@ -17,7 +17,7 @@ if(NOT FROM_SETUP_PY)
   # rosidl owns the Python package of this name, so our sources go into its folder.
   install(
     DIRECTORY ${PROJECT_NAME}/ DESTINATION "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}"
-    FILES_MATCHING PATTERN "*.py" PATTERN "*.j2" PATTERN "py.typed"
+    FILES_MATCHING PATTERN "*.py" PATTERN "*.j2" PATTERN "*.css" PATTERN "*.js" PATTERN "py.typed"
     PATTERN __pycache__ EXCLUDE PATTERN msg EXCLUDE PATTERN srv EXCLUDE)
   install(PROGRAMS scripts/lerobot-sim-ros DESTINATION bin)
 endif()

@@ -50,6 +50,11 @@ class AgentKind(AgentSpec):
         """Look up what the flags name, for a run whose benchmark is known."""
         return cls()
 
+    @classmethod
+    def all_from_flags(cls, flags: AgentFlags, run: RunSpec) -> Sequence[Self]:
+        """Each agent that the flags name."""
+        return [cls.from_flags(flags, run)]
+
     def make(self, description: Description, count: int) -> Sequence[Agent]:
         """One agent for each of `count` sims that match the description."""
         raise UsageError(f"A policy node cannot be the agent '{self.kind}'.")

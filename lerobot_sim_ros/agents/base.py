@@ -44,6 +44,10 @@ class BatchAgent(Protocol):
     def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
         """A decision for each row. The observations are all of the same step."""
 
+    def close(self) -> None:
+        """End any process that computes for it."""
+        return
+
 
 class OneRow(BatchAgent):
     """An `Agent` as a batch of one."""

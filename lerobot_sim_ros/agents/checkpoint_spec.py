@@ -13,6 +13,7 @@ from ..core.privacy import without_paths
 from ..core.settings import Effect, Json, setting
 from ..core.spec import RunSpec
 from .agent_kind import AgentFlags, AgentKind
+from .checkpoint_list import checkpoint_paths, short_names, training_step
 
 if TYPE_CHECKING:
     from ..core.records import Description
@@ -46,6 +47,8 @@ class CheckpointSpec(AgentKind):
     gpus: int = setting(Effect.NONE, 1)  # how many the device "cuda" stands for
     type: str = setting(Effect.NOTED, "")  # lerobot's name for the policy
     given_path: str = setting(Effect.NONE, "")  # as the user wrote it
+    short_name: str = setting(Effect.NONE, "")
+    training_step: int | None = setting(Effect.NONE, None)
     weights_gb: float = setting(Effect.NONE, 0.0)
     env: dict[str, str] = setting(Effect.NONE, dict)  # the run's --env.* flags, for the env's processors
     plugins: Sequence[str] = setting(Effect.NONE, ())
@@ -63,8 +66,17 @@ class CheckpointSpec(AgentKind):
 
     @classmethod
     @override
+    def all_from_flags(cls, flags: AgentFlags, run: RunSpec) -> Sequence[Self]:
+        paths = checkpoint_paths(flags.policy["path"])
+        specs = [cls.from_flags(replace(flags, policy={**flags.policy, "path": path}), run) for path in paths]
+        if len(devices := sorted({spec.overrides["device"] for spec in specs})) > 1:
+            raise UsageError(f"The checkpoints are set to several devices: {', '.join(devices)}. Pass --policy.device.")
+        return [replace(spec, short_name=name) for spec, name in zip(specs, short_names(paths), strict=True)]
+
+    @classmethod
+    @override
     def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
-        from ..core.console import announce_import, say
+        from ..core.console import announce_import, say_once
 
         announce_import("for the checkpoint")
         import torch
@@ -80,11 +92,11 @@ class CheckpointSpec(AgentKind):
         config = files.read_config(folder, overrides)
         device = overrides.get("device", str(config.device))
         if device != config.device and not run.resources.ray_address:
-            say(f"note: --policy.device={device} is not available here. Using {config.device}.")
+            say_once(f"note: --policy.device={device} is not available here. Using {config.device}.")
             device = str(config.device)
         rename_map, base = flags.rename_map, files.base_weights(folder, config)
         if rename_map is None and (rename_map := files.stored_rename_map(folder, config)):
-            say(f"note: using the rename map that the checkpoint stores: {json.dumps(rename_map)}")
+            say_once(f"note: using the rename map that the checkpoint stores: {json.dumps(rename_map)}")
         return cls(
             path=path if commit and run.resources.ray_address else str(folder),  # other machines have other caches
             revision=commit,
@@ -99,6 +111,7 @@ class CheckpointSpec(AgentKind):
             gpus=torch.cuda.device_count() if device == "cuda" and not run.resources.ray_address else 1,
             type=config.type,
             given_path=path,
+            training_step=training_step(folder),
             weights_gb=sum(file.stat().st_size for file in (*folder.glob("*.safetensors"), *base)) / 1e9,
             env=split_plugins(run.benchmark.env_flags)[0],
             plugins=[*run.benchmark.simulator.plugins, *plugins],
@@ -110,6 +123,11 @@ class CheckpointSpec(AgentKind):
         from .checkpoint import Checkpoint
 
         return Checkpoint(self, description, will_fork=lanes > 1).agents(count, lanes)
+
+    @property
+    @override
+    def name(self) -> str:
+        return self.short_name
 
     @property
     @override
@@ -170,5 +188,7 @@ class CheckpointSpec(AgentKind):
     @override
     def provenance(self) -> Json:
         checkpoint = {name: value for name, value in self.summary().items() if name not in ("kind", "batch_size")}
+        if self.training_step is not None:
+            checkpoint["training_step"] = self.training_step
         how = {"device": self.overrides["device"], "torch_threads": self.torch_threads, "batch_size": self.batch_size}
         return {"checkpoint": checkpoint, **how}

@@ -19,21 +19,21 @@ from .base import BatchAgent, Decision
 def in_lanes(agents: Sequence[BatchAgent], lanes: int, prepare: Callable[[], None]) -> list[BatchAgent]:
     """A stand-in for each agent. Number i runs in fork i mod `lanes`, which calls `prepare` first."""
     gc.freeze()  # or each fork's collector would touch, and so copy, every page of objects
-    parent, connections = os.getpid(), []
+    parent, forks = os.getpid(), []
     for _ in range(lanes):
         ours, theirs = Pipe()
-        if os.fork() == 0:
+        if (pid := os.fork()) == 0:
             _serve(theirs, agents, prepare, parent)
         theirs.close()
-        connections.append(ours)
-    return [_StandIn(connections[number % lanes], number, agent.needs_images) for number, agent in enumerate(agents)]
+        forks.append((ours, pid))
+    return [_StandIn(*forks[number % lanes], number, agent.needs_images) for number, agent in enumerate(agents)]
 
 
 class _StandIn(BatchAgent):
     """Those of one lane must be called from one thread."""
 
-    def __init__(self, connection: Connection, number: int, needs_images: bool) -> None:
-        self._connection, self._number, self.needs_images = connection, number, needs_images
+    def __init__(self, connection: Connection, pid: int, number: int, needs_images: bool) -> None:
+        self._connection, self._pid, self._number, self.needs_images = connection, pid, number, needs_images
 
     @override
     def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
@@ -42,6 +42,13 @@ class _StandIn(BatchAgent):
     @override
     def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
         return self._call("act", observations)
+
+    @override
+    def close(self) -> None:
+        if not self._connection.closed:
+            self._connection.close()
+            os.kill(self._pid, signal.SIGKILL)
+            os.waitpid(self._pid, 0)
 
     def _call(self, method: str, rows: object) -> Any:
         try:

@@ -67,21 +67,24 @@ def record(
 def replay(bag: Results | StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
     """Check, film, convert or play a bag, as `lerobot-sim-ros replay` does.
 
-    `bag` may be an evaluation's results or folder. With none, the dataset at the setting `dataset.root` is checked.
+    `bag` may be an evaluation's results or folder, or one cell's results. With none,
+    the dataset at the setting `dataset.root` is checked.
     Raises a `RunError` at the first step that differs from the simulator's.
     """
     if isinstance(bag, Mapping):
         raise UsageError("The settings come second: replay(bag, settings), or replay(settings=…) for a dataset.")
     if isinstance(bag, Results):
-        bag = bag.folder
+        cell = {} if bag.cells else {"agent": bag.agent, "condition": bag.condition, "latency_ms": bag.latency_ms}
+        bag, settings = bag.folder, {**cell, **(settings or {})}
     result = run_in_child(_parsed(REPLAY, settings or {}, [] if bag is None else [os.fspath(bag)]), None)
     assert isinstance(result, ReplayResult)
     return result
 
 
 def compare(a: Results | StrPath, b: Results | StrPath) -> Comparison:
-    """B against A, episode by episode. Each is an evaluation's results or its folder, ours or lerobot-eval's.
+    """B against A, episode by episode. Each is a cell's results or its folder, ours or lerobot-eval's.
 
+    A whole evaluation stands for its first cell.
     Raises a `UsageError` if they did not run the same episodes under the same conditions.
     """
     first, second = (side if isinstance(side, Results) else load_results(side) for side in (a, b))

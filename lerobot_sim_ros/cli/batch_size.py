@@ -1,5 +1,6 @@
 """From `--eval.batch_size` to the batch size of a run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from ..agents.agent_kind import AgentKind
 from ..core.console import say
 from ..core.errors import UsageError
 from ..core.files import JOURNAL
+from ..core.header import Header
 from ..core.spec import RunSpec
 from ..sim.benchmarks import adapter_for
 from ..storage import results_folder
@@ -16,19 +18,24 @@ from ..storage.journal import read_header
 USUAL = 16  # the default on a GPU
 
 
-def with_batch_size(run: RunSpec, agent: AgentKind, asked: int) -> RunSpec:
+def with_batch_size(run: RunSpec, agents: Sequence[AgentKind], asked: int) -> RunSpec:
     """`asked` is 0 for the default. A size that we chose may still be lowered to what the machine holds."""
-    is_recording = bool(run.outputs.dataset.repo_id)
+    is_recording, first = bool(run.outputs.dataset.repo_id), agents[0]
     episodes = run.outputs.recording.total if is_recording else run.episodes.n_episodes
-    stored = _of_recording(agent, run) if is_recording else _of_evaluation(run)
-    if reason := _reason_for_one(agent, run) or ("The run that is resumed had no batches." if stored == 0 else ""):
+    run = replace(run, agents=tuple(agents), resources=replace(run.resources, asked_batch_size=asked))
+    header = None if is_recording else _resumed(run)
+    stored = _of_recording(first, run) if is_recording else header and header.settings["agent"].get("batch_size", 0)
+    if reason := _reason_for_one(first, run) or ("The run that is resumed had no batches." if stored == 0 else ""):
         if asked > 1:
             say(f"note: --eval.batch_size has no effect here. {reason}")
-        return replace(run, agents=(agent,))
-    if stored and not asked:
-        agent = agent.with_batch(stored, may_shrink=False)
+        return run
+    if stored and asked in (0, header and header.provenance.get("asked_batch_size")):
+        size, may_shrink = stored, False
+        if size < min(asked, episodes):
+            say(f"note: Using {size} of --eval.batch_size={asked}: the run began with so few episodes.")
     else:
-        size = min(asked or _default(agent, run), episodes)
+        size = min(asked or _default(first, run), episodes)
+        may_shrink = not asked and run.episodes.shard == (0, 1)  # shards must agree
         if stored and stored != size and not is_recording:
             raise UsageError(
                 f"{run.outputs.output_dir} was started at batch size {stored}, and cannot go on at {size}. "
@@ -36,9 +43,9 @@ def with_batch_size(run: RunSpec, agent: AgentKind, asked: int) -> RunSpec:
             )
         if size < asked:
             say(f"note: Using {size} of --eval.batch_size={asked}: there are no more episodes.")
-        agent = agent.with_batch(size, may_shrink=not asked and run.episodes.shard == (0, 1))  # shards must agree
-    speed_advice = agent.speed_advice(min(USUAL, episodes)) if episodes > 1 else ""
-    return replace(run, agents=(agent,), outputs=replace(run.outputs, speed_advice=speed_advice))
+    batched = tuple(agent.with_batch(size, may_shrink) for agent in agents)
+    speed_advice = batched[0].speed_advice(min(USUAL, episodes)) if episodes > 1 else ""
+    return replace(run, agents=batched, outputs=replace(run.outputs, speed_advice=speed_advice))
 
 
 def _default(agent: AgentKind, run: RunSpec) -> int:
@@ -46,7 +53,8 @@ def _default(agent: AgentKind, run: RunSpec) -> int:
     if not agent.on_gpu:
         return 1
     tasks, shards = adapter_for(run.benchmark.simulator.sim).most_tasks() or 1, run.episodes.shard[1]
-    return next((size for size in range(USUAL, 1, -1) if tasks * run.batches_of_a_task(size) >= shards), 1)
+    lines = tasks * len(run.agents)
+    return next((size for size in range(USUAL, 1, -1) if lines * run.batches_of_a_task(size) >= shards), 1)
 
 
 def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
@@ -64,12 +72,9 @@ def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
     return ""
 
 
-def _of_evaluation(run: RunSpec) -> int | None:
-    """None if nothing is resumed, and 0 for a run that stored no batch size."""
+def _resumed(run: RunSpec) -> Header | None:
     folder = Path(run.outputs.output_dir)
-    if not (run.outputs.resume and results_folder.has_episodes(folder)):
-        return None
-    return int(read_header(folder / JOURNAL).settings["agent"].get("batch_size", 0))
+    return read_header(folder / JOURNAL) if run.outputs.resume and results_folder.has_episodes(folder) else None
 
 
 def _of_recording(agent: AgentKind, run: RunSpec) -> int | None:

@@ -4,12 +4,15 @@ from typing import Any
 
 from ..agents.kinds import KINDS
 from ..core.allowances import ALLOWANCES
+from ..core.conditions import FACTORS, NOMINAL
 from ..core.spec import RECORDING_SEED
 from . import requests
 from .flags import Command, Flag
 from .values import (
     boolean,
     choice,
+    condition,
+    conditions,
     either,
     listed,
     namespace,
@@ -32,7 +35,7 @@ NAMED_AGENTS = [name for name, kind in KINDS.items() if kind.usage == f"--agent=
 ENV_HELP = "lerobot's env flags: --env.type, --env.task, --env.server.endpoint, --env.discover_packages_path, …"
 NAMESPACE_HELP = "ROS namespace. /sim for a node alone or an external agent, else one for this run"
 NETWORK_HELP = "let DDS reach other machines"
-FAIL_BELOW_HELP = "exit with 1 if success is below this percentage"
+FAIL_BELOW_HELP = "exit with 1 if success is below this percentage, for any agent or condition"
 LATENCY_HELP = "in lockstep: sim time to hold before each new inference"
 
 CONFIG_PATH = Flag("config_path", "", "YAML file with the same settings; flags override it")
@@ -74,6 +77,13 @@ ROBOT = [
     ),
 ]
 ONE_LATENCY = Flag("sim.latency_ms", "run.conditions.latencies_ms", LATENCY_HELP, only(LATENCY), "0")
+CONDITIONS = Flag(
+    "sim.conditions",
+    "run.conditions.conditions",
+    f"changes to the world: nominal, all, or FACTOR:LEVEL, joined by +. Levels: 1 to 3. Factors: {', '.join(FACTORS)}",
+    conditions,
+    NOMINAL,
+)
 ALLOW = Flag(
     "allow",
     "run.allowed",
@@ -83,7 +93,9 @@ ALLOW = Flag(
 CAP = Flag("eval.max_episode_steps", "run.benchmark.max_episode_steps", "cut episodes short at this many steps", COUNT)
 AGENT = [
     Flag(
-        "policy.*", "agent.policy", "--policy.path=FOLDER or a Hub id, and lerobot's overrides such as --policy.device"
+        "policy.*",
+        "agent.policy",
+        "--policy.path=FOLDER or a Hub id, for eval also [A,B] or a training run; and lerobot's overrides",
     ),
     Flag(
         "agent",
@@ -126,7 +138,7 @@ AGENT = [
         "longest wait for a node to start, or for a silent sim",
         number(float, 1),
     ),
-    Flag("resume", "run.outputs.resume", "finish the run that the folder holds", boolean),
+    Flag("resume", "run.outputs.resume", "finish the run that the folder holds, or add to it", boolean),
     Flag("verbose", "run.resources.verbose", "show every node's output", boolean),
 ]
 
@@ -163,6 +175,12 @@ EVAL = Command(
     [
         Flag("env.*", "run.benchmark.env_flags", ENV_HELP),
         Flag("eval.n_episodes", "run.episodes.n_episodes", "episodes for each task", COUNT),
+        Flag(
+            "eval.stop_early",
+            "run.episodes.stop_early",
+            "with several agents: drop one as soon as it is surely worse than another",
+            boolean,
+        ),
         CAP,
         Flag("seed", "run.episodes.seed", "episode k has seed + k", SEED),
         Flag(
@@ -171,7 +189,9 @@ EVAL = Command(
         Flag("job_name", "job_name", "name of that default folder"),
         Flag("fail_below", "run.outputs.fail_below", FAIL_BELOW_HELP, PERCENT),
         Flag("smoke", "run.outputs.smoke", "mark the results as a CI check", boolean),
-        Flag("videos", "run.outputs.videos", "film this many episodes of each task at the end", number(int, 0)),
+        Flag(
+            "videos", "run.outputs.videos", "film this many episodes of each task and cell at the end", number(int, 0)
+        ),
         Flag(
             "bag",
             "run.outputs.full_bag",
@@ -185,6 +205,7 @@ EVAL = Command(
         Flag(
             "sim.latency_ms", "run.conditions.latencies_ms", f"{LATENCY_HELP}; a list runs each", listed(LATENCY), "0"
         ),
+        CONDITIONS,
         Flag("shard", "run.episodes.shard", "run part I of N, for `merge`", shard),
         Flag("ray.address", "run.resources.ray_address", "spread the workers over this Ray cluster"),
         *GRAPH,
@@ -255,6 +276,7 @@ RECORD = Command(
         *TIME,
         *ROBOT,
         ONE_LATENCY,
+        CONDITIONS,
         *GRAPH,
     ],
     activity="Preparing the recording",
@@ -289,6 +311,8 @@ REPLAY = Command(
         Flag("task", "tasks", "only these tasks: SUITE or SUITE/ID, comma-separated", listed(str)),
         Flag("episodes", "episodes", "only these: failures, successes, or indices such as 0,3,10-12", listed(str)),
         Flag("latency_ms", "latency_ms", "only the episodes that ran at this latency", LATENCY),
+        Flag("agent", "agent", "only the episodes of the agent of this name"),
+        Flag("condition", "condition", "only those under this condition, such as nominal or camera:2", condition),
         Flag("video", "video_dir", "write an MP4 for each episode into this folder", path),
         *_dataset_flags("dataset"),
         Flag("resume", "resume", "finish the dataset that the folder holds", boolean),
@@ -317,6 +341,7 @@ SIM = Command(
         *TIME,
         *ROBOT,
         ONE_LATENCY,
+        CONDITIONS,
         *GRAPH,
     ],
     activity="Preparing the sim",

@@ -31,7 +31,7 @@ def replay(line: CommandLine[ReplayRequest]) -> ReplayResult:
         raise UsageError("--video and --play need a bag. A dataset has its own MP4 files, in its videos folder.")
     if line.operands and Path(line.operands[0], "meta/info.json").is_file():
         raise UsageError(f"{line.operands[0]} is a dataset, not a bag. To check it, pass it as --dataset.root.")
-    selection = job.Selection(request.tasks, request.episodes, request.latency_ms)
+    selection = job.Selection(request.tasks, request.episodes, request.latency_ms, request.agent, request.condition)
     reuse_frame_memory()
     given = resolve_env(request.env_flags).benchmark if request.env_flags else None
     with closing(job.Simulators(given)) as simulators:

@@ -23,6 +23,8 @@ class ReplayRequest:
     tasks: tuple[str, ...] = ()
     episodes: tuple[str, ...] = ()
     latency_ms: float | None = None
+    agent: str = ""
+    condition: str = ""
     video_dir: str = ""
     dataset: DatasetSpec = field(default_factory=DatasetSpec)
     resume: bool = False

@@ -6,6 +6,7 @@ What needs no import is checked first.
 import json
 import re
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -38,7 +39,9 @@ def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) 
     run = _with_env(run, run.benchmark.env_flags, "env")
     repeats = adapter_for(run.benchmark.simulator.sim).repeated_starts(run.episodes.n_episodes)
     refuse_unless_allowed("repeated_starts", run.allowed, repeats)
-    run = _with_agent(run, line, agent or kind.from_flags(request.agent, run))
+    run = _with_agents(run, line, [agent] if agent else kind.all_from_flags(request.agent, run))
+    if run.episodes.stop_early and len(run.agents) < 2:
+        raise UsageError("--eval.stop_early compares agents, so it needs several: --policy.path='[A,B]'.")
     _check_keys(run)
     return with_field(run, "outputs.output_dir", run.outputs.output_dir or _new_folder(run, request.job_name))
 
@@ -56,7 +59,11 @@ def resolve_record(line: CommandLine[RunRequest], agent: AgentKind | None = None
     run = _with_env(run, _recording_env_flags(run), "robot.env")
     if run.outputs.recording.fps is None and "fps" in run.benchmark.env_flags:
         run = with_field(run, "outputs.recording.fps", float(run.benchmark.env_flags["fps"]))
-    run = _with_agent(run, line, agent or kind.from_flags(request.agent, run))
+    agents = [agent] if agent else kind.all_from_flags(request.agent, run)
+    if len(agents) > 1:
+        names = ", ".join(each.name for each in agents)
+        raise UsageError(f"A recording has one agent, but --policy.path names {len(agents)}: {names}. Choose one.")
+    run = _with_agents(run, line, agents)
     _check_keys(run)
     return run
 
@@ -87,10 +94,10 @@ def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
     return replace(run, benchmark=benchmark, outputs=replace(run.outputs, smoke=run.outputs.smoke or env.shortened))
 
 
-def _with_agent(run: RunSpec, line: CommandLine[RunRequest], agent: AgentKind) -> RunSpec:
-    if agent.runs_in_caller and "timeout_s" not in line.given:
+def _with_agents(run: RunSpec, line: CommandLine[RunRequest], agents: Sequence[AgentKind]) -> RunSpec:
+    if agents[0].runs_in_caller and "timeout_s" not in line.given:
         run = with_field(run, "resources.timeout_s", NO_LIMIT_S)
-    return with_batch_size(run, agent, line.request.agent.batch_size)
+    return with_batch_size(run, agents, line.request.agent.batch_size)
 
 
 def _check_time(run: RunSpec) -> None:
@@ -141,6 +148,8 @@ def _check_robot(run: RunSpec, kind: type[AgentKind]) -> None:
 
 def _check_eval_outputs(run: RunSpec, kind: type[AgentKind]) -> None:
     outputs, is_in_parts = run.outputs, run.outputs.resume or run.episodes.shard != (0, 1)
+    if run.episodes.stop_early and run.episodes.shard != (0, 1):
+        raise UsageError("--eval.stop_early does not go with --shard: no shard sees all the episodes that it compares.")
     if is_in_parts and not kind.is_repeatable:
         raise UsageError(
             "--resume and --shard do not go with an agent in memory: nothing shows that it is the same one next time. "
@@ -166,6 +175,8 @@ def _check_keys(run: RunSpec) -> None:
         "--resume": run.outputs.resume,
         "--workers": (run.resources.workers or 1) > 1,
         "a list in --sim.latency_ms": len(run.conditions.latencies_ms) > 1,
+        "a list in --sim.conditions": run.conditions.count != 1,
+        "more than one checkpoint": len(run.agents) > 1,
         "--shard": run.episodes.shard != (0, 1),
         "--ray.address": run.resources.ray_address,
         "--videos": run.outputs.videos,

@@ -1,10 +1,12 @@
 """`merge` and `compare`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import RunError, UsageError
-from ..results.compare import Comparison
+from ..results.compare import Comparison, matching_cells, significant
 from ..results.loading import load_results
+from ..results.records import Results
 from .flags import CommandLine
 from .requests import CompareRequest, MergeRequest
 
@@ -26,23 +28,50 @@ def compare(line: CommandLine[CompareRequest]) -> int:
     if len(line.operands) != 2:
         raise UsageError("usage: lerobot-sim-ros compare A B")
     a, b = map(load_results, line.operands)
-    result, alpha = Comparison.of(a, b), line.request.alpha
-    for name, operand, count in zip("AB", line.operands, (result.successes_a, result.successes_b), strict=True):
-        print(f"{name}: {count}/{result.pairs} = {100 * count / result.pairs:.1f}%  {operand}")
-    for title, keys in (("Succeeded in A only", result.lost), ("Succeeded in B only", result.gained)):
-        more = [f"and {len(keys) - LISTED_FLIPS} more"] if len(keys) > LISTED_FLIPS else []
-        print("\n  ".join([f"{title}: {len(keys)}", *map(str, keys[:LISTED_FLIPS]), *more]))
-    low, high = result.interval
-    print(f"B - A: {result.difference:+.1f} points, 95% interval {low:+.1f} to {high:+.1f}")
-    print(f"Exact McNemar test: p = {result.p_value:.3g}")
+    pairs, alpha = matching_cells(a, b), line.request.alpha
+    results = [Comparison.of(*pair) for pair in pairs]
+    verdicts = significant(results, alpha)
+    if pairs == [(a, b)]:
+        _print_one(results[0], line.operands)
+    else:
+        _print_several(pairs, results, verdicts, line.operands)
+    if any(result.stopped_early for result in results):
+        print("Where an agent stopped early, its score is biased. The test and the interval allow for that.")
     if a.by_latency or b.by_latency:
         print(f"Of several latencies, only the first was compared: {a.latency_ms:g} ms.")
     if not (a.metrics and b.metrics):
         print("lerobot-eval stores no settings, so only episodes, seeds and instructions were checked to match.")
-    if result.p_value >= alpha:
-        print("No significant difference.")
-    elif result.difference < 0:
-        raise RunError(f"B is significantly worse than A (p < {alpha:g}).")
-    else:
-        print("B is significantly better.")
+    sure = [result.difference for result, is_sure in zip(results, verdicts, strict=True) if is_sure]
+    where = f" in {{}} of {len(pairs)} cells" if len(pairs) > 1 else ""
+    if worse := sum(difference < 0 for difference in sure):
+        raise RunError(f"B is significantly worse than A{where.format(worse)} (p < {alpha:g}).")
+    print(f"B is significantly better{where.format(len(sure))}." if sure else "No significant difference.")
     return 0
+
+
+def _print_one(result: Comparison, operands: Sequence[str]) -> None:
+    for name, operand, count in zip("AB", operands, (result.successes_a, result.successes_b), strict=True):
+        print(f"{name}: {count}/{result.pairs} = {100 * count / result.pairs:.1f}%  {operand}")
+    for title, keys in (("Succeeded in A only", result.lost), ("Succeeded in B only", result.gained)):
+        more = [f"and {len(keys) - LISTED_FLIPS} more"] if len(keys) > LISTED_FLIPS else []
+        print("\n  ".join([f"{title}: {len(keys)}", *map(str, keys[:LISTED_FLIPS]), *more]))
+    print(f"B - A: {_difference(result)}")
+    print(f"{'Sequential' if result.stopped_early else 'Exact McNemar'} test: p = {result.p_value:.3g}")
+
+
+def _print_several(
+    pairs: Sequence[tuple[Results, Results]],
+    results: Sequence[Comparison],
+    verdicts: Sequence[bool],
+    operands: Sequence[str],
+) -> None:
+    print(f"A: {operands[0]}\nB: {operands[1]}")
+    for (a, b), result, is_sure in zip(pairs, results, verdicts, strict=True):
+        counts = f"A ({a.agent}) {result.successes_a}/{result.pairs}, B ({b.agent}) {result.successes_b}/{result.pairs}"
+        print(f"{a.condition}: {counts}: {_difference(result)}, p = {result.p_value:.3g}{', significant' * is_sure}")
+    print("Cells without a partner are left out. Significance allows for the number of cells, by Holm's method.")
+
+
+def _difference(result: Comparison) -> str:
+    low, high = result.interval
+    return f"{result.difference:+.1f} points, 95% interval {low:+.1f} to {high:+.1f}"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from ..core.conditions import ALL, levels_of
 from ..core.settings import Json
 
 
@@ -49,6 +50,19 @@ def either(false: str, true: str) -> Callable[[str], bool]:
 def listed[T](item: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
     """`a,b` or `[a, b]`, without repeats."""
     return lambda text: tuple(dict.fromkeys(item(part.strip(" '\"")) for part in text.strip("[]").split(",")))
+
+
+def condition(text: str) -> str:
+    """`nominal`, or FACTOR:LEVEL with further ones after a +. A wrong one raises a UsageError."""
+    if not text:
+        raise ValueError("a condition such as nominal, camera:1 or light:2+image_noise:1")
+    levels_of(text)
+    return text
+
+
+def conditions(text: str) -> tuple[str, ...]:
+    """A list of them, in which `all` stands for every one of a single factor."""
+    return listed(lambda word: word if word == ALL else condition(word))(text)
 
 
 def only[T](item: Callable[[str], T]) -> Callable[[str], tuple[T]]:

@@ -24,6 +24,11 @@ class AgentSpec:
     has_weights: ClassVar[bool] = False  # one policy node on each device serves many sims, and holds them once
 
     @property
+    def name(self) -> str:
+        """In keys and results. Empty if the run has no other agent."""
+        return ""
+
+    @property
     def on_gpu(self) -> bool:
         """Whether it computes on an accelerator."""
         return False
@@ -70,3 +75,11 @@ class AgentSpec:
     def provenance(self) -> Json:
         """What an evaluation's results say about how it ran."""
         return {"checkpoint": None, "device": None, "torch_threads": None}
+
+
+def label_of(summary: Json) -> str:
+    """What the results call a run's only agent, whose keys name none: a checkpoint's folder, or else its kind."""
+    parts = [
+        part for part in summary.get("path", "").split("/") if part not in ("", ".", "..", "…", "pretrained_model")
+    ]
+    return parts[-1] if parts else summary.get("kind", "agent")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import TextIO
 
 from tqdm import tqdm
@@ -10,6 +11,12 @@ from tqdm import tqdm
 def say(text: str) -> None:
     """Print a line, above the progress bar if there is one."""
     (tqdm.write if sys.stderr.isatty() else print)(text, file=sys.stderr)
+
+
+@cache
+def say_once(text: str) -> None:
+    """For a note that may hold for each of many things."""
+    say(text)
 
 
 def announce_import(purpose: str) -> None:

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -13,9 +14,9 @@ from ruamel.yaml import YAML, YAMLError
 from .errors import UsageError
 from .settings import Json
 
-JOURNAL, RERUNS = "journal.jsonl", "reruns.jsonl"
+JOURNAL, RERUNS, CSV = "journal.jsonl", "reruns.jsonl", "episodes.csv"
 # The files that an evaluation writes into its folder.
-RESULT_FILES = (JOURNAL, RERUNS, "eval_info.json", "metrics.json", "report.html", "task_descriptions.json")
+RESULT_FILES = (JOURNAL, RERUNS, "eval_info.json", "metrics.json", "report.html", "task_descriptions.json", CSV)
 
 
 def shipped(relative: str) -> Path:
@@ -34,6 +35,16 @@ def read_yaml(path: Path) -> Json:
     if not isinstance(content, dict):
         raise UsageError(f"{path} must hold 'key: value' lines, but holds {str(content)[:60]!r}")
     return {str(key): value for key, value in content.items()}
+
+
+def cell_files(folder: Path) -> list[Path]:
+    """The `eval_info.json` of each cell that an evaluation's folder has beside its own."""
+    return [*folder.glob("latency_*ms/eval_info.json"), *folder.glob("cells/*/eval_info.json")]
+
+
+def file_name(text: str) -> str:
+    """Users' text as part of one: 80 bytes at most, and nothing that a shell or another system would mind."""
+    return re.sub(r"[^\w+-]", "_", text).encode()[-80:].decode(errors="ignore")
 
 
 def numbered(path: Path) -> Iterator[Path]:

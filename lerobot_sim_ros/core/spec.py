@@ -4,10 +4,12 @@ Only the standard library is imported here, because `--help` reads the defaults.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .agent_spec import AgentSpec
+from .conditions import ALL, LEVELS, NOMINAL, expanded
 from .settings import Effect, Json, setting, settings_with
 
 RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
@@ -60,6 +62,12 @@ class Conditions:
     """What is varied. Each value runs the same episodes."""
 
     latencies_ms: tuple[float, ...] = setting(Effect.SCORE, (0.0,))  # sim time held before each new inference
+    conditions: tuple[str, ...] = setting(Effect.SCORE, (NOMINAL,))  # changes to the world, as typed; may hold "all"
+
+    @property
+    def count(self) -> int | None:
+        """Of the cells of one agent. None where it depends on the benchmark's factors."""
+        return None if ALL in self.conditions else len(self.latencies_ms) * len(expanded(self.conditions, ()))
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,7 @@ class Episodes:
 
     n_episodes: int = setting(Effect.SCORE, 50)
     seed: int = setting(Effect.SCORE, 1000)  # episode k has seed + k
+    stop_early: bool = setting(Effect.SCORE, False)  # drop an agent as soon as it is surely worse than another
     shard: tuple[int, int] = setting(Effect.NONE, (0, 1))  # part I of N; the journal's header has a place for it
 
 
@@ -136,6 +145,7 @@ class Resources:
     """What the run may use, and how long it waits."""
 
     workers: int | None = setting(Effect.NOTED, None)  # None: as many as the machine holds
+    asked_batch_size: int = setting(Effect.NOTED, 0)  # as in the flag; the agent has the one that is used
     batches: int = setting(Effect.NONE, 1)  # that run side by side; like `lanes`, it follows from the machine
     lanes: int = setting(Effect.NONE, 1)  # inferences that a policy node runs at once
     timeout_s: float = setting(Effect.NONE, 60.0)  # for an action; running out is an error, never a failure
@@ -167,13 +177,26 @@ class RunSpec:
 
     @property
     def agent(self) -> AgentSpec:
-        """Who drives, in a run that has exactly one agent."""
-        (agent,) = self.agents
-        return agent
+        """The one that a machine must have room for. All are of one kind, on one device and at one batch size."""
+        return max(self.agents, key=lambda agent: agent.memory_gb)
+
+    def agent_settings(self) -> Json:
+        """The first agent's identity, and in a run of several each one's by its name."""
+        return self._of_agents(lambda agent: agent.identity())
+
+    def agent_summaries(self) -> Json:
+        """The same for what a bag or a dataset says about them."""
+        allowed = {"allowed": self.allowed} if self.allowed else {}
+        return self._of_agents(lambda agent: agent.summary() | allowed)
+
+    def _of_agents(self, describe: Callable[[AgentSpec], Json]) -> Json:
+        each = {"agents": {agent.name: describe(agent) for agent in self.agents}} if len(self.agents) > 1 else {}
+        return {"agent": describe(self.agents[0]), **each}
 
     def batches_of_a_task(self, batch_size: int) -> int:
-        """In an evaluation, over all its shards."""
-        return math.ceil(self.episodes.n_episodes / batch_size) * len(self.conditions.latencies_ms)
+        """Of one agent in an evaluation, over all its shards. With `all`, as if it stood for one factor."""
+        cells = self.conditions.count or (1 + len(LEVELS)) * len(self.conditions.latencies_ms)
+        return math.ceil(self.episodes.n_episodes / batch_size) * cells
 
     def stored_settings(self) -> Json:
         """The settings that all episodes of one result share, apart from the simulator's and the agent's."""

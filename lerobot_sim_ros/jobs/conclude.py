@@ -6,6 +6,7 @@ from pathlib import Path
 from ..agents.kinds import kind_named
 from ..core.errors import RunError
 from ..core.records import Episode, EpisodeKey
+from ..results.cells import CellScores
 from ..results.scores import Score
 from ..results.summary import Summary
 from ..storage.bags.codec import encode_description, encode_episode
@@ -53,6 +54,12 @@ def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool
         seal(folder / "bag")
     summary = write_results(journal, videos)
     print(f"\n{summary.table()}\nResults: {folder / 'report.html'}", flush=True)
-    total = summary.metrics["overall"]
-    if 100 * total["n_success"] < fail_below * total["n_episodes"]:
-        raise RunError(f"Success is {total['pc_success']:.1f}%{summary.condition}, below --fail_below={fail_below:g}.")
+    if below := [cell for cell in _gated(summary) if 100 * cell.total["n_success"] < fail_below * len(cell.scores)]:
+        scores = "; ".join(f"{cell.total['pc_success']:.1f}%{summary.qualifier(cell)}" for cell in below)
+        raise RunError(f"Success is {scores}, below --fail_below={fail_below:g}.")
+
+
+def _gated(summary: Summary) -> list[CellScores]:
+    """Each agent that was not dropped, under each condition, at the first latency."""
+    dropped, latency_ms = {drop.agent for drop in summary.drops}, summary.cells[0].cell.latency_ms
+    return [cell for cell in summary.cells if cell.agent not in dropped and cell.cell.latency_ms == latency_ms]

@@ -1,7 +1,7 @@
 """`eval`: episodes into the journal and the bag, and at the end the results."""
 
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import override
 
@@ -12,7 +12,8 @@ from ..core.files import JOURNAL, RERUNS, lock_folder
 from ..core.header import Header
 from ..core.records import Description, Episode, EpisodeKey, Outcome, Rerun, ResetRequest, differences, no_floats
 from ..core.settings import Json
-from ..core.spec import Benchmark, RunSpec
+from ..core.spec import RunSpec
+from ..results.stopping import Race
 from ..storage.bags.codec import typestore
 from ..storage.bags.writer import McapFile, own_files, remove_own_files, seal
 from ..storage.journal import Journal
@@ -21,6 +22,8 @@ from ..storage.results_folder import has_episodes, refuse_overwriting
 from .advice import SpeedAdvice
 from .conclude import bag_message, conclude, start_episode_bag, write_results
 from .dispatch import Job, reason_for_retry, retry
+from .film import film
+from .last_frames import FrameQuota
 from .schedule import RETRIES, Schedule
 
 SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
@@ -30,7 +33,7 @@ class EvaluationJob(Job):
     """Owns `--output_dir` while it runs."""
 
     def __init__(self, run: RunSpec, agent_settings: Json, provenance: Json) -> None:
-        """`agent_settings` has the agent's identity under "agent". That is all of it that an evaluation needs."""
+        """`agent_settings` are a `RunSpec`'s. They are all of its agents that an evaluation needs."""
         self._run, self._agent_settings, self._provenance = run, agent_settings, provenance
         self._agent, self._folder = kind_named(agent_settings["agent"]["kind"]), Path(run.outputs.output_dir)
         self._journal: Journal | None = None
@@ -55,13 +58,17 @@ class EvaluationJob(Job):
             seal(self._folder / "bag")
         else:
             self._bag = start_episode_bag(journal)
-        self._journal, self._successes = journal, sum(episode.success for episode in journal.episodes())
+        self._journal, self._successes = journal, sum(journal.successes.values())
+        self._race, self._frames = Race(journal.header), FrameQuota(journal.header)
+        for episode in journal.episodes():
+            self._frames.add(episode)
         # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
         # before it, which a shard that starts in mid-task has to run too.
         sees = self._agent.sees_images and description.mode == "lockstep"
         self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
-        keys = self._with_forerunners(journal)
-        self._bar = progress_bar(len(journal) + len(keys), len(journal))
+        keys = self._next_round(journal)
+        most = len(self._with_forerunners(journal, journal.missing())) if keys else 0
+        self._bar = progress_bar(len(journal) + most, len(journal))
         self._schedule = Schedule(keys, size, RETRIES if description.keyed else 0, self._chained)
         if keys:
             self.meet(description)
@@ -80,7 +87,8 @@ class EvaluationJob(Job):
         self._timed_until = self._timed_until or time.monotonic()
         previous = key.previous(self._batch_size)
         before = self._journal.episode(previous).actions if self._follows(key) else no_floats()
-        return ResetRequest(key, max_steps=self._run.benchmark.max_episode_steps or 0, previous_actions=before)
+        max_steps = self._run.benchmark.max_episode_steps or 0
+        return ResetRequest(key, max_steps=max_steps, previous_actions=before, last_frame=self._frames.wants(key))
 
     @override
     def settle(self, episode: Episode) -> None:
@@ -100,9 +108,14 @@ class EvaluationJob(Job):
                 self._bag.write(bag_message(episode))
                 self._bag.sync()
             self._successes += episode.success
-            self._bar.set_postfix_str(f"success {self._successes / len(self._journal):.1%}", refresh=False)
+            self._frames.add(episode)
+            success = f"success {self._successes / len(self._journal):.1%}"
+            self._bar.set_postfix_str(episode.key.agent or episode.key.condition or success, refresh=False)
             self._bar.update()
         self._schedule.finish(episode.key)
+        if self._schedule.done and self._journal.header.grid.stop_early:
+            for key in self._next_round(self._journal):
+                self._schedule.add(key)
 
     @override
     def finish(self) -> None:
@@ -113,7 +126,7 @@ class EvaluationJob(Job):
         if outputs.videos:
             write_results(self._journal, {})  # filming is slow, and must not cost the scores
             say(f"The scores are in {self._folder}. Filming.")
-            videos = self._film(self._journal)
+            videos = film(self._journal, outputs.videos, self._run.benchmark.simulator.server)
         conclude(self._journal, videos, with_bag=not outputs.full_bag, fail_below=outputs.fail_below)
         self._advice.give()
 
@@ -146,9 +159,19 @@ class EvaluationJob(Job):
     def _follows(self, key: EpisodeKey) -> bool:
         return key.task in self._chained and key.episode_index >= self._batch_size
 
-    def _with_forerunners(self, journal: Journal) -> list[EpisodeKey]:
+    def _next_round(self, journal: Journal) -> list[EpisodeKey]:
+        """All that is missing, or with --eval.stop_early all that is needed before an agent could be dropped."""
+        said = len(self._race.drops)
+        wanted = self._race.advance(journal.successes)
+        for drop in self._race.drops[said:]:
+            say(
+                f"Dropping {drop.agent} after {drop.after} episode(s) of each task: it is worse than {drop.worse_than}."
+            )
+        return self._with_forerunners(journal, [x for x in journal.missing() if x.episode_index < wanted[x.agent]])
+
+    def _with_forerunners(self, journal: Journal, missing: list[EpisodeKey]) -> list[EpisodeKey]:
         keys: dict[EpisodeKey, None] = {}
-        for key in journal.missing():
+        for key in missing:
             chain = [key]
             while self._follows(chain[-1]):
                 previous = chain[-1].previous(self._batch_size)
@@ -163,24 +186,3 @@ class EvaluationJob(Job):
         if bag:
             bag.close()
             seal(self._folder / "bag")
-
-    def _film(self, journal: Journal) -> dict[EpisodeKey, Path]:
-        from ..sim.resimulate import resimulate
-        from ..sim.simulator import open_simulator
-        from ..storage.video import VideoWriter, place_for_video
-
-        description, videos = journal.header.description, {}
-        settings = {name: value for name, value in description.settings.items() if name != "agent"}
-        benchmark = Benchmark(**{**settings, "server": self._run.benchmark.simulator.server})
-        with closing(open_simulator(benchmark)) as simulator:
-            for episode in journal.episodes():
-                if episode.key.episode_index >= self._run.outputs.videos:
-                    continue
-                path = place_for_video(self._folder / "videos", episode)
-                if not path.exists():
-                    video = VideoWriter(path, description, episode.episode_id)
-                    for observation in resimulate(simulator, description, episode, images=True):
-                        video.add(observation)
-                    video.save()
-                videos[episode.key] = path
-        return videos

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import override
 
 from ..core.allowances import refuse_unless_allowed
-from ..core.console import progress_bar, say
+from ..core.conditions import as_in_key
+from ..core.console import progress_bar, say, say_once
 from ..core.errors import UsageError, unknown
-from ..core.records import Description, Episode, EpisodeKey, Outcome, ResetRequest
+from ..core.records import Cell, Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..core.spec import RunSpec
 from ..sim.benchmarks import Adapter, adapter_for
 from ..storage.datasets.folder import DatasetFolder
@@ -43,7 +44,8 @@ class RecordingJob(Job):
         index, done = self._folder.index(), self._folder.count()
         saved, is_used = [entry.key for entry in index.episodes], _used_starts(index, adapter)
         (latency_ms,) = run.conditions.latencies_ms
-        self._targets = RecordingTargets(tasks, run.episodes.seed, latency_ms, saved, is_used, recording.max_failures)
+        cells = [Cell("", as_in_key(condition), latency_ms) for condition in description.conditions]
+        self._targets = RecordingTargets(tasks, cells, run.episodes.seed, saved, is_used, recording.max_failures)
         keys = self._targets.first_keys(recording.total - done)
         self._schedule = Schedule(keys, self._batch_size, RETRIES if description.keyed else 0)
         self._bar = progress_bar(done + len(keys), done)
@@ -67,6 +69,8 @@ class RecordingJob(Job):
             self._targets.kept(episode.key)
             self._bar.update()
             say(f"Saved {episode.key}: {episode.steps} frames, {'success' if episode.success else 'no success'}")
+            for caveat in episode.caveats:
+                say_once(f"note: {caveat}")
         else:
             self._folder.skip(episode.key)
             self._schedule.finish(episode.key)
@@ -96,7 +100,7 @@ class RecordingJob(Job):
 
 
 def _used_starts(index: Index, adapter: Adapter) -> Callable[[EpisodeKey], bool]:
-    """Another `--seed` or latency gives other keys, but may well give a start that the dataset has."""
+    """Another `--seed`, latency or condition gives other keys, but may well give a start that the dataset has."""
     entries = [*index.episodes, *index.removed]
     keys = {*(entry.key for entry in entries), *index.skipped}
     recorded_by = {name: adapter_for(stored["settings"]["sim"]) for name, stored in index.descriptions.items()}

@@ -4,58 +4,61 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from ..core.errors import RunError
-from ..core.records import EpisodeKey, Task
+from ..core.records import Cell, EpisodeKey, Task
 
 
 class RecordingTargets:
-    """Tasks share the total evenly, and each tries its episodes in order.
+    """Tasks share the total evenly, and so do conditions. Of n conditions, number j tries episodes j, j + n and so on.
 
-    A task never has more episodes out than it still needs. So it ends with exactly its first wanted
+    A task never has more episodes of a condition out than it still needs. So it ends with exactly its first wanted
     ones, however many workers there are and wherever the run was interrupted.
     """
 
     def __init__(
         self,
         tasks: Sequence[Task],
+        cells: Sequence[Cell],
         seed: int,
-        latency_ms: float,
         saved: Sequence[EpisodeKey],
         is_used: Callable[[EpisodeKey], bool],
         max_failures: int,
     ) -> None:
-        """`is_used` says whether an earlier sitting has already run the start of a key."""
-        self._seed, self._latency_ms, self._max_failures = seed, latency_ms, max_failures
-        self._is_used = is_used
-        self._next_index = dict.fromkeys(tasks, 0)
-        self._counts = Counter(key.task for key in saved)
-        self._failures: Counter[Task] = Counter()
+        """`cells` differ in their conditions. `is_used` says whether an earlier sitting has run the start of a key."""
+        self._tasks, self._seed, self._max_failures, self._is_used = tasks, seed, max_failures, is_used
+        self._cells = {cell.condition: cell for cell in cells}
+        self._next_index = {(task, name): number for task in tasks for number, name in enumerate(self._cells)}
+        self._saved = [(key.task, key.condition) for key in saved]
+        self._failures: Counter[tuple[Task, str]] = Counter()
 
     def first_keys(self, wanted: int) -> list[EpisodeKey]:
-        """This many unused keys, each for the task that has the fewest."""
+        """This many unused keys, each for the task that has the fewest, under the condition that it has least."""
+        counts: Counter[object] = Counter(part for pair in self._saved for part in (pair, *pair))
         keys = []
         for _ in range(wanted):
-            task = min(self._next_index, key=self._counts.__getitem__)
-            self._counts[task] += 1
-            keys.append(self._fresh(task))
+            task = min(self._tasks, key=counts.__getitem__)
+            condition = min(self._cells, key=lambda name: (counts[task, name], counts[name]))
+            counts.update([task, condition, (task, condition)])
+            keys.append(self._fresh(task, condition))
         return keys
 
     def kept(self, key: EpisodeKey) -> None:
         """Note that this episode is in the dataset."""
-        self._failures[key.task] = 0
+        self._failures[key.task, key.condition] = 0
 
     def replacement(self, key: EpisodeKey) -> EpisodeKey:
-        """The next key of a task whose episode was not kept. Raises after too many in a row."""
-        self._failures[key.task] += 1
-        if self._failures[key.task] >= self._max_failures:
+        """The next key of a task and condition whose episode was not kept. Raises after too many in a row."""
+        self._failures[key.task, key.condition] += 1
+        if self._failures[key.task, key.condition] >= self._max_failures:
+            under = f" under {key.condition}" if key.condition else ""
             raise RunError(
-                f"{self._max_failures} episodes of {key.suite}/{key.task_id} in a row gave nothing to keep. "
+                f"{self._max_failures} episodes of {key.suite}/{key.task_id}{under} in a row gave nothing to keep. "
                 "Use a better agent, or raise --dataset.max_failures."
             )
-        return self._fresh(key.task)
+        return self._fresh(key.task, key.condition)
 
-    def _fresh(self, task: Task) -> EpisodeKey:
+    def _fresh(self, task: Task, condition: str) -> EpisodeKey:
         while True:
-            index = self._next_index[task]
-            self._next_index[task] += 1
-            if not self._is_used(key := EpisodeKey(*task, index, self._seed + index, self._latency_ms)):
+            index = self._next_index[task, condition]
+            self._next_index[task, condition] += len(self._cells)
+            if not self._is_used(key := EpisodeKey(*task, index, self._seed + index).in_cell(self._cells[condition])):
                 return key

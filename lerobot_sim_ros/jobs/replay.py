@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
 from tqdm import tqdm
 
+from ..core.agent_spec import label_of
+from ..core.conditions import NOMINAL, as_in_key
 from ..core.console import say
 from ..core.errors import RunError, UsageError, explain
 from ..core.records import Description, Episode, EpisodeKey, Observation, Simulator
@@ -28,12 +30,14 @@ class Selection:
     tasks: Sequence[str] = ()  # SUITE or SUITE/ID
     episodes: Sequence[str] = ()  # failures, successes, an index or FIRST-LAST
     latency_ms: float | None = None
+    agent: str = ""  # as the results name it
+    condition: str = ""
 
     def __post_init__(self) -> None:
         if wrong := [word for word in self.episodes if not re.fullmatch(r"failures|successes|\d+(-\d+)?", word)]:
             raise UsageError(f"--episodes takes failures, successes, or indices such as 0,3,10-12. Got {wrong[0]!r}.")
 
-    def includes(self, key: EpisodeKey, success: bool) -> bool:
+    def includes(self, key: EpisodeKey, success: bool, description: Description) -> bool:
         """Whether an episode with this key and result is one of them."""
 
         def matches(word: str) -> bool:
@@ -46,7 +50,13 @@ class Selection:
             (not self.tasks or key.suite in self.tasks or f"{key.suite}/{key.task_id}" in self.tasks)
             and (not self.episodes or any(map(matches, self.episodes)))
             and self.latency_ms in (None, key.latency_ms)
+            and self.agent in ("", _agent_of(key, description))
+            and (not self.condition or as_in_key(self.condition) == key.condition)
         )
+
+
+def _agent_of(key: EpisodeKey, description: Description) -> str:
+    return key.agent or label_of(description.agents.get("") or {})
 
 
 class Simulators:
@@ -105,7 +115,9 @@ def check_dataset(root: Path, selection: Selection, simulators: Simulators) -> R
         numbers = ", ".join(map(str, dataset.keyless[:LISTED_KEYLESS]))
         more = ", …" if len(dataset.keyless) > LISTED_KEYLESS else ""
         say(f"note: not checked, since another program added or changed them and they have no key: {numbers}{more}")
-    chosen = ((sim, episode) for sim, episode in dataset.episodes() if selection.includes(episode.key, episode.success))
+    chosen = (
+        (sim, episode) for sim, episode in dataset.episodes() if selection.includes(episode.key, episode.success, sim)
+    )
     return _check(simulators, chosen, None)
 
 
@@ -119,14 +131,14 @@ def replay_bag(
     bag = Bag(path)
     for note in bag.notes:
         say(f"note: {note}")
-    chosen = [stored for stored in bag.episodes if selection.includes(stored.key, stored.success)]
+    chosen = [stored for stored in bag.episodes if selection.includes(stored.key, stored.success, stored.description)]
     if not chosen:
-        tasks = ", ".join(dict.fromkeys(f"{stored.key.suite}/{stored.key.task_id}" for stored in bag.episodes))
-        successes = sum(stored.success for stored in bag.episodes)
-        message = f"No episode matches. The bag has {len(bag.episodes)} episodes, {successes} successful, of: {tasks}"
-        if list(selection.episodes) != ["failures"] or selection.tasks:
-            raise UsageError(message)
-        print(message)
+        # A cell without failures is good news, and no mistake.
+        any_outcome = replace(selection, episodes=())
+        has_cell = any(any_outcome.includes(x.key, x.success, x.description) for x in bag.episodes)
+        if list(selection.episodes) != ["failures"] or not has_cell:
+            raise UsageError(_no_match(bag))
+        print(_no_match(bag))
         result = ReplayResult(n_episodes=0, n_steps=0, n_checked=0)
     elif outputs := make_outputs(bag, chosen):
         result = _feed(bag, chosen, simulators, outputs)
@@ -137,13 +149,25 @@ def replay_bag(
     return result
 
 
+def _no_match(bag: Bag) -> str:
+    tasks = ", ".join(dict.fromkeys(f"{stored.key.suite}/{stored.key.task_id}" for stored in bag.episodes))
+    successes = sum(stored.success for stored in bag.episodes)
+    lines = [f"No episode matches. The bag has {len(bag.episodes)} episodes, {successes} successful, of: {tasks}"]
+    axes = {
+        "agents": [_agent_of(stored.key, stored.description) for stored in bag.episodes],
+        "conditions": [stored.key.condition or NOMINAL for stored in bag.episodes],
+        "latencies": [f"{stored.key.latency_ms:g} ms" for stored in bag.episodes],
+    }
+    return "\n".join([*lines, *(f"Its {axis}: {', '.join(dict.fromkeys(names))}" for axis, names in axes.items())])
+
+
 def _check(simulators: Simulators, episodes: Iterable[tuple[Description, Episode]], total: int | None) -> ReplayResult:
     count = steps = 0
     for description, episode in tqdm(episodes, total=total, unit="episode", disable=None, leave=False):
         steps += sum(1 for _ in simulators.replay(description, episode, images=False)) - 1
         count += 1
     if not count:
-        raise UsageError("No episode matches --task and --episodes.")
+        raise UsageError("No episode matches the selection.")
     print(f"identical: {count} episodes, {steps} steps")
     return ReplayResult(count, steps, n_checked=count)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, override
 from ..core.console import say
 from ..core.errors import UsageError
 from ..core.files import numbered
-from ..core.records import Observation, differences
+from ..core.records import EpisodeKey, Observation, differences
 from ..core.spec import DatasetSpec
 from ..results.records import ReplayResult
 from ..storage.bags.contents import Bag, BagEpisode
@@ -91,11 +91,11 @@ class DatasetOutput(Output):
         self._folder = DatasetFolder(dataset, first, resume, command)
         # An episode that ran twice with the same rows, as after a crash, is one episode.
         index = self._folder.index()
-        taken = {(entry.key.task, entry.key.seed, entry.fingerprint) for entry in (*index.episodes, *index.removed)}
+        taken = {_content(entry.key, entry.fingerprint) for entry in (*index.episodes, *index.removed)}
         self._names: dict[str, str] = {}
         for stored in chosen:
             episode = bag.load(stored)
-            content = stored.key.task, stored.key.seed, fingerprint(episode.actions, episode.rewards, episode.digests)
+            content = _content(stored.key, fingerprint(episode.actions, episode.rewards, episode.digests))
             if content not in taken and (stored.success or not dataset.only_successes):
                 self._names[stored.episode_id] = short_hash(content)
                 taken.add(content)
@@ -127,3 +127,8 @@ class DatasetOutput(Output):
             writer.abandon()
         if saved := self._folder.count():
             say(f"{saved} saved episodes are kept. To finish the dataset:\n  {self._command}")
+
+
+def _content(key: EpisodeKey, fingerprint: str) -> tuple[object, ...]:
+    """Equal for episodes that are one. Under two conditions, the same rows may go with other pictures."""
+    return key.task, key.seed, fingerprint, *filter(None, [key.condition])

@@ -8,7 +8,8 @@ from ..core.records import EpisodeKey, Task
 
 RETRIES = 2
 
-type Rows = dict[int, deque[EpisodeKey]]  # the waiting episodes of one task and latency; no deque is empty
+type Rows = dict[int, deque[EpisodeKey]]  # the waiting episodes of one agent, task and latency
+type Line = dict[float, Rows]  # those of one agent and task, by latency
 
 
 class Schedule:
@@ -19,7 +20,9 @@ class Schedule:
     ) -> None:
         """The batches of a `serial` task run one after the other."""
         self._batch_size, self._retries, self._serial = batch_size, retries, serial
-        self._waiting: dict[Task, dict[float, Rows]] = {}
+        self._waiting: dict[str, dict[Task, Line]] = {}  # by agent; nothing in it is empty
+        self._hosts: dict[Hashable, Hashable] = {}  # of each worker
+        self._loaded: dict[Hashable, str] = {}  # each host's agent
         self._running: dict[EpisodeKey, Hashable] = {}
         self._ending: set[Hashable] = set()  # the workers whose batch has lost an episode since it started
         self._built: dict[Hashable, Task] = {}
@@ -30,29 +33,29 @@ class Schedule:
     @property
     def done(self) -> bool:
         """Whether no episode is waiting or running."""
-        return not self._running and not any(map(self._next_rows, self._waiting))
+        return not self._running and not self._waiting
 
     def add(self, key: EpisodeKey) -> None:
         """Queue an episode, after the others of its task."""
         self._queue(key).append(key)
 
-    def take(self, worker: Hashable) -> list[EpisodeKey]:
-        """A batch: episodes of one task and latency, at most one for each row. Empty if none can start now.
+    def take(self, worker: Hashable, host: Hashable = None) -> list[EpisodeKey]:
+        """A batch: episodes of one agent, task and latency, at most one for each row. Empty if none can start now.
 
         Building a task is slow: so stay on the last one, else take one that nobody has, else help the longest.
+        The workers of one `host` share a policy node, which holds one agent at a time.
         """
-        open_tasks = [task for task in self._waiting if self._can_start(task)]
+        self._hosts[worker] = host
+        agent = self._agent_for(host)
+        lines = self._waiting.get(agent, {})
+        open_tasks = [task for task in lines if self._can_start(agent, task)]
         if not open_tasks:
             return []
         task = self._built.get(worker)
         if task is None or task not in open_tasks:
             untaken = [task for task in open_tasks if task not in self._built.values()]
-            task = untaken[0] if untaken else max(open_tasks, key=self._count)
-        rows, batch = self._next_rows(task), []
-        for row in sorted(rows):
-            batch.append(rows[row].popleft())
-            if not rows[row]:
-                del rows[row]
+            task = untaken[0] if untaken else max(open_tasks, key=lambda task: _count(lines[task]))
+        batch = self._pop_batch(agent, task)
         self._built[worker] = task
         self._ending.discard(worker)
         self._running |= dict.fromkeys(batch, worker)
@@ -66,6 +69,8 @@ class Schedule:
         """The episode is the next of its task and row again. That is not counted as an error."""
         self.finish(key)
         self._queue(key).appendleft(key)
+        line = self._waiting[key.agent][key.task]
+        self._waiting[key.agent][key.task] = {key.latency_ms: line[key.latency_ms], **line}
 
     def fail(self, key: EpisodeKey, reason: str, by_chance: bool = True) -> None:
         """An error is not a failure: the episode runs again, until the run has to stop.
@@ -80,22 +85,39 @@ class Schedule:
         if len(earlier) > self._retries:
             raise RunError(f"{key} could not be run (attempt {len(earlier)} of {self._retries + 1}): {reason}")
 
+    def _agent_for(self, host: Hashable) -> str:
+        """Loading is slower still: so change only when the agent has nothing left, if possible to one that is free."""
+        agent = self._loaded.get(host)
+        if agent is None or not (agent in self._waiting or host in map(self._hosts.get, self._running.values())):
+            free = [name for name in self._waiting if name not in self._loaded.values()]
+            agent = self._loaded[host] = next(iter(free or self._waiting), agent or "")
+        return agent
+
     def _queue(self, key: EpisodeKey) -> deque[EpisodeKey]:
-        rows = self._waiting.setdefault(key.task, {}).setdefault(key.latency_ms, {})
-        return rows.setdefault(key.row(self._batch_size), deque())
+        line = self._waiting.setdefault(key.agent, {}).setdefault(key.task, {})
+        return line.setdefault(key.latency_ms, {}).setdefault(key.row(self._batch_size), deque())
 
-    def _next_rows(self, task: Task) -> Rows:
-        return next(filter(None, self._waiting[task].values()), {})
+    def _pop_batch(self, agent: str, task: Task) -> list[EpisodeKey]:
+        line = self._waiting[agent][task]
+        latency_ms, rows = next(iter(line.items()))
+        batch = [rows[row].popleft() for row in sorted(rows)]
+        line[latency_ms] = {row: keys for row, keys in rows.items() if keys}
+        if not line[latency_ms]:
+            del line[latency_ms]
+        if not line:
+            del self._waiting[agent][task]
+        if not self._waiting[agent]:
+            del self._waiting[agent]
+        return batch
 
-    def _count(self, task: Task) -> int:
-        return sum(len(keys) for rows in self._waiting[task].values() for keys in rows.values())
-
-    def _can_start(self, task: Task) -> bool:
-        rows = self._next_rows(task)
-        if not rows:
-            return False
+    def _can_start(self, agent: str, task: Task) -> bool:
+        rows = next(iter(self._waiting[agent][task].values()))
         if task not in self._serial and len(rows) == self._batch_size:
             return True
         # A batch costs the same however empty it is, and one that is ending may yet give episodes back.
-        workers = {worker for key, worker in self._running.items() if key.task == task}
+        workers = {worker for key, worker in self._running.items() if (key.agent, key.task) == (agent, task)}
         return not (workers if task in self._serial else workers & self._ending)
+
+
+def _count(line: Line) -> int:
+    return sum(len(keys) for rows in line.values() for keys in rows.values())

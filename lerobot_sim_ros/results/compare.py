@@ -1,16 +1,21 @@
 """Two evaluations of the same episodes, compared pair by pair."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
 from statistics import NormalDist
 from typing import Self
 
+from ..core.conditions import as_in_key
+from ..core.conventions import latency_steps
 from ..core.errors import UsageError
 from ..core.privacy import without_paths
-from ..core.records import EpisodeKey, differences
+from ..core.records import Cell, EpisodeKey, differences
 from ..core.settings import Effect, Json, settings_with
 from ..core.spec import RunSpec
 from .records import Results
+from .sequential import difference_interval, log_evidence
 
 
 @dataclass(frozen=True)
@@ -21,12 +26,25 @@ class Comparison:
     successes_a: int
     lost: tuple[EpisodeKey, ...]  # succeeded in A, failed in B
     gained: tuple[EpisodeKey, ...]  # failed in A, succeeded in B
+    stopped_early: bool = False  # one of them did, so the test and the interval are those that allow for it
+
+    @classmethod
+    def paired(cls, in_a: Mapping[EpisodeKey, bool], in_b: Mapping[EpisodeKey, bool], stopped_early: bool) -> Self:
+        """From each one's successes, by keys that name no cell."""
+        shared = [key for key in in_a if key in in_b]
+        lost = tuple(key for key in shared if in_a[key] and not in_b[key])
+        gained = tuple(key for key in shared if in_b[key] and not in_a[key])
+        return cls(len(shared), sum(in_a[key] for key in shared), lost, gained, stopped_early)
 
     @classmethod
     def of(cls, a: Results, b: Results) -> Self:
-        """Raises a UsageError if anything but the agent may explain a difference."""
+        """Raises a UsageError if anything but the agent, or within one run the condition, may explain a difference."""
         in_a, in_b = _successes(a), _successes(b)
-        problems = [*_only("A", in_a, in_b), *_only("B", in_b, in_a), *_other_instructions(a, b)]
+        problems = _other_instructions(a, b)
+        problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _only("A", in_a, in_b)
+        problems += [] if a.stopped_early and in_a.keys() <= in_b.keys() else _only("B", in_b, in_a)
+        if a.folder != b.folder and as_in_key(a.condition) != as_in_key(b.condition):
+            problems.append(f"condition: {a.condition} against {b.condition}")
         known = [_conditions(results) for results in (a, b) if results.metrics]
         if len(known) == 2:
             problems += differences(known[0], known[1])
@@ -34,9 +52,12 @@ class Comparison:
             problems.append("one ran in real time or with latency, which lerobot-eval does not")
         if problems:
             raise UsageError("These runs are not comparable:\n  " + "\n  ".join(problems))
-        lost = tuple(key for key, success in in_a.items() if success and not in_b[key])
-        gained = tuple(key for key, success in in_a.items() if not success and in_b[key])
-        return cls(len(in_a), sum(in_a.values()), lost, gained)
+        return cls.paired(in_a, in_b, a.stopped_early or b.stopped_early)
+
+    def to_json(self) -> Json:
+        """As `metrics.json` has it."""
+        flips = {"pairs": self.pairs, "gained": len(self.gained), "lost": len(self.lost)}
+        return {"points": self.difference, "ci95": list(self.interval), "p_value": self.p_value, **flips}
 
     def __repr__(self) -> str:
         counts = f"A {self.successes_a}/{self.pairs}, B {self.successes_b}/{self.pairs}"
@@ -55,22 +76,50 @@ class Comparison:
     @property
     def interval(self) -> tuple[float, float]:
         """Bonett and Price's 95% interval for `difference`, which holds up with few flips. In percentage points."""
+        if self.stopped_early:
+            return difference_interval(len(self.gained), len(self.lost), self.pairs)
         gained, lost = ((len(flips) + 1) / (self.pairs + 2) for flips in (self.gained, self.lost))
         margin = NormalDist().inv_cdf(0.975) * math.sqrt((gained + lost - (gained - lost) ** 2) / (self.pairs + 2))
         return 100 * max(-1.0, gained - lost - margin), 100 * min(1.0, gained - lost + margin)
 
     @property
     def p_value(self) -> float:
-        """McNemar's exact two-sided test."""
+        """McNemar's exact two-sided test, or the one that `--eval.stop_early` uses."""
+        if self.stopped_early:
+            return math.exp(-max(0.0, log_evidence(len(self.gained), len(self.lost))))
         from scipy.stats import binomtest
 
         flips = len(self.lost) + len(self.gained)
         return float(binomtest(len(self.lost), flips).pvalue) if flips else 1.0
 
 
+def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
+    """By Holm's method: the chance of any false alarm among them is `alpha` at most."""
+    p_values = [comparison.p_value for comparison in comparisons]
+    ranked = enumerate(sorted(p_values))
+    first_too_high = next((p for rank, p in ranked if p >= alpha / (len(p_values) - rank)), math.inf)
+    return [p < first_too_high for p in p_values]
+
+
+def matching_cells(a: Results, b: Results) -> list[tuple[Results, Results]]:
+    """At each one's first latency: those of the same condition, and if both have several agents, of the same name."""
+    in_a, in_b = ([cell for cell in side.cells or [side] if cell.latency_ms == side.latency_ms] for side in (a, b))
+    if len(in_a) == len(in_b) == 1:
+        return [(a, b)]
+    by_name = all(len({cell.agent for cell in side}) > 1 for side in (in_a, in_b))
+    pairs = [
+        (one, other)
+        for one, other in product(in_a, in_b)
+        if as_in_key(one.condition) == as_in_key(other.condition) and not (by_name and one.agent != other.agent)
+    ]
+    if not pairs:
+        raise UsageError("These runs have no cell in common. Name two cells by their folders, which lie in cells/.")
+    return pairs
+
+
 def _successes(results: Results) -> dict[EpisodeKey, bool]:
     """Two latencies that hold equally many steps are the same condition, so the keys leave theirs out."""
-    return {replace(episode.key, latency_ms=0.0): episode.success for episode in results.episodes}
+    return {episode.key.in_cell(Cell()): episode.success for episode in results.episodes}
 
 
 def _only(name: str, one: dict[EpisodeKey, bool], other: dict[EpisodeKey, bool]) -> list[str]:
@@ -90,15 +139,15 @@ def _conditions(results: Results) -> Json:
     try:
         settings = without_paths(results.metrics["settings"])  # format 1 has them
         simulator = settings["simulator"]
-        effective_ms = {point["latency_ms"]: point["effective_ms"] for point in results.metrics["latency"]}
         conditions = {
             "mode": simulator["mode"],
-            "latency_ms": effective_ms[results.latency_ms],
+            "latency_ms": latency_steps(results.latency_ms, simulator["fps"]) * 1000 / simulator["fps"],
             "simulator": simulator["settings"]["sim"].get("kwargs"),
             **{name: simulator[name] for name in ("benchmark", "fps", "semantics")},
         }
     except (KeyError, TypeError) as error:
         raise UsageError(f"{results.folder / 'metrics.json'} is damaged ({error!r})") from error
     defaults = settings_with(RunSpec(), Effect.SCORE)
-    del defaults["n_episodes"], defaults["seed"], defaults["latencies_ms"]  # the keys and latency_ms cover these
+    for name in ("n_episodes", "seed", "latencies_ms", "conditions", "stop_early"):
+        del defaults[name]  # the keys and the cell cover these
     return conditions | {name: settings.get(name, default) for name, default in defaults.items()}

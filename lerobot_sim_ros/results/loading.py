@@ -9,31 +9,36 @@ from pathlib import Path
 
 from lerobot.utils.eval_stats import success_summary
 
+from ..core.agent_spec import label_of
+from ..core.conditions import NOMINAL, as_in_key
 from ..core.errors import UsageError
-from ..core.records import EpisodeKey
+from ..core.records import Cell, EpisodeKey
 from ..core.settings import Json
+from .cells import latency_folder
 from .records import EpisodeResult, Results
-from .summary import RESULT_FORMAT, latency_folder
+from .summary import RESULT_FORMAT
 
 
 def load_results(folder: str | os.PathLike[str]) -> Results:
-    """The results in the `output_dir` of `eval`, `merge` or lerobot-eval. Its `eval_info.json` may be named instead."""
-    path = Path(folder).expanduser().absolute()
+    """The results in the `output_dir` of `eval`, `merge` or lerobot-eval, or those of one cell in its own folder.
+
+    An `eval_info.json` may be named instead of its folder.
+    """
+    path = Path(os.path.abspath(Path(folder).expanduser()))
     info = path / "eval_info.json" if path.is_dir() else path
     try:
-        tasks, metrics = (_optional_json(info.with_name(name)) for name in ("task_descriptions.json", "metrics.json"))
-        if (version := metrics.get("format_version", 0)) > RESULT_FORMAT:
-            raise UsageError(f"{path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
-        if "settings" not in metrics:  # another program's file of that name
-            metrics = {}
-        latencies = [point["latency_ms"] for point in metrics.get("latency", ())]
-        headline_ms = metrics.get("headline_latency_ms", latencies[0] if latencies else 0.0)
-        results = _read(info, info.parent, headline_ms, tasks, metrics)
-        if len(latencies) < 2:
-            return results
-        files = {ms: info.parent / latency_folder(ms) / "eval_info.json" for ms in latencies}
-        each = {ms: _read(file, info.parent, ms, tasks, metrics) for ms, file in files.items() if file.is_file()}
-        return replace(results, by_latency=each)
+        if info.match("cells/*/*") or info.match("latency_*ms/*"):
+            root = info.parents[2 if info.match("cells/*/*") else 1]
+            metrics = _metrics(root)
+            if own := [cell for cell in _cells(metrics) if root / cell["folder"] == info.parent]:
+                return _read(info, root, own[0], metrics)
+        root, metrics = info.parent, _metrics(info.parent)
+        listed = _cells(metrics) or [{"agent": "", "condition": NOMINAL, "latency_ms": 0.0, "folder": "."}]
+        first, files = _read(info, root, listed[0], metrics), [root / cell["folder"] / info.name for cell in listed]
+        others = [_read(x, root, cell, metrics) for x, cell in zip(files[1:], listed[1:], strict=True) if x.is_file()]
+        sweep = [cell for cell in (first, *others) if (cell.agent, cell.condition) == (first.agent, first.condition)]
+        by_latency = {cell.latency_ms: cell for cell in sweep} if len(sweep) > 1 else {}
+        return replace(first, cells=(first, *others), by_latency=by_latency)
     except OSError as error:
         raise UsageError(f"Cannot read {info}: {error.strerror}. Has that run finished?") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -44,9 +49,28 @@ def _optional_json(path: Path) -> Json:
     return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
 
-def _read(info: Path, folder: Path, latency_ms: float, tasks: Json, metrics: Json) -> Results:
-    content = json.loads(info.read_bytes())
-    episodes = [episode for task in content["per_task"] for episode in _episodes(task, folder, latency_ms, tasks)]
+def _metrics(folder: Path) -> Json:
+    metrics = _optional_json(folder / "metrics.json")
+    if (version := metrics.get("format_version", 0)) > RESULT_FORMAT:
+        raise UsageError(f"{folder} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
+    return metrics if "settings" in metrics else {}  # else it is another program's file of that name
+
+
+def _cells(metrics: Json) -> list[Json]:
+    """Before format 3, a run varied nothing but the latency."""
+    if "cells" in metrics or not metrics:
+        return list(metrics.get("cells", ()))
+    agent = label_of({"kind": metrics["settings"]["agent"]["kind"], **(metrics["provenance"].get("checkpoint") or {})})
+    latencies = [point["latency_ms"] for point in metrics["latency"]]
+    latencies.sort(key=lambda ms: ms != metrics.get("headline_latency_ms"))
+    return [{"agent": agent, "condition": NOMINAL, "latency_ms": ms, "folder": latency_folder(ms)} for ms in latencies]
+
+
+def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
+    content, tasks = json.loads(info.read_bytes()), _optional_json(folder / "task_descriptions.json")
+    name = listed["agent"] if "agents" in metrics.get("settings", ()) else ""
+    cell = Cell(name, as_in_key(listed["condition"]), listed["latency_ms"])
+    episodes = [episode for task in content["per_task"] for episode in _episodes(task, folder, cell, tasks)]
     if not episodes or any(episode.seed is None for episode in episodes):
         raise UsageError(f"{info} has no seeded episodes.")
     successes, overall = [episode.success for episode in episodes], content.get("overall", {})
@@ -54,20 +78,24 @@ def _read(info: Path, folder: Path, latency_ms: float, tasks: Json, metrics: Jso
     return Results(
         folder=folder,
         pc_success=overall.get("pc_success", counted["pc_success"]),
-        pc_success_ci95=tuple(counted["pc_success_ci95"]),
+        pc_success_ci95=tuple((overall if "stopped_early" in overall else counted)["pc_success_ci95"]),
         n_success=counted["n_success"],
         n_episodes=counted["n_episodes"],
         avg_sum_reward=overall.get("avg_sum_reward", math.nan),
         avg_max_reward=overall.get("avg_max_reward", math.nan),
-        latency_ms=latency_ms,
+        latency_ms=cell.latency_ms,
         caveats=tuple(metrics.get("caveats", ())),
         episodes=tuple(episodes),
         by_latency={},
         metrics=metrics,
+        agent=listed["agent"],
+        condition=listed["condition"],
+        training_step=listed.get("training_step"),
+        stopped_early="stopped_early" in overall,
     )
 
 
-def _episodes(task: Json, folder: Path, latency_ms: float, instructions: Json) -> list[EpisodeResult]:
+def _episodes(task: Json, folder: Path, cell: Cell, instructions: Json) -> list[EpisodeResult]:
     suite, task_id = task["task_group"], task["task_id"]
     videos = {
         int(match[1]): folder.joinpath(*Path(name).parts[-3:])  # lerobot-eval and format 1 store whole paths
@@ -76,7 +104,7 @@ def _episodes(task: Json, folder: Path, latency_ms: float, instructions: Json) -
     }
     return [
         EpisodeResult(
-            key=EpisodeKey(suite, task_id, stored["episode_ix"], stored["seed"], latency_ms),
+            key=EpisodeKey(suite, task_id, stored["episode_ix"], stored["seed"]).in_cell(cell),
             task=instructions.get(f"{suite}_{task_id}", ""),
             success=bool(stored["success"]),
             sum_reward=stored.get("sum_reward", math.nan),

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..core.conditions import NOMINAL, as_in_key
+from ..core.errors import UsageError
 from ..core.records import EpisodeKey
 from ..core.settings import Json
 
@@ -29,11 +31,11 @@ class EpisodeResult:
 
 @dataclass(frozen=True)
 class Results:
-    """A finished evaluation. With several latencies, the figures and `episodes` are the first one's."""
+    """A finished evaluation, or one of its cells. An evaluation's own figures and `episodes` are its first cell's."""
 
     folder: Path
     pc_success: float  # percent
-    pc_success_ci95: tuple[float, float]  # Wilson's interval, in percent
+    pc_success_ci95: tuple[float, float]  # in percent; Wilson's, unless it stopped early
     n_success: int
     n_episodes: int  # of all tasks together
     avg_sum_reward: float
@@ -43,6 +45,31 @@ class Results:
     episodes: tuple[EpisodeResult, ...] = field(repr=False)  # by task, then by index
     by_latency: Mapping[float, "Results"] = field(repr=False)  # by milliseconds; empty unless several ran
     metrics: Json = field(repr=False)  # all of metrics.json; empty for lerobot-eval
+    agent: str = ""  # its name; empty for lerobot-eval
+    condition: str = NOMINAL  # as it was typed
+    training_step: int | None = None  # of a checkpoint in lerobot-train's folders
+    stopped_early: bool = False  # if so, its score is biased
+    cells: tuple["Results", ...] = field(default=(), repr=False)  # in the order of the flags; a cell itself has none
+
+    def cell(
+        self, agent: str | None = None, condition: str | None = None, latency_ms: float | None = None
+    ) -> "Results":
+        """The first cell that has these values. Raises a UsageError if there is none."""
+        cells = self.cells or (self,)
+        for cell in cells:
+            is_condition = condition is None or as_in_key(condition) == as_in_key(cell.condition)
+            if agent in (None, cell.agent) and is_condition and latency_ms in (None, cell.latency_ms):
+                return cell
+        axes = (
+            dict.fromkeys(str(getattr(cell, axis)) for cell in cells) for axis in ("agent", "condition", "latency_ms")
+        )
+        agents, conditions, latencies = map(", ".join, axes)
+        raise UsageError(f"No such cell. Agents: {agents}. Conditions: {conditions}. Latencies: {latencies}.")
+
+    @property
+    def best(self) -> "Results":
+        """The first cell of the agent with the most successes there, among those that were not dropped."""
+        return self.cell(agent=self.metrics.get("best_agent") if self.cells else None)
 
 
 @dataclass(frozen=True)

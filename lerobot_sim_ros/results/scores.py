@@ -9,11 +9,12 @@ from lerobot.utils.eval_stats import success_summary
 
 from ..core.records import Episode, EpisodeKey, EpisodeStats, Floats, Outcome
 from ..core.settings import Json
+from .sequential import success_interval
 
 
 @dataclass(frozen=True)
 class Score:
-    """An episode without its steps."""
+    """An episode without its actions and digests."""
 
     key: EpisodeKey
     task: str
@@ -25,10 +26,13 @@ class Score:
     metrics: dict[str, float]
     stats: EpisodeStats
     blow_up: str  # the cause, if the episode ended as unstable
-    doubts: list[str]  # sentences that its score has to be read with
+    caveats: tuple[str, ...]  # sentences that its score has to be read with
     inference_ms: Floats  # one for each new inference
     elapsed_s: float  # its share of the run's wall time
     video: str | None  # relative to the results' folder
+    rewards: Floats  # one for each step
+    last_frame: bytes  # JPEG, for a few failures
+    stopped_early: bool = False  # its cell has fewer episodes because of how they went
 
     @classmethod
     def of(cls, episode: Episode, elapsed_s: float, sum_as_lerobot: bool, video: str | None) -> Self:
@@ -44,10 +48,12 @@ class Score:
             metrics=episode.metrics,
             stats=episode.stats,
             blow_up=episode.error if episode.outcome is Outcome.UNSTABLE else "",
-            doubts=[] if episode.outcome is Outcome.UNSTABLE else episode.error.splitlines(),
+            caveats=episode.caveats,
             inference_ms=episode.inference_ms,
             elapsed_s=elapsed_s,
             video=video,
+            rewards=episode.rewards,
+            last_frame=episode.last_frame,
         )
 
 
@@ -71,8 +77,11 @@ def grouped[K: Hashable](scores: Iterable[Score], by: Callable[[EpisodeKey], K])
 
 
 def success_of(scores: Sequence[Score]) -> Json:
-    """n_episodes, n_success, pc_success and its 95% Wilson interval, pc_success_ci95."""
-    return success_summary([score.success for score in scores])
+    """n_episodes, n_success, pc_success and its 95% interval, pc_success_ci95: Wilson's, unless they stopped early."""
+    summary = success_summary([score.success for score in scores])
+    if scores[0].stopped_early:
+        summary |= {"pc_success_ci95": list(success_interval(summary["n_success"], len(scores))), "stopped_early": True}
+    return summary
 
 
 def aggregate(scores: Sequence[Score]) -> Json:

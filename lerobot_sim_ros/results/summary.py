@@ -1,89 +1,99 @@
 """Everything in an evaluation's folder that is derived from its journal, and the closing table."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..core.allowances import ALLOWANCES
-from ..core.conventions import latency_steps
-from ..core.files import write_json, write_text
+from ..core.conditions import NOMINAL, levels_of, push_step
+from ..core.files import CSV, cell_files, write_json, write_text
 from ..core.header import Header
 from ..core.privacy import without_paths
 from ..core.records import Outcome, Rerun
 from ..core.settings import Json
+from .cells import CellScores, cells_of
+from .findings import best_of, findings
 from .report import render_report
 from .scores import Score, aggregate, eval_info, eval_seconds, grouped, success_of
+from .sequential import ALPHA
+from .spreadsheet import episodes_csv
+from .stopping import Race
+from .table import cell_table, task_table
 
-RESULT_FORMAT = 2
-
-
-def latency_folder(latency_ms: float) -> str:
-    """Holds that latency's `eval_info.json`, in a run of several."""
-    return f"latency_{latency_ms:g}ms"
+RESULT_FORMAT = 3
 
 
 class Summary:
     """The scores of a run, grouped and added up. `metrics` is the content of `metrics.json`."""
 
     def __init__(self, header: Header, scores: Sequence[Score], reruns: Sequence[Rerun]) -> None:
-        self.header, self.scores = header, scores
-        self._inference_ms = np.concatenate([score.inference_ms for score in scores])
-        self.by_latency = grouped(self.scores, lambda key: key.latency_ms)
-        # Pooling latencies would give a score that means nothing, so the headline is the first one's.
-        self.headline = next(self.by_latency[ms] for ms in self.header.grid.latencies_ms if ms in self.by_latency)
-        latency = self.headline[0].key.latency_ms
-        self.condition = f" at {latency:g} ms" if any(self.header.grid.latencies_ms) else ""  # of the headline
+        race, grid = Race(header), header.grid
+        counted = race.advance({score.key: score.success for score in scores})
+        self.header, self.drops = header, race.drops
+        self.scores = [
+            replace(score, stopped_early=counted[score.key.agent] < grid.n_episodes)
+            for score in scores
+            if score.key.episode_index < counted[score.key.agent]
+        ]
+        self._inference_ms = np.concatenate([score.inference_ms for score in self.scores])
+        # Pooling cells would give a score that means nothing, so the headline is the first one's.
+        self.cells = cells_of(header, self.scores)
+        self._is_experiment = len(grid.cells()) > len(grid.latencies_ms)  # more than the latency is varied
         scored = {score.key for score in self.scores}
         self._reruns = [rerun for rerun in reruns if rerun.key in scored]
         self.metrics: Json = without_paths(self._metrics())
         # These hold ROS names, which only look like paths.
-        doubts = Counter(doubt for score in scores for doubt in score.doubts)
-        self.metrics["caveats"] += [f"In {count} episode(s): {doubt}" for doubt, count in doubts.items()]
+        caveats = Counter(caveat for score in self.scores for caveat in score.caveats)
+        self.metrics["caveats"] += [f"In {count} episode(s): {caveat}" for caveat, count in caveats.items()]
+
+    def qualifier(self, cell: CellScores) -> str:
+        """What follows a score to name its cell, such as " at 100 ms"."""
+        grid = self.header.grid
+        agent = f" for {cell.agent}" if cell.cell.agent else ""
+        condition = f" under {cell.condition}" if grid.conditions != [NOMINAL] else ""
+        return agent + condition + (f" at {cell.cell.latency_ms:g} ms" if any(grid.latencies_ms) else "")
 
     def write(self, folder: Path) -> None:
         """`eval_info.json` comes last, so a folder that has it has the rest too."""
         texts = {f"{score.key.suite}_{score.key.task_id}": score.task for score in self.scores}
         write_json(folder / "task_descriptions.json", texts)
-        if len(self.by_latency) > 1:
-            for latency, scores in self.by_latency.items():
-                write_json(folder / latency_folder(latency) / "eval_info.json", eval_info(scores))
-        write_text(folder / "report.html", render_report(self.metrics, self.scores, folder, self.condition))
+        self._remove_renamed_cells(folder)
+        for cell in self.cells:
+            if cell.folder != ".":
+                write_json(folder / cell.folder / "eval_info.json", eval_info(cell.scores))
+        write_text(folder / CSV, episodes_csv(self.header.description.benchmark, self.cells))
+        write_text(
+            folder / "report.html", render_report(self.metrics, self.cells, folder, self.qualifier(self.cells[0]))
+        )
         write_json(folder / "metrics.json", self.metrics)
-        write_json(folder / "eval_info.json", eval_info(self.headline))
+        write_json(folder / "eval_info.json", eval_info(self.cells[0].scores))
 
     def table(self) -> str:
-        """For the terminal: a row for each task, the totals and the caveats."""
-
-        def row(name: str, scores: Sequence[Score], text: str = "") -> tuple[str, ...]:
-            total = aggregate(scores)
-            low, high = total["pc_success_ci95"]
-            counts = f"{total['n_success']}/{total['n_episodes']}"
-            figures = f"{total['pc_success']:.1f}%", f"{low:.1f} to {high:.1f}", f"{total['avg_sum_reward']:.2f}"
-            return name, counts, *figures, " ".join(text.split())[:60]
-
-        rows: list[tuple[str, ...]] = [(self.condition.strip(), "successes", "rate", "95% interval", "mean reward", "")]
-        for suite, members in grouped(self.headline, lambda key: key.suite).items():
-            tasks = grouped(members, lambda key: key.task_id)
-            rows += [row(f"{suite}/{task_id}", scores, scores[0].task) for task_id, scores in tasks.items()]
-            if len(tasks) > 1:
-                rows.append(row(suite, members))
-        rows.append(row(f"overall{self.condition}", self.headline))
-        if any(self.by_latency):
-            for point in self.metrics["latency"]:
-                effective = f"held for {point['effective_ms']:g} ms"
-                rows.append(row(f"at {point['latency_ms']:g} ms", self.by_latency[point["latency_ms"]], effective))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        """For the terminal: the scores, the findings and the caveats."""
         lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), text]).rstrip()
-            for name, *figures, text in rows
+            cell_table(self.cells) if self._is_experiment else task_table(self.cells, self.qualifier(self.cells[0]))
         ]
         if measured := self.metrics["policy_latency_ms"]:
             each = f", for a batch of {self.header.batch_size}" if self.header.batch_size > 1 else ""
             lines.append(f"\nPolicy latency: median {measured['median']:.1f} ms, p99 {measured['p99']:.1f} ms{each}")
-        return "\n".join([*lines, *self.metrics["caveats"]])
+        return "\n".join([*lines, *self.metrics["findings"], *self.metrics["caveats"]])
+
+    def _remove_renamed_cells(self, folder: Path) -> None:
+        """A run that has grown may call its cells otherwise. Only what the last results list is known to be ours."""
+        if not (folder / "metrics.json").is_file():
+            return
+        listed = {cell["folder"] for cell in json.loads((folder / "metrics.json").read_bytes()).get("cells", ())}
+        listed -= {cell.folder for cell in self.cells}
+        for path in cell_files(folder):
+            if path.parent.relative_to(folder).as_posix() in listed:
+                path.unlink()
+                with suppress(OSError):  # the user has put something there
+                    path.parent.rmdir()
 
     def _metrics(self) -> Json:
         header, description = self.header, self.header.description
@@ -106,6 +116,7 @@ class Summary:
         if header.shard[1] > 1:
             caveats.append(f"Shard {header.shard[0]}/{header.shard[1]} only. Merge the shards for the whole score.")
         caveats += self._doubts()
+        first, is_whole = self.cells[0], header.shard[1] == 1
         median, p99 = np.percentile(self._inference_ms, [50, 99]).tolist() if self._inference_ms.size else (0, 0)
         return {
             "format_version": RESULT_FORMAT,
@@ -114,21 +125,24 @@ class Summary:
             "privileged": description.privileged,
             "comparable_with_lockstep": realtime is None,
             "caveats": caveats,
-            "headline_latency_ms": self.headline[0].key.latency_ms,
-            "overall": aggregate(self.headline),
-            "per_group": {suite: aggregate(s) for suite, s in grouped(self.headline, lambda key: key.suite).items()},
+            "findings": findings(self.cells, self.drops) if is_whole else [],
+            "best_agent": best_of(self.cells, self.drops).agent if is_whole and first.cell.agent else None,
+            "stop_early": {"alpha": ALPHA, "dropped": list(map(asdict, self.drops))}
+            if header.grid.stop_early
+            else None,
+            "headline_latency_ms": first.cell.latency_ms,
+            "overall": first.total,
+            "per_group": {suite: aggregate(s) for suite, s in grouped(first.scores, lambda key: key.suite).items()},
             "latency": [
-                {
-                    "latency_ms": latency,
-                    "effective_ms": latency_steps(latency, description.fps) * 1000 / description.fps,
-                    **success_of(scores),
-                }
-                for latency, scores in self.by_latency.items()
+                {"latency_ms": cell.cell.latency_ms, "effective_ms": cell.effective_ms, **success_of(cell.scores)}
+                for cell in self.cells
+                if (cell.agent, cell.condition) == (first.agent, first.condition)
             ],
+            "cells": [cell.to_json() for cell in self.cells],
             "policy_latency_ms": {"median": median, "p99": p99} if self._inference_ms.size else None,
             "realtime": realtime,
-            "reruns": [asdict(rerun) for rerun in self._reruns],
-            "unstable": [{"key": asdict(s.key), "reason": s.blow_up} for s in self.scores if s.blow_up],
+            "reruns": [rerun.to_json() for rerun in self._reruns],
+            "unstable": [{"key": s.key.to_json(), "reason": s.blow_up} for s in self.scores if s.blow_up],
             "effort": {"eval_s": eval_seconds(self.scores), "steps": steps, **spent},
             "shard": list(header.shard),
             "settings": header.identity(),
@@ -144,6 +158,15 @@ class Summary:
             doubts.append(f"{count} episode(s) are from a release that did not check the adapter's base model.")
         if count := sum(bool(score.blow_up) for score in self.scores):
             doubts.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
+        pushed = [score for score in self.scores if "push" in levels_of(score.key.condition)]
+        if count := sum(score.steps <= push_step(score.key.seed) for score in pushed):
+            doubts.append(f"{count} episode(s) ended before their push.")
+        if stopped := dict.fromkeys(cell.agent for cell in self.cells if cell.stopped_early):
+            doubts.append(
+                f"Stopped early: {', '.join(stopped)}. Such a score is biased, down for a dropped agent and up for "
+                "the one that is left; its interval is wider, and still holds. For an unbiased score, resume without "
+                "--eval.stop_early."
+            )
         if count := len({rerun.key for rerun in self._reruns}):
             doubts.append(f"{count} episode(s) ran again after an error. The report and metrics.json say why.")
         return doubts

@@ -18,6 +18,7 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from rclpy.subscription import Subscription
+from std_msgs.msg import String
 
 from .. import msg
 from .parameters import Value, from_parameters
@@ -55,6 +56,7 @@ BATCH = Topic("batch", msg.Batch, latched())
 EPISODE = Topic("episode", msg.Episode, latched(4))
 PROGRESS = Topic("progress", msg.Progress, QoSProfile(depth=64))
 QUEUED = Topic("queued", msg.Queued)
+WANTED_AGENT = Topic("wanted_agent", String, 1)  # by its name, from a job to a policy node that has several
 STATUS = Topic("status", msg.Status, QoSProfile(depth=8))
 
 

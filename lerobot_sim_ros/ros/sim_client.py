@@ -5,7 +5,9 @@ import uuid
 from dataclasses import dataclass, field, replace
 from typing import override
 
+from rclpy.publisher import Publisher
 from rclpy.task import Future
+from std_msgs.msg import String
 
 from .. import msg
 from ..core import messages
@@ -16,7 +18,7 @@ from ..jobs.sims import SimClient
 from ..sim.recorders import SILENCE_S, STALL_S
 from ..srv import ResetEpisode
 from . import convert
-from .node import DESCRIPTION, EPISODE, PROGRESS, STATUS, RosNode, inside
+from .node import DESCRIPTION, EPISODE, PROGRESS, STATUS, WANTED_AGENT, RosNode, inside
 from .transport import discovery_hint
 
 RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
@@ -42,6 +44,7 @@ class _Attempt:
     began_at: float
     calls: list[Future] = field(default_factory=list)
     called_at: float = float("-inf")
+    wished_at: float = float("-inf")
     episode_id: str = ""
     recorder_ids: dict[str, str] = field(default_factory=dict)
 
@@ -62,7 +65,9 @@ class RosSimClient(SimClient):
         self._helpers, self._recorders = helpers, tuple(name for name in helpers if name != "agent")
         self.description: Description | None = None
         self.waiting_for = ""
-        self._agent_needs_images = True
+        self._node, self._agent_needs_images = node, True
+        self._loaded_agent, self._agent_waits_for = "", ""
+        self._wishes: Publisher | None = None  # to a policy node that has several agents
         self._heard_at: dict[str, float] = {}
         self._doubt_since = time.monotonic()
         self._progress: dict[str, Progress] = {}
@@ -91,6 +96,8 @@ class RosSimClient(SimClient):
         if self.description is not None and not silent:
             return True
         self.waiting_for = f"the {(silent or ['sim'])[0]} node in {self.namespace}{discovery_hint()}"
+        if silent[:1] == ["agent"] and self._agent_waits_for:
+            self.waiting_for = self._agent_waits_for
         if time.monotonic() - self._doubt_since > self._timeout_s:
             raise RunError(f"Waited {self._timeout_s:g} s for {self.waiting_for}.")
         return False
@@ -154,9 +161,20 @@ class RosSimClient(SimClient):
                     raise _Refusal(call.result().refusal)
                 attempt.episode_id = call.result().episode_id
                 return
-        if time.monotonic() - attempt.called_at >= RESEND_S:
+        if self._wishes and not attempt.calls and self._loaded_agent != attempt.request.key.agent:
+            self._await_agent(attempt, self._wishes)
+        elif time.monotonic() - attempt.called_at >= RESEND_S:
             attempt.called_at = time.monotonic()
             attempt.calls.append(self._client.call_async(convert.request_message(attempt.request)))
+
+    def _await_agent(self, attempt: _Attempt, wishes: Publisher) -> None:
+        """An episode starts only once its agent is loaded: that is no part of its latency, nor of its real time."""
+        name, now = attempt.request.key.agent, time.monotonic()
+        if now - attempt.began_at > self._timeout_s:
+            raise RunError(f"Waited {self._timeout_s:g} s for {name} to load (--sim_timeout_s).")
+        if now - attempt.wished_at >= RESEND_S:
+            attempt.wished_at = now
+            wishes.publish(String(data=name))
 
     def _forget_calls(self) -> None:
         if self._attempt is None:
@@ -167,6 +185,8 @@ class RosSimClient(SimClient):
     def _on_description(self, message: msg.SimDescription) -> None:
         if self._run_id in ("", message.run_id):
             self.description = messages.description_record(message)
+            if len(self.description.agents) > 1 and self._wishes is None:
+                self._wishes = self._node.publisher(WANTED_AGENT, self.namespace)
 
     def _on_episode(self, message: msg.Episode) -> None:
         if self._attempt is not None:
@@ -174,6 +194,11 @@ class RosSimClient(SimClient):
 
     def _on_status(self, message: msg.Status) -> None:
         if message.role == "agent":
+            if message.waiting_for not in ("", self._agent_waits_for):  # each of its agents has the whole time to load
+                self._doubt_since = time.monotonic()
+            self._loaded_agent, self._agent_waits_for = message.agent, message.waiting_for
+            if message.waiting_for:
+                return
             self._agent_needs_images = message.needs_images or "agent" not in self._helpers
         elif self.description is None or message.instance_id != self.description.instance_id:
             return

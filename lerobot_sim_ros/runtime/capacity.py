@@ -77,7 +77,10 @@ class Demand:
             if tasks:
                 self.most_batches = tasks * math.ceil(run.outputs.recording.total / tasks / agent.rows)
         else:
-            self.most_batches = tasks and math.ceil(tasks * run.batches_of_a_task(agent.rows) / run.episodes.shard[1])
+            batches = run.conditions.count and run.batches_of_a_task(agent.rows)
+            if run.resources.ray_address:  # on one machine, agents take turns
+                batches = batches and batches * len(run.agents)
+            self.most_batches = tasks and batches and math.ceil(tasks * batches / run.episodes.shard[1])
 
     def without_limits(self) -> Self:
         """The demand of a run that would take all of a machine."""

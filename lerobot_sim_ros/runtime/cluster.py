@@ -56,7 +56,7 @@ class Cluster:
         if asked and self._count < asked:
             say(f"Using {workers} of --workers={self._demand.asked}: there is no room, or no work, for more.")
         spread_run = Layout(self._count, workers, 1).applied_to(run)
-        self.job = EvaluationJob(run, {"agent": run.agent.identity()}, provenance(spread_run))
+        self.job = EvaluationJob(run, run.agent_settings(), provenance(spread_run))
 
     def _survey(self) -> None:
         """Ask each new machine what it can hold: its memory, /dev/shm and DDS domain limit it as they do here."""
@@ -202,7 +202,7 @@ class Cluster:
             if self._schedule is None or actor in self._exchanging.values():
                 continue
             idle = sorted(set(range(self._homes[actor][1])) - set(running.values()))
-            batches = {slot: keys for slot in idle if (keys := self._schedule.take((actor, slot)))}
+            batches = {slot: keys for slot in idle if (keys := self._schedule.take((actor, slot), actor))}
             running |= {key: slot for slot, keys in batches.items() for key in keys}
             if running:
                 requests = {slot: [self.job.request(key) for key in keys] for slot, keys in batches.items()}

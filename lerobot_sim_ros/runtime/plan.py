@@ -76,7 +76,7 @@ class Plan:
 def plan_eval(run: RunSpec) -> Plan:
     """Sims with their agents, and an evaluator."""
     workers = worker_spec(run, recorders=("bag",) if run.outputs.full_bag else ())
-    config = evaluator.Config(_for_lead(run), workers, {"agent": run.agent.identity()}, provenance(run))
+    config = evaluator.Config(_for_lead(run), workers, run.agent_settings(), provenance(run))
     # Filming a served simulator needs a client, whose threads do not survive a fork.
     forkable = not (run.outputs.videos and run.benchmark.simulator.server)
     lead = _at_root(run, workers, NodeSpec("evaluator", "", to_parameters(config), lead=True, forkable=forkable))
@@ -138,7 +138,7 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
         run_id=workers.run_id,
         controls=controls,
         echo_actions=run.outputs.full_bag,
-        agent={**agent.summary(), "allowed": run.allowed} if run.allowed else agent.summary(),
+        **run.agent_summaries(),
         await_agent=not agent.has_node,
         shared_agent=agent.has_weights and len(workers.sims) > 1,
         batch_size=agent.rows,
@@ -197,12 +197,16 @@ def _by_process(run: RunSpec, workers: WorkerSpec) -> list[tuple[str, tuple[str,
 
 def _policy_nodes(run: RunSpec, workers: WorkerSpec) -> list[NodeSpec]:
     batches = list(batched(workers.sims, run.agent.rows))
-    agents = run.agent.on_each_device()[: len(batches)] if run.agent.has_weights else [run.agent] * len(batches)
+    if run.agent.has_weights:
+        rosters = list(zip(*(agent.on_each_device() for agent in run.agents), strict=True))[: len(batches)]
+    else:
+        rosters = [run.agents] * len(batches)
     nodes = []
-    for number, agent in enumerate(agents):
-        sims = tuple(name for batch in batches[number :: len(agents)] for name in batch)
-        config = policy.Config(agent.kind, asdict(agent), sims, workers.run_id, workers.timeout_s, run.resources.lanes)
-        nodes.append(NodeSpec("policy", sims[0], to_parameters(config), forkable=agent.survives_fork))
+    for number, (first, *others) in enumerate(rosters):
+        sims = tuple(name for batch in batches[number :: len(rosters)] for name in batch)
+        config = policy.Config(first.kind, asdict(first), sims, workers.run_id, workers.timeout_s, run.resources.lanes)
+        config = replace(config, others=tuple(map(asdict, others)))
+        nodes.append(NodeSpec("policy", sims[0], to_parameters(config), forkable=first.survives_fork))
     return nodes
 
 

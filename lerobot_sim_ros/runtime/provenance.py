@@ -23,6 +23,7 @@ def provenance(run: RunSpec) -> Json:
     for name in PACKAGES:
         with suppress(PackageNotFoundError):
             packages[name] = version(name)
+    checkpoints = {agent.name: agent.provenance()["checkpoint"] for agent in run.agents}
     return {
         "version": __version__,
         "commit": _commit(),
@@ -30,7 +31,8 @@ def provenance(run: RunSpec) -> Json:
         "python": platform.python_version(),
         "machine": platform.machine(),
         "packages": packages,
-        **run.agent.provenance(),
+        **run.agents[0].provenance(),
+        **({"checkpoints": checkpoints} if len(checkpoints) > 1 else {}),
         **settings_with(run, Effect.NOTED),
         "replay_flags": _replay_flags(run),
     }

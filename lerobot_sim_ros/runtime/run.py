@@ -33,7 +33,7 @@ def _at_a_batch_size_that_fits[T](run: RunSpec, attempt: Callable[[RunSpec], T])
             if not (error.fits and run.agent.may_shrink_batch):
                 raise
             say(f"note: {error}\nGoing on with a batch of {error.fits}.")
-            run = replace(run, agents=(run.agent.with_batch(error.fits, may_shrink=True),))
+            run = replace(run, agents=tuple(x.with_batch(error.fits, may_shrink=True) for x in run.agents))
 
 
 def _on_ray(run: RunSpec) -> int:
@@ -56,4 +56,5 @@ def _here(planner: Callable[[RunSpec], Plan], run: RunSpec) -> int:
 
 
 def _batch_size(run: RunSpec) -> str:
-    return "".join(f", at batch size {agent.rows}" for agent in run.agents if agent.has_weights)
+    several = f", with {len(run.agents)} agents" if len(run.agents) > 1 else ""
+    return f"{several}, at batch size {run.agent.rows}" if run.agents and run.agent.has_weights else ""

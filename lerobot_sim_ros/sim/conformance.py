@@ -16,6 +16,7 @@ from ..core.errors import UsageError, explain
 from ..core.records import STATE, EpisodeKey, Floats, TimeStep
 from ..core.settings import Json
 from ..core.spec import Benchmark
+from .conditions.trial import factor_faults
 from .physics import fps_problem
 from .simulator import open_simulator
 
@@ -73,6 +74,7 @@ class Inspection:
             "is_success is reported": self._reports_success,
             "the same key gives the same episode, also after others": self._is_repeatable,
             "skipped rendering changes nothing": self._may_skip_rendering,
+            "each factor changes an episode, and no later one": self._has_working_factors,
             "the step cap holds": self._keeps_its_cap,
             "a finished episode is frozen": self._freezes,
             "frames are not blank": self._has_pictures,
@@ -156,6 +158,12 @@ class Inspection:
         self._require_keys()
         last = len(self.findings.actions)
         return first_difference(self.findings.time_steps, self._play(self.findings.key, lambda step: step == last))
+
+    def _has_working_factors(self) -> str:
+        self._require_keys()
+        if any(verdict.state == "FAIL" for verdict in self.findings.verdicts):
+            raise NotApplicable("it builds on the rules above")
+        return factor_faults(self._sim, self._action)
 
     def _keeps_its_cap(self) -> str:
         time_step, random = self._sim.reset(self.findings.key, False), np.random.default_rng(1)

@@ -368,7 +368,9 @@ class EpisodeMachine:
         is_pictured = is_last and run.keeps_last_frame and not log.has_succeeded
         started = self._clock()
         try:
-            time_step = self._simulator.step(action, is_pictured or only is None or bool(only), None if is_pictured else only)
+            time_step = self._simulator.step(
+                action, is_pictured or only is None or bool(only), None if is_pictured else only
+            )
         except Exception as error:
             broken = self._broken(f"step {log.step}", error)
             # The actions may be the cause. An agent that does not repeat itself would get a second chance.

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,11 +15,13 @@ import numpy as np
 
 from ..core.errors import UsageError
 from ..core.files import drafted, write_text
+from ..core.growth import new_names, obstacles
 from ..core.header import EpisodeGrid, Header
-from ..core.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome, differences
+from ..core.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome
 from ..core.settings import Json
+from .reruns import rename_agents
 
-JOURNAL_FORMAT = 2
+JOURNAL_FORMAT = 3
 _ARRAYS = {"actions": "<f4", "rewards": "<f4", "successes": "?", "digests": "<u8", "inference_ms": "<f4"}
 
 
@@ -63,12 +65,13 @@ def read_header(path: Path) -> Header:
 
 
 class Journal:
-    """Episodes stay on disk. Only each one's key and offset is kept in memory."""
+    """Episodes stay on disk. Only each one's key, offset, time and success are kept in memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._offsets: dict[EpisodeKey, int] = {}
         self.elapsed_s: dict[EpisodeKey, float] = {}  # each episode's share of the run's wall time
+        self.successes: dict[EpisodeKey, bool] = {}
         with _opened(path) as lines:
             self.header, self.format_version = _parse_header(lines.readline(), path)
             self._end = lines.tell()
@@ -79,6 +82,7 @@ class Journal:
                     episode, elapsed_s = self._decode(line, number)
                     self._offsets.setdefault(episode.key, self._end)
                     self.elapsed_s.setdefault(episode.key, elapsed_s)
+                    self.successes.setdefault(episode.key, episode.success)
                 self._end += len(line)
 
     @classmethod
@@ -88,18 +92,26 @@ class Journal:
         return cls(path)
 
     def resumed(self, asked: Header) -> "Journal":
-        """This journal in today's format, for a run with that header. Raises if its episodes would be others."""
-        header, agent = self.header, asked.settings["agent"]
+        """This journal in today's format, for a run with that header. Raises unless its episodes are part of that."""
+        header, agent = self.header, self.header.settings["agent"]
         allowed = sorted({*header.provenance.get("allowed", ()), *asked.provenance.get("allowed", ())})
         provenance = {**header.provenance, "allowed": allowed}
-        if self.format_version == 1 and "base_sha256" in agent:  # it did not store which base an adapter had
-            with_base = {**header.settings["agent"], "base_sha256": agent["base_sha256"]}
+        bases = {other["sha256"]: other["base_sha256"] for other in asked.agents().values() if "base_sha256" in other}
+        if self.format_version == 1 and agent.get("sha256") in bases:  # it did not store which base an adapter had
+            with_base = {**agent, "base_sha256": bases[agent["sha256"]]}
             header = replace(header, settings={**header.settings, "agent": with_base})
             provenance["episodes_with_unchecked_base"] = len(self)
-        changed = differences(header.identity(), asked.identity()) + differences(header.shard, asked.shard, "shard")
-        if changed:
+        if changed := obstacles(header, asked):
             raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
-        header = replace(header, description=asked.description, provenance=provenance)
+        names, settings = new_names(header, asked), header.settings
+        if "agents" in asked.settings:
+            settings = asked.settings
+            provenance |= {name: asked.provenance[name] for name in ("checkpoint", "checkpoints")}
+        header = replace(
+            header, description=asked.description, grid=asked.grid, settings=settings, provenance=provenance
+        )
+        if any(old != new for old, new in names.items()):
+            return self._with_names(header, names)
         if _header_line(header) == _header_line(self.header) and self.format_version == JOURNAL_FORMAT:
             return self
         return self._with_header(header)
@@ -117,6 +129,15 @@ class Journal:
             shutil.copyfileobj(old, new)
         return Journal(self.path)
 
+    def _with_names(self, header: Header, names: Mapping[str, str]) -> "Journal":
+        with drafted(self.path) as draft, draft.open("wb") as new:
+            new.write(_header_line(header).encode())
+            for key, elapsed_s in self.elapsed_s.items():
+                renamed = replace(self.episode(key), key=replace(key, agent=names[key.agent]))
+                new.write(_episode_line(renamed, elapsed_s))
+        rename_agents(self.path.parent, names)
+        return Journal(self.path)
+
     def __len__(self) -> int:
         return len(self._offsets)
 
@@ -131,10 +152,7 @@ class Journal:
         """Make an episode durable. False if its key is there already: the first one wins."""
         if episode.key in self:
             return False
-        arrays = {name: getattr(episode, name).astype(dtype).tobytes() for name, dtype in _ARRAYS.items()}
-        content = {**asdict(episode), **{name: base64.b64encode(raw).decode() for name, raw in arrays.items()}}
-        content["effort"], content["elapsed_s"] = content.pop("stats"), elapsed_s
-        line = json.dumps({**content, "crc32": _checksum(content)}).encode() + b"\n"
+        line = _episode_line(episode, elapsed_s)
         with self.path.open("r+b") as file:
             file.truncate(self._end)
             file.seek(self._end)
@@ -142,6 +160,7 @@ class Journal:
             file.flush()
             os.fdatasync(file.fileno())
         self._offsets[episode.key], self.elapsed_s[episode.key] = self._end, elapsed_s
+        self.successes[episode.key] = episode.success
         self._end += len(line)
         return True
 
@@ -162,6 +181,8 @@ class Journal:
                 raise ValueError("wrong checksum")
             for name, dtype in _ARRAYS.items():
                 content[name] = np.frombuffer(base64.b64decode(content[name]), dtype)
+            content["caveats"] = tuple(content.get("caveats", ()))
+            content["last_frame"] = base64.b64decode(content.get("last_frame", ""))
             key, outcome, stats = content.pop("key"), content.pop("outcome"), content.pop("effort")
             # A line of format 1 has only its own wall time, during which the other workers ran too.
             elapsed_s = content.pop("elapsed_s", stats["wall_s"] / self.header.provenance.get("workers", 1))
@@ -171,6 +192,14 @@ class Journal:
             raise UsageError(
                 f"Line {number} of {self.path} is damaged ({error}). Delete that line, and --resume=true runs it again."
             ) from error
+
+
+def _episode_line(episode: Episode, elapsed_s: float) -> bytes:
+    binary = {name: getattr(episode, name).astype(dtype).tobytes() for name, dtype in _ARRAYS.items()}
+    binary["last_frame"] = episode.last_frame
+    content = {**asdict(episode), **{name: base64.b64encode(raw).decode() for name, raw in binary.items()}}
+    content["key"], content["effort"], content["elapsed_s"] = episode.key.to_json(), content.pop("stats"), elapsed_s
+    return json.dumps({**content, "crc32": _checksum(content)}).encode() + b"\n"
 
 
 def _checksum(content: Json) -> int:

@@ -1,20 +1,31 @@
 """`reruns.jsonl`: each try of an episode that ended in an error, and so was not the one that is scored."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import UsageError
-from ..core.files import RERUNS
+from ..core.files import RERUNS, write_text
 from ..core.records import EpisodeKey, Rerun
 
 
 def add_reruns(folder: Path, reruns: Iterable[Rerun]) -> None:
     """Append to the file in an evaluation's folder."""
-    # Each line starts with its newline, so that one which a kill cut off spoils no other.
-    if lines := "".join(f"\n{json.dumps(rerun.to_json())}" for rerun in reruns):
+    if lines := _lines(reruns):
         with (folder / RERUNS).open("a", encoding="utf-8") as file:
             file.write(lines)
+
+
+def rename_agents(folder: Path, names: Mapping[str, str]) -> None:
+    """For a run that has grown by further agents."""
+    if reruns := [rerun for rerun in read_reruns(folder) if rerun.key.agent in names]:
+        write_text(folder / RERUNS, _lines(Rerun(replace(x.key, agent=names[x.key.agent]), x.reason) for x in reruns))
+
+
+def _lines(reruns: Iterable[Rerun]) -> str:
+    """Each starts with its newline, so that one which a kill cut off spoils no other."""
+    return "".join(f"\n{json.dumps(rerun.to_json())}" for rerun in reruns)
 
 
 def read_reruns(folder: Path) -> list[Rerun]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..core.errors import UsageError
-from ..core.files import JOURNAL, RERUNS, RESULT_FILES
+from ..core.files import CSV, JOURNAL, RERUNS, RESULT_FILES, cell_files
 
 # What every release writes into each of its files, and lerobot-eval does not.
 _MARKS = {
@@ -11,6 +11,7 @@ _MARKS = {
     "eval_info.json": b'"steps":',
     "metrics.json": b'"comparable_with_lockstep":',
     "report.html": b"<h2>Where the time went</h2>",
+    CSV: b"benchmark,agent,condition,latency_ms,inference,",
 }
 
 
@@ -50,7 +51,7 @@ def refuse_foreign_results(folder: Path) -> None:
 
 def _results(folder: Path) -> list[Path]:
     named = [folder / name for name in RESULT_FILES if (folder / name).exists()]
-    return [*named, *folder.glob("latency_*ms/eval_info.json")]
+    return [*named, *cell_files(folder)]
 
 
 def _is_ours(path: Path) -> bool:

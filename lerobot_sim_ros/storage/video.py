@@ -9,15 +9,16 @@ import av
 import numpy as np
 
 from ..core.errors import UsageError
-from ..core.files import numbered, publish
+from ..core.files import file_name, numbered, publish
 from ..core.records import Description, Episode, EpisodeKey, Observation
 
 
 def video_path(folder: Path, key: EpisodeKey) -> Path:
     """lerobot-eval's layout. A suite's name is data, and must not lead out of the folder."""
     task = re.sub(r"[^\w-]", "_", f"{key.suite}_{key.task_id}")
-    latency = f"_{key.latency_ms:g}ms" if key.latency_ms else ""
-    return folder / task / f"eval_episode_{key.episode_index}{latency}.mp4"
+    latency = f"{key.latency_ms:g}ms" if key.latency_ms else ""
+    parts = (f"eval_episode_{key.episode_index}", file_name(key.agent), file_name(key.condition), latency)
+    return folder / task / f"{'_'.join(filter(None, parts))}.mp4"
 
 
 def place_for_video(folder: Path, episode: Episode) -> Path:

@@ -15,6 +15,7 @@ from std_srvs.srv import Trigger
 from ... import msg
 from ...agents.base import BatchAgent
 from ...agents.kinds import kind_named
+from ...agents.roster import Roster
 from ...agents.turns import Turn, TurnTaker
 from ...core import messages
 from ...core.records import Outcome
@@ -29,6 +30,7 @@ from ..node import (
     OBSERVATION,
     QUEUED,
     STATUS,
+    WANTED_AGENT,
     Every,
     MessageInfo,
     RosNode,
@@ -44,7 +46,7 @@ NOTABLE_WAIT_MS = 1.0  # a shorter one costs more to report than it lasted
 class Config:
     """The policy node's parameters."""
 
-    NAMES: ClassVar = {"kind": "agent.kind", "options": "agent.options"}
+    NAMES: ClassVar = {"kind": "agent.kind", "options": "agent.options", "others": "agent.others"}
 
     kind: str  # a key of agents.kinds.KINDS
     options: Json = field(default_factory=dict)  # the fields of that kind
@@ -52,6 +54,7 @@ class Config:
     run_id: str = ""
     sim_timeout_s: float = SIM_TIMEOUT_S
     lanes: int = 1  # inferences at once
+    others: tuple[Json, ...] = ()  # the options of the run's further agents, which are of the same kind
 
 
 class Lane:
@@ -96,9 +99,11 @@ class Lane:
 class Driver:
     """Answers the sims of one batch."""
 
-    def __init__(self, node: RosNode, namespaces: Sequence[str], lane: Lane, has_person: bool, shared: bool) -> None:
-        """`shared`: the node has several sims, so a step may have to wait for others."""
-        self._node, self._lane = node, lane
+    def __init__(
+        self, node: RosNode, namespaces: Sequence[str], lane: Lane, has_person: bool, shared: bool, takes_turns: bool
+    ) -> None:
+        """`shared`: the node has several sims, so a step may wait for others. `takes_turns`: it has several agents."""
+        self._node, self._lane, self._takes_turns = node, lane, takes_turns
         self._taker = TurnTaker(len(namespaces), node.instance_id)
         self._received_ns = [0] * len(namespaces)
         self._actions = [node.publisher(ACTION, name) for name in namespaces]
@@ -108,26 +113,46 @@ class Driver:
         self._controls = {
             key: node.rclpy_node.create_client(Trigger, inside(namespaces[0], name)) for key, name in services.items()
         }
-        self.agent: BatchAgent | None = None
+        self._agent: BatchAgent | None = None
+        self._status: Json = {}
+        self.wanted: str | None = None  # the name of the agent that the next episode needs, if that is another
         lane.drivers.append(self)
         for row, name in enumerate(namespaces):
             node.subscribe(OBSERVATION, partial(self._on_observation, row), name)
+            if takes_turns:
+                node.subscribe(WANTED_AGENT, lambda message: self._want(message.data), name)
         if len(namespaces) > 1:
             node.subscribe(BATCH, self._on_batch, namespaces[0])
 
+    def take_on(self, agent: BatchAgent, name: str) -> None:
+        """From now on, answer with this agent."""
+        self._agent, self._status = agent, {"needs_images": agent.needs_images, "agent": name}
+        self.wanted = None
+
+    def pause(self, waiting_for: str) -> None:
+        """Let go of the agent, and say why there is none."""
+        self._agent, self._status = None, {"waiting_for": waiting_for}
+        self.report()
+
     def report(self) -> None:
         """Publish the heartbeat, which tells a job that the agent is ready and a sim that it is worth the wait."""
-        assert self.agent is not None
-        status = self._node.status("agent", needs_images=self.agent.needs_images)
+        status = self._node.status("agent", **self._status)
         for publisher in self._statuses:
             publisher.publish(status)
+
+    def _want(self, name: str) -> None:
+        self.wanted = None if name == self._status.get("agent") else name
 
     def _on_batch(self, message: msg.Batch) -> None:
         self._taker.hear_batch(message.episode_ids)
         self._submit_if_complete()
 
     def _on_observation(self, row: int, message: msg.Observation, info: MessageInfo) -> None:
-        if self.agent is None or not (message.action_due or message.terminated or message.truncated):
+        if self._agent is None or not (message.action_due or message.terminated or message.truncated):
+            return
+        if self._takes_turns and message.key.agent != self._status["agent"]:
+            if message.action_due and not message.step:  # as after this node's restart; the sim will ask again
+                self._want(message.key.agent)
             return
         observation = messages.observation_record(message)
         if answer := self._taker.hear(row, observation):
@@ -141,12 +166,13 @@ class Driver:
             self._lane.submit(partial(self._answer, turn))
 
     def _answer(self, turn: Turn) -> None:
-        assert self.agent is not None
+        if (agent := self._agent) is None:  # the turn's episodes ended in an error, and the run has moved on
+            return
         now_ns = time.time_ns()
         for publisher, asked, received_ns in zip(self._queued, turn.observations, self._received_ns, strict=False):
             if asked and (waited_ms := (now_ns - received_ns) / 1e6) > NOTABLE_WAIT_MS:
                 publisher.publish(msg.Queued(episode_id=asked.episode_id, step=asked.step, waited_ms=waited_ms))
-        for row, answer in self._taker.answer(turn, self.agent).items():
+        for row, answer in self._taker.answer(turn, agent).items():
             if isinstance(answer, Outcome):
                 self._controls[answer].call_async(Trigger.Request())
             else:
@@ -156,20 +182,35 @@ class Driver:
 def run(node: RosNode, config: Config) -> int:
     """Make the agents once a sim has described itself, and answer until told to stop. Returns the exit code."""
     namespaces = config.sims or (node.namespace,)
-    spec = kind_named(config.kind)(**config.options)
+    specs = [kind_named(config.kind)(**options) for options in (config.options, *config.others)]
+    rows, shared = specs[0].rows, len(namespaces) > 1
     lanes = [Lane(has_thread=config.lanes > 1) for _ in range(config.lanes)]
     drivers = [
-        Driver(node, names, lanes[number % len(lanes)], spec.is_person, shared=len(namespaces) > 1)
-        for number, names in enumerate(batched(namespaces, spec.rows))
+        Driver(node, names, lanes[number % len(lanes)], specs[0].is_person, shared, takes_turns=len(specs) > 1)
+        for number, names in enumerate(batched(namespaces, rows))
     ]
     description = await_description(node, namespaces[0], config.run_id, config.sim_timeout_s)
     if description is None:
         return 0
-    for driver, agent in zip(drivers, spec.make_for_batches(description, len(drivers), len(lanes)), strict=True):
-        driver.agent = agent
-    spin = node.spin_all if spec.rows > 1 else node.spin
+    roster = Roster({spec.name: spec for spec in specs}, description, len(drivers), len(lanes))
+    for spec in reversed(specs):  # loading checks each, and leaves the first in memory
+        if node.running:
+            _load(spec.name, roster, drivers, f"the check of {spec.name or 'the agent'}")
+    spin = node.spin_all if rows > 1 else node.spin
     while node.running:
         for lane in lanes:
             lane.tend()
         spin(0.1)
+        if name := next((driver.wanted for driver in drivers if driver.wanted), None):
+            _load(name, roster, drivers, f"{name} to load")
+            for driver in drivers:
+                driver.report()
     return 0
+
+
+def _load(name: str, roster: Roster, drivers: Sequence[Driver], waiting_for: str) -> None:
+    for driver in drivers:
+        driver.pause(waiting_for)
+    roster.load(name)
+    for driver, agent in zip(drivers, roster.agents, strict=True):
+        driver.take_on(agent, name)

@@ -11,6 +11,7 @@ from typing import ClassVar
 from std_srvs.srv import Trigger
 
 from ... import msg
+from ...core.conditions import NOMINAL
 from ...core.errors import UsageError
 from ...core.records import Episode, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...core.settings import Json
@@ -44,7 +45,7 @@ CONTROLS = {"end_episode": Outcome.ENDED, "discard_episode": Outcome.DISCARDED, 
 
 @dataclass(frozen=True)
 class Config:
-    """The sim's parameters. The run's seed, latency and step cap apply to a sim alone: a job names them in a reset."""
+    """The sim's parameters. Seed, latency, conditions and cap apply to a sim alone: a job names them in a reset."""
 
     NAMES: ClassVar = {
         "run.benchmark.simulator": "benchmark",
@@ -57,6 +58,7 @@ class Config:
         "run.benchmark.joy_map": "joy_map",
         "run.episodes.seed": "seed",
         "run.conditions.latencies_ms": "latency_ms",
+        "run.conditions.conditions": "conditions",
         "run.allowed": "allow",
     }
 
@@ -65,6 +67,7 @@ class Config:
     controls: bool = True  # the services that end, discard and redo an episode; a score must not have them
     echo_actions: bool = False  # publish accepted_action, for a bag writer
     agent: Json = field(default_factory=lambda: {"kind": "external"})  # who drives, for bags and datasets
+    agents: Json = field(default_factory=dict)  # the same for each of several, by name
     await_agent: bool = False  # the agent is the user's node, which may start later
     shared_agent: bool = False  # the agent serves other sims too, and says on `queued` how long that took
     batch_size: int = 1  # the agent's
@@ -81,6 +84,10 @@ class SimNode:
         benchmark = config.run.benchmark
         mode = "realtime" if benchmark.realtime else "lockstep"
         settings = {**simulator.description.settings, "agent": config.agent}
+        if config.agents:
+            settings["agents"] = config.agents
+        if (conditions := simulator.spelt_out(config.run.conditions.conditions)) != [NOMINAL]:
+            settings["conditions"] = conditions
         self._description = replace(
             simulator.description, instance_id=node.instance_id, run_id=config.run_id, mode=mode, settings=settings
         )
@@ -161,8 +168,9 @@ class SimNode:
 
     def _reset(self, request: ResetRequest) -> ResetReply:
         if not self._config.run_id:
-            run = self._config.run
-            key = replace(request.key, latency_ms=request.key.latency_ms or run.conditions.latencies_ms[0])
+            run, key, conditions = self._config.run, request.key, self._description.conditions
+            key = replace(key, latency_ms=key.latency_ms or run.conditions.latencies_ms[0])
+            key = replace(key, condition=key.condition or conditions[key.episode_index % len(conditions)])
             request = replace(request, key=key, max_steps=request.max_steps or run.benchmark.max_episode_steps or 0)
         return self._machine.reset(request)
 
@@ -174,7 +182,8 @@ class SimNode:
     def _on_next_episode(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         key, self._redo = self._redo or next(self._keys), None
         reply = self._reset(ResetRequest(key))
-        response.success, response.message = not reply.refusal, reply.refusal or str(key)
+        now = self._machine.current
+        response.success, response.message = not reply.refusal, reply.refusal or str(now.key if now else key)
         return response
 
     def _on_control(self, outcome: Outcome, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

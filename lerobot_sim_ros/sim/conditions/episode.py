@@ -25,7 +25,7 @@ class EpisodeCondition:
         self.looks = Looks(key.seed, self._levels) if self._levels.keys() & set(VISUAL) else None
         self._noise = Noise(description, adapter.noise_unit(), key.seed, self._levels)
         self._objects: Objects | None = None
-        self._step = 0
+        self._step, self._push_step = 0, push_step(key.seed) if "push" in self._levels else None
         self._applied: Floats | None = None
         self._frames: list[tuple[Image, Image]] = []  # the latest ones as the agent sees them, and as they were drawn
 
@@ -38,8 +38,10 @@ class EpisodeCondition:
 
     def before_step(self, action: Floats) -> Floats:
         """Returns the action to apply."""
-        if self._objects and "push" in self._levels and self._step == push_step(self._key.seed):
+        if self._objects and self._step == self._push_step:
             self._objects.push(self._adapter.bodies_of_interest())
+        elif self._objects:
+            self._objects.follow_push()
         applied = self._noise.applied(self._step, action)
         self._step, self._applied = self._step + 1, None if applied is action else applied
         return applied

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,8 +20,19 @@ if TYPE_CHECKING:  # not every benchmark has MuJoCo
 FRICTION_RATIO = (1.5, 3.0, 8.0)
 MASS_RATIO = (1.5, 3.0, 8.0)
 PUSH_M_S = (0.4, 0.8, 1.2)
+PUSH_M = (0.01, 0.025, 0.05)  # an object that gets this far is stopped
 
 LEVER_M = 0.2  # a hinge is pushed as if this far from its axis
+AT_REST = 0.02  # of a push's speed
+
+
+@dataclass
+class _Shove:
+    dof: int  # the first of its joint's
+    dofs: int
+    speed: NDArray[np.float64]
+    left: float  # of its way
+    time: float  # when that was so
 
 
 def object_dofs(model: MjModel, data: MjData) -> NDArray[np.bool_]:
@@ -41,6 +53,7 @@ class Objects:
     def __init__(self, model: MjModel, data: MjData, seed: int, levels: Mapping[str, int]) -> None:
         self._model, self._data, self._seed, self._levels = model, data, seed, levels
         self._dofs, self._changes = object_dofs(model, data), Changes()
+        self._shove: _Shove | None = None
         if "friction" in levels:
             self._scale_friction(sizes.ratio(draws(seed, "friction"), FRICTION_RATIO[levels["friction"] - 1]))
         if "mass" in levels:
@@ -58,13 +71,22 @@ class Objects:
         joints = np.flatnonzero(self._dofs[model.jnt_dofadr]).tolist()
         named = [joint for joint in joints if model.body(model.jnt_bodyid[joint]).name in of_interest]
         loose = [joint for joint in named or joints if model.jnt_type[joint] == kinds.mjJNT_FREE]
-        joint, limit = random.choice(loose or named or joints), PUSH_M_S[self._levels["push"] - 1]
-        dof = model.jnt_dofadr[joint]
-        if loose:
-            self._data.qvel[dof : dof + 2] += sizes.vector(random, limit, dimensions=2)
-        else:
-            lever = 1.0 if model.jnt_type[joint] == kinds.mjJNT_SLIDE else LEVER_M
-            self._data.qvel[dof] += sizes.signed(random, limit) / lever
+        joint, level = random.choice(loose or named or joints), self._levels["push"] - 1
+        lever = LEVER_M if model.jnt_type[joint] in (kinds.mjJNT_HINGE, kinds.mjJNT_BALL) else 1.0
+        speed = sizes.vector(random, PUSH_M_S[level], dimensions=2 if loose else 1) / lever
+        self._data.qvel[model.jnt_dofadr[joint] :][: len(speed)] += speed
+        self._shove = _Shove(model.jnt_dofadr[joint], 6 if loose else 1, speed, PUSH_M[level] / lever, self._data.time)
+
+    def follow_push(self) -> None:
+        """Before each later step. A drawer or a ball that went on rolling might solve the task by itself."""
+        if shove := self._shove:
+            velocity = self._data.qvel[shove.dof :][: shove.dofs]
+            onward = velocity[: len(shove.speed)] @ shove.speed / np.linalg.norm(shove.speed)
+            shove.left, shove.time = shove.left - onward * (self._data.time - shove.time), self._data.time
+            if shove.left <= 0:
+                velocity[:] = 0
+            if shove.left <= 0 or onward < AT_REST * np.linalg.norm(shove.speed):
+                self._shove = None
 
     def _scale_friction(self, ratio: float) -> None:
         # A contact has the higher friction of its two shapes, so an object is only as slippery as what it touches.

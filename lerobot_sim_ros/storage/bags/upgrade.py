@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import fields, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from rosbags.serde import SerdeError
@@ -16,7 +17,7 @@ from .reader import OUR_TYPES, BagReader, RawMessage
 
 DESCRIPTION = f"{OUR_TYPES}SimDescription"
 # The fields that those formats lack, with what they then mean.
-ADDED: dict[str, dict[str, object]] = {
+ADDED: dict[str, dict[str, Any]] = {
     f"{OUR_TYPES}EpisodeKey": {"agent": "", "condition": "", "inference": ""},
     f"{OUR_TYPES}Observation": {"applied_action": no_floats()},
     f"{OUR_TYPES}Episode": {"caveats": [], "last_frame": np.zeros(0, np.uint8)},

@@ -18,7 +18,18 @@ from ...core.privacy import without_paths
 from ...core.records import Description, Observation, Outcome
 from ...core.settings import Json
 from ...core.spec import DatasetSpec
-from .layout import APPLIED_ACTION, DRAFTS, PARTS, STAGING, Entry, Index, dataset_features, schema, short_hash, video_encoder
+from .layout import (
+    APPLIED_ACTION,
+    DRAFTS,
+    PARTS,
+    STAGING,
+    Entry,
+    Index,
+    dataset_features,
+    schema,
+    short_hash,
+    video_encoder,
+)
 from .rows import read_episodes
 
 os.environ.setdefault("SVT_LOG", "1")  # errors only: the encoder prints 20 lines for every video

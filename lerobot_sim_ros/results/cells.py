@@ -1,0 +1,100 @@
+"""A run's scores cell by cell: each agent under each condition at each latency."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..core.agent_spec import label_of
+from ..core.conditions import as_in_key
+from ..core.conventions import latency_steps
+from ..core.files import file_name, numbered
+from ..core.header import Header
+from ..core.records import Cell, EpisodeKey
+from ..core.settings import Json
+from .compare import Comparison
+from .scores import Score, aggregate, grouped
+
+
+@dataclass(frozen=True)
+class CellScores:
+    """One cell that has episodes. `agent` and `condition` are as the user knows them."""
+
+    cell: Cell
+    agent: str
+    condition: str
+    title: str  # names it by the axes that the run has; empty in a run that has none
+    training_step: int | None
+    effective_ms: float  # the latency in whole steps
+    folder: str  # of its eval_info.json, relative to the results
+    scores: list[Score]
+    total: Json  # of its scores
+    difference: Comparison | None = None  # from the run's first cell
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether it has fewer episodes because of how they went."""
+        return self.scores[0].stopped_early
+
+    def against(self, other: "CellScores") -> Comparison | None:
+        """This one as B, on the episodes that both have. None if there are none, as may be in a shard."""
+        theirs, ours = other._successes(), self._successes()
+        stopped = self.stopped_early or other.stopped_early
+        return Comparison.paired(theirs, ours, stopped) if theirs.keys() & ours.keys() else None
+
+    def to_json(self) -> Json:
+        """Its entry in `metrics.json`."""
+        return {
+            "agent": self.agent,
+            "condition": self.condition,
+            "latency_ms": self.cell.latency_ms,
+            "inference": "sync",
+            "training_step": self.training_step,
+            **self.total,
+            "stopped_early": self.stopped_early,
+            "difference": self.difference and self.difference.to_json(),
+            "folder": self.folder,
+        }
+
+    def _successes(self) -> dict[EpisodeKey, bool]:
+        return {score.key.in_cell(Cell()): score.success for score in self.scores}
+
+
+def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
+    """In the order of the flags."""
+    grid, by_cell, fps = header.grid, grouped(scores, lambda key: key.cell), header.description.fps
+    typed = {as_in_key(condition): condition for condition in grid.conditions}
+    checkpoints = header.provenance.get("checkpoints") or {"": header.provenance.get("checkpoint")}
+    cells: list[CellScores] = []
+    for cell, folder in zip(grid.cells(), _folders(header), strict=True):
+        if members := by_cell.get(cell):
+            checkpoint = checkpoints.get(cell.agent) or {}
+            agent = cell.agent or label_of({"kind": header.settings["agent"]["kind"], **checkpoint})
+            under = typed[cell.condition] if any(typed) else ""
+            title = ", ".join(filter(None, (cell.agent, under, f"{cell.latency_ms:g} ms" * any(grid.latencies_ms))))
+            effective_ms = latency_steps(cell.latency_ms, fps) * 1000 / fps
+            names = agent, typed[cell.condition], title
+            own = CellScores(
+                cell, *names, checkpoint.get("training_step"), effective_ms, folder, members, aggregate(members)
+            )
+            cells.append(replace(own, difference=own.against(cells[0])) if cells else own)
+    return cells
+
+
+def latency_folder(latency_ms: float) -> str:
+    """Of a cell, in a run that varies nothing but the latency."""
+    return f"latency_{latency_ms:g}ms"
+
+
+def _folders(header: Header) -> Iterator[str]:
+    grid, taken = header.grid, set()
+    cells = grid.cells()
+    for cell in cells:
+        latency = f"{cell.latency_ms:g}ms" if len(grid.latencies_ms) > 1 else ""
+        name = "_".join(filter(None, (file_name(cell.agent), file_name(cell.condition or "nominal"), latency)))
+        if len(cells) == len(grid.latencies_ms):
+            wanted = Path(latency_folder(cell.latency_ms) if latency else ".")
+        else:
+            wanted = Path("cells", name)
+        folder = next(path for path in map(str, numbered(wanted)) if path.casefold() not in taken)
+        taken.add(folder.casefold())
+        yield folder

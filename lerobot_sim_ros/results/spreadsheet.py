@@ -1,0 +1,36 @@
+"""`episodes.csv`: a row for each episode."""
+
+import csv
+import io
+from collections.abc import Sequence
+
+from .cells import CellScores
+
+BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as another encoding
+COLUMNS = (
+    *("benchmark", "agent", "condition", "latency_ms", "inference", "training_step", "suite", "task_id", "task"),
+    *("episode_index", "seed", "success", "outcome", "steps", "sum_reward", "max_reward", "stopped_early", "video"),
+)
+
+
+def episodes_csv(benchmark: str, cells: Sequence[CellScores]) -> str:
+    """Cell by cell. Each of the benchmark's own metrics has a further column."""
+    metrics = list(dict.fromkeys(name for cell in cells for score in cell.scores for name in score.metrics))
+    text = io.StringIO()
+    csv.writer(text).writerow([*COLUMNS, *(f"metrics.{name}" for name in metrics)])
+    rows = csv.writer(text, quoting=csv.QUOTE_STRINGS)
+    for cell in cells:
+        for score in cell.scores:
+            key = score.key
+            place = benchmark, cell.agent, cell.condition, key.latency_ms, "sync", cell.training_step
+            episode = key.suite, key.task_id, score.task, key.episode_index, key.seed
+            result = int(score.success), str(score.outcome), score.steps, score.sum_reward, score.max_reward
+            rest = int(score.stopped_early), score.video, *map(score.metrics.get, metrics)
+            rows.writerow(map(_inert, (*place, *episode, *result, *rest)))
+    return BYTE_ORDER_MARK + text.getvalue()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula, even in quotes."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
