@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from . import against_lerobot, long_runs, timing
+from . import against_lerobot, long_runs, stopping, timing
 
 parser = argparse.ArgumentParser(prog="make perf PERF_ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", help="by default, all")
@@ -18,7 +18,7 @@ arguments = parser.parse_args()
 options = {"episodes": arguments.episodes, "cap": arguments.cap, "device": arguments.device}
 measurements = {name: partial(against_lerobot.measure, name, **options) for name in against_lerobot.ROWS}
 others = [timing.bridge, timing.realtime, timing.idle, timing.quick_start, timing.help_text]
-others += [long_runs.soak, long_runs.record, long_runs.record_soak, long_runs.checking]
+others += [long_runs.soak, long_runs.record, long_runs.record_soak, long_runs.checking, stopping.stopping]
 measurements |= {function.__name__: function for function in others}
 for name in set(arguments.names) - measurements.keys():
     parser.error(f"unknown measurement {name}; choose from {', '.join(measurements)}")

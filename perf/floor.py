@@ -22,7 +22,7 @@ def main() -> None:
     )
     (agent,) = run.agent.make_for_batches(sims[0].description, 1, 1)
     began, cpu_began = time.perf_counter(), time.process_time()
-    for keys in Header.of(run, sims[0].description, {"agent": run.agent.identity()}, {}).batches():
+    for keys in Header.of(run, sims[0].description, run.agent_settings(), {}).batches():
         empty = [None] * (len(sims) - len(keys))
         agent.reset([*keys, *empty])
         latest, step = [sim.reset(key, True) for sim, key in zip(sims, keys, strict=False)], 0

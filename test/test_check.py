@@ -17,6 +17,7 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
     flags += ["--env.task_ids=[0]"] if entry and "task_ids" in entry.smoke else []  # building a second is slow
     output = run("check", *flags, "--steps=3", f"--output_dir={tmp_path}")
     assert output.count("pass ") >= 10 and "FAIL" not in output and "pass  fps is that of the physics" in output
+    assert "pass  each factor changes an episode" in output
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (GOLDEN / name).glob("*.png")}
     for path in tmp_path.iterdir():
         golden = Image.open(GOLDEN / name / path.name)
@@ -34,6 +35,7 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
         ("fault=history", "the same key gives the same episode"),
         ("fault=process", "ROS equals direct stepping"),
         ("fault=pixel_reward", "skipped rendering changes nothing"),
+        ("fault=painted", "each factor changes an episode, and no later one: camera, light, colour would"),
         ("fault=drifting", "a finished episode is frozen"),
         ("fault=early", "the step cap holds"),
         ("task=Endless-v0", "the step cap holds"),

@@ -40,6 +40,7 @@ def test_served_equals_local(name, checkpoint, tmp_path):
         f"--policy.path={checkpoint(name, kind='diffusion')}",
         f"--eval.max_episode_steps={entry.max_episode_steps}",
     ]
+    flags += ["--sim.conditions=nominal,image_noise:1+state_noise:2+action_noise:2"] * (name == "pusht")
     run(*flags, f"--output_dir={tmp_path / 'local'}")
     run(*flags, endpoint, f"--output_dir={tmp_path / 'served'}")
     assert essence(tmp_path / "served") == essence(tmp_path / "local")

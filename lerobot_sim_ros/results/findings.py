@@ -23,8 +23,10 @@ def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
     best, lines = best_of(cells, drops), []
     if rivals := [cell for cell in _first_of_each_agent(cells) if cell is not best]:
         under = f" under {best.condition}" if any(cell.cell.condition for cell in cells) else ""
+        level = [cell.agent for cell in rivals if cell.total["pc_success"] == best.total["pc_success"]]
         counts = f"{best.total['n_success']} of {best.total['n_episodes']}"
-        lines.append(f"Best{under}: {best.agent}, with {counts}. It was picked for that score, which may flatter it.")
+        counts += f", level with {', '.join(level)}" if level else ""
+        lines.append(f"Best{under}: {best.agent}, with {counts}. The best of several scores tends to be lucky.")
         beaten = {drop.agent for drop in drops} | {cell.agent for cell in _worse(rivals, best)}
         close = [cell.agent for cell in rivals if cell.agent not in beaten]
         lines.append(f"Not shown to be worse: {', '.join(close)}." if close else "Every other is significantly worse.")
@@ -38,7 +40,11 @@ def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
         worse = sorted(_worse(changed, best), key=lambda cell: cell.total["n_success"])
         names = ", ".join(f"{cell.condition} ({cell.total['pc_success']:.0f}%)" for cell in worse)
         before = f"{best.condition} ({best.total['pc_success']:.0f}%)"
-        lines.append(f"For {best.agent}, significantly worse than {before}: {names or 'no other condition'}.")
+        lines.append(
+            f"Significantly worse for {best.agent} than {before}: {names}."
+            if worse
+            else f"No condition is shown to be worse for {best.agent} than {before}."
+        )
     return lines
 
 

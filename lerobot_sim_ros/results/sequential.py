@@ -51,4 +51,4 @@ def _span(
 ) -> tuple[float, float]:
     kept = values[log_wealth < -math.log(ALPHA)]
     low, high = min([seen, *(kept - step / 2)]), max([seen, *(kept + step / 2)])
-    return round(100 * float(low), 2), round(100 * float(high), 2)
+    return round(100 * float(low), 2) + 0.0, round(100 * float(high), 2)  # adding turns -0.0 into 0.0

@@ -7,7 +7,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 from gymnasium import spaces
-from reach_arm.env import ReachEnv
+from reach_arm.env import CAMERAS, ReachEnv
 
 
 class BrokenArm(ReachEnv):
@@ -57,6 +57,8 @@ class BrokenArm(ReachEnv):
         observation = super()._observe()
         if self.fault == "blank":
             observation["pixels"]["wrist"][:] = 0
+        if self.fault == "painted":  # it draws, and then shows something else
+            observation["pixels"] = {name: np.tri(32, dtype=np.uint8)[..., None].repeat(3, 2) for name in CAMERAS}
         if self.fault == "depth":
             observation["depth"] = np.linspace(0, 1, 48, dtype=np.float32).reshape(6, 8) + self.steps
         if self.fault == "shape":

@@ -31,7 +31,7 @@ def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qual
     here, scores = Path(__file__).parent, [score for cell in cells for score in cell.scores]
     script = (here / "page.js").read_text(encoding="utf-8")
     sweeps: dict[str, list[CellScores]] = {}
-    for cell in cells:
+    for cell in sorted(cells, key=lambda cell: cell.agent != metrics["best_agent"]):
         sweeps.setdefault(f"{cell.agent}, {cell.condition}", []).append(cell)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(here),

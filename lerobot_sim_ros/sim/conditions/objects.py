@@ -20,19 +20,19 @@ if TYPE_CHECKING:  # not every benchmark has MuJoCo
 FRICTION_RATIO = (1.5, 3.0, 8.0)
 MASS_RATIO = (1.5, 3.0, 8.0)
 PUSH_M_S = (0.4, 0.8, 1.2)
-PUSH_M = (0.01, 0.025, 0.05)  # an object that gets this far is stopped
+PUSH_M = (0.01, 0.025, 0.05)  # an object that gets this far within PUSH_S is stopped
 
+PUSH_S = 1.0
 LEVER_M = 0.2  # a hinge is pushed as if this far from its axis
-AT_REST = 0.02  # of a push's speed
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Shove:
-    dof: int  # the first of its joint's
-    dofs: int
-    speed: NDArray[np.float64]
-    left: float  # of its way
-    time: float  # when that was so
+    place: NDArray[np.float64]  # a view of its joint's position, as `velocity` is of its velocity
+    start: NDArray[np.float64]
+    velocity: NDArray[np.float64]
+    farthest: float
+    until: float  # sim time
 
 
 def object_dofs(model: MjModel, data: MjData) -> NDArray[np.bool_]:
@@ -75,18 +75,15 @@ class Objects:
         lever = LEVER_M if model.jnt_type[joint] in (kinds.mjJNT_HINGE, kinds.mjJNT_BALL) else 1.0
         speed = sizes.vector(random, PUSH_M_S[level], dimensions=2 if loose else 1) / lever
         self._data.qvel[model.jnt_dofadr[joint] :][: len(speed)] += speed
-        self._shove = _Shove(model.jnt_dofadr[joint], 6 if loose else 1, speed, PUSH_M[level] / lever, self._data.time)
+        place = self._data.qpos[model.jnt_qposadr[joint] :][: len(speed)]
+        velocity = self._data.qvel[model.jnt_dofadr[joint] :][: 6 if loose else 1]
+        self._shove = _Shove(place, place.copy(), velocity, PUSH_M[level] / lever, self._data.time + PUSH_S)
 
     def follow_push(self) -> None:
         """Before each later step. A drawer or a ball that went on rolling might solve the task by itself."""
-        if shove := self._shove:
-            velocity = self._data.qvel[shove.dof :][: shove.dofs]
-            onward = velocity[: len(shove.speed)] @ shove.speed / np.linalg.norm(shove.speed)
-            shove.left, shove.time = shove.left - onward * (self._data.time - shove.time), self._data.time
-            if shove.left <= 0:
-                velocity[:] = 0
-            if shove.left <= 0 or onward < AT_REST * np.linalg.norm(shove.speed):
-                self._shove = None
+        shove = self._shove
+        if shove and self._data.time < shove.until and np.linalg.norm(shove.place - shove.start) >= shove.farthest:
+            shove.velocity[:], self._shove = 0, None
 
     def _scale_friction(self, ratio: float) -> None:
         # A contact has the higher friction of its two shapes, so an object is only as slippery as what it touches.

@@ -1,0 +1,227 @@
+"""Several agents and conditions in one run."""
+
+import csv
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import PUSHT, episodes, essence, files, journaled, read_json, run, start
+
+import lerobot_sim_ros as api
+from lerobot_sim_ros.agents.checkpoint_list import checkpoint_paths, short_names
+from lerobot_sim_ros.core.records import Cell, EpisodeKey
+from lerobot_sim_ros.jobs.schedule import Schedule
+
+NOISY = "state_noise:3+image_noise:2"
+SHORT = [*PUSHT, "--eval.max_episode_steps=12", "--torch_threads=1", "--eval.batch_size=2"]
+LOTTERY = ["--env.type=lottery", "--env.discover_packages_path=lottery", "--torch_threads=1"]
+
+
+def training_run(folder, checkpoints):
+    """As lerobot-train lays it out."""
+    for step, source in checkpoints.items():
+        shutil.copytree(
+            source,
+            folder / "checkpoints" / step / "pretrained_model",
+            copy_function=lambda a, b: Path(b).hardlink_to(a),
+        )
+    (folder / "checkpoints/last").symlink_to(max(checkpoints, key=int))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def train(shared, checkpoint):
+    """A policy that samples, and one of another type."""
+    steps = {"999": checkpoint("pusht", kind="diffusion"), "1000": checkpoint("pusht")}
+    return shared("train", lambda folder: training_run(folder, steps))
+
+
+@pytest.fixture(scope="module")
+def grid(shared, train):
+    """An undisturbed run of 2 agents, 2 conditions and 2 latencies: (its flags, its folder)."""
+    flags = [*SHORT, f"--policy.path={train}", f"--sim.conditions=nominal,{NOISY}", "--sim.latency_ms=0,200"]
+    flags += ["--eval.n_episodes=3"]
+    return flags, shared("grid", lambda out: run("eval", *flags, "--workers=1", f"--output_dir={out}"))
+
+
+def cells(folder):
+    return read_json(folder / "metrics.json")["cells"]
+
+
+def test_each_cell_is_the_run_of_that_agent_and_condition_alone(grid, train, tmp_path):
+    whole = essence(grid[1])
+    assert len({row[2] for row in whole}) == len(whole) == 24
+    for name, condition, latency in (("999", NOISY, 0), ("1000", "nominal", 200)):
+        flags = [f"--policy.path={train / 'checkpoints' / name}", f"--sim.latency_ms={latency}"]
+        flags += [f"--sim.conditions={condition}"] * (condition != "nominal")
+        run("eval", *SHORT, *flags, "--eval.n_episodes=3", f"--output_dir={tmp_path / name}")
+        alone = essence(tmp_path / name)
+        cell = alone[0][0].cell._replace(agent=name)
+        assert [(key.in_cell(cell), *rest) for key, *rest in alone] == [row for row in whole if row[0].cell == cell]
+        (listed,) = [
+            x for x in cells(grid[1]) if (x["agent"], x["condition"], x["latency_ms"]) == (name, condition, latency)
+        ]
+        own = read_json(grid[1] / listed["folder"] / "eval_info.json")
+        assert own["per_task"] == read_json(tmp_path / name / "eval_info.json")["per_task"]
+    assert [(x["agent"], x["training_step"]) for x in cells(grid[1])[::4]] == [("999", 999), ("1000", 1000)]
+    assert '"condition"' not in (tmp_path / "1000/journal.jsonl").read_text() and not (tmp_path / "1000/cells").exists()
+
+
+def test_a_killed_policy_node_a_killed_run_and_shards_change_no_cell(grid, tmp_path):
+    flags, whole = grid
+    for name in "02":
+        run("eval", *flags, f"--shard={name}/3", "--workers=1", f"--output_dir={tmp_path / name}")
+    middle = ["eval", *flags, "--shard=1/3", "--workers=2", "--resume=true", f"--output_dir={tmp_path / '1'}"]
+    process = start(*middle)  # it has both agents
+    process.until(lambda: journaled(tmp_path / "1") >= 1)
+    process.signal(signal.SIGKILL)
+    process.wait(-signal.SIGKILL)
+    before, process = journaled(tmp_path / "1"), start(*middle)
+    process.until(lambda: journaled(tmp_path / "1") > before)
+    process.nodes("policy")[0].kill()
+    process.wait()
+    run("merge", *(tmp_path / name for name in "012"), f"--output_dir={tmp_path / 'merged'}")
+    assert essence(tmp_path / "merged") == essence(whole) and cells(tmp_path / "merged") == cells(whole)
+
+
+def test_a_run_grows_along_every_axis_and_keeps_what_it_has(grid, train, tmp_path):
+    flags, whole = grid
+    rest = ["--resume=true", "--bag=full", f"--output_dir={tmp_path}"]
+    run(
+        "eval",
+        *SHORT,
+        f"--policy.path={train / 'checkpoints/last'}",
+        "--eval.n_episodes=2",
+        "--sim.latency_ms=200",
+        *rest,
+    )
+    first = {episode.episode_id for episode in episodes(tmp_path)}
+    run("eval", *flags, *rest)
+    assert essence(tmp_path) == essence(whole) and cells(tmp_path) == cells(whole)
+    assert first < {episode.episode_id for episode in episodes(tmp_path)} and journaled(tmp_path) == 24
+    assert "identical: 3 episodes" in run("replay", tmp_path, "--agent=1000", "--condition=nominal", "--latency_ms=200")
+    before = files(tmp_path)
+    output = run("eval", *SHORT, f"--policy.path={train / 'checkpoints/999'}", "--eval.n_episodes=2", *rest, code=2)
+    assert all(part in output for part in ("agent 1000 is left out", "n_episodes: 3", "conditions: ", "latencies_ms: "))
+    assert files(tmp_path) == before
+
+
+def test_replay_the_api_and_the_spreadsheet_know_the_cells(grid, tmp_path):
+    results = api.load_results(grid[1])
+    cell = results.cell(agent="1000", condition="image_noise:2+state_noise:3", latency_ms=200)
+    assert cell == results.cells[-1] == api.load_results(grid[1] / cells(grid[1])[-1]["folder"])
+    assert results.episodes == results.cells[0].episodes and list(results.by_latency) == [0, 200]
+    assert [episode.key for episode in cell.episodes] == [episode.key for episode in episodes(grid[1])[-3:]]
+    (video,) = api.replay(cell, {"episodes": 1, "video": tmp_path}).videos
+    assert video.name == "eval_episode_1_1000_image_noise_2+state_noise_3_200ms.mp4"
+    assert "Its agents: 1000, 999" in run("replay", grid[1], "--agent=99", "--episodes=failures", code=2)
+    with (grid[1] / "episodes.csv").open(encoding="utf-8-sig", newline="") as file:
+        *_, last = rows = list(csv.DictReader(file))
+    assert len(rows) == 24 and (last["agent"], last["condition"], last["seed"]) == ("1000", NOISY, "1002")
+    assert float(last["sum_reward"]) == cell.episodes[-1].sum_reward
+
+
+def test_every_checkpoint_is_checked_before_the_first_episode(checkpoint, tmp_path):
+    flags = [
+        f"--policy.path=[{checkpoint('pusht')}, '{checkpoint('pusht', side=64)}']",
+        f"--output_dir={tmp_path / 'out'}",
+    ]
+    assert f"{checkpoint('pusht', side=64).name}: " in run("eval", *PUSHT, *flags, "--workers=1", code=2)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_memory_does_not_grow_with_the_number_of_checkpoints(workers, checkpoint, tmp_path):
+    train = training_run(tmp_path / "train", {str(step): checkpoint("pusht") for step in range(6)})
+    flags = [
+        f"--policy.path={train}",
+        "--eval.n_episodes=2",
+        f"--workers={workers}",
+        f"--output_dir={tmp_path / 'out'}",
+    ]
+    process, sizes = start("eval", *LOTTERY, *flags), []
+    for done in (2, 10):
+        process.until(lambda done=done: journaled(tmp_path / "out") > done)
+        (node,) = process.nodes("policy")
+        assert len(node.children()) <= workers
+        sizes.append(node.memory_info().rss)
+    process.wait()
+    assert sizes[1] - sizes[0] < 2 * (checkpoint("pusht") / "model.safetensors").stat().st_size
+
+
+def test_stopping_early(checkpoint, tmp_path):
+    means = {"100": 1000.0, "200": 9500.0, "300": 5000.0}  # of 10,000 for a sure success
+    train = training_run(
+        tmp_path / "train", {x: checkpoint("pusht", action_mean=[mean, 0.0]) for x, mean in means.items()}
+    )
+    flags = [
+        "eval",
+        *LOTTERY,
+        f"--policy.path={train}",
+        "--eval.n_episodes=60",
+        "--sim.conditions=nominal,image_noise:1",
+    ]
+    stopping = [*flags, "--eval.stop_early=true", "--fail_below=70"]
+    assert "does not go with --shard" in run(*stopping, "--shard=0/2", f"--output_dir={tmp_path / 'no'}", code=2)
+    output = run(*stopping, "--workers=2", f"--output_dir={tmp_path / 'out'}")
+    metrics, results = read_json(tmp_path / "out/metrics.json"), api.load_results(tmp_path / "out")
+    early, late = metrics["stop_early"]["dropped"]
+    assert (early["agent"], late["agent"], late["worse_than"], results.best.agent) == ("100", "300", "200", "200")
+    assert [x.n_episodes for x in results.cells[::2]] == [early["after"], late["after"], late["after"]]
+    assert journaled(tmp_path / "out") == sum(x.n_episodes for x in results.cells) and late["after"] < 60
+    assert all(x.stopped_early for x in results.cells) and "stopped early, so biased" in output
+    pair = [tmp_path / "out" / cell["folder"] for cell in metrics["cells"][2::-2]]
+    assert "Sequential test" in run("compare", *pair, code=1)
+
+    output = run(*flags, "--fail_below=70", "--workers=1", "--resume=true", f"--output_dir={tmp_path / 'out'}", code=1)
+    assert "for 300 under image_noise:1" in output and "for 200 under" not in output.splitlines()[-1]
+    whole = api.load_results(tmp_path / "out")
+    assert not any(x.stopped_early for x in whole.cells) and {x.n_episodes for x in whole.cells} == {60}
+    difference = whole.metrics["cells"][2]["difference"]
+    assert (
+        difference["points"] == pytest.approx(whole.cells[2].pc_success - whole.pc_success)
+        and difference["p_value"] < 1e-9
+    )
+    assert "Every other is significantly worse." in whole.metrics["findings"]
+    assert (
+        sum(bool(episode.last_frame) for episode in episodes(tmp_path / "out") if episode.key.cell == Cell("100")) < 15
+    )
+
+    run(*stopping, "--resume=true", f"--output_dir={tmp_path / 'out'}")  # more episodes change no decision
+    assert cells(tmp_path / "out") == metrics["cells"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        (["t/checkpoints/010/pretrained_model", "t/checkpoints/020/pretrained_model"], ["010", "020"]),
+        (["a/checkpoints/last/pretrained_model", "b/checkpoints/last/pretrained_model"], ["a", "b"]),
+        (["a/c/1", "a/c/2", "b/c/1"], ["a/c/1", "a/c/2", "b/c/1"]),
+        (["me/act", "you/act", "you/pi0"], ["me/act", "you/act", "you/pi0"]),
+        (["me/act"], [""]),
+    ],
+)
+def test_agents_are_named_by_what_tells_them_apart(paths, names):
+    assert short_names(paths) == names
+
+
+def test_a_list_may_hold_training_runs_and_names_each_folder_once(train):
+    steps = [str(train / "checkpoints" / step / "pretrained_model") for step in ("999", "1000")]
+    assert checkpoint_paths(f'["{train}", 000100, {train}/checkpoints/last]') == [*steps, "000100"]
+    with pytest.raises(api.UsageError, match="is not a list"):
+        checkpoint_paths("[a, [b]]")
+    assert "one agent" in run(
+        "record", "--robot.env.type=pusht", f"--policy.path={train}", "--dataset.repo_id=a/b", code=2
+    )
+
+
+def test_a_host_has_one_agent_at_a_time_and_hosts_take_different_ones():
+    keys = [EpisodeKey("suite", 0, index, index, agent=name) for name in "abc" for index in range(1 + (name == "a"))]
+    schedule = Schedule(keys)
+    assert [schedule.take(worker, "here") for worker in "xyz"] == [keys[:1], keys[1:2], []]
+    assert schedule.take("w", "there") == [keys[2]]
+    schedule.finish(keys[0])
+    assert schedule.take("x", "here") == []
+    schedule.finish(keys[1])
+    assert schedule.take("x", "here") == [keys[3]]
