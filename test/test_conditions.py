@@ -62,9 +62,9 @@ def _left_alone(tasks, condition):
     with _open(True, type="metaworld", task=",".join(tasks)) as simulator:
         for task in tasks:
             for seed in range(1000, 1004):
-                first = simulator.reset(EpisodeKey(task, 0, 0, seed, condition=condition), False)
+                simulator.reset(EpisodeKey(task, 0, 0, seed, condition=condition), False)
                 steps = [simulator.step(np.zeros(4, np.float32), False) for _ in range(90)]
-                moved = np.linalg.norm((steps[-1].vectors[PRIVILEGED] - first.vectors[PRIVILEGED])[4:6])
+                moved = np.linalg.norm((steps[-1].vectors[PRIVILEGED] - steps[0].vectors[PRIVILEGED])[4:6])
                 results.append((moved, any(step.is_success for step in steps)))
     return results
 

@@ -51,7 +51,7 @@ def opened(path, width=1200):
 def test_the_keyboard_alone_gets_an_episodes_command_which_films_it(folder, tmp_path, monkeypatch):
     with opened(shutil.copy(folder / "report.html", tmp_path / "alone.html")) as page:
         expect(page.locator("h1")).to_have_text("broken: 100.0% success under nominal at 0 ms")
-        assert page.get_by_text(TASK).count() == 4 and page.title().startswith("broken")
+        assert page.locator(".row").get_by_text(TASK).count() == 4 and page.title().startswith("broken")
         page.locator("table.cells a").last.press("Enter")
         for key in ("Tab", "ArrowRight", "Tab"):
             page.keyboard.press(key)

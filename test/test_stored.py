@@ -1,24 +1,29 @@
 """What a release stored opens in this one. `stored/` is never regenerated: a new format adds its own folder."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 from dataset_checks import columns, keys, open_dataset
 from harness import PUSHT, drop_last_episode, episodes, essence, read_json, run
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
 
+from lerobot_sim_ros import load_results
 from lerobot_sim_ros.storage.datasets.layout import Index
 
 STORED = Path(__file__).with_name("stored")
 RECORD = ["record", "--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/push", "--resume=true"]
 
 
-@pytest.mark.parametrize("version", ["format_1", "format_2"])
+@pytest.mark.parametrize("version", ["format_1", "format_2", "format_3"])
 def test_finished_work_opens(version):
     folder = STORED / version
-    assert "identical: 2 episodes" in run("replay", folder / "eval/bag")
+    count = 4 if version == "format_3" else 2  # it has a second condition
+    assert f"identical: {count} episodes" in run("replay", folder / "eval/bag")
     assert "identical: 1 episodes" in run("replay", f"--dataset.root={folder / 'dataset'}")
-    assert [episode.steps for episode in episodes(folder / "eval")] == [5, 5]
+    assert [episode.steps for episode in episodes(folder / "eval")] == [5] * count
     assert "No significant difference" in run("compare", folder / "eval", STORED / "format_2/eval")
     assert len(open_dataset(folder / "dataset")) == 5
 
@@ -30,6 +35,29 @@ def test_an_evaluation_of_format_1_resumes(tmp_path):
     run("eval", *flags, "--resume=true", f"--output_dir={folder}")
     assert essence(folder) == essence(STORED / "format_1/eval")
     assert episodes(folder)[0].episode_id == episodes(STORED / "format_1/eval")[0].episode_id
+
+
+@pytest.mark.parametrize("cut_off", [False, True])
+def test_a_full_bag_of_format_1_is_filmed_and_grows(cut_off, tmp_path):
+    folder = shutil.copytree(STORED / "format_1/full_eval", tmp_path / "eval")
+    assert [cell.latency_ms for cell in load_results(folder).cells] == [0, 100]
+    if cut_off:
+        (folder / "bag/metadata.yaml").unlink()
+        os.truncate(folder / "bag/bag_0.mcap", (folder / "bag/bag_0.mcap").stat().st_size - 20)
+    assert "4 episodes from stored frames" in run("replay", folder, f"--video={tmp_path / 'old'}")
+    flags = [*PUSHT, "--agent=random", "--eval.n_episodes=2", "--eval.max_episode_steps=3", "--sim.latency_ms=0,100"]
+    run(
+        "eval",
+        *flags,
+        "--sim.conditions=nominal,image_noise:1",
+        "--bag=full",
+        "--resume=true",
+        f"--output_dir={folder}",
+    )
+    assert "8 episodes from stored frames" in run("replay", folder, f"--video={tmp_path / 'new'}")
+    with (folder / "bag/bag_0.mcap").open("rb") as file:  # other readers go by the definitions in the file
+        stored = make_reader(file, decoder_factories=[DecoderFactory()]).iter_decoded_messages("/sim/episode")
+        assert [(message.key.seed, message.key.condition) for *_, message in stored] == [(1000, ""), (1001, "")] * 2
 
 
 def test_a_recording_of_format_1_is_finished(tmp_path):

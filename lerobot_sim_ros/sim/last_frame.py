@@ -32,4 +32,5 @@ def draw_end_again(simulator: Simulator, episode: Episode) -> Mapping[str, Image
     simulator.reset(episode.key, False)
     for action in actions[:-1]:
         simulator.step(action, False)
-    return simulator.step(actions[-1], True).images
+    last = simulator.step(actions[-1], True)
+    return last.images if last.digest() == episode.digests[-1] else {}

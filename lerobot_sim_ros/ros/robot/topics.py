@@ -7,7 +7,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -89,7 +89,7 @@ class StandardTopics:
             self._task = observation.time_step.task
             self._task_publisher.publish(String(data=self._task))
         if observation.step == 0:
-            content = {"episode_id": observation.episode_id, **asdict(observation.key), "task": self._task}
+            content = {"episode_id": observation.episode_id, **observation.key.to_json(), "task": self._task}
             self._starts.publish(String(data=json.dumps(content)))
 
     def subscribed(self) -> list[str]:
