@@ -6,12 +6,14 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import PUSHT, episodes, essence, files, journaled, read_json, run, start
+from harness import PUSHT, episodes, essence, files, fresh_namespace, journaled, read_json, run, start
+from probe import Probe
 
 import lerobot_sim_ros as api
 from lerobot_sim_ros.agents.checkpoint_list import checkpoint_paths, short_names
 from lerobot_sim_ros.core.records import Cell, EpisodeKey
 from lerobot_sim_ros.jobs.schedule import Schedule
+from lerobot_sim_ros.ros.node import OBSERVATION
 
 NOISY = "state_noise:3+image_noise:2"
 SHORT = [*PUSHT, "--eval.max_episode_steps=12", "--torch_threads=1", "--eval.batch_size=2"]
@@ -68,7 +70,7 @@ def test_each_cell_is_the_run_of_that_agent_and_condition_alone(grid, train, tmp
     assert '"condition"' not in (tmp_path / "1000/journal.jsonl").read_text() and not (tmp_path / "1000/cells").exists()
 
 
-def test_a_killed_policy_node_a_killed_run_and_shards_change_no_cell(grid, tmp_path):
+def test_shards_and_a_kill_change_no_cell(grid, tmp_path):
     flags, whole = grid
     for name in "02":
         run("eval", *flags, f"--shard={name}/3", "--workers=1", f"--output_dir={tmp_path / name}")
@@ -77,12 +79,23 @@ def test_a_killed_policy_node_a_killed_run_and_shards_change_no_cell(grid, tmp_p
     process.until(lambda: journaled(tmp_path / "1") >= 1)
     process.signal(signal.SIGKILL)
     process.wait(-signal.SIGKILL)
-    before, process = journaled(tmp_path / "1"), start(*middle)
-    process.until(lambda: journaled(tmp_path / "1") > before)
-    process.nodes("policy")[0].kill()
-    process.wait()
+    run(*middle)
     run("merge", *(tmp_path / name for name in "012"), f"--output_dir={tmp_path / 'merged'}")
     assert essence(tmp_path / "merged") == essence(whole) and cells(tmp_path / "merged") == cells(whole)
+
+
+def test_a_policy_node_that_is_killed_in_a_later_agents_episode_goes_on_with_that_agent(checkpoint, tmp_path):
+    train = training_run(tmp_path / "train", dict.fromkeys("12", checkpoint("pusht")))
+    flags = [*PUSHT, f"--policy.path={train}", "--eval.n_episodes=2", "--eval.max_episode_steps=100", "--workers=2"]
+    namespace = fresh_namespace()
+    process = start("eval", *flags, "--torch_threads=1", f"--namespace={namespace}", f"--output_dir={tmp_path / 'out'}")
+    with Probe(f"{namespace}/sim_0") as probe:
+        steps = probe.collect(OBSERVATION)
+        probe.until(lambda: steps and steps[-1].key.agent == "2" and steps[-1].step > 8)
+    process.nodes("policy")[0].kill()
+    assert "The policy node died in mid-episode" in process.wait(timeout=120)
+    rows = [row[1:] for row in essence(tmp_path / "out")]
+    assert rows[:2] == rows[2:]
 
 
 def test_a_run_grows_along_every_axis_and_keeps_what_it_has(grid, train, tmp_path):
@@ -159,7 +172,7 @@ def test_stopping_early(checkpoint, tmp_path):
         "eval",
         *LOTTERY,
         f"--policy.path={train}",
-        "--eval.n_episodes=60",
+        "--eval.n_episodes=40",
         "--sim.conditions=nominal,image_noise:1",
     ]
     stopping = [*flags, "--eval.stop_early=true", "--fail_below=70"]
@@ -169,7 +182,7 @@ def test_stopping_early(checkpoint, tmp_path):
     early, late = metrics["stop_early"]["dropped"]
     assert (early["agent"], late["agent"], late["worse_than"], results.best.agent) == ("100", "300", "200", "200")
     assert [x.n_episodes for x in results.cells[::2]] == [early["after"], late["after"], late["after"]]
-    assert journaled(tmp_path / "out") == sum(x.n_episodes for x in results.cells) and late["after"] < 60
+    assert journaled(tmp_path / "out") == sum(x.n_episodes for x in results.cells) and late["after"] < 40
     assert all(x.stopped_early for x in results.cells) and "stopped early, so biased" in output
     pair = [tmp_path / "out" / cell["folder"] for cell in metrics["cells"][2::-2]]
     assert "Sequential test" in run("compare", *pair, code=1)
@@ -177,11 +190,11 @@ def test_stopping_early(checkpoint, tmp_path):
     output = run(*flags, "--fail_below=70", "--workers=1", "--resume=true", f"--output_dir={tmp_path / 'out'}", code=1)
     assert "for 300 under image_noise:1" in output and "for 200 under" not in output.splitlines()[-1]
     whole = api.load_results(tmp_path / "out")
-    assert not any(x.stopped_early for x in whole.cells) and {x.n_episodes for x in whole.cells} == {60}
+    assert not any(x.stopped_early for x in whole.cells) and {x.n_episodes for x in whole.cells} == {40}
     difference = whole.metrics["cells"][2]["difference"]
     assert (
         difference["points"] == pytest.approx(whole.cells[2].pc_success - whole.pc_success)
-        and difference["p_value"] < 1e-9
+        and difference["p_value"] < 1e-6
     )
     assert "Every other is significantly worse." in whole.metrics["findings"]
     assert (

@@ -214,3 +214,13 @@ def test_a_real_time_episode_that_nobody_drove_is_an_error_not_a_failure(simulat
     bench = Bench(simulator, max_steps=1, realtime=True)
     bench.wait(0.1)
     assert bench.ended[0].outcome is Outcome.ERROR
+
+
+def test_a_failure_has_its_last_frame_if_that_was_asked_for_and_keeps_its_caveats(simulator):
+    bench = Bench(simulator)
+    for wanted in (False, True):
+        bench.id = bench.machine.reset(ResetRequest(KEY, max_steps=2, last_frame=wanted)).episode_id
+        bench.machine.doubt("A camera had no reader")
+        bench.send(0, [target(0), target(1)], next_needs_images=False)
+        assert bench.ended[-1].last_frame.startswith(b"\xff\xd8") == wanted and not bench.seen[-1].time_step.images
+        assert bench.ended[-1].caveats == ("A camera had no reader",) and not bench.ended[-1].error

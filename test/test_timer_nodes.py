@@ -7,15 +7,35 @@ import signal
 import sys
 from pathlib import Path
 
+import harness
 import numpy as np
 import pandas
 import psutil
 import pytest
-from harness import ARM, PUSHT, ROOT, Process, command, episodes, files, journaled, read_json, run, start, until
+from geometry_msgs.msg import TwistStamped
+from harness import (
+    ARM,
+    PUSHT,
+    ROOT,
+    Process,
+    command,
+    episodes,
+    files,
+    journaled,
+    lone_sim,
+    read_json,
+    run,
+    start,
+    until,
+)
+from probe import Probe
 from robot_setup import PROFILE, STEPS, eval_flags, node_flag, node_words, profile_flag, stepped_directly
+from rosgraph_msgs.msg import Clock
+from std_msgs.msg import Float64
 
 import lerobot_sim_ros
 from lerobot_sim_ros.agents.command import without_our_environment
+from lerobot_sim_ros.ros.node import OBSERVATION
 
 SECRET = "hf_NotForTheResults"
 
@@ -193,3 +213,20 @@ def test_a_wait_is_explained(tmp_path):
     ]
     process.until(lambda: all(line in process.output for line in expected), timeout=40)
     assert all(process.output.count(line) == 1 for line in expected)
+
+
+def test_a_gripper_value_that_follows_a_ticks_twist_is_not_applied_with_it():
+    flags = ["--env.type=metaworld", "--env.task=reach-v3", "--sim.command_hz=80"]
+    with lone_sim(*flags) as namespace, Probe(namespace) as probe:
+        sim, steps, clock = harness.running[-1], probe.collect(OBSERVATION), probe.collect("/clock", Clock)
+        twists, gripper = probe.publisher("twist", TwistStamped), probe.publisher("gripper", Float64)
+        probe.trigger("next_episode")
+        probe.until(lambda: steps and clock)
+        probe.ros.linger(0.5)
+        sim.signal(signal.SIGSTOP)  # so that both are waiting when it looks
+        twists.publish(TwistStamped())
+        gripper.publish(Float64(data=1.0))
+        probe.ros.linger(0.2)
+        sim.signal(signal.SIGCONT)
+        probe.until(lambda: steps[-1].step >= 1)
+    assert next(step for step in steps if step.step == 1).action.tolist() == [0, 0, 0, 0]

@@ -47,7 +47,8 @@ class Summary:
         scored = {score.key for score in self.scores}
         self._reruns = [rerun for rerun in reruns if rerun.key in scored]
         self.metrics: Json = without_paths(self._metrics())
-        # These hold ROS names, which only look like paths.
+        # These hold the names of agents and topics, which may only look like paths.
+        self.metrics |= self._of_cells()
         caveats = Counter(caveat for score in self.scores for caveat in score.caveats)
         self.metrics["caveats"] += [f"In {count} episode(s): {caveat}" for caveat, count in caveats.items()]
 
@@ -95,6 +96,17 @@ class Summary:
                 with suppress(OSError):  # the user has put something there
                     path.parent.rmdir()
 
+    def _of_cells(self) -> Json:
+        cells, drops, is_whole = self.cells, self.drops, self.header.shard[1] == 1
+        return {
+            "cells": [cell.to_json() for cell in cells],
+            "findings": findings(cells, drops) if is_whole else [],
+            "best_agent": best_of(cells, drops).agent if is_whole and cells[0].cell.agent else None,
+            "stop_early": {"alpha": ALPHA, "dropped": list(map(asdict, drops))}
+            if self.header.grid.stop_early
+            else None,
+        }
+
     def _metrics(self) -> Json:
         header, description = self.header, self.header.description
         spent = {name: sum(getattr(s.stats, name) for s in self.scores) for name in asdict(self.scores[0].stats)}
@@ -116,7 +128,7 @@ class Summary:
         if header.shard[1] > 1:
             caveats.append(f"Shard {header.shard[0]}/{header.shard[1]} only. Merge the shards for the whole score.")
         caveats += self._doubts()
-        first, is_whole = self.cells[0], header.shard[1] == 1
+        first = self.cells[0]
         median, p99 = np.percentile(self._inference_ms, [50, 99]).tolist() if self._inference_ms.size else (0, 0)
         return {
             "format_version": RESULT_FORMAT,
@@ -125,11 +137,6 @@ class Summary:
             "privileged": description.privileged,
             "comparable_with_lockstep": realtime is None,
             "caveats": caveats,
-            "findings": findings(self.cells, self.drops) if is_whole else [],
-            "best_agent": best_of(self.cells, self.drops).agent if is_whole and first.cell.agent else None,
-            "stop_early": {"alpha": ALPHA, "dropped": list(map(asdict, self.drops))}
-            if header.grid.stop_early
-            else None,
             "headline_latency_ms": first.cell.latency_ms,
             "overall": first.total,
             "per_group": {suite: aggregate(s) for suite, s in grouped(first.scores, lambda key: key.suite).items()},
@@ -138,7 +145,6 @@ class Summary:
                 for cell in self.cells
                 if (cell.agent, cell.condition) == (first.agent, first.condition)
             ],
-            "cells": [cell.to_json() for cell in self.cells],
             "policy_latency_ms": {"median": median, "p99": p99} if self._inference_ms.size else None,
             "realtime": realtime,
             "reruns": [rerun.to_json() for rerun in self._reruns],

@@ -366,11 +366,10 @@ class EpisodeMachine:
         is_seen = due and run.wants_images and not (is_last and self.has_own_agent)
         only = None if is_seen or self._gate.attached else self._hooks.cameras_wanted(log.step + 1)
         is_pictured = is_last and run.keeps_last_frame and not log.has_succeeded
+        drawn = None if is_pictured else only
         started = self._clock()
         try:
-            time_step = self._simulator.step(
-                action, is_pictured or only is None or bool(only), None if is_pictured else only
-            )
+            time_step = self._simulator.step(action, drawn is None or bool(drawn), drawn)
         except Exception as error:
             broken = self._broken(f"step {log.step}", error)
             # The actions may be the cause. An agent that does not repeat itself would get a second chance.

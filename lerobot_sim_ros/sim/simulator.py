@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, override
+from typing import TYPE_CHECKING
 
 import gymnasium
 import numpy as np
-from lerobot.sim import EnvDescriptor, LocalVectorEnv, SimSettings
+from lerobot.sim import EnvDescriptor, LocalVectorEnv
 
 from .. import __version__
 from ..core.allowances import refuse_unless_allowed
@@ -28,9 +28,8 @@ from .conditions.episode import EpisodeCondition
 from .conditions.looks import Survey
 from .conditions.noise import noise_factors
 from .conditions.objects import object_dofs
-from .graphics import require_gl
-from .physics import StepReport, fps_problem, physics_watch, raised_blow_up
-from .rendering import RenderGate, Staging, render_gate
+from .physics import StepReport, fps_problem, raised_blow_up
+from .rendering import Staging
 from .robot.scene import Scene
 
 if TYPE_CHECKING:  # of extras
@@ -292,62 +291,12 @@ class LerobotSimulator(ABC):
         )
 
 
-class LocalSimulator(LerobotSimulator):
-    """A simulator in this process, whose drawing and physics can be watched."""
-
-    _render_gate: RenderGate | None = None
-
-    def _prepare(self) -> None:
-        for plugin in self.benchmark.plugins:
-            importlib.import_module(plugin)
-        if self.adapter.needs_gl:
-            importlib.metadata.version("mujoco")  # not installed is a missing extra, not missing GL
-            require_gl()
-        self.adapter.prepare()
-
-    def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
-        env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
-        (self.step_limit,) = env.call("_max_episode_steps")  # builds the simulator
-        self.adapter.attach(env._envs[0])
-        if "mujoco" in sys.modules:
-            self._render_gate = render_gate()
-        return env
-
-    @override
-    def close(self) -> None:
-        was_built = self._env is not None
-        try:
-            super().close()
-        finally:
-            if was_built:
-                self.adapter.detach()
-
-    def _bounds(self) -> gymnasium.spaces.Box:
-        return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
-
-    def _rendering(self, images: bool, staging: Staging | None, skipped: Collection[int] = ()) -> Block:
-        self._drawings = []
-        if self._render_gate is None:
-            return nullcontext()
-        draw = images or not self.adapter.skips_rendering()
-        return self._render_gate.rendering(draw, self._drawings, skipped, staging)
-
-    def _watching(self) -> AbstractContextManager[StepReport]:
-        return physics_watch().watching() if self._render_gate else super()._watching()
-
-    def _before_reset(self, key: EpisodeKey) -> None:
-        self.adapter.before_reset(key, self._render_gate)
-
-    @property
-    @override
-    def is_local_mujoco(self) -> bool:
-        return self._render_gate is not None
-
-
 def open_simulator(
     benchmark: Benchmark, privileged: bool = False, batch_size: int = 1, process: int = 0
 ) -> LerobotSimulator:
     """Build the first task, or raise a UsageError that says what is missing. `process` counts among the run's."""
+    from .local import LocalSimulator
+
     try:
         if benchmark.server:
             from .served import ServedSimulator

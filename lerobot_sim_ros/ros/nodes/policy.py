@@ -151,7 +151,7 @@ class Driver:
         if self._agent is None or not (message.action_due or message.terminated or message.truncated):
             return
         if self._takes_turns and message.key.agent != self._status["agent"]:
-            if message.action_due and not message.step:  # as after this node's restart; the sim will ask again
+            if message.action_due:  # as after this node's restart; the sim will ask again
                 self._want(message.key.agent)
             return
         observation = messages.observation_record(message)

@@ -1,0 +1,69 @@
+"""A simulator in this process."""
+
+import importlib
+import importlib.metadata
+import sys
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
+from typing import override
+
+import gymnasium
+from lerobot.sim import LocalVectorEnv, SimSettings
+
+from ..core.records import EpisodeKey
+from .graphics import require_gl
+from .physics import StepReport, physics_watch
+from .rendering import RenderGate, Staging, render_gate
+from .simulator import Block, LerobotSimulator, VectorEnv
+
+
+class LocalSimulator(LerobotSimulator):
+    """A simulator in this process, whose drawing and physics can be watched."""
+
+    _render_gate: RenderGate | None = None
+
+    def _prepare(self) -> None:
+        for plugin in self.benchmark.plugins:
+            importlib.import_module(plugin)
+        if self.adapter.needs_gl:
+            importlib.metadata.version("mujoco")  # not installed is a missing extra, not missing GL
+            require_gl()
+        self.adapter.prepare()
+
+    def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
+        env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
+        (self.step_limit,) = env.call("_max_episode_steps")  # builds the simulator
+        self.adapter.attach(env._envs[0])
+        if "mujoco" in sys.modules:
+            self._render_gate = render_gate()
+        return env
+
+    @override
+    def close(self) -> None:
+        was_built = self._env is not None
+        try:
+            super().close()
+        finally:
+            if was_built:
+                self.adapter.detach()
+
+    def _bounds(self) -> gymnasium.spaces.Box:
+        return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
+
+    def _rendering(self, images: bool, staging: Staging | None, skipped: Collection[int] = ()) -> Block:
+        self._drawings = []
+        if self._render_gate is None:
+            return nullcontext()
+        draw = images or not self.adapter.skips_rendering()
+        return self._render_gate.rendering(draw, self._drawings, skipped, staging)
+
+    def _watching(self) -> AbstractContextManager[StepReport]:
+        return physics_watch().watching() if self._render_gate else super()._watching()
+
+    def _before_reset(self, key: EpisodeKey) -> None:
+        self.adapter.before_reset(key, self._render_gate)
+
+    @property
+    @override
+    def is_local_mujoco(self) -> bool:
+        return self._render_gate is not None
