@@ -106,3 +106,23 @@ def pusht_recording(shared):
         harness.run("record", *flags, "--workers=1", "--bag=full", f"--dataset.root={folder / 'dataset'}")
 
     return flags, shared("pusht_recording", make) / "dataset"
+
+
+@pytest.fixture(scope="session")
+def train(shared, checkpoint):
+    """A policy that samples, and one of another type."""
+    steps = {"999": checkpoint("pusht", kind="diffusion"), "1000": checkpoint("pusht")}
+    return shared("train", lambda folder: harness.training_run(folder, steps))
+
+
+@pytest.fixture(scope="session")
+def grid(shared, train):
+    """An undisturbed run of 2 agents, 2 conditions and 2 latencies: (its flags, its folder)."""
+    flags = [
+        *harness.IN_PAIRS,
+        f"--policy.path={train}",
+        f"--sim.conditions=nominal,{harness.NOISY}",
+        "--sim.latency_ms=0,200",
+    ]
+    flags += ["--eval.n_episodes=3"]
+    return flags, shared("grid", lambda out: harness.run("eval", *flags, "--workers=1", f"--output_dir={out}"))

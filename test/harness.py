@@ -27,6 +27,8 @@ ROOT = Path(__file__).parents[1]
 PUSHT = ["--env.type=pusht"]
 ARM = ["--env.type=reach_arm", "--env.discover_packages_path=reach_arm"]
 BROKEN = ["--env.type=broken", "--env.discover_packages_path=broken_envs"]
+NOISY = "state_noise:3+image_noise:2"
+IN_PAIRS = [*PUSHT, "--eval.max_episode_steps=12", "--torch_threads=1", "--eval.batch_size=2"]
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(["lerobot.scripts.lerobot_eval", "perf.checkpoints", "lerobot_sim_ros.cli.runs"])
 running = []
@@ -251,3 +253,15 @@ def small_shared_memory():
 
 def one_core():
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def training_run(folder, checkpoints):
+    """As lerobot-train lays it out."""
+    for step, source in checkpoints.items():
+        shutil.copytree(
+            source,
+            folder / "checkpoints" / step / "pretrained_model",
+            copy_function=lambda a, b: Path(b).hardlink_to(a),
+        )
+    (folder / "checkpoints/last").symlink_to(max(checkpoints, key=int))
+    return folder

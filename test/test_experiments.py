@@ -1,12 +1,23 @@
 """Several agents and conditions in one run."""
 
 import csv
-import shutil
 import signal
-from pathlib import Path
 
 import pytest
-from harness import PUSHT, episodes, essence, files, fresh_namespace, journaled, read_json, run, start
+from harness import (
+    IN_PAIRS,
+    NOISY,
+    PUSHT,
+    episodes,
+    essence,
+    files,
+    fresh_namespace,
+    journaled,
+    read_json,
+    run,
+    start,
+    training_run,
+)
 from probe import Probe
 
 import lerobot_sim_ros as api
@@ -15,36 +26,7 @@ from lerobot_sim_ros.core.records import Cell, EpisodeKey
 from lerobot_sim_ros.jobs.schedule import Schedule
 from lerobot_sim_ros.ros.node import OBSERVATION
 
-NOISY = "state_noise:3+image_noise:2"
-SHORT = [*PUSHT, "--eval.max_episode_steps=12", "--torch_threads=1", "--eval.batch_size=2"]
 LOTTERY = ["--env.type=lottery", "--env.discover_packages_path=lottery", "--torch_threads=1"]
-
-
-def training_run(folder, checkpoints):
-    """As lerobot-train lays it out."""
-    for step, source in checkpoints.items():
-        shutil.copytree(
-            source,
-            folder / "checkpoints" / step / "pretrained_model",
-            copy_function=lambda a, b: Path(b).hardlink_to(a),
-        )
-    (folder / "checkpoints/last").symlink_to(max(checkpoints, key=int))
-    return folder
-
-
-@pytest.fixture(scope="module")
-def train(shared, checkpoint):
-    """A policy that samples, and one of another type."""
-    steps = {"999": checkpoint("pusht", kind="diffusion"), "1000": checkpoint("pusht")}
-    return shared("train", lambda folder: training_run(folder, steps))
-
-
-@pytest.fixture(scope="module")
-def grid(shared, train):
-    """An undisturbed run of 2 agents, 2 conditions and 2 latencies: (its flags, its folder)."""
-    flags = [*SHORT, f"--policy.path={train}", f"--sim.conditions=nominal,{NOISY}", "--sim.latency_ms=0,200"]
-    flags += ["--eval.n_episodes=3"]
-    return flags, shared("grid", lambda out: run("eval", *flags, "--workers=1", f"--output_dir={out}"))
 
 
 def cells(folder):
@@ -57,7 +39,7 @@ def test_each_cell_is_the_run_of_that_agent_and_condition_alone(grid, train, tmp
     for name, condition, latency in (("999", NOISY, 0), ("1000", "nominal", 200)):
         flags = [f"--policy.path={train / 'checkpoints' / name}", f"--sim.latency_ms={latency}"]
         flags += [f"--sim.conditions={condition}"] * (condition != "nominal")
-        run("eval", *SHORT, *flags, "--eval.n_episodes=3", f"--output_dir={tmp_path / name}")
+        run("eval", *IN_PAIRS, *flags, "--eval.n_episodes=3", f"--output_dir={tmp_path / name}")
         alone = essence(tmp_path / name)
         cell = alone[0][0].cell._replace(agent=name)
         assert [(key.in_cell(cell), *rest) for key, *rest in alone] == [row for row in whole if row[0].cell == cell]
@@ -103,7 +85,7 @@ def test_a_run_grows_along_every_axis_and_keeps_what_it_has(grid, train, tmp_pat
     rest = ["--resume=true", "--bag=full", f"--output_dir={tmp_path}"]
     run(
         "eval",
-        *SHORT,
+        *IN_PAIRS,
         f"--policy.path={train / 'checkpoints/last'}",
         "--eval.n_episodes=2",
         "--sim.latency_ms=200",
@@ -115,7 +97,7 @@ def test_a_run_grows_along_every_axis_and_keeps_what_it_has(grid, train, tmp_pat
     assert first < {episode.episode_id for episode in episodes(tmp_path)} and journaled(tmp_path) == 24
     assert "identical: 3 episodes" in run("replay", tmp_path, "--agent=1000", "--condition=nominal", "--latency_ms=200")
     before = files(tmp_path)
-    output = run("eval", *SHORT, f"--policy.path={train / 'checkpoints/999'}", "--eval.n_episodes=2", *rest, code=2)
+    output = run("eval", *IN_PAIRS, f"--policy.path={train / 'checkpoints/999'}", "--eval.n_episodes=2", *rest, code=2)
     assert all(part in output for part in ("agent 1000 is left out", "n_episodes: 3", "conditions: ", "latencies_ms: "))
     assert files(tmp_path) == before
 

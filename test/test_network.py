@@ -126,12 +126,14 @@ def _evaluate_on_a_large_ray_machine(host, folder, in_batches, *arguments):
         cluster.shutdown()
 
 
-def test_ray_runs_batches_and_keeps_each_machines_limits_and_the_defaults_of_one_worker(hosts, batch_run, tmp_path):
+def test_ray_runs_a_grid_in_batches_and_keeps_each_machines_limits_and_the_defaults_of_one_worker(
+    hosts, grid, tmp_path
+):
     flags = ["eval", *PUSHT, "--agent=random", "--eval.n_episodes=6", "--eval.max_episode_steps=20"]
     environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": str(Path("/tmp") / hosts[0])}
     environment["RAY_enable_worker_prestart"] = environment["RAY_prestart_worker_first_driver"] = "0"
-    Process(_evaluate_on_a_large_ray_machine, hosts[0], tmp_path, batch_run[0], *flags, env=environment).wait()
-    assert essence(tmp_path / "batches") == essence(batch_run[1])
+    Process(_evaluate_on_a_large_ray_machine, hosts[0], tmp_path, grid[0], *flags, env=environment).wait()
+    assert essence(tmp_path / "batches") == essence(grid[1])
     workers = [
         read_json(tmp_path / name / "metrics.json")["provenance"]["workers"]
         for name in ("lockstep", "realtime", "batches")
