@@ -14,7 +14,8 @@ from test_scene import as_pose, by_frame, numbers
 from test_standard import pixels, project
 from tf2_msgs.msg import TFMessage
 
-from lerobot_sim_ros.core.conditions import PHYSICAL, VISUAL, expanded, push_step
+from lerobot_sim_ros.core.conditions import PHYSICAL, VISUAL, expanded
+from lerobot_sim_ros.core.draws import push_step
 from lerobot_sim_ros.core.records import PRIVILEGED, STATE, Cell, EpisodeKey, Observation
 from lerobot_sim_ros.jobs.recording_targets import RecordingTargets
 from lerobot_sim_ros.ros.node import OBSERVATION

@@ -98,7 +98,10 @@ def test_a_run_grows_along_every_axis_and_keeps_what_it_has(grid, train, tmp_pat
     assert "identical: 3 episodes" in run("replay", tmp_path, "--agent=1000", "--condition=nominal", "--latency_ms=200")
     before = files(tmp_path)
     output = run("eval", *IN_PAIRS, f"--policy.path={train / 'checkpoints/999'}", "--eval.n_episodes=2", *rest, code=2)
-    assert all(part in output for part in ("agent 1000 is left out", "n_episodes: 3", "conditions: ", "latencies_ms: "))
+    assert all(
+        part in output
+        for part in ("agent 1000 is left out", "training step 1000", "n_episodes: 3", "conditions: ", "latencies_ms: ")
+    )
     assert files(tmp_path) == before
 
 
@@ -106,10 +109,13 @@ def test_replay_the_api_and_the_spreadsheet_know_the_cells(grid, tmp_path):
     results = api.load_results(grid[1])
     cell = results.cell(agent="1000", condition="image_noise:2+state_noise:3", latency_ms=200)
     assert cell == results.cells[-1] == api.load_results(grid[1] / cells(grid[1])[-1]["folder"])
+    assert api.load_results(results.cells[0].folder) == results.cells[0] and cell.run_folder == results.folder
     assert results.episodes == results.cells[0].episodes and list(results.by_latency) == [0, 200]
     assert [episode.key for episode in cell.episodes] == [episode.key for episode in episodes(grid[1])[-3:]]
     (video,) = api.replay(cell, {"episodes": 1, "video": tmp_path}).videos
     assert video.name == "eval_episode_1_1000_image_noise_2+state_noise_3_200ms.mp4"
+    compared = run("compare", grid[1], cell.folder.with_name("1000_nominal_0ms"))
+    assert compared.count("nominal: A (") == 2 and compared.count("_noise_3_0ms") == 2 and "Not compared" in compared
     assert "Its agents: 1000, 999" in run("replay", grid[1], "--agent=99", "--episodes=failures", code=2)
     with (grid[1] / "episodes.csv").open(encoding="utf-8-sig", newline="") as file:
         *_, last = rows = list(csv.DictReader(file))
@@ -204,6 +210,7 @@ def test_agents_are_named_by_what_tells_them_apart(paths, names):
 def test_a_list_may_hold_training_runs_and_names_each_folder_once(train):
     steps = [str(train / "checkpoints" / step / "pretrained_model") for step in ("999", "1000")]
     assert checkpoint_paths(f'["{train}", 000100, {train}/checkpoints/last]') == [*steps, "000100"]
+    assert checkpoint_paths("me/a, me/b") == ["me/a", "me/b"]
     with pytest.raises(api.UsageError, match="is not a list"):
         checkpoint_paths("[a, [b]]")
     assert "one agent" in run(

@@ -26,6 +26,8 @@ def locate(path: str, revision: str | None) -> tuple[Path, str | None]:
     """The folder of a checkpoint that can run, and its commit if it comes from the Hub."""
     folder, commit = find_folder(path, revision)
     if missing := [name for name in PROCESSOR_FILES if not (folder / name).is_file()]:
+        if not any(folder.glob("*.safetensors")):
+            raise UsageError(f"The checkpoint {path} has no weights. If training is still saving it, wait for that.")
         converted = f"{Path(path).absolute().name}_converted"
         raise UsageError(
             f"The checkpoint {path} has no {' and no '.join(missing)}, so it would run unnormalised. Convert it: "

@@ -43,10 +43,12 @@ def training_step(folder: Path) -> int | None:
 
 
 def _entries(text: str) -> list[str]:
-    if not text.startswith("[") or os.path.isdir(text):
+    if not (text.startswith("[") or "," in text) or os.path.isdir(os.path.expanduser(text)):
         return [text]
     try:
-        entries = YAML(typ="base").load(text)  # to which 000100 is a name, and no number
+        entries = YAML(typ="base").load(
+            text if text.startswith("[") else f"[{text}]"
+        )  # to which 000100 is a name, and no number
     except YAMLError:
         entries = None
     if not entries or not isinstance(entries, list) or not all(isinstance(entry, str) and entry for entry in entries):

@@ -67,15 +67,14 @@ def record(
 def replay(bag: Results | StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
     """Check, film, convert or play a bag, as `lerobot-sim-ros replay` does.
 
-    `bag` may be an evaluation's results or folder, or one cell's results. With none,
+    `bag` may be an evaluation's results or folder, or one cell's. With none,
     the dataset at the setting `dataset.root` is checked.
     Raises a `RunError` at the first step that differs from the simulator's.
     """
     if isinstance(bag, Mapping):
         raise UsageError("The settings come second: replay(bag, settings), or replay(settings=…) for a dataset.")
     if isinstance(bag, Results):
-        cell = {} if bag.cells else {"agent": bag.agent, "condition": bag.condition, "latency_ms": bag.latency_ms}
-        bag, settings = bag.folder, {**cell, **(settings or {})}
+        bag = bag.folder
     result = run_in_child(_parsed(REPLAY, settings or {}, [] if bag is None else [os.fspath(bag)]), None)
     assert isinstance(result, ReplayResult)
     return result

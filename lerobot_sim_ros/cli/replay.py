@@ -1,6 +1,7 @@
 """`replay`."""
 
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from ..core.errors import UsageError
 from ..core.process import reuse_frame_memory
 from ..jobs import replay as job
 from ..jobs.replay_outputs import DatasetOutput, Output, VideoOutput
+from ..results.loading import load_results, run_folder_of
 from ..results.records import ReplayResult
 from ..storage.bags.contents import Bag, BagEpisode
 from .benchmark import resolve_env
@@ -37,7 +39,20 @@ def replay(line: CommandLine[ReplayRequest]) -> ReplayResult:
     with closing(job.Simulators(given)) as simulators:
         if not line.operands:
             return job.check_dataset(Path(request.dataset.root), selection, simulators)
-        return job.replay_bag(Path(line.operands[0]).expanduser(), selection, simulators, partial(_outputs, line))
+        path, selection = _bag_and_selection(Path(line.operands[0]).expanduser(), selection)
+        return job.replay_bag(path, selection, simulators, partial(_outputs, line))
+
+
+def _bag_and_selection(path: Path, selection: job.Selection) -> tuple[Path, job.Selection]:
+    """A cell's folder stands for its episodes in the run's bag."""
+    if (
+        not (run_folder_of(path.resolve()) and (path / "eval_info.json").is_file())
+        or (cell := load_results(path)).cells
+    ):
+        return path, selection
+    if selection.agent or selection.condition or selection.latency_ms is not None:
+        raise UsageError(f"{path} is one cell. To choose another, name {cell.run_folder}.")
+    return cell.run_folder, replace(selection, agent=cell.agent, condition=cell.condition, latency_ms=cell.latency_ms)
 
 
 def _outputs(line: CommandLine[ReplayRequest], bag: Bag, chosen: list[BagEpisode]) -> list[Output]:

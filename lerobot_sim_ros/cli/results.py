@@ -28,13 +28,15 @@ def compare(line: CommandLine[CompareRequest]) -> int:
     if len(line.operands) != 2:
         raise UsageError("usage: lerobot-sim-ros compare A B")
     a, b = map(load_results, line.operands)
-    pairs, alpha = matching_cells(a, b), line.request.alpha
+    (pairs, unpaired), alpha = matching_cells(a, b), line.request.alpha
     results = [Comparison.of(*pair) for pair in pairs]
     verdicts = significant(results, alpha)
-    if pairs == [(a, b)]:
+    if len(pairs) == 1 and not unpaired:
         _print_one(results[0], line.operands)
     else:
         _print_several(pairs, results, verdicts, line.operands)
+    if unpaired:
+        print("\n  ".join(["Not compared, since the other run lacks them:", *(str(x.folder) for x in unpaired)]))
     if any(result.stopped_early for result in results):
         print("Where an agent stopped early, its score is biased. The test and the interval allow for that.")
     if a.by_latency or b.by_latency:
@@ -45,7 +47,11 @@ def compare(line: CommandLine[CompareRequest]) -> int:
     where = f" in {{}} of {len(pairs)} cells" if len(pairs) > 1 else ""
     if worse := sum(difference < 0 for difference in sure):
         raise RunError(f"B is significantly worse than A{where.format(worse)} (p < {alpha:g}).")
-    print(f"B is significantly better{where.format(len(sure))}." if sure else "No significant difference.")
+    print(
+        f"B is significantly better{where.format(len(sure))}."
+        if sure
+        else f"No significant difference{' in the cells that both have' * bool(unpaired)}."
+    )
     return 0
 
 
@@ -69,7 +75,8 @@ def _print_several(
     for (a, b), result, is_sure in zip(pairs, results, verdicts, strict=True):
         counts = f"A ({a.agent}) {result.successes_a}/{result.pairs}, B ({b.agent}) {result.successes_b}/{result.pairs}"
         print(f"{a.condition}: {counts}: {_difference(result)}, p = {result.p_value:.3g}{', significant' * is_sure}")
-    print("Cells without a partner are left out. Significance allows for the number of cells, by Holm's method.")
+    if len(pairs) > 1:
+        print("Significance allows for the number of cells, by Holm's method.")
 
 
 def _difference(result: Comparison) -> str:

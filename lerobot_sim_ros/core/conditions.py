@@ -1,15 +1,8 @@
-"""The conditions that an episode can run under: their names, their levels, and their random draws."""
+"""The conditions that an episode can run under: their factors, their levels and their spelling."""
 
-from __future__ import annotations
-
-import zlib
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
 
 from .errors import UsageError, require_known
-
-if TYPE_CHECKING:  # `--help` imports this module
-    from numpy.random import Generator
 
 NOMINAL, ALL = "nominal", "all"
 LEVELS = (1, 2, 3)
@@ -17,7 +10,6 @@ VISUAL = ("camera", "light", "colour")
 PHYSICAL = ("friction", "mass", "push")
 NOISES = ("image_noise", "state_noise", "action_noise")
 FACTORS = (*VISUAL, *PHYSICAL, *NOISES)
-PUSH_STEPS = (5, 30)  # the first and the last that a push may come at
 
 _NEEDS = {
     "camera": "a local MuJoCo simulator that draws with a camera fixed to the world",
@@ -64,15 +56,3 @@ def require_factors(benchmark: str, wanted: Iterable[str], offered: Collection[s
         raise UsageError(
             f"{benchmark} has no factor '{lacking[0]}', which needs {_NEEDS[lacking[0]]}. It has: {', '.join(offered)}."
         )
-
-
-def draws(seed: int, factor: str, *place: int | str) -> Generator:
-    """A stream of its own for each seed, factor and place. Levels share it, and so differ in size alone."""
-    from numpy.random import default_rng
-
-    return default_rng([seed, *(zlib.crc32(str(part).encode()) for part in (factor, *place))])
-
-
-def push_step(seed: int) -> int:
-    """The number of actions that have been applied when the push comes."""
-    return int(draws(seed, "push", "step").integers(*PUSH_STEPS, endpoint=True))

@@ -31,7 +31,7 @@ def obstacles(stored: Header, asked: Header) -> list[str]:
     kept = new_names(stored, asked)
     for name, agent in stored.agents().items():
         if name not in kept:
-            lines += _agent_changes(name, agent, list(asked.agents().values()))
+            lines += _agent_changes(name, agent, list(asked.agents().values())) or [_left_out(name, stored)]
     return list(dict.fromkeys(lines))
 
 
@@ -42,5 +42,10 @@ def _fixed(header: Header) -> Json:
 def _agent_changes(name: str, agent: Json, asked: list[Json]) -> list[str]:
     same_files = [other for other in asked if other.get("sha256") == agent.get("sha256")]
     meant = same_files or (asked if not name and len(asked) == 1 else [])
-    changes = differences(agent, meant[0], "agent") if meant else []
-    return changes or [f"the agent {name or 'that it started with'} is left out, or its files have changed"]
+    return differences(agent, meant[0], "agent") if meant else []
+
+
+def _left_out(name: str, stored: Header) -> str:
+    checkpoint = stored.provenance.get("checkpoints", {}).get(name) or stored.provenance.get("checkpoint") or {}
+    step = f"; it was training step {checkpoint['training_step']}" if "training_step" in checkpoint else ""
+    return f"the agent {name or 'that it started with'} is left out, or its files have changed{step}"

@@ -47,6 +47,8 @@ class RecordingJob(Job):
         cells = [Cell("", as_in_key(condition), latency_ms) for condition in description.conditions]
         self._targets = RecordingTargets(tasks, cells, run.episodes.seed, saved, is_used, recording.max_failures)
         keys = self._targets.first_keys(recording.total - done)
+        if recording.total < len(cells):
+            say(f"note: {recording.total} episode(s) cover only that many of the {len(cells)} conditions.")
         self._schedule = Schedule(keys, self._batch_size, RETRIES if description.keyed else 0)
         self._bar = progress_bar(done + len(keys), done)
         self._advice.meet(description)

@@ -43,7 +43,7 @@ class Comparison:
         problems = _other_instructions(a, b)
         problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _only("A", in_a, in_b)
         problems += [] if a.stopped_early and in_a.keys() <= in_b.keys() else _only("B", in_b, in_a)
-        if a.folder != b.folder and as_in_key(a.condition) != as_in_key(b.condition):
+        if a.run_folder != b.run_folder and as_in_key(a.condition) != as_in_key(b.condition):
             problems.append(f"condition: {a.condition} against {b.condition}")
         known = [_conditions(results) for results in (a, b) if results.metrics]
         if len(known) == 2:
@@ -101,20 +101,31 @@ def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
     return [p < first_too_high for p in p_values]
 
 
-def matching_cells(a: Results, b: Results) -> list[tuple[Results, Results]]:
-    """At each one's first latency: those of the same condition, and if both have several agents, of the same name."""
-    in_a, in_b = ([cell for cell in side.cells or [side] if cell.latency_ms == side.latency_ms] for side in (a, b))
+def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]], list[Results]]:
+    """The pairs of cells to compare, at A's first latency, and the cells there that have no partner.
+
+    Partners have the same condition. If both runs have several agents, they also have the same name, or else files.
+    """
+    in_a, in_b = _at_latency(a, a.latency_ms), _at_latency(b, a.latency_ms) or _at_latency(b, b.latency_ms)
     if len(in_a) == len(in_b) == 1:
-        return [(a, b)]
-    by_name = all(len({cell.agent for cell in side}) > 1 for side in (in_a, in_b))
-    pairs = [
-        (one, other)
-        for one, other in product(in_a, in_b)
-        if as_in_key(one.condition) == as_in_key(other.condition) and not (by_name and one.agent != other.agent)
-    ]
+        return [(in_a[0], in_b[0])], []
+    pairs = [(x, y) for x, y in product(in_a, in_b) if as_in_key(x.condition) == as_in_key(y.condition)]
+    if all(len({cell.agent for cell in side}) > 1 for side in (in_a, in_b)):
+        pairs = [(x, y) for x, y in pairs if x.agent == y.agent] or [
+            (x, y) for x, y in pairs if _digest(x) == _digest(y)
+        ]
     if not pairs:
         raise UsageError("These runs have no cell in common. Name two cells by their folders, which lie in cells/.")
-    return pairs
+    paired = {id(cell) for pair in pairs for cell in pair}
+    return pairs, [cell for cell in (*in_a, *in_b) if id(cell) not in paired]
+
+
+def _at_latency(results: Results, latency_ms: float) -> list[Results]:
+    return [cell for cell in results.cells or [results] if cell.latency_ms == latency_ms]
+
+
+def _digest(cell: Results) -> str:
+    return str(cell.metrics["settings"]["agents"][cell.agent]["sha256"])
 
 
 def _successes(results: Results) -> dict[EpisodeKey, bool]:
@@ -146,7 +157,7 @@ def _conditions(results: Results) -> Json:
             **{name: simulator[name] for name in ("benchmark", "fps", "semantics")},
         }
     except (KeyError, TypeError) as error:
-        raise UsageError(f"{results.folder / 'metrics.json'} is damaged ({error!r})") from error
+        raise UsageError(f"{results.run_folder / 'metrics.json'} is damaged ({error!r})") from error
     defaults = settings_with(RunSpec(), Effect.SCORE)
     for name in ("n_episodes", "seed", "latencies_ms", "conditions", "stop_early"):
         del defaults[name]  # the keys and the cell cover these

@@ -21,8 +21,11 @@ def best_of(cells: Sequence[CellScores], drops: Sequence[Drop]) -> CellScores:
 def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
     """Of a whole run, in which every cell has episodes."""
     best, lines = best_of(cells, drops), []
-    if rivals := [cell for cell in _first_of_each_agent(cells) if cell is not best]:
-        under = f" under {best.condition}" if any(cell.cell.condition for cell in cells) else ""
+    rivals = [cell for cell in _first_of_each_agent(cells) if cell is not best]
+    under = f" under {best.condition}" if any(cell.cell.condition for cell in cells) else ""
+    if rivals and not best.total["n_success"]:
+        return [f"No agent succeeded{under}."]
+    if rivals:
         level = [cell.agent for cell in rivals if cell.total["pc_success"] == best.total["pc_success"]]
         counts = f"{best.total['n_success']} of {best.total['n_episodes']}"
         counts += f", level with {', '.join(level)}" if level else ""
@@ -36,10 +39,11 @@ def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
         for drop in drops
     ]
     own = [cell for cell in cells if cell.agent == best.agent and cell.cell.latency_ms == best.cell.latency_ms]
-    if changed := own[1:]:
-        worse = sorted(_worse(changed, best), key=lambda cell: cell.total["n_success"])
+    base = next((cell for cell in own if not cell.cell.condition), best)
+    if changed := [cell for cell in own if cell is not base]:
+        worse = sorted(_worse(changed, base), key=lambda cell: cell.total["n_success"])
         names = ", ".join(f"{cell.condition} ({cell.total['pc_success']:.0f}%)" for cell in worse)
-        before = f"{best.condition} ({best.total['pc_success']:.0f}%)"
+        before = f"{base.condition} ({base.total['pc_success']:.0f}%)"
         lines.append(
             f"Significantly worse for {best.agent} than {before}: {names}."
             if worse

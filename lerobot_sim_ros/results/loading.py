@@ -27,22 +27,29 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
     path = Path(os.path.abspath(Path(folder).expanduser()))
     info = path / "eval_info.json" if path.is_dir() else path
     try:
-        if info.match("cells/*/*") or info.match("latency_*ms/*"):
-            root = info.parents[2 if info.match("cells/*/*") else 1]
+        if root := run_folder_of(info.parent):
             metrics = _metrics(root)
             if own := [cell for cell in _cells(metrics) if root / cell["folder"] == info.parent]:
                 return _read(info, root, own[0], metrics)
         root, metrics = info.parent, _metrics(info.parent)
         listed = _cells(metrics) or [{"agent": "", "condition": NOMINAL, "latency_ms": 0.0, "folder": "."}]
-        first, files = _read(info, root, listed[0], metrics), [root / cell["folder"] / info.name for cell in listed]
+        files = [root / cell["folder"] / "eval_info.json" for cell in listed]
+        first = _read(files[0] if len(listed) > 1 and files[0].is_file() else info, root, listed[0], metrics)
         others = [_read(x, root, cell, metrics) for x, cell in zip(files[1:], listed[1:], strict=True) if x.is_file()]
         sweep = [cell for cell in (first, *others) if (cell.agent, cell.condition) == (first.agent, first.condition)]
         by_latency = {cell.latency_ms: cell for cell in sweep} if len(sweep) > 1 else {}
-        return replace(first, cells=(first, *others), by_latency=by_latency)
+        return replace(first, folder=root, cells=(first, *others), by_latency=by_latency)
     except OSError as error:
         raise UsageError(f"Cannot read {info}: {error.strerror}. Has that run finished?") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UsageError(f"{info} is not an evaluation with per-episode results ({error!r})") from error
+
+
+def run_folder_of(folder: Path) -> Path | None:
+    """The evaluation's folder, if this one lies where that of one of its cells would."""
+    if folder.parent.name == "cells":
+        return folder.parents[1]
+    return folder.parent if folder.match("latency_*ms") else None
 
 
 def _optional_json(path: Path) -> Json:
@@ -76,7 +83,8 @@ def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
     successes, overall = [episode.success for episode in episodes], content.get("overall", {})
     counted = success_summary(successes)
     return Results(
-        folder=folder,
+        folder=info.parent,
+        run_folder=folder,
         pc_success=overall.get("pc_success", counted["pc_success"]),
         pc_success_ci95=tuple((overall if "stopped_early" in overall else counted)["pc_success_ci95"]),
         n_success=counted["n_success"],

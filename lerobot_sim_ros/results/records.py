@@ -33,7 +33,8 @@ class EpisodeResult:
 class Results:
     """A finished evaluation, or one of its cells. An evaluation's own figures and `episodes` are its first cell's."""
 
-    folder: Path
+    folder: Path  # that has its eval_info.json
+    run_folder: Path  # that has the bag and metrics.json; for a cell, that of its evaluation
     pc_success: float  # percent
     pc_success_ci95: tuple[float, float]  # in percent; Wilson's, unless it stopped early
     n_success: int
@@ -44,7 +45,7 @@ class Results:
     caveats: tuple[str, ...]  # what a reader of the score must know, such as that episodes were cut short
     episodes: tuple[EpisodeResult, ...] = field(repr=False)  # by task, then by index
     by_latency: Mapping[float, "Results"] = field(repr=False)  # by milliseconds; empty unless several ran
-    metrics: Json = field(repr=False)  # all of metrics.json; empty for lerobot-eval
+    metrics: Json = field(repr=False)  # all of the run's metrics.json; empty for lerobot-eval
     agent: str = ""  # its name; empty for lerobot-eval
     condition: str = NOMINAL  # as it was typed
     training_step: int | None = None  # of a checkpoint in lerobot-train's folders

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ..core.allowances import ALLOWANCES
-from ..core.conditions import NOMINAL, levels_of, push_step
+from ..core.conditions import NOMINAL, levels_of
+from ..core.draws import push_step
 from ..core.files import CSV, cell_files, write_json, write_text
 from ..core.header import Header
 from ..core.privacy import without_paths
@@ -98,10 +99,11 @@ class Summary:
 
     def _of_cells(self) -> Json:
         cells, drops, is_whole = self.cells, self.drops, self.header.shard[1] == 1
+        best = best_of(cells, drops) if is_whole and cells[0].cell.agent else None
         return {
             "cells": [cell.to_json() for cell in cells],
             "findings": findings(cells, drops) if is_whole else [],
-            "best_agent": best_of(cells, drops).agent if is_whole and cells[0].cell.agent else None,
+            "best_agent": best.agent if best and best.total["n_success"] else None,
             "stop_early": {"alpha": ALPHA, "dropped": list(map(asdict, drops))}
             if self.header.grid.stop_early
             else None,

@@ -194,7 +194,7 @@ class Inspection:
         if known := self._sim.adapter.physics_hz():
             rates.append(known)
         if not rates:
-            raise NotApplicable("only a local MuJoCo simulator's time can be measured")
+            raise NotApplicable("only time that passes by calls of mujoco.mj_step in this process can be measured")
         return max(fps_problem(self._description.benchmark, self._description.fps, rate) for rate in rates)
 
     def _needs_no_torch(self) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ...core.conditions import PHYSICAL, VISUAL, levels_of, push_step
+from ...core.conditions import PHYSICAL, VISUAL, levels_of
+from ...core.draws import push_step
 from ...core.errors import UsageError
 from ...core.records import Description, EpisodeKey, Floats, Image, TimeStep
 from ..benchmarks import Adapter

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.conditions import draws
+from ...core.draws import draws
 from ..rendering import View
 from . import sizes
 from .arrays import Changes

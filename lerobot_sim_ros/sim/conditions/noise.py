@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.conditions import draws
 from ...core.conventions import is_gripper
+from ...core.draws import draws
 from ...core.records import STATE, Description, Floats, Image, TimeStep
 
 # The standard deviations at levels 1, 2 and 3.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.conditions import draws
+from ...core.draws import draws
 from . import sizes
 from .arrays import Changes
 

@@ -6,7 +6,8 @@ from itertools import count
 
 import numpy as np
 
-from ...core.conditions import PHYSICAL, PUSH_STEPS, VISUAL, push_step
+from ...core.conditions import PHYSICAL, VISUAL
+from ...core.draws import PUSH_STEPS, push_step
 from ...core.records import EpisodeKey, Floats, TimeStep
 from ..simulator import LerobotSimulator
 
