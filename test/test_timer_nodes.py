@@ -218,15 +218,18 @@ def test_a_wait_is_explained(tmp_path):
 def test_a_gripper_value_that_follows_a_ticks_twist_is_not_applied_with_it():
     flags = ["--env.type=metaworld", "--env.task=reach-v3", "--sim.command_hz=80"]
     with lone_sim(*flags) as namespace, Probe(namespace) as probe:
-        sim, steps, clock = harness.running[-1], probe.collect(OBSERVATION), probe.collect("/clock", Clock)
+        (sim,) = harness.running[-1].nodes("sim")
+        steps, clock = probe.collect(OBSERVATION), probe.collect("/clock", Clock)
         twists, gripper = probe.publisher("twist", TwistStamped), probe.publisher("gripper", Float64)
         probe.trigger("next_episode")
         probe.until(lambda: steps and clock)
+        twists.publish(TwistStamped())
+        probe.until(lambda: steps[-1].step == 1)
         probe.ros.linger(0.5)
-        sim.signal(signal.SIGSTOP)  # so that both are waiting when it looks
+        sim.suspend()  # so that both are waiting when it looks
         twists.publish(TwistStamped())
         gripper.publish(Float64(data=1.0))
         probe.ros.linger(0.2)
-        sim.signal(signal.SIGCONT)
-        probe.until(lambda: steps[-1].step >= 1)
-    assert next(step for step in steps if step.step == 1).action.tolist() == [0, 0, 0, 0]
+        sim.resume()
+        probe.until(lambda: steps[-1].step == 2)
+    assert steps[-1].action.tolist() == [0, 0, 0, 0]
