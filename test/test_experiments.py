@@ -2,6 +2,7 @@
 
 import csv
 import signal
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -21,7 +22,7 @@ from harness import (
 from probe import Probe
 
 import lerobot_sim_ros as api
-from lerobot_sim_ros.agents.checkpoint_list import checkpoint_paths, short_names
+from lerobot_sim_ros.agents.checkpoint_list import checkpoint_paths, short_names, training_runs
 from lerobot_sim_ros.core.records import Cell, EpisodeKey
 from lerobot_sim_ros.jobs.schedule import Schedule
 from lerobot_sim_ros.ros.node import OBSERVATION
@@ -205,6 +206,11 @@ def test_stopping_early(checkpoint, tmp_path):
 )
 def test_agents_are_named_by_what_tells_them_apart(paths, names):
     assert short_names(paths) == names
+
+
+def test_checkpoints_of_two_training_runs_are_not_one_curve():
+    folders = [Path(run, "checkpoints", step, "pretrained_model") for run, step in ("a1", "a2", "b3")]
+    assert training_runs(folders) == ["a", "a", "b"] and training_runs(folders[:2]) == ["", ""]
 
 
 def test_a_list_may_hold_training_runs_and_names_each_folder_once(train):

@@ -37,6 +37,13 @@ def short_names(paths: Sequence[str]) -> list[str]:
     return [f"{each[-1]}_{number}" for number, each in enumerate(whole, start=1)]
 
 
+def training_runs(folders: Sequence[Path]) -> list[str]:
+    """For each checkpoint's folder, a name for the training run that it would be part of. Empty if all share one."""
+    runs = [str(folder.parent.parent) for folder in folders]
+    names = dict(zip(dict.fromkeys(runs), short_names(list(dict.fromkeys(runs))), strict=True))
+    return [names[run] for run in runs]
+
+
 def training_step(folder: Path) -> int | None:
     """Of a checkpoint's folder that is no link. None unless it lies where lerobot-train put it."""
     return int(folder.parent.name) if folder.name == MODEL and folder.parent.name.isdecimal() else None

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Self, override
 
 from ..core.errors import UsageError
@@ -13,7 +14,7 @@ from ..core.privacy import without_paths
 from ..core.settings import Effect, Json, setting
 from ..core.spec import RunSpec
 from .agent_kind import AgentFlags, AgentKind
-from .checkpoint_list import checkpoint_paths, short_names, training_step
+from .checkpoint_list import checkpoint_paths, short_names, training_runs, training_step
 
 if TYPE_CHECKING:
     from ..core.records import Description
@@ -48,6 +49,7 @@ class CheckpointSpec(AgentKind):
     type: str = setting(Effect.NOTED, "")  # lerobot's name for the policy
     given_path: str = setting(Effect.NONE, "")  # as the user wrote it
     short_name: str = setting(Effect.NONE, "")
+    training_run: str = setting(Effect.NONE, "")  # its name, where the run has checkpoints of several
     training_step: int | None = setting(Effect.NONE, None)
     weights_gb: float = setting(Effect.NONE, 0.0)
     env: dict[str, str] = setting(Effect.NONE, dict)  # the run's --env.* flags, for the env's processors
@@ -71,7 +73,8 @@ class CheckpointSpec(AgentKind):
         specs = [cls.from_flags(replace(flags, policy={**flags.policy, "path": path}), run) for path in paths]
         if len(devices := sorted({spec.overrides["device"] for spec in specs})) > 1:
             raise UsageError(f"The checkpoints are set to several devices: {', '.join(devices)}. Pass --policy.device.")
-        return [replace(spec, short_name=name) for spec, name in zip(specs, short_names(paths), strict=True)]
+        named = zip(specs, short_names(paths), training_runs([Path(spec.path) for spec in specs]), strict=True)
+        return [replace(spec, short_name=name, training_run=training) for spec, name, training in named]
 
     @classmethod
     @override
@@ -189,6 +192,6 @@ class CheckpointSpec(AgentKind):
     def provenance(self) -> Json:
         checkpoint = {name: value for name, value in self.summary().items() if name not in ("kind", "batch_size")}
         if self.training_step is not None:
-            checkpoint["training_step"] = self.training_step
+            checkpoint |= {"training_run": self.training_run, "training_step": self.training_step}
         how = {"device": self.overrides["device"], "torch_threads": self.torch_threads, "batch_size": self.batch_size}
         return {"checkpoint": checkpoint, **how}

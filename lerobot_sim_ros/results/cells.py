@@ -23,6 +23,7 @@ class CellScores:
     agent: str
     condition: str
     title: str  # names it by the axes that the run has; empty in a run that has none
+    training_run: str  # empty unless there are several
     training_step: int | None
     effective_ms: float  # the latency in whole steps
     folder: str  # of its eval_info.json, relative to the results
@@ -73,9 +74,8 @@ def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
             title = ", ".join(filter(None, (cell.agent, under, f"{cell.latency_ms:g} ms" * any(grid.latencies_ms))))
             effective_ms = latency_steps(cell.latency_ms, fps) * 1000 / fps
             names = agent, typed[cell.condition], title
-            own = CellScores(
-                cell, *names, checkpoint.get("training_step"), effective_ms, folder, members, aggregate(members)
-            )
+            training = checkpoint.get("training_run", ""), checkpoint.get("training_step")
+            own = CellScores(cell, *names, *training, effective_ms, folder, members, aggregate(members))
             cells.append(replace(own, difference=own.against(cells[0])) if cells else own)
     return cells
 

@@ -54,8 +54,7 @@ def training_chart(cells: Sequence[CellScores]) -> Chart | None:
     lines: dict[str, list[Point]] = {}
     for cell in cells:
         if cell.training_step is not None and cell.cell.latency_ms == cells[0].cell.latency_ms:
-            run, _, last = cell.agent.rpartition("/")
-            name = ", ".join(filter(None, (run if last.isdecimal() or last == "last" else cell.agent, cell.condition)))
+            name = ", ".join(filter(None, (cell.training_run, cell.condition)))
             lines.setdefault(name, []).append(_success(cell.training_step, cell))
     if len({point.x for line in lines.values() for point in line}) < 2:
         return None
