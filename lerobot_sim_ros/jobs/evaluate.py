@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import override
 
 from ..agents.kinds import kind_named
+from ..core.conditions import NOMINAL
 from ..core.console import progress_bar, say
 from ..core.errors import UsageError
 from ..core.files import JOURNAL, RERUNS, lock_folder
@@ -109,8 +110,7 @@ class EvaluationJob(Job):
                 self._bag.sync()
             self._successes += episode.success
             self._frames.add(episode)
-            success = f"success {self._successes / len(self._journal):.1%}"
-            self._bar.set_postfix_str(episode.key.agent or episode.key.condition or success, refresh=False)
+            self._bar.set_postfix_str(self._remark(self._journal, episode.key), refresh=False)
             self._bar.update()
         self._schedule.finish(episode.key)
         if self._schedule.done and self._journal.header.grid.stop_early:
@@ -143,6 +143,12 @@ class EvaluationJob(Job):
         if not (self._journal.header.description.keyed and self._agent.is_repeatable):
             return f"{kept} in {self._journal.path}."
         return f"{kept}. To go on, repeat the command with --resume=true --output_dir={self._folder}"
+
+    def _remark(self, journal: Journal, key: EpisodeKey) -> str:
+        """For the progress bar. A rate over several agents or conditions would mean nothing."""
+        if key.agent or len(journal.header.grid.conditions) > 1:
+            return f"{key.agent} {key.condition or NOMINAL}".strip()
+        return f"success {self._successes / len(journal):.1%}"
 
     def _open_journal(self, header: Header) -> Journal:
         path = self._folder / JOURNAL

@@ -1,5 +1,6 @@
 """What a run of several agents or conditions has found, in sentences."""
 
+import math
 from collections.abc import Sequence
 
 from .cells import CellScores
@@ -30,7 +31,9 @@ def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
         counts = f"{best.total['n_success']} of {best.total['n_episodes']}"
         counts += f", level with {', '.join(level)}" if level else ""
         lines.append(f"Best{under}: {best.agent}, with {counts}. The best of several scores tends to be lucky.")
-        beaten = {drop.agent for drop in drops} | {cell.agent for cell in _worse(rivals, best)}
+        # The best was chosen by these very scores, so the level is shared by all pairs, and not only by its own.
+        alpha = ALPHA * len(rivals) / math.comb(len(rivals) + 1, 2)
+        beaten = {drop.agent for drop in drops} | {cell.agent for cell in _worse(rivals, best, alpha)}
         close = [cell.agent for cell in rivals if cell.agent not in beaten]
         lines.append(f"Not shown to be worse: {', '.join(close)}." if close else "Every other is significantly worse.")
     lines += [
@@ -41,7 +44,7 @@ def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
     own = [cell for cell in cells if cell.agent == best.agent and cell.cell.latency_ms == best.cell.latency_ms]
     base = next((cell for cell in own if not cell.cell.condition), best)
     if changed := [cell for cell in own if cell is not base]:
-        worse = sorted(_worse(changed, base), key=lambda cell: cell.total["n_success"])
+        worse = sorted(_worse(changed, base, ALPHA), key=lambda cell: cell.total["n_success"])
         names = ", ".join(f"{cell.condition} ({cell.total['pc_success']:.0f}%)" for cell in worse)
         before = f"{base.condition} ({base.total['pc_success']:.0f}%)"
         lines.append(
@@ -56,7 +59,7 @@ def _first_of_each_agent(cells: Sequence[CellScores]) -> list[CellScores]:
     return [cell for cell in cells if cell.cell[1:] == cells[0].cell[1:]]
 
 
-def _worse(cells: Sequence[CellScores], than: CellScores) -> list[CellScores]:
+def _worse(cells: Sequence[CellScores], than: CellScores, alpha: float) -> list[CellScores]:
     comparisons = [(cell, comparison) for cell in cells if (comparison := cell.against(than))]
-    verdicts = significant([comparison for _, comparison in comparisons], ALPHA)
+    verdicts = significant([comparison for _, comparison in comparisons], alpha)
     return [cell for (cell, x), is_sure in zip(comparisons, verdicts, strict=True) if is_sure and x.difference < 0]
