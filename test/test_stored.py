@@ -31,6 +31,9 @@ def test_finished_work_opens(version):
 def test_an_evaluation_of_format_1_resumes(tmp_path):
     folder = shutil.copytree(STORED / "format_1/eval", tmp_path / "eval")
     drop_last_episode(folder)
+    os.truncate(
+        folder / "metrics.json", (folder / "metrics.json").stat().st_size - 9
+    )  # it is derived, and written anew
     flags = [*PUSHT, "--agent=random", "--eval.n_episodes=2", "--eval.max_episode_steps=5"]
     run("eval", *flags, "--resume=true", f"--output_dir={folder}")
     assert essence(folder) == essence(STORED / "format_1/eval")

@@ -27,6 +27,11 @@ class EpisodeGrid:
         conditions = list(map(as_in_key, self.conditions))
         return [Cell(name, x, ms) for name in self.agent_names for x in conditions for ms in self.latencies_ms]
 
+    @property
+    def varies_only_latency(self) -> bool:
+        """Whether it has one agent and one condition, and so the files and the table of a plain run."""
+        return len(self.agent_names) == len(self.conditions) == 1
+
     def keys(self, description: Description) -> list[EpisodeKey]:
         """In key order, which is the order of every output. What is slowest to change comes first."""
         by_agent = [list(cells) for _, cells in groupby(self.cells(), lambda cell: cell.agent)]
@@ -81,6 +86,10 @@ class Header:
         """Each agent's identity, by its name in keys."""
         stored = self.settings.get("agents") or {"": self.settings["agent"]}
         return {name: self._comparable(agent) for name, agent in stored.items()}
+
+    def checkpoint(self, name: str) -> Json:
+        """What the provenance says about the agent of this name. Empty unless it is a checkpoint."""
+        return (self.provenance["checkpoints"][name] if name else self.provenance.get("checkpoint")) or {}
 
     def identity(self) -> Json:
         """What must be equal for episodes to belong to one result. Our own version is not part of it."""

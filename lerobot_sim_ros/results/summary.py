@@ -44,7 +44,6 @@ class Summary:
         self._inference_ms = np.concatenate([score.inference_ms for score in self.scores])
         # Pooling cells would give a score that means nothing, so the headline is the first one's.
         self.cells = cells_of(header, self.scores)
-        self._is_experiment = len(grid.cells()) > len(grid.latencies_ms)  # more than the latency is varied
         scored = {score.key for score in self.scores}
         self._reruns = [rerun for rerun in reruns if rerun.key in scored]
         self.metrics: Json = without_paths(self._metrics())
@@ -69,17 +68,17 @@ class Summary:
             if cell.folder != ".":
                 write_json(folder / cell.folder / "eval_info.json", eval_info(cell.scores))
         write_text(folder / CSV, episodes_csv(self.header.description.benchmark, self.cells))
-        write_text(
-            folder / "report.html", render_report(self.metrics, self.cells, folder, self.qualifier(self.cells[0]))
-        )
+        page = render_report(self.metrics, self.cells, folder, self.qualifier(self.cells[0]))
+        write_text(folder / "report.html", page)
         write_json(folder / "metrics.json", self.metrics)
         write_json(folder / "eval_info.json", eval_info(self.cells[0].scores))
 
     def table(self) -> str:
         """For the terminal: the scores, the findings and the caveats."""
-        lines = [
-            cell_table(self.cells) if self._is_experiment else task_table(self.cells, self.qualifier(self.cells[0]))
-        ]
+        if self.header.grid.varies_only_latency:
+            lines = [task_table(self.cells, self.qualifier(self.cells[0]))]
+        else:
+            lines = [cell_table(self.cells)]
         if measured := self.metrics["policy_latency_ms"]:
             each = f", for a batch of {self.header.batch_size}" if self.header.batch_size > 1 else ""
             lines.append(f"\nPolicy latency: median {measured['median']:.1f} ms, p99 {measured['p99']:.1f} ms{each}")
@@ -87,10 +86,11 @@ class Summary:
 
     def _remove_renamed_cells(self, folder: Path) -> None:
         """A run that has grown may call its cells otherwise. Only what the last results list is known to be ours."""
-        if not (folder / "metrics.json").is_file():
+        try:
+            earlier = json.loads((folder / "metrics.json").read_bytes()).get("cells", ())
+        except (FileNotFoundError, ValueError):  # a damaged one is written anew
             return
-        listed = {cell["folder"] for cell in json.loads((folder / "metrics.json").read_bytes()).get("cells", ())}
-        listed -= {cell.folder for cell in self.cells}
+        listed = {cell["folder"] for cell in earlier} - {cell.folder for cell in self.cells}
         for path in cell_files(folder):
             if path.parent.relative_to(folder).as_posix() in listed:
                 path.unlink()
@@ -100,13 +100,12 @@ class Summary:
     def _of_cells(self) -> Json:
         cells, drops, is_whole = self.cells, self.drops, self.header.shard[1] == 1
         best = best_of(cells, drops) if is_whole and cells[0].cell.agent else None
+        stopping = {"alpha": ALPHA, "dropped": list(map(asdict, drops))}
         return {
             "cells": [cell.to_json() for cell in cells],
             "findings": findings(cells, drops) if is_whole else [],
             "best_agent": best.agent if best and best.total["n_success"] else None,
-            "stop_early": {"alpha": ALPHA, "dropped": list(map(asdict, drops))}
-            if self.header.grid.stop_early
-            else None,
+            "stop_early": stopping if self.header.grid.stop_early else None,
         }
 
     def _metrics(self) -> Json:
