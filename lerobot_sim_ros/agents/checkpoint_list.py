@@ -52,10 +52,9 @@ def training_step(folder: Path) -> int | None:
 def _entries(text: str) -> list[str]:
     if not (text.startswith("[") or "," in text) or os.path.isdir(os.path.expanduser(text)):
         return [text]
+    bracketed = text if text.startswith("[") else f"[{text}]"
     try:
-        entries = YAML(typ="base").load(
-            text if text.startswith("[") else f"[{text}]"
-        )  # to which 000100 is a name, and no number
+        entries = YAML(typ="base").load(bracketed)  # to which 000100 is a name, and no number
     except YAMLError:
         entries = None
     if not entries or not isinstance(entries, list) or not all(isinstance(entry, str) and entry for entry in entries):
@@ -68,7 +67,7 @@ def _checkpoints_in(entry: str) -> list[str]:
     if not os.path.isdir(folder) or (folder / "config.json").exists():
         return [entry]
     found = [*folder.glob(MODEL)] or [*folder.glob(f"checkpoints/*/{MODEL}")] or [*folder.glob(f"[0-9]*/{MODEL}")]
+    if not found:
+        return [entry]
     numbered = [path for path in found if training_step(path) is not None]  # `last` is one of these, or a copy
-    return [str(path) for path in sorted(numbered or found, key=lambda path: (training_step(path) or 0, path))] or [
-        entry
-    ]
+    return [str(path) for path in sorted(numbered or found, key=lambda path: (training_step(path) or 0, path))]

@@ -10,16 +10,15 @@ from .base import BatchAgent
 
 
 class Roster:
-    """`name` is that of the loaded one, and None before the first."""
+    """`specs` go by the agents' names."""
 
     def __init__(self, specs: Mapping[str, AgentKind], description: Description, batches: int, lanes: int) -> None:
         self._specs, self._description, self._batches, self._lanes = specs, description, batches, lanes
-        self.name: str | None = None
         self.agents: list[BatchAgent] = []  # one for each batch
 
     def load(self, name: str) -> None:
         """Nobody else may still hold one of `agents`, or two models would be in memory."""
-        if self.name is not None:
+        if self.agents:
             self._release()
         try:
             self.agents = list(self._specs[name].make_for_batches(self._description, self._batches, self._lanes))
@@ -27,10 +26,8 @@ class Roster:
             if name:
                 error.args = (f"{name}: {error}",)
             raise
-        self.name = name
 
     def _release(self) -> None:
-        self.name = None
         while self.agents:
             self.agents.pop().close()
         gc.unfreeze()  # a policy's parts refer to each other, so only a collection frees them

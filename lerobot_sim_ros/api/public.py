@@ -67,9 +67,8 @@ def record(
 def replay(bag: Results | StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
     """Check, film, convert or play a bag, as `lerobot-sim-ros replay` does.
 
-    `bag` may be an evaluation's results or folder, or one cell's. With none,
-    the dataset at the setting `dataset.root` is checked.
-    Raises a `RunError` at the first step that differs from the simulator's.
+    `bag` may be an evaluation's results or folder, or one cell's. With none, the dataset at the setting `dataset.root`
+    is checked. Raises a `RunError` at the first step that differs from the simulator's.
     """
     if isinstance(bag, Mapping):
         raise UsageError("The settings come second: replay(bag, settings), or replay(settings=…) for a dataset.")

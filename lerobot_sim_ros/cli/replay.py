@@ -45,10 +45,10 @@ def replay(line: CommandLine[ReplayRequest]) -> ReplayResult:
 
 def _bag_and_selection(path: Path, selection: job.Selection) -> tuple[Path, job.Selection]:
     """A cell's folder stands for its episodes in the run's bag."""
-    if (
-        not (run_folder_of(path.resolve()) and (path / "eval_info.json").is_file())
-        or (cell := load_results(path)).cells
-    ):
+    if not (run_folder_of(path.resolve()) and (path / "eval_info.json").is_file()):
+        return path, selection
+    cell = load_results(path)
+    if cell.cells:  # a whole run, whose folder only looks like a cell's
         return path, selection
     if selection.agent or selection.condition or selection.latency_ms is not None:
         raise UsageError(f"{path} is one cell. To choose another, name {cell.run_folder}.")

@@ -23,8 +23,10 @@ _NEEDS = {
 
 def levels_of(condition: str) -> dict[str, int]:
     """`light:2+camera:1` is {"camera": 1, "light": 2}. `nominal` and the empty text have no factor."""
+    if condition in ("", NOMINAL):
+        return {}
     levels: dict[str, int] = {}
-    for part in [] if condition in ("", NOMINAL) else condition.split("+"):
+    for part in condition.split("+"):
         factor, _, level = (word.strip() for word in part.partition(":"))
         require_known("factor", [factor], FACTORS)
         if level not in map(str, LEVELS):

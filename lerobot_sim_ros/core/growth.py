@@ -46,6 +46,6 @@ def _agent_changes(name: str, agent: Json, asked: list[Json]) -> list[str]:
 
 
 def _left_out(name: str, stored: Header) -> str:
-    checkpoint = stored.provenance.get("checkpoints", {}).get(name) or stored.provenance.get("checkpoint") or {}
+    checkpoint = stored.checkpoint(name)
     step = f"; it was training step {checkpoint['training_step']}" if "training_step" in checkpoint else ""
     return f"the agent {name or 'that it started with'} is left out, or its files have changed{step}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.agent_spec import label_of
-from ..core.conditions import as_in_key
+from ..core.conditions import NOMINAL, as_in_key
 from ..core.conventions import latency_steps
 from ..core.files import file_name, numbered
 from ..core.header import Header
@@ -64,11 +64,10 @@ def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
     """In the order of the flags."""
     grid, by_cell, fps = header.grid, grouped(scores, lambda key: key.cell), header.description.fps
     typed = {as_in_key(condition): condition for condition in grid.conditions}
-    checkpoints = header.provenance.get("checkpoints") or {"": header.provenance.get("checkpoint")}
     cells: list[CellScores] = []
     for cell, folder in zip(grid.cells(), _folders(header), strict=True):
         if members := by_cell.get(cell):
-            checkpoint = checkpoints.get(cell.agent) or {}
+            checkpoint = header.checkpoint(cell.agent)
             agent = cell.agent or label_of({"kind": header.settings["agent"]["kind"], **checkpoint})
             under = typed[cell.condition] if any(typed) else ""
             title = ", ".join(filter(None, (cell.agent, under, f"{cell.latency_ms:g} ms" * any(grid.latencies_ms))))
@@ -87,11 +86,10 @@ def latency_folder(latency_ms: float) -> str:
 
 def _folders(header: Header) -> Iterator[str]:
     grid, taken = header.grid, set()
-    cells = grid.cells()
-    for cell in cells:
+    for cell in grid.cells():
         latency = f"{cell.latency_ms:g}ms" if len(grid.latencies_ms) > 1 else ""
-        name = "_".join(filter(None, (file_name(cell.agent), file_name(cell.condition or "nominal"), latency)))
-        if len(cells) == len(grid.latencies_ms):
+        name = "_".join(filter(None, (file_name(cell.agent), file_name(cell.condition or NOMINAL), latency)))
+        if grid.varies_only_latency:
             wanted = Path(latency_folder(cell.latency_ms) if latency else ".")
         else:
             wanted = Path("cells", name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -20,22 +21,21 @@ def factor_faults(simulator: LerobotSimulator, choose: Choice) -> str:
     """Empty if all is well. Each factor is tried at its lowest level."""
     seed = next(seed for seed in count(1000) if push_step(seed) == PUSH_STEPS[0])
     key, factors = EpisodeKey(*simulator.description.tasks[0], 0, seed), simulator.factors
-    nominal, idle = _play(simulator, key, choose, images=True), []
+
+    def play(parts: tuple[str, ...], images: bool) -> list[bytes]:
+        return _play(simulator, replace(key, condition="+".join(parts)), choose, images)
+
+    reference, idle = cache(play), []
+    nominal = reference((), True)
     for factor in factors:
         is_seen = factor in (*VISUAL, "image_noise")
         # An object at rest shows neither its mass nor its friction.
-        beside = ["push:1"] if factor in PHYSICAL and factor != "push" else []
-        without, changed = (
-            _play(simulator, replace(key, condition="+".join(parts)), choose, is_seen)
-            for parts in (beside, [*beside, f"{factor}:1"])
-        )
-        if without == changed:
+        beside = ("push:1",) if factor in PHYSICAL and factor != "push" else ()
+        if reference(beside, is_seen) == play((*beside, f"{factor}:1"), is_seen):
             idle.append(factor)
     if idle:
         return f"{', '.join(idle)} would change nothing"
-    return (
-        "" if _play(simulator, key, choose, images=True) == nominal else "a nominal episode differs after changed ones"
-    )
+    return "" if play((), True) == nominal else "a nominal episode differs after changed ones"
 
 
 def _play(simulator: LerobotSimulator, key: EpisodeKey, choose: Choice, images: bool) -> list[bytes]:

@@ -41,6 +41,7 @@ class EpisodeWriter:
 
     def __init__(self, options: DatasetSpec, description: Description) -> None:
         self._options, self._description = options, description
+        self._has_action_noise = description.has_action_noise
         self._staging = options.folder / STAGING
         self._draft = self._staging / DRAFTS / uuid.uuid4().hex
         with self._reporting():
@@ -76,7 +77,7 @@ class EpisodeWriter:
                 "next.done": np.array([False]),
                 "task": self._options.single_task or before.task,
             }
-            if self._description.has_action_noise:
+            if self._has_action_noise:
                 self._held[APPLIED_ACTION] = after.applied_action if after.applied_action.size else observation.action
             self.success |= after.is_success
         self.latest = observation

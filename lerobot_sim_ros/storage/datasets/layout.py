@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -130,7 +130,7 @@ class Index:
     def write_file(self, path: Path) -> None:
         """In today's format, whole or not at all."""
         content = {
-            **asdict(self),
+            **vars(self),
             "episodes": [entry.to_json() for entry in self.episodes],
             "skipped": [key.to_json() for key in self.skipped],
             "removed": [entry.to_json() for entry in self.removed],
