@@ -4,7 +4,7 @@ string suite         # lerobot's task group, such as "easy" or "libero_10"
 int32 task_id        # task within the suite
 int32 episode_index  # k: the task's k-th episode, from 0
 int64 seed           # seed of the simulator and of the agent: the run's seed + k
-float64 latency_ms   # sim time held before each new inference, in milliseconds
+float64 latency_ms   # sim time from an observation to the actions of its inference, in milliseconds
 string agent         # which of the run's agents drives; empty if it has only one
 string condition     # what is changed in the world, such as "camera:2+light:1"; empty for nominal
-string inference     # how inference and motion take turns; empty means that the robot holds while the agent infers
+string inference     # "async" or "rtc": the robot plays on while the agent infers; empty: it holds

@@ -19,6 +19,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class ServerFlags:
+    """`--policy_server.*`."""
+
+    type: str = ""
+    endpoint: str = ""
+    preset: str = ""
+    replan_steps: int | None = None
+    deployment: str = ""
+
+
+@dataclass(frozen=True)
 class AgentFlags:
     """What the user said about who drives, before any of it is looked up."""
 
@@ -29,6 +40,7 @@ class AgentFlags:
     tf32: bool | None = True
     torch_threads: int | None = None
     batch_size: int = 0  # 0: the default
+    server: ServerFlags = ServerFlags()
     teleop: dict[str, str] = field(default_factory=dict)  # --teleop.*
     teleop_map: str = ""
     teleop_hz: float | None = None
@@ -44,6 +56,11 @@ class AgentKind(AgentSpec):
     def is_chosen(cls, flags: AgentFlags) -> bool:
         """Whether the flags ask for this kind. Raises if they do so by halves."""
         return flags.name == cls.kind
+
+    @classmethod
+    def env_defaults(cls, flags: AgentFlags, env_type: str) -> dict[str, str]:
+        """The `--env.*` flags that this agent needs, unless the user says otherwise."""
+        return {}
 
     @classmethod
     def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:

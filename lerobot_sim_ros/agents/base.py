@@ -44,8 +44,12 @@ class BatchAgent(Protocol):
     def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
         """A decision for each row. The observations are all of the same step."""
 
+    def waiting_for(self, may_block: bool) -> str:
+        """What it lacks to start an episode, for the user; empty if nothing. If it `may_block`, it tries to get it."""
+        return ""
+
     def close(self) -> None:
-        """End any process that computes for it."""
+        """End any process that computes for it, or its connection to one."""
         return
 
 

@@ -24,7 +24,7 @@ class PolicyBatch(BatchAgent):
     def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
         self.draws = RowDraws([key.seed % 2**32 if key else 0 for key in keys], self._calls.device)
         with self._by_row(len(keys)):
-            self._calls.reset()
+            self._calls.reset(next(filter(None, keys)))
 
     @override
     def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:

@@ -14,6 +14,7 @@ from ..core.host import limit_to_free_memory
 from ..core.lerobot_configs import load_plugins
 from ..core.process import reuse_tensor_memory
 from ..core.records import Description
+from ..core.spec import Conditions
 from .base import BatchAgent, OneRow
 from .batch import PolicyBatch
 from .checkpoint_files import base_weights, fingerprint, hash_files, locate, read_config, stored_rename_map
@@ -60,7 +61,7 @@ class Checkpoint:
         """One for each of `count` batches. With several lanes, agent i computes in lane i mod `lanes`."""
         twins = [(twin_of(self._policy), self._load_processors()) for _ in range(count - 1)]
         calls = [
-            PolicyCalls(policy, processors, self._env_config, self._description)
+            PolicyCalls(policy, processors, self._env_config, self._description, Conditions(**self._spec.conditions))
             for policy, processors in [(self._policy, self._first_processors), *twins]
         ]
         reuse_tensor_memory()

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, override
 
 from ..core.errors import UsageError
+from ..core.inference import INFERENCES
 from ..core.privacy import without_paths
 from ..core.settings import Effect, Json, setting
 from ..core.spec import RunSpec
@@ -32,6 +33,7 @@ class CheckpointSpec(AgentKind):
     sees_images = True
     is_lerobot_policy = True
     has_weights = True
+    inferences = INFERENCES
 
     path: str = setting(Effect.NONE, "")  # a folder, or for a cluster the Hub id
     revision: str | None = setting(Effect.NOTED, None)
@@ -55,6 +57,7 @@ class CheckpointSpec(AgentKind):
     env: dict[str, str] = setting(Effect.NONE, dict)  # the run's --env.* flags, for the env's processors
     plugins: Sequence[str] = setting(Effect.NONE, ())
     allow: Sequence[str] = setting(Effect.NONE, ())  # the run's
+    conditions: Json = setting(Effect.NONE, dict)  # likewise
 
     @classmethod
     @override
@@ -119,6 +122,7 @@ class CheckpointSpec(AgentKind):
             env=split_plugins(run.benchmark.env_flags)[0],
             plugins=[*run.benchmark.simulator.plugins, *plugins],
             allow=run.allowed,
+            conditions=asdict(run.conditions),
         )
 
     @override

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self, override
 
 from ..core.errors import UsageError, require_known
+from ..core.inference import INFERENCES
 from ..core.robot_profile import profile_digest
 from ..core.settings import Effect, Json, setting
 from ..core.spec import RunSpec
 from .agent_kind import AgentFlags, AgentKind
 from .checkpoint_spec import CheckpointSpec
+from .servers.spec import LerobotServerSpec, PolicyServerSpec
 
 if TYPE_CHECKING:
     from ..core.records import Description
@@ -180,6 +182,7 @@ class PolicyInMemorySpec(PythonObjectSpec):
 
     kind = "policy_in_memory"
     is_lerobot_policy = True
+    inferences = INFERENCES
 
     device: str = setting(Effect.NONE, "")  # as the caller has it, like the following
     torch_threads: int = setting(Effect.NONE, 0)
@@ -193,6 +196,8 @@ KINDS: dict[str, type[AgentKind]] = {
     spec.kind: spec
     for spec in (
         CheckpointSpec,
+        PolicyServerSpec,
+        LerobotServerSpec,
         ExpertSpec,
         RandomSpec,
         ExternalSpec,
@@ -215,5 +220,6 @@ def chosen_kind(flags: AgentFlags, person_allowed: bool) -> type[AgentKind]:
     offered = [kind for kind in KINDS.values() if kind.usage and (person_allowed or not kind.is_person)]
     chosen = [kind for kind in offered if kind.is_chosen(flags)]
     if len(chosen) != 1:
-        raise UsageError(f"Say who drives, with exactly one of: {', '.join(kind.usage for kind in offered)}")
+        usages = dict.fromkeys(kind.usage for kind in offered)
+        raise UsageError(f"Say who drives, with exactly one of: {', '.join(usages)}")
     return chosen[0]

@@ -1,7 +1,8 @@
 """A LeRobot policy as an agent, with the very calls of lerobot-eval's `rollout`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, NamedTuple, override
 
 import numpy as np
@@ -18,10 +19,13 @@ from lerobot.utils.random_utils import set_seed
 from numpy.typing import NDArray
 
 from ..core.errors import RunError
+from ..core.inference import RTC
 from ..core.lerobot_configs import decode_choice
 from ..core.records import Description, EpisodeKey, Floats, Observation
+from ..core.spec import Conditions
 from .base import Agent, Decision
 from .compatibility import as_descriptor
+from .overlap import Batch, GuidedChunks, chunk_contract, plain_chunks
 from .queueing import ignores_frames_while_queued, is_lerobots
 from .random_state import RandomState
 
@@ -57,8 +61,14 @@ class PolicyCalls:
     """A policy between its processors. It gives a whole chunk at once where the policy would not look anyway."""
 
     def __init__(
-        self, policy: PreTrainedPolicy, processors: Processors, env_config: EnvConfig, description: Description
+        self,
+        policy: PreTrainedPolicy,
+        processors: Processors,
+        env_config: EnvConfig,
+        description: Description,
+        conditions: Conditions,
     ) -> None:
+        """Raises a UsageError if the policy cannot do one of the run's inferences."""
         self.policy, self._bare, self.features = policy, bare(policy), description.features
         self._config = self._bare.config
         self._env_before, self._env_after = make_env_pre_post_processors(env_config, self._config)
@@ -72,9 +82,15 @@ class PolicyCalls:
         ignores_frames = ignores_frames_while_queued(self._bare, self.has_plugin_part)
         self._runs_ahead = ignores_frames and not self._env_after.steps
         self._pure = all(type(step).__name__ in PURE_STEPS for step in steps)
+        self._contract = chunk_contract(self._bare, self._env_after, conditions, self._runs_ahead)
+        if RTC in conditions.inferences:
+            self._guided = GuidedChunks(self._bare, processors, self._contract, conditions, description.fps)
 
-    def reset(self) -> None:
-        """Empty the queues and histories."""
+    def reset(self, key: EpisodeKey) -> None:
+        """Empty the queues and histories. The episodes of a batch all have this key's latency and inference."""
+        self._inference = key.inference
+        if key.inference == RTC:
+            self._guided.reset(key.latency_ms)
         for part in (self.policy, self._before, self._after, self._env_before, self._env_after):
             part.reset()
 
@@ -86,26 +102,45 @@ class PolicyCalls:
         rows = [observation.time_step.arrays(self.features) for observation in observations]
         arrays = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
         tasks = [observation.time_step.task for observation in observations]
-        amp = torch.autocast(self.device.type) if self._config.use_amp else nullcontext()
-        with torch.no_grad(), amp:
-            queued = self.policy.count_queued_actions()
-            batch = self._preprocess(arrays, tasks)
-            actions = [self._select(batch)]
-            new_inference = self.policy.count_queued_actions() >= queued
-            with _staying_in_eval_mode(self._bare):
-                while self._runs_ahead and self.policy.count_queued_actions() >= self._config.n_obs_steps:
-                    actions.append(self._select(batch if self._pure else self._preprocess(arrays, tasks)))
+        preprocess = partial(self._preprocess, arrays, tasks)
+        amp = self._config.use_amp and self._inference != RTC  # lerobot's real-time chunking has none
+        with torch.no_grad(), torch.autocast(self.device.type) if amp else nullcontext():
+            if self._inference and self._contract:
+                actions, new_inference = self._whole_chunks(observations[0].step, preprocess), True
+            else:
+                actions, new_inference = self._select_ahead(preprocess)
         if len(actions[0]) != len(observations):
             raise RunError(f"The policy gave {len(actions[0])} actions for a batch of {len(observations)}")
         return [Decision(chunk, new_inference) for chunk in np.stack(actions, axis=1)]
 
-    def _preprocess(self, arrays: dict[str, NDArray[Any]], tasks: list[str]) -> dict[str, torch.Tensor]:
+    def _select_ahead(self, preprocess: Callable[[], Batch]) -> tuple[list[Floats], bool]:
+        """The rows' actions for each step, and whether they come from a new inference."""
+        queued = self.policy.count_queued_actions()
+        batch = preprocess()
+        actions = [self._select(batch)]
+        new_inference = self.policy.count_queued_actions() >= queued
+        with _staying_in_eval_mode(self._bare):
+            while self._runs_ahead and self.policy.count_queued_actions() >= self._config.n_obs_steps:
+                actions.append(self._select(batch if self._pure else preprocess()))
+        return actions, new_inference
+
+    def _whole_chunks(self, step: int, preprocess: Callable[[], Batch]) -> list[Floats]:
+        if self._inference == RTC:
+            chunks = self._guided.predict(step, preprocess)
+        else:
+            chunks = plain_chunks(self.policy, self._after, self._contract, preprocess())
+        return [self._for_env(actions) for actions in chunks.unbind(1)]
+
+    def _preprocess(self, arrays: dict[str, NDArray[Any]], tasks: list[str]) -> Batch:
         return self._before(self._env_before({**prepare_canonical_observation(arrays), "task": list(tasks)}))
 
-    def _select(self, batch: dict[str, torch.Tensor]) -> Floats:
+    def _select(self, batch: Batch) -> Floats:
         with torch.inference_mode():
             action = transition_to_policy_action(policy_output_to_transition(self.policy.select_action(dict(batch))))
-        return self._env_after({"action": self._after(action)})["action"].to("cpu", torch.float32).numpy()
+        return self._for_env(self._after(action))
+
+    def _for_env(self, action: torch.Tensor) -> Floats:
+        return self._env_after({"action": action})["action"].to("cpu", torch.float32).numpy()
 
 
 @contextmanager
@@ -128,7 +163,7 @@ class PolicyAgent(Agent):
     @override
     def reset(self, key: EpisodeKey) -> None:
         set_seed(key.seed % 2**32)
-        self._calls.reset()
+        self._calls.reset(key)
         self._random_state = RandomState(self._calls.device) if self._shares_process else None
 
     @override

@@ -27,8 +27,12 @@ class Roster:
                 error.args = (f"{name}: {error}",)
             raise
 
-    def _release(self) -> None:
+    def close(self) -> None:
+        """Close the agents that are loaded."""
         while self.agents:
             self.agents.pop().close()
+
+    def _release(self) -> None:
+        self.close()
         gc.unfreeze()  # a policy's parts refer to each other, so only a collection frees them
         gc.collect()

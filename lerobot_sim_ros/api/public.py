@@ -110,7 +110,7 @@ def _run(
     if agent is not None and replace(line.request.agent, batch_size=0) != AgentFlags():
         raise UsageError(
             "An agent in memory runs as it is, so the settings cannot choose or adjust another: "
-            "leave out agent, policy.*, teleop.*, rename_map, tf32 and torch_threads."
+            "leave out agent, policy.*, policy_server.*, teleop.*, rename_map, tf32 and torch_threads."
         )
     with nullcontext() if agent is None else hosting(agent, preprocessor, postprocessor, line.request.run) as host:
         folder = run_in_child(line, host)

@@ -9,6 +9,7 @@ from ..core.console import say
 from ..core.errors import UsageError
 from ..core.files import JOURNAL
 from ..core.header import Header
+from ..core.inference import RTC
 from ..core.spec import RunSpec
 from ..sim.benchmarks import adapter_for
 from ..storage import results_folder
@@ -23,7 +24,7 @@ def with_batch_size(run: RunSpec, agents: Sequence[AgentKind], asked: int) -> Ru
     is_recording, first = bool(run.outputs.dataset.repo_id), agents[0]
     episodes = run.outputs.recording.total if is_recording else run.episodes.n_episodes
     run = replace(run, agents=tuple(agents), resources=replace(run.resources, asked_batch_size=asked))
-    header = None if is_recording else _resumed(run)
+    header = None if is_recording else resumed_header(run)
     stored = _of_recording(first, run) if is_recording else header and header.settings["agent"].get("batch_size", 0)
     if reason := _reason_for_one(first, run) or ("The run that is resumed had no batches." if stored == 0 else ""):
         if asked > 1:
@@ -63,6 +64,8 @@ def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
         return "Only a checkpoint runs in batches." + (
             "" if agent.is_single else " --workers=N runs episodes side by side."
         )
+    if RTC in run.conditions.inferences:
+        return "lerobot's real-time chunking takes one episode at a time."
     if run.benchmark.realtime:
         return "In real time, an episode cannot wait for the others."
     if simulator.server is not None:
@@ -72,7 +75,8 @@ def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
     return ""
 
 
-def _resumed(run: RunSpec) -> Header | None:
+def resumed_header(run: RunSpec) -> Header | None:
+    """Of the evaluation that this one goes on with, if that has episodes."""
     folder = Path(run.outputs.output_dir)
     return read_header(folder / JOURNAL) if run.outputs.resume and results_folder.has_episodes(folder) else None
 

@@ -3,8 +3,10 @@
 from typing import Any
 
 from ..agents.kinds import KINDS
+from ..agents.servers.address import DEFAULT_PORTS
 from ..core.allowances import ALLOWANCES
 from ..core.conditions import FACTORS, NOMINAL
+from ..core.inference import INFERENCES, SYNC
 from ..core.spec import RECORDING_SEED
 from . import requests
 from .flags import Command, Flag
@@ -18,6 +20,7 @@ from .values import (
     namespace,
     number,
     only,
+    or_measured,
     path,
     robot_profile,
     shard,
@@ -36,7 +39,9 @@ ENV_HELP = "lerobot's env flags: --env.type, --env.task, --env.server.endpoint, 
 NAMESPACE_HELP = "ROS namespace. /sim for a node alone or an external agent, else one for this run"
 NETWORK_HELP = "let DDS reach other machines"
 FAIL_BELOW_HELP = "exit with 1 if success is below this percentage, for any agent or condition"
-LATENCY_HELP = "in lockstep: sim time to hold before each new inference"
+LATENCY_HELP = "in lockstep: sim time that each new inference takes"
+MEASURED_HELP = f"{LATENCY_HELP}, or measured to time the policy first"
+INFERENCE_HELP = "sync holds the robot during an inference; async plays on; rtc also guides the new chunk by the old"
 
 CONFIG_PATH = Flag("config_path", "", "YAML file with the same settings; flags override it")
 GRAPH = [
@@ -76,7 +81,44 @@ ROBOT = [
         number(int, 0, 231),
     ),
 ]
-ONE_LATENCY = Flag("sim.latency_ms", "run.conditions.latencies_ms", LATENCY_HELP, only(LATENCY), "0")
+OVERLAP = [
+    Flag(
+        "inference.queue_threshold",
+        "run.conditions.queue_threshold",
+        "async and rtc ask for the next chunk when this many actions are left; by default half a chunk",
+        number(int, 0, 1_000_000),
+    ),
+    Flag(
+        "inference.rtc.*",
+        "run.conditions.rtc",
+        "lerobot's: mode, execution_horizon, max_guidance_weight, prefix_attention_schedule",
+    ),
+]
+SERVER = [
+    Flag(
+        "policy_server.type",
+        "agent.server.type",
+        f"instead of a checkpoint, a server that speaks this protocol: {', '.join(DEFAULT_PORTS)}",
+        choice(*DEFAULT_PORTS),
+    ),
+    Flag(
+        "policy_server.endpoint",
+        "agent.server.endpoint",
+        "HOST:PORT or a URL; by default its usual port on this machine",
+    ),
+    Flag(
+        "policy_server.preset",
+        "agent.server.preset",
+        "YAML with its keys and conventions, a shipped one's name, or none; by default the benchmark's",
+    ),
+    Flag(
+        "policy_server.replan_steps",
+        "agent.server.replan_steps",
+        "actions to play of each chunk; by default the preset's number, or all",
+        COUNT,
+    ),
+    Flag("policy_server.deployment", "agent.server.deployment", "which of several lerobot deployments at the endpoint"),
+]
 CONDITIONS = Flag(
     "sim.conditions",
     "run.conditions.conditions",
@@ -97,6 +139,7 @@ AGENT = [
         "agent.policy",
         "--policy.path=FOLDER or a Hub id, for eval also [A,B] or a training run; and lerobot's overrides",
     ),
+    *SERVER,
     Flag(
         "agent",
         "agent.name",
@@ -169,7 +212,7 @@ def _dataset_flags(to: str) -> list[Flag]:
 
 EVAL = Command(
     "eval",
-    "Score a checkpoint, an expert or your own node on a benchmark.",
+    "Score a checkpoint, a policy server, an expert or your own node on a benchmark.",
     "runs:run",
     requests.RunRequest,
     [
@@ -203,8 +246,20 @@ EVAL = Command(
         *TIME,
         *ROBOT,
         Flag(
-            "sim.latency_ms", "run.conditions.latencies_ms", f"{LATENCY_HELP}; a list runs each", listed(LATENCY), "0"
+            "sim.latency_ms",
+            "run.conditions.latencies_ms",
+            f"{MEASURED_HELP}; a list runs each",
+            listed(or_measured(LATENCY)),
+            "0",
         ),
+        Flag(
+            "inference.type",
+            "run.conditions.inferences",
+            f"{INFERENCE_HELP}; a list runs each",
+            listed(choice(*INFERENCES)),
+            SYNC,
+        ),
+        *OVERLAP,
         CONDITIONS,
         Flag("shard", "run.episodes.shard", "run part I of N, for `merge`", shard),
         Flag("ray.address", "run.resources.ray_address", "spread the workers over this Ray cluster"),
@@ -275,7 +330,9 @@ RECORD = Command(
         *AGENT,
         *TIME,
         *ROBOT,
-        ONE_LATENCY,
+        Flag("sim.latency_ms", "run.conditions.latencies_ms", MEASURED_HELP, only(or_measured(LATENCY)), "0"),
+        Flag("inference.type", "run.conditions.inferences", INFERENCE_HELP, only(choice(*INFERENCES)), SYNC),
+        *OVERLAP,
         CONDITIONS,
         *GRAPH,
     ],
@@ -313,6 +370,7 @@ REPLAY = Command(
         Flag("latency_ms", "latency_ms", "only the episodes that ran at this latency", LATENCY),
         Flag("agent", "agent", "only the episodes of the agent of this name"),
         Flag("condition", "condition", "only those under this condition, such as nominal or camera:2", condition),
+        Flag("inference", "inference", "only those with this --inference.type", choice(*INFERENCES)),
         Flag("video", "video_dir", "write an MP4 for each episode into this folder", path),
         *_dataset_flags("dataset"),
         Flag("resume", "resume", "finish the dataset that the folder holds", boolean),
@@ -340,7 +398,7 @@ SIM = Command(
         ALLOW,
         *TIME,
         *ROBOT,
-        ONE_LATENCY,
+        Flag("sim.latency_ms", "run.conditions.latencies_ms", LATENCY_HELP, only(LATENCY), "0"),
         CONDITIONS,
         *GRAPH,
     ],

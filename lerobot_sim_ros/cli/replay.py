@@ -1,7 +1,6 @@
 """`replay`."""
 
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -33,7 +32,8 @@ def replay(line: CommandLine[ReplayRequest]) -> ReplayResult:
         raise UsageError("--video and --play need a bag. A dataset has its own MP4 files, in its videos folder.")
     if line.operands and Path(line.operands[0], "meta/info.json").is_file():
         raise UsageError(f"{line.operands[0]} is a dataset, not a bag. To check it, pass it as --dataset.root.")
-    selection = job.Selection(request.tasks, request.episodes, request.latency_ms, request.agent, request.condition)
+    cell = request.latency_ms, request.agent, request.condition, request.inference
+    selection = job.Selection(request.tasks, request.episodes, *cell)
     reuse_frame_memory()
     given = resolve_env(request.env_flags).benchmark if request.env_flags else None
     with closing(job.Simulators(given)) as simulators:
@@ -50,9 +50,10 @@ def _bag_and_selection(path: Path, selection: job.Selection) -> tuple[Path, job.
     cell = load_results(path)
     if cell.cells:  # a whole run, whose folder only looks like a cell's
         return path, selection
-    if selection.agent or selection.condition or selection.latency_ms is not None:
+    if selection.agent or selection.condition or selection.inference or selection.latency_ms is not None:
         raise UsageError(f"{path} is one cell. To choose another, name {cell.run_folder}.")
-    return cell.run_folder, replace(selection, agent=cell.agent, condition=cell.condition, latency_ms=cell.latency_ms)
+    axes = cell.latency_ms, cell.agent, cell.condition, cell.inference
+    return cell.run_folder, job.Selection(selection.tasks, selection.episodes, *axes)
 
 
 def _outputs(line: CommandLine[ReplayRequest], bag: Bag, chosen: list[BagEpisode]) -> list[Output]:

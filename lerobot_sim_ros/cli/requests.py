@@ -25,6 +25,7 @@ class ReplayRequest:
     latency_ms: float | None = None
     agent: str = ""
     condition: str = ""
+    inference: str = ""
     video_dir: str = ""
     dataset: DatasetSpec = field(default_factory=DatasetSpec)
     resume: bool = False

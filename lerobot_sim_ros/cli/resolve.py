@@ -16,6 +16,7 @@ from ..agents.kinds import chosen_kind
 from ..core.allowances import refuse_unless_allowed
 from ..core.console import announce_import, say
 from ..core.errors import UsageError
+from ..core.inference import MEASURED
 from ..core.spec import DatasetSpec, RunSpec
 from ..sim.benchmarks import adapter_for, recording_defaults
 from ..storage import results_folder
@@ -25,18 +26,21 @@ from .batch_size import with_batch_size
 from .benchmark import resolve_env
 from .flags import CommandLine, with_field
 from .requests import RunRequest
+from .timing_flags import check_measuring, check_time, with_inference_for
 
 NO_LIMIT_S = 1e9
+NOT_STORED = ("agent_command", "policy_server.endpoint")  # not even in the command that a dataset's folder gives
 
 
 def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
     """`agent` is the Python API's. Otherwise the flags choose one."""
     request, run = line.request, line.request.run
     kind = type(agent) if agent else _chosen_kind(request, person_allowed=False)
-    _check_time(run)
+    check_time(run)
     _check_agent(run, kind)
     _check_eval_outputs(run, kind)
-    run = _with_env(run, run.benchmark.env_flags, "env")
+    run = with_inference_for(kind, run)
+    run = _with_env(run, _for_agent(kind, request, run.benchmark.env_flags), "env")
     repeats = adapter_for(run.benchmark.simulator.sim).repeated_starts(run.episodes.n_episodes)
     refuse_unless_allowed("repeated_starts", run.allowed, repeats)
     run = _with_agents(run, line, [agent] if agent else kind.all_from_flags(request.agent, run))
@@ -53,10 +57,10 @@ def resolve_record(line: CommandLine[RunRequest], agent: AgentKind | None = None
         _check_attach(line, agent)
         return _with_checked_dataset(line, None)
     kind = type(agent) if agent else _chosen_kind(request, person_allowed=True)
-    _check_time(run)
+    check_time(run)
     _check_agent(run, kind)
-    run = _with_checked_dataset(line, agent)
-    run = _with_env(run, _recording_env_flags(run), "robot.env")
+    run = with_inference_for(kind, _with_checked_dataset(line, agent))
+    run = _with_env(run, _for_agent(kind, request, _recording_env_flags(run)), "robot.env")
     if run.outputs.recording.fps is None and "fps" in run.benchmark.env_flags:
         run = with_field(run, "outputs.recording.fps", float(run.benchmark.env_flags["fps"]))
     agents = [agent] if agent else kind.all_from_flags(request.agent, run)
@@ -71,7 +75,7 @@ def resolve_record(line: CommandLine[RunRequest], agent: AgentKind | None = None
 def resolve_sim(line: CommandLine[RunRequest]) -> RunSpec:
     """A run without an agent."""
     run = line.request.run
-    _check_time(run)
+    check_time(run)
     return _with_env(run, run.benchmark.env_flags, "env")
 
 
@@ -88,6 +92,10 @@ def _chosen_kind(request: RunRequest, person_allowed: bool) -> type[AgentKind]:
     return chosen_kind(replace(request.agent, has_command=bool(request.run.robot.agent_command)), person_allowed)
 
 
+def _for_agent(kind: type[AgentKind], request: RunRequest, env_flags: dict[str, str]) -> dict[str, str]:
+    return kind.env_defaults(request.agent, env_flags.get("type", "")) | env_flags
+
+
 def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
     env = resolve_env(flags, prefix)
     benchmark = replace(run.benchmark, simulator=env.benchmark, env_flags=flags, expert=env.expert)
@@ -97,21 +105,9 @@ def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
 def _with_agents(run: RunSpec, line: CommandLine[RunRequest], agents: Sequence[AgentKind]) -> RunSpec:
     if agents[0].runs_in_caller and "timeout_s" not in line.given:
         run = with_field(run, "resources.timeout_s", NO_LIMIT_S)
-    return with_batch_size(run, agents, line.request.agent.batch_size)
-
-
-def _check_time(run: RunSpec) -> None:
-    if run.benchmark.realtime and any(run.conditions.latencies_ms):
-        raise UsageError("--sim.latency_ms stays in lockstep. In real time, the latency is the policy's own.")
-    if not run.benchmark.realtime and run.benchmark.speed != 1:
-        raise UsageError("--sim.speed needs --sim.mode=realtime. Lockstep runs as fast as it can.")
-    if run.benchmark.realtime and run.robot.command_hz:
-        raise UsageError("--sim.command_hz is for lockstep. In real time, a node's timer needs no flag.")
-    if run.has_ticks and any(run.conditions.latencies_ms):
-        raise UsageError(
-            "--sim.latency_ms does not go with a node on a timer, whose commands do not show when it infers. "
-            "--sim.mode=realtime has its true latency."
-        )
+    run = with_batch_size(run, agents, line.request.agent.batch_size)
+    check_measuring(run, line.request.print_plan)
+    return run
 
 
 def _check_agent(run: RunSpec, kind: type[AgentKind]) -> None:
@@ -175,6 +171,8 @@ def _check_keys(run: RunSpec) -> None:
         "--resume": run.outputs.resume,
         "--workers": (run.resources.workers or 1) > 1,
         "a list in --sim.latency_ms": len(run.conditions.latencies_ms) > 1,
+        "--sim.latency_ms=measured": MEASURED in run.conditions.latencies_ms,
+        "a list in --inference.type": len(run.conditions.inferences) > 1,
         "a list in --sim.conditions": run.conditions.count != 1,
         "more than one checkpoint": len(run.agents) > 1,
         "--shard": run.episodes.shard != (0, 1),
@@ -214,8 +212,7 @@ def _with_checked_dataset(line: CommandLine[RunRequest], agent: AgentKind | None
             )
         own_files(dataset.bag_folder)
     changes = {"dataset.root": str(dataset.folder), "resume": "true"}
-    if run.robot.agent_command:
-        changes["agent_command"] = "AS_BEFORE"  # this text is stored in the dataset's folder
+    changes |= {name: "AS_BEFORE" for name in NOT_STORED if name in line.given}
     command = f"lerobot_sim_ros.record({line.given | changes}, agent=…)" if agent else line.repeated(changes)
     return with_field(run, "outputs.recording.command", command)
 

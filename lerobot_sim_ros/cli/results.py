@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import RunError, UsageError
+from ..core.inference import RTC, SYNC
 from ..results.compare import Comparison, matching_cells, significant
 from ..results.loading import load_results
 from ..results.records import Results
@@ -39,6 +40,9 @@ def compare(line: CommandLine[CompareRequest]) -> int:
         print("\n  ".join(["Not compared, since the other run lacks them:", *(str(x.folder) for x in unpaired)]))
     if any(result.stopped_early for result in results):
         print("Where an agent stopped early, its score is biased. The test and the interval allow for that.")
+    for deployed in dict.fromkeys((_deployment(x), _deployment(y)) for x, y in pairs):
+        if deployed[0] != deployed[1]:
+            print("Their inference differs: {} in A, {} in B.".format(*deployed))
     if a.by_latency or b.by_latency:
         print(f"Of several latencies, only the first was compared: {a.latency_ms:g} ms.")
     if not (a.metrics and b.metrics):
@@ -73,10 +77,25 @@ def _print_several(
 ) -> None:
     print(f"A: {operands[0]}\nB: {operands[1]}")
     for (a, b), result, is_sure in zip(pairs, results, verdicts, strict=True):
-        counts = f"A ({a.agent}) {result.successes_a}/{result.pairs}, B ({b.agent}) {result.successes_b}/{result.pairs}"
+        counts = (
+            f"A ({_name(a)}) {result.successes_a}/{result.pairs}, B ({_name(b)}) {result.successes_b}/{result.pairs}"
+        )
         print(f"{a.condition}: {counts}: {_difference(result)}, p = {result.p_value:.3g}{', significant' * is_sure}")
     if len(pairs) > 1:
         print("Significance allows for the number of cells, by Holm's method.")
+
+
+def _name(cell: Results) -> str:
+    return cell.agent if cell.inference == SYNC else f"{cell.agent}, {cell.inference}"
+
+
+def _deployment(cell: Results) -> str:
+    """The cell's inference, with the settings that apply to it."""
+    settings = cell.metrics.get("settings", {})
+    used = {"queue_threshold": settings.get("queue_threshold") if cell.inference != SYNC else None}
+    if cell.inference == RTC:
+        used |= settings["rtc"]
+    return " ".join([cell.inference, *(f"{name}={value}" for name, value in used.items() if value is not None)])
 
 
 def _difference(result: Comparison) -> str:

@@ -7,6 +7,7 @@ from ..ros.transport import choose_network
 from ..runtime.plan import Plan, plan_eval, plan_record, plan_sim
 from ..runtime.run import execute, plan_here
 from .flags import CommandLine
+from .latency import with_measured_latency
 from .requests import RunRequest
 from .resolve import resolve_eval, resolve_record, resolve_sim
 
@@ -36,4 +37,5 @@ def prepare(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> Ru
         choose_network(resources.network)  # each node does so too, but a wrong environment is best reported at once
     if line.command.name == "sim":
         return resolve_sim(line)
-    return resolve_eval(line, agent) if line.command.name == "eval" else resolve_record(line, agent)
+    resolve = resolve_eval if line.command.name == "eval" else resolve_record
+    return with_measured_latency(resolve(line, agent))

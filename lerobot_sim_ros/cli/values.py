@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..core.conditions import ALL, levels_of
+from ..core.inference import MEASURED
 from ..core.settings import Json
 
 
@@ -63,6 +64,18 @@ def condition(text: str) -> str:
 def conditions(text: str) -> tuple[str, ...]:
     """A list of them, in which `all` stands for every one of a single factor."""
     return listed(lambda word: word if word == ALL else condition(word))(text)
+
+
+def or_measured(milliseconds: Callable[[str], float]) -> Callable[[str], float]:
+    """A latency, or the word `measured`."""
+
+    def parse_latency(text: str) -> float:
+        try:
+            return MEASURED if text == "measured" else milliseconds(text)
+        except ValueError as error:
+            raise ValueError(f"{error}, or measured") from None
+
+    return parse_latency
 
 
 def only[T](item: Callable[[str], T]) -> Callable[[str], tuple[T]]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+from .inference import SYNC
 from .settings import Effect, Json, settings_with
 
 
@@ -22,6 +23,8 @@ class AgentSpec:
     runs_in_caller: ClassVar[bool] = False  # nothing of ours could interrupt it, so by default it has no time limit
     survives_fork: ClassVar[bool] = True  # its node may be a fork of the program, which starts sooner
     has_weights: ClassVar[bool] = False  # one policy node on each device serves many sims, and holds them once
+    limits_own_time: ClassVar[bool] = False  # it reports a timeout itself, and with its cause
+    inferences: ClassVar[tuple[str, ...]] = (SYNC,)  # those that some agents of the kind can do
 
     @property
     def name(self) -> str:

@@ -20,7 +20,11 @@ class UsageError(RunError):
     exit_code = 2
 
 
-class BatchRefused(UsageError):
+class AgentRefused(UsageError):
+    """The agent cannot do what the run asks of it. Raised in an episode, it stops the run: no other try would work."""
+
+
+class BatchRefused(AgentRefused):
     """The batch size is too large for the machine or the policy. `fits` is one that is not, or 0 if none is known."""
 
     def __init__(self, message: str, fits: int = 0) -> None:

@@ -1,11 +1,12 @@
 """Whether a run may go on under other settings: it must keep every episode that it has, and may add more."""
 
 from .conditions import as_in_key
-from .header import Header
+from .header import EpisodeGrid, Header
+from .inference import RTC
 from .records import differences
 from .settings import Json
 
-_MAY_GROW = ("n_episodes", "latencies_ms", "conditions", "stop_early", "agent_names", "agent", "agents")
+_MAY_GROW = ("n_episodes", "latencies_ms", "conditions", "inferences", "stop_early", "agent_names", "agent", "agents")
 
 
 def new_names(stored: Header, asked: Header) -> dict[str, str]:
@@ -21,13 +22,15 @@ def new_names(stored: Header, asked: Header) -> dict[str, str]:
 def obstacles(stored: Header, asked: Header) -> list[str]:
     """A line for each reason why the stored episodes are not among those asked for."""
     old, new = stored.grid, asked.grid
-    lines = differences(_fixed(stored), _fixed(asked)) + differences(stored.shard, asked.shard, "shard")
+    lines = differences(_fixed(stored, old), _fixed(asked, old)) + differences(stored.shard, asked.shard, "shard")
     if new.n_episodes < old.n_episodes:
         lines.append(f"n_episodes: {old.n_episodes} against {new.n_episodes}; it may only rise")
     if not set(old.latencies_ms) <= set(new.latencies_ms):
         lines.append(f"latencies_ms: {list(old.latencies_ms)} against {list(new.latencies_ms)}; none may be left out")
     if not set(map(as_in_key, old.conditions)) <= set(map(as_in_key, new.conditions)):
         lines.append(f"conditions: {','.join(old.conditions)} against {','.join(new.conditions)}; none may be left out")
+    if not set(old.inferences) <= set(new.inferences):
+        lines.append(f"inferences: {','.join(old.inferences)} against {','.join(new.inferences)}; none may be left out")
     kept = new_names(stored, asked)
     for name, agent in stored.agents().items():
         if name not in kept:
@@ -35,8 +38,10 @@ def obstacles(stored: Header, asked: Header) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def _fixed(header: Header) -> Json:
-    return {name: value for name, value in header.identity().items() if name not in _MAY_GROW}
+def _fixed(header: Header, stored: EpisodeGrid) -> Json:
+    """A setting that no stored episode depends on is still free."""
+    matters = {"queue_threshold": stored.names_inference, "rtc": RTC in stored.inferences}
+    return {name: x for name, x in header.identity().items() if name not in _MAY_GROW and matters.get(name, True)}
 
 
 def _agent_changes(name: str, agent: Json, asked: list[Json]) -> list[str]:

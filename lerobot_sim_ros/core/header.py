@@ -1,10 +1,11 @@
 """What an evaluation is of: the first line of its journal, from which a resume and `merge` know it."""
 
 from dataclasses import asdict, dataclass, field, fields
-from itertools import groupby
+from itertools import groupby, product
 from typing import Self
 
 from .conditions import ALL, NOMINAL, as_in_key, expanded
+from .inference import SYNC, inference_in_key
 from .records import RUN_SETTINGS, Cell, Description, EpisodeKey
 from .settings import Json
 from .spec import RunSpec
@@ -21,22 +22,28 @@ class EpisodeGrid:
     conditions: list[str] = field(default_factory=lambda: [NOMINAL])  # as they were typed
     stop_early: bool = False
     agent_names: list[str] = field(default_factory=lambda: [""])
+    inferences: list[str] = field(default_factory=lambda: [SYNC])
 
     def cells(self) -> list[Cell]:
         """In the order of the flags. The first is the one that the others are compared with."""
-        conditions = list(map(as_in_key, self.conditions))
-        return [Cell(name, x, ms) for name in self.agent_names for x in conditions for ms in self.latencies_ms]
+        axes = product(self.agent_names, self.conditions, self.inferences, self.latencies_ms)
+        return [Cell(name, as_in_key(condition), ms, inference_in_key(how)) for name, condition, how, ms in axes]
 
     @property
     def varies_only_latency(self) -> bool:
-        """Whether it has one agent and one condition, and so the files and the table of a plain run."""
-        return len(self.agent_names) == len(self.conditions) == 1
+        """Whether it has one agent, condition and inference, and so the files and the table of a plain run."""
+        return len(self.agent_names) == len(self.conditions) == len(self.inferences) == 1
+
+    @property
+    def names_inference(self) -> bool:
+        """Whether it has another than sync."""
+        return set(self.inferences) != {SYNC}
 
     def keys(self, description: Description) -> list[EpisodeKey]:
         """In key order, which is the order of every output. What is slowest to change comes first."""
         by_agent = [list(cells) for _, cells in groupby(self.cells(), lambda cell: cell.agent)]
         return [
-            EpisodeKey(*task, index, self.seed + index, cell.latency_ms, cell.agent, cell.condition)
+            EpisodeKey(*task, index, self.seed + index).in_cell(cell)
             for cells in by_agent
             for task in description.tasks
             for cell in cells

@@ -111,6 +111,7 @@ def episode_message(episode: Episode, build: Build) -> Message:
         error=episode.error,
         actions=episode.actions,
         rewards=episode.rewards,
+        inferred_at=episode.inferred_at,
         successes=episode.successes,
         digests=episode.digests,
         metrics=metric_messages(episode.metrics, build),
@@ -138,6 +139,7 @@ def episode_record(message: Message) -> Episode:
         stats=same_fields(EpisodeStats, message),
         caveats=tuple(message.caveats),
         last_frame=bytes(message.last_frame),
+        inferred_at=np.array(message.inferred_at, np.int32),
     )
 
 

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from .conditions import NOMINAL, levels_of
 from .settings import Json
 
-MESSAGE_FORMAT = 3
+MESSAGE_FORMAT = 4
 STATE = "observation.state"
 PRIVILEGED = "privileged.state"
+HELD = -1  # in `Episode.inferred_at`
 RUN_SETTINGS = ("agent", "agents", "conditions")  # of a description's settings, those that do not build the simulator
 
 type Floats = NDArray[np.float32]
@@ -34,6 +35,7 @@ class Cell(NamedTuple):
     agent: str = ""
     condition: str = ""
     latency_ms: float = 0.0
+    inference: str = ""
 
 
 @dataclass(frozen=True, order=True)
@@ -47,16 +49,16 @@ class EpisodeKey:
     latency_ms: float = 0.0
     agent: str = ""  # its name; empty in a run of one
     condition: str = ""  # empty for nominal
-    inference: str = ""  # empty: the robot holds while the agent infers
+    inference: str = ""  # empty for sync
 
     @property
     def cell(self) -> Cell:
         """The part that a run varies."""
-        return Cell(self.agent, self.condition, self.latency_ms)
+        return Cell(self.agent, self.condition, self.latency_ms, self.inference)
 
     def in_cell(self, cell: Cell) -> Self:
         """The episode that this one is paired with there."""
-        return replace(self, agent=cell.agent, condition=cell.condition, latency_ms=cell.latency_ms)
+        return replace(self, **cell._asdict())
 
     def to_json(self) -> Json:
         """As it is stored: without the axes that its run does not have."""
@@ -77,7 +79,7 @@ class EpisodeKey:
 
     def __str__(self) -> str:
         latency = f"{self.latency_ms:g} ms" if self.latency_ms else ""
-        details = ", ".join(filter(None, (f"seed {self.seed}", self.agent, self.condition, latency)))
+        details = ", ".join(filter(None, (f"seed {self.seed}", self.agent, self.condition, self.inference, latency)))
         return f"{self.suite}/{self.task_id} episode {self.episode_index} ({details})"
 
 
@@ -291,7 +293,8 @@ class EpisodeStats:
 class Episode:
     """Enough to score an episode and to replay it.
 
-    `actions` has steps x width values. `rewards` and `successes` have one for each step, and `digests` one more.
+    `actions` has steps x width values. `rewards`, `successes` and `inferred_at` have one for each step, and `digests`
+    one more.
     """
 
     episode_id: str
@@ -308,6 +311,7 @@ class Episode:
     stats: EpisodeStats = field(default_factory=EpisodeStats)
     caveats: tuple[str, ...] = ()
     last_frame: bytes = b""  # JPEG
+    inferred_at: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))  # empty before format 4
 
     @property
     def steps(self) -> int:

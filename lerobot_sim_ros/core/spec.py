@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .agent_spec import AgentSpec
 from .conditions import ALL, LEVELS, NOMINAL, expanded
+from .inference import SYNC
 from .settings import Effect, Json, setting, settings_with
 
 RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
@@ -61,13 +62,27 @@ class RobotSpec:
 class Conditions:
     """What is varied. Each value runs the same episodes."""
 
-    latencies_ms: tuple[float, ...] = setting(Effect.SCORE, (0.0,))  # sim time held before each new inference
+    latencies_ms: tuple[float, ...] = setting(Effect.SCORE, (0.0,))  # sim time that each new inference takes
     conditions: tuple[str, ...] = setting(Effect.SCORE, (NOMINAL,))  # changes to the world, as typed; may hold "all"
+    inferences: tuple[str, ...] = setting(Effect.SCORE, (SYNC,))
+    queue_threshold: int | None = setting(Effect.SCORE, None)  # for async and rtc; None: half a chunk
+    rtc: Json = setting(Effect.SCORE, dict)  # fields of lerobot's RTCConfig; in a request, the flags' text
+    measured_latency_ms: float | None = setting(Effect.NOTED, None)  # the one of the latencies that was measured
+
+    @property
+    def overlapping(self) -> list[str]:
+        """Those of the inferences under which the robot plays on while the agent infers."""
+        return [name for name in self.inferences if name != SYNC]
+
+    @property
+    def timings(self) -> int:
+        """The number of cells of one agent under one condition."""
+        return len(self.latencies_ms) * len(self.inferences)
 
     @property
     def count(self) -> int | None:
         """Of the cells of one agent. None where it depends on the benchmark's factors."""
-        return None if ALL in self.conditions else len(self.latencies_ms) * len(expanded(self.conditions, ()))
+        return None if ALL in self.conditions else self.timings * len(expanded(self.conditions, ()))
 
 
 @dataclass(frozen=True)
@@ -135,6 +150,7 @@ class Outputs:
     videos: int = setting(Effect.NONE, 0)  # episodes of each task to film
     smoke: bool = setting(Effect.NONE, False)  # the results say that their scores are not to be quoted
     fail_below: float = setting(Effect.NONE, 0.0)  # percent
+    timing_file: str = setting(Effect.NONE, "")  # if set, the agent is only timed, and this gets the result
     speed_advice: str = setting(Effect.NONE, "")  # to give at the end, if inference took most of the time
     dataset: DatasetSpec = setting(Effect.NONE, DatasetSpec)
     recording: RecordingSpec = setting(Effect.NONE, RecordingSpec)
@@ -186,8 +202,10 @@ class RunSpec:
 
     def agent_summaries(self) -> Json:
         """The same for what a bag or a dataset says about them."""
-        allowed = {"allowed": self.allowed} if self.allowed else {}
-        return self._of_agents(lambda agent: agent.summary() | allowed)
+        conditions = self.conditions
+        how: Json = {"allowed": self.allowed or None, "rtc": conditions.rtc or None}
+        how |= {"queue_threshold": conditions.queue_threshold, "measured_latency_ms": conditions.measured_latency_ms}
+        return self._of_agents(lambda agent: agent.summary() | {name: x for name, x in how.items() if x is not None})
 
     def _of_agents(self, describe: Callable[[AgentSpec], Json]) -> Json:
         each = {"agents": {agent.name: describe(agent) for agent in self.agents}} if len(self.agents) > 1 else {}
@@ -195,7 +213,7 @@ class RunSpec:
 
     def batches_of_a_task(self, batch_size: int) -> int:
         """Of one agent in an evaluation, over all its shards. With `all`, as if it stood for one factor."""
-        cells = self.conditions.count or (1 + len(LEVELS)) * len(self.conditions.latencies_ms)
+        cells = self.conditions.count or (1 + len(LEVELS)) * self.conditions.timings
         return math.ceil(self.episodes.n_episodes / batch_size) * cells
 
     def stored_settings(self) -> Json:

@@ -60,6 +60,6 @@ def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool
 
 
 def _gated(summary: Summary) -> list[CellScores]:
-    """Each agent that was not dropped, under each condition, at the first latency."""
+    """Each agent that was not dropped, under each condition and inference, at the first latency."""
     dropped, latency_ms = {drop.agent for drop in summary.drops}, summary.cells[0].cell.latency_ms
     return [cell for cell in summary.cells if cell.agent not in dropped and cell.cell.latency_ms == latency_ms]

@@ -14,10 +14,14 @@ ANNOUNCE_WAIT_S = 10.0
 
 
 class Job(Protocol):
-    """What the episodes are run for: an evaluation or a recording."""
+    """What the episodes are run for: an evaluation, a recording or a timing."""
 
     def begin(self, description: Description) -> Schedule:
         """Open the outputs for this sim, and say which episodes are to run."""
+
+    def meet(self, description: Description) -> None:
+        """Note a sim that is about to run episodes."""
+        return
 
     def request(self, key: EpisodeKey) -> ResetRequest:
         """How an episode of the schedule is to start."""

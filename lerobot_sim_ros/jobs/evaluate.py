@@ -26,8 +26,14 @@ from .dispatch import Job, reason_for_retry, retry
 from .film import film
 from .last_frames import FrameQuota
 from .schedule import RETRIES, Schedule
+from .timing import TimingJob
 
 SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
+
+
+def evaluator_job(run: RunSpec, agent_settings: Json, provenance: Json) -> Job:
+    """An `EvaluationJob`, unless the agent is only to be timed."""
+    return TimingJob(run) if run.outputs.timing_file else EvaluationJob(run, agent_settings, provenance)
 
 
 class EvaluationJob(Job):
@@ -75,8 +81,8 @@ class EvaluationJob(Job):
             self.meet(description)
         return self._schedule
 
+    @override
     def meet(self, description: Description) -> None:
-        """Note what draws the frames of a sim that is about to run episodes."""
         assert self._journal is not None
         self._advice.meet(description)
         if description.renderer.name:
@@ -145,9 +151,9 @@ class EvaluationJob(Job):
         return f"{kept}. To go on, repeat the command with --resume=true --output_dir={self._folder}"
 
     def _remark(self, journal: Journal, key: EpisodeKey) -> str:
-        """For the progress bar. A rate over several agents or conditions would mean nothing."""
-        if key.agent or len(journal.header.grid.conditions) > 1:
-            return f"{key.agent} {key.condition or NOMINAL}".strip()
+        """For the progress bar. A rate over several agents, conditions or inferences would mean nothing."""
+        if not journal.header.grid.varies_only_latency:
+            return f"{key.agent} {key.condition or NOMINAL} {key.inference}".strip()
         return f"success {self._successes / len(journal):.1%}"
 
     def _open_journal(self, header: Header) -> Journal:

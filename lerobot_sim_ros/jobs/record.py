@@ -8,6 +8,7 @@ from ..core.allowances import refuse_unless_allowed
 from ..core.conditions import as_in_key
 from ..core.console import progress_bar, say, say_once
 from ..core.errors import UsageError, unknown
+from ..core.inference import inference_in_key
 from ..core.records import Cell, Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..core.spec import RunSpec
 from ..sim.benchmarks import Adapter, adapter_for
@@ -43,8 +44,8 @@ class RecordingJob(Job):
         self._folder = DatasetFolder(run.outputs.dataset, description, run.outputs.resume, recording.command)
         index, done = self._folder.index(), self._folder.count()
         saved, is_used = [entry.key for entry in index.episodes], _used_starts(index, adapter)
-        (latency_ms,) = run.conditions.latencies_ms
-        cells = [Cell("", as_in_key(condition), latency_ms) for condition in description.conditions]
+        (latency_ms,), (inference,) = run.conditions.latencies_ms, map(inference_in_key, run.conditions.inferences)
+        cells = [Cell("", as_in_key(condition), latency_ms, inference) for condition in description.conditions]
         self._targets = RecordingTargets(tasks, cells, run.episodes.seed, saved, is_used, recording.max_failures)
         keys = self._targets.first_keys(recording.total - done)
         if recording.total < len(cells):

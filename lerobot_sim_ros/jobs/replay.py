@@ -12,6 +12,7 @@ from ..core.agent_spec import label_of
 from ..core.conditions import NOMINAL, as_in_key
 from ..core.console import say
 from ..core.errors import RunError, UsageError, explain
+from ..core.inference import SYNC
 from ..core.records import Description, Episode, EpisodeKey, Observation, Simulator
 from ..core.spec import Benchmark
 from ..results.records import ReplayResult
@@ -32,6 +33,7 @@ class Selection:
     latency_ms: float | None = None
     agent: str = ""  # as the results name it
     condition: str = ""
+    inference: str = ""
 
     def __post_init__(self) -> None:
         if wrong := [word for word in self.episodes if not re.fullmatch(r"failures|successes|\d+(-\d+)?", word)]:
@@ -52,6 +54,7 @@ class Selection:
             and self.latency_ms in (None, key.latency_ms)
             and self.agent in ("", _agent_of(key, description))
             and (not self.condition or as_in_key(self.condition) == key.condition)
+            and self.inference in ("", key.inference or SYNC)
         )
 
 
@@ -156,6 +159,7 @@ def _no_match(bag: Bag) -> str:
     axes = {
         "agents": [_agent_of(stored.key, stored.description) for stored in bag.episodes],
         "conditions": [stored.key.condition or NOMINAL for stored in bag.episodes],
+        "inferences": [stored.key.inference or SYNC for stored in bag.episodes],
         "latencies": [f"{stored.key.latency_ms:g} ms" for stored in bag.episodes],
     }
     return "\n".join([*lines, *(f"Its {axis}: {', '.join(dict.fromkeys(names))}" for axis, names in axes.items())])

@@ -8,8 +8,9 @@ from ..core.records import EpisodeKey, Task
 
 RETRIES = 2
 
-type Rows = dict[int, deque[EpisodeKey]]  # the waiting episodes of one agent, task and latency
-type Line = dict[float, Rows]  # those of one agent and task, by latency
+type Timing = tuple[float, str]  # latency and inference, which decide at which steps an episode asks
+type Rows = dict[int, deque[EpisodeKey]]  # the waiting episodes of one agent, task and timing
+type Line = dict[Timing, Rows]  # those of one agent and task
 
 
 class Schedule:
@@ -40,7 +41,7 @@ class Schedule:
         self._queue(key).append(key)
 
     def take(self, worker: Hashable, host: Hashable = None) -> list[EpisodeKey]:
-        """A batch: episodes of one agent, task and latency, at most one for each row. Empty if none can start now.
+        """A batch: episodes of one agent, task and timing, at most one for each row. Empty if none can start now.
 
         Building a task is slow: so stay on the last one, else take one that nobody has, else help the longest.
         The workers of one `host` share a policy node, which holds one agent at a time.
@@ -70,7 +71,7 @@ class Schedule:
         self.finish(key)
         self._queue(key).appendleft(key)
         line = self._waiting[key.agent][key.task]
-        self._waiting[key.agent][key.task] = {key.latency_ms: line[key.latency_ms], **line}
+        self._waiting[key.agent][key.task] = {_timing(key): line[_timing(key)], **line}
 
     def fail(self, key: EpisodeKey, reason: str, by_chance: bool = True) -> None:
         """An error is not a failure: the episode runs again, until the run has to stop.
@@ -95,15 +96,15 @@ class Schedule:
 
     def _queue(self, key: EpisodeKey) -> deque[EpisodeKey]:
         line = self._waiting.setdefault(key.agent, {}).setdefault(key.task, {})
-        return line.setdefault(key.latency_ms, {}).setdefault(key.row(self._batch_size), deque())
+        return line.setdefault(_timing(key), {}).setdefault(key.row(self._batch_size), deque())
 
     def _pop_batch(self, agent: str, task: Task) -> list[EpisodeKey]:
         line = self._waiting[agent][task]
-        latency_ms, rows = next(iter(line.items()))
+        timing, rows = next(iter(line.items()))
         batch = [rows[row].popleft() for row in sorted(rows)]
-        line[latency_ms] = {row: keys for row, keys in rows.items() if keys}
-        if not line[latency_ms]:
-            del line[latency_ms]
+        line[timing] = {row: keys for row, keys in rows.items() if keys}
+        if not line[timing]:
+            del line[timing]
         if not line:
             del self._waiting[agent][task]
         if not self._waiting[agent]:
@@ -117,6 +118,10 @@ class Schedule:
         # A batch costs the same however empty it is, and one that is ending may yet give episodes back.
         workers = {worker for key, worker in self._running.items() if (key.agent, key.task) == (agent, task)}
         return not (workers if task in self._serial else workers & self._ending)
+
+
+def _timing(key: EpisodeKey) -> Timing:
+    return key.latency_ms, key.inference
 
 
 def _count(line: Line) -> int:

@@ -1,4 +1,4 @@
-"""A run's scores cell by cell: each agent under each condition at each latency."""
+"""A run's scores cell by cell: each agent under each condition and inference, at each latency."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +9,11 @@ from ..core.conditions import NOMINAL, as_in_key
 from ..core.conventions import latency_steps
 from ..core.files import file_name, numbered
 from ..core.header import Header
+from ..core.inference import SYNC
 from ..core.records import Cell, EpisodeKey
 from ..core.settings import Json
 from .compare import Comparison
+from .motion import mean_motion
 from .scores import Score, aggregate, grouped
 
 
@@ -36,6 +38,16 @@ class CellScores:
         """Whether it has fewer episodes because of how they went."""
         return self.scores[0].stopped_early
 
+    @property
+    def inference(self) -> str:
+        """As `--inference.type` names it."""
+        return self.cell.inference or SYNC
+
+    @property
+    def motion(self) -> Json:
+        """The share of held steps, and the mean change of the action between chunks and within them."""
+        return mean_motion([score.motion for score in self.scores])
+
     def against(self, other: "CellScores") -> Comparison | None:
         """This one as B, on the episodes that both have. None if there are none, as may be in a shard."""
         theirs, ours = other._successes(), self._successes()
@@ -48,9 +60,10 @@ class CellScores:
             "agent": self.agent,
             "condition": self.condition,
             "latency_ms": self.cell.latency_ms,
-            "inference": "sync",
+            "inference": self.inference,
             "training_step": self.training_step,
             **self.total,
+            **self.motion,
             "stopped_early": self.stopped_early,
             "difference": self.difference and self.difference.to_json(),
             "folder": self.folder,
@@ -70,13 +83,22 @@ def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
             checkpoint = header.checkpoint(cell.agent)
             agent = cell.agent or label_of({"kind": header.settings["agent"]["kind"], **checkpoint})
             under = typed[cell.condition] if any(typed) else ""
-            title = ", ".join(filter(None, (cell.agent, under, f"{cell.latency_ms:g} ms" * any(grid.latencies_ms))))
+            how, when = (
+                (cell.inference or SYNC) * grid.names_inference,
+                f"{cell.latency_ms:g} ms" * any(grid.latencies_ms),
+            )
+            title = ", ".join(filter(None, (cell.agent, under, how, when)))
             effective_ms = latency_steps(cell.latency_ms, fps) * 1000 / fps
             names = agent, typed[cell.condition], title
             training = checkpoint.get("training_run", ""), checkpoint.get("training_step")
             own = CellScores(cell, *names, *training, effective_ms, folder, members, aggregate(members))
             cells.append(replace(own, difference=own.against(cells[0])) if cells else own)
     return cells
+
+
+def has_timing(cells: Sequence[CellScores]) -> bool:
+    """Whether any has a latency, or another inference than sync. Only then is their motion shown."""
+    return any(cell.cell.latency_ms or cell.cell.inference for cell in cells)
 
 
 def latency_folder(latency_ms: float) -> str:
@@ -88,7 +110,8 @@ def _folders(header: Header) -> Iterator[str]:
     grid, taken = header.grid, set()
     for cell in grid.cells():
         latency = f"{cell.latency_ms:g}ms" if len(grid.latencies_ms) > 1 else ""
-        name = "_".join(filter(None, (file_name(cell.agent), file_name(cell.condition or NOMINAL), latency)))
+        inference = (cell.inference or SYNC) if len(grid.inferences) > 1 else ""
+        name = "_".join(filter(None, (file_name(cell.agent), file_name(cell.condition or NOMINAL), inference, latency)))
         if grid.varies_only_latency:
             wanted = Path(latency_folder(cell.latency_ms) if latency else ".")
         else:

@@ -38,7 +38,7 @@ class Comparison:
 
     @classmethod
     def of(cls, a: Results, b: Results) -> Self:
-        """Raises a UsageError if anything but the agent, or within one run the condition, may explain a difference."""
+        """Raises a UsageError if anything but the agent, its inference, or in one run the condition, differs."""
         in_a, in_b = _successes(a), _successes(b)
         problems = _other_instructions(a, b)
         problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _only("A", in_a, in_b)
@@ -105,6 +105,7 @@ def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]
     """The pairs of cells to compare, at A's first latency, and the cells there that have no partner.
 
     Partners have the same condition. If both runs have several agents, they also have the same name, or else files.
+    They have the same inference too, unless the runs have none in common.
     """
     in_a, in_b = _at_latency(a, a.latency_ms), _at_latency(b, a.latency_ms) or _at_latency(b, b.latency_ms)
     if len(in_a) == len(in_b) == 1:
@@ -114,6 +115,7 @@ def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]
         pairs = [(x, y) for x, y in pairs if x.agent == y.agent] or [
             (x, y) for x, y in pairs if _digest(x) == _digest(y)
         ]
+    pairs = [(x, y) for x, y in pairs if x.inference == y.inference] or pairs
     if not pairs:
         raise UsageError("These runs have no cell in common. Name two cells by their folders, which lie in cells/.")
     paired = {id(cell) for pair in pairs for cell in pair}
@@ -161,4 +163,6 @@ def _conditions(results: Results) -> Json:
     defaults = settings_with(RunSpec(), Effect.SCORE)
     for name in ("n_episodes", "seed", "latencies_ms", "conditions", "stop_early"):
         del defaults[name]  # the keys and the cell cover these
+    for name in ("inferences", "queue_threshold", "rtc"):
+        del defaults[name]  # like the agent, how it is deployed is a thing to compare
     return conditions | {name: settings.get(name, default) for name, default in defaults.items()}

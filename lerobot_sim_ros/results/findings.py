@@ -10,7 +10,7 @@ from .stopping import Drop
 
 
 def best_of(cells: Sequence[CellScores], drops: Sequence[Drop]) -> CellScores:
-    """By the first condition and latency, then by all of the agent's cells. Of equals, the last."""
+    """By the first condition, inference and latency, then by all of the agent's cells. Of equals, the last."""
     dropped = {drop.agent for drop in drops}
 
     def merit(first: CellScores) -> tuple[int, int]:
@@ -41,7 +41,7 @@ def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
         f"that it failed, and failed {drop.won} that it solved."
         for drop in drops
     ]
-    own = [cell for cell in cells if cell.agent == best.agent and cell.cell.latency_ms == best.cell.latency_ms]
+    own = [cell for cell in cells if cell.cell._replace(condition=best.cell.condition) == best.cell]
     base = next((cell for cell in own if not cell.cell.condition), best)
     if changed := [cell for cell in own if cell is not base]:
         worse = sorted(_worse(changed, base, ALPHA), key=lambda cell: cell.total["n_success"])

@@ -12,6 +12,7 @@ from lerobot.utils.eval_stats import success_summary
 from ..core.agent_spec import label_of
 from ..core.conditions import NOMINAL, as_in_key
 from ..core.errors import UsageError
+from ..core.inference import SYNC, inference_in_key
 from ..core.records import Cell, EpisodeKey
 from ..core.settings import Json
 from .cells import latency_folder
@@ -36,7 +37,8 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
         files = [root / cell["folder"] / "eval_info.json" for cell in listed]
         first = _read(files[0] if len(listed) > 1 and files[0].is_file() else info, root, listed[0], metrics)
         others = [_read(x, root, cell, metrics) for x, cell in zip(files[1:], listed[1:], strict=True) if x.is_file()]
-        sweep = [cell for cell in (first, *others) if (cell.agent, cell.condition) == (first.agent, first.condition)]
+        line = first.agent, first.condition, first.inference
+        sweep = [cell for cell in (first, *others) if (cell.agent, cell.condition, cell.inference) == line]
         by_latency = {cell.latency_ms: cell for cell in sweep} if len(sweep) > 1 else {}
         return replace(first, folder=root, cells=(first, *others), by_latency=by_latency)
     except OSError as error:
@@ -76,7 +78,8 @@ def _cells(metrics: Json) -> list[Json]:
 def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
     content, tasks = json.loads(info.read_bytes()), _optional_json(folder / "task_descriptions.json")
     name = listed["agent"] if "agents" in metrics.get("settings", ()) else ""
-    cell = Cell(name, as_in_key(listed["condition"]), listed["latency_ms"])
+    inference = listed.get("inference", SYNC)
+    cell = Cell(name, as_in_key(listed["condition"]), listed["latency_ms"], inference_in_key(inference))
     episodes = [episode for task in content["per_task"] for episode in _episodes(task, folder, cell, tasks)]
     if not episodes or any(episode.seed is None for episode in episodes):
         raise UsageError(f"{info} has no seeded episodes.")
@@ -98,6 +101,10 @@ def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
         metrics=metrics,
         agent=listed["agent"],
         condition=listed["condition"],
+        inference=inference,
+        held_share=listed.get("held_share"),
+        chunk_jump=listed.get("chunk_jump"),
+        step_change=listed.get("step_change"),
         training_step=listed.get("training_step"),
         stopped_early="stopped_early" in overall,
     )

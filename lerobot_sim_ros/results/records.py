@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..core.conditions import NOMINAL, as_in_key
 from ..core.errors import UsageError
+from ..core.inference import SYNC
 from ..core.records import EpisodeKey
 from ..core.settings import Json
 
@@ -48,24 +49,31 @@ class Results:
     metrics: Json = field(repr=False)  # all of the run's metrics.json; empty for lerobot-eval
     agent: str = ""  # its name; empty for lerobot-eval
     condition: str = NOMINAL  # as it was typed
+    inference: str = SYNC
+    held_share: float | None = None  # of all steps; like the next two, None where the folder does not have it
+    chunk_jump: float | None = None  # mean distance from the last action played of a chunk to the first of the next
+    step_change: float | None = None  # the same between the actions of one chunk
     training_step: int | None = None  # of a checkpoint in lerobot-train's folders
     stopped_early: bool = False  # if so, its score is biased
     cells: tuple["Results", ...] = field(default=(), repr=False)  # in the order of the flags; a cell itself has none
 
     def cell(
-        self, agent: str | None = None, condition: str | None = None, latency_ms: float | None = None
+        self,
+        agent: str | None = None,
+        condition: str | None = None,
+        latency_ms: float | None = None,
+        inference: str | None = None,
     ) -> "Results":
         """The first cell that has these values. Raises a UsageError if there is none."""
         cells = self.cells or (self,)
         for cell in cells:
             is_condition = condition is None or as_in_key(condition) == as_in_key(cell.condition)
-            if agent in (None, cell.agent) and is_condition and latency_ms in (None, cell.latency_ms):
+            is_timing = latency_ms in (None, cell.latency_ms) and inference in (None, cell.inference)
+            if agent in (None, cell.agent) and is_condition and is_timing:
                 return cell
-        axes = (
-            dict.fromkeys(str(getattr(cell, axis)) for cell in cells) for axis in ("agent", "condition", "latency_ms")
-        )
-        agents, conditions, latencies = map(", ".join, axes)
-        raise UsageError(f"No such cell. Agents: {agents}. Conditions: {conditions}. Latencies: {latencies}.")
+        axes = {"Agents": "agent", "Conditions": "condition", "Latencies": "latency_ms", "Inferences": "inference"}
+        values = {title: dict.fromkeys(str(getattr(cell, axis)) for cell in cells) for title, axis in axes.items()}
+        raise UsageError(" ".join(["No such cell.", *(f"{title}: {', '.join(x)}." for title, x in values.items())]))
 
     @property
     def best(self) -> "Results":

@@ -9,6 +9,7 @@ from lerobot.utils.eval_stats import success_summary
 
 from ..core.records import Episode, EpisodeKey, EpisodeStats, Floats, Outcome
 from ..core.settings import Json
+from .motion import Motion
 from .sequential import success_interval
 
 
@@ -32,6 +33,7 @@ class Score:
     video: str | None  # relative to the results' folder
     rewards: Floats  # one for each step
     last_frame: bytes  # JPEG, for a few failures
+    motion: Motion
     stopped_early: bool = False  # its cell has fewer episodes because of how they went
 
     @classmethod
@@ -54,6 +56,7 @@ class Score:
             video=video,
             rewards=episode.rewards,
             last_frame=episode.last_frame,
+            motion=Motion.of(episode),
         )
 
 

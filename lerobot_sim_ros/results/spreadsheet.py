@@ -5,11 +5,13 @@ import io
 from collections.abc import Sequence
 
 from .cells import CellScores
+from .motion import mean_motion
 
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as another encoding
 COLUMNS = (
     *("benchmark", "agent", "condition", "latency_ms", "inference", "training_step", "suite", "task_id", "task"),
     *("episode_index", "seed", "success", "outcome", "steps", "sum_reward", "max_reward", "stopped_early", "video"),
+    *("held_share", "chunk_jump", "step_change"),
 )
 
 
@@ -22,10 +24,11 @@ def episodes_csv(benchmark: str, cells: Sequence[CellScores]) -> str:
     for cell in cells:
         for score in cell.scores:
             key = score.key
-            place = benchmark, cell.agent, cell.condition, key.latency_ms, "sync", cell.training_step
+            place = benchmark, cell.agent, cell.condition, key.latency_ms, cell.inference, cell.training_step
             episode = key.suite, key.task_id, score.task, key.episode_index, key.seed
             result = int(score.success), str(score.outcome), score.steps, score.sum_reward, score.max_reward
-            rest = int(score.stopped_early), score.video, *map(score.metrics.get, metrics)
+            motion = mean_motion([score.motion]).values()
+            rest = int(score.stopped_early), score.video, *motion, *map(score.metrics.get, metrics)
             rows.writerow(map(_inert, (*place, *episode, *result, *rest)))
     return BYTE_ORDER_MARK + text.getvalue()
 

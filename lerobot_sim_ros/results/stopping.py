@@ -51,7 +51,7 @@ class StopRule:
 
 
 class Race:
-    """The rule on a run's first condition and latency. It depends on the episodes alone, so it is never stored."""
+    """The rule on the first cell of each agent. It depends on the episodes alone, so it is never stored."""
 
     def __init__(self, header: Header) -> None:
         self._header, self._grid = header, header.grid

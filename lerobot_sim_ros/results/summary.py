@@ -26,7 +26,7 @@ from .spreadsheet import episodes_csv
 from .stopping import Race
 from .table import cell_table, task_table
 
-RESULT_FORMAT = 3
+RESULT_FORMAT = 4
 
 
 class Summary:
@@ -57,7 +57,8 @@ class Summary:
         grid = self.header.grid
         agent = f" for {cell.agent}" if cell.cell.agent else ""
         condition = f" under {cell.condition}" if grid.conditions != [NOMINAL] else ""
-        return agent + condition + (f" at {cell.cell.latency_ms:g} ms" if any(grid.latencies_ms) else "")
+        inference = f" with {cell.inference} inference" if grid.names_inference else ""
+        return agent + condition + inference + (f" at {cell.cell.latency_ms:g} ms" if any(grid.latencies_ms) else "")
 
     def write(self, folder: Path) -> None:
         """`eval_info.json` comes last, so a folder that has it has the rest too."""
@@ -82,6 +83,8 @@ class Summary:
         if measured := self.metrics["policy_latency_ms"]:
             each = f", for a batch of {self.header.batch_size}" if self.header.batch_size > 1 else ""
             lines.append(f"\nPolicy latency: median {measured['median']:.1f} ms, p99 {measured['p99']:.1f} ms{each}")
+        if (measured_ms := self.header.provenance.get("measured_latency_ms")) is not None:
+            lines.append(f"The latency of {measured_ms:g} ms was measured before the first episode.")
         return "\n".join([*lines, *self.metrics["findings"], *self.metrics["caveats"]])
 
     def _remove_renamed_cells(self, folder: Path) -> None:
@@ -126,6 +129,8 @@ class Summary:
             )
         if description.privileged:
             caveats.append("The agent read the simulator's privileged state.")
+        if not header.settings["agent"].get("seeded", True):
+            caveats.append("The agent was not seeded: its protocol has no seed. If it samples, episodes do not repeat.")
         if header.shard[1] > 1:
             caveats.append(f"Shard {header.shard[0]}/{header.shard[1]} only. Merge the shards for the whole score.")
         caveats += self._doubts()
@@ -144,7 +149,7 @@ class Summary:
             "latency": [
                 {"latency_ms": cell.cell.latency_ms, "effective_ms": cell.effective_ms, **success_of(cell.scores)}
                 for cell in self.cells
-                if (cell.agent, cell.condition) == (first.agent, first.condition)
+                if (cell.agent, cell.condition, cell.inference) == (first.agent, first.condition, first.inference)
             ],
             "policy_latency_ms": {"median": median, "p99": p99} if self._inference_ms.size else None,
             "realtime": realtime,

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from .cells import CellScores
+from .cells import CellScores, has_timing
 from .scores import Score, aggregate, grouped
 
 HEADINGS = ("successes", "rate", "95% interval", "mean reward")
+MOTION = ("held", "chunk jump", "step change")
 
 type Row = tuple[str, ...]  # a name, figures, and a remark
 
@@ -19,29 +20,40 @@ def task_table(cells: Sequence[CellScores], qualifier: str) -> str:
         if len(tasks) > 1:
             rows.append(_row(suite, members))
     rows.append(_row(f"overall{qualifier}", cells[0].scores))
-    if any(cell.cell.latency_ms for cell in cells):
-        rows += [_row(f"at {x.cell.latency_ms:g} ms", x.scores, f"held for {x.effective_ms:g} ms") for x in cells]
-    return _aligned(rows)
+    if not has_timing(cells):
+        return _aligned(rows)
+    by_latency = [_row(f"at {x.cell.latency_ms:g} ms", x.scores, _steps_of(x), _motion(x)) for x in cells]
+    return f"{_aligned(rows)}\n\n{_aligned([('', *HEADINGS, *MOTION, ''), *by_latency])}"
 
 
 def cell_table(cells: Sequence[CellScores]) -> str:
     """A row for each cell, with its paired difference from the first."""
-    rows: list[Row] = [("", *HEADINGS, "from the first", "95% interval", "")]
+    timed = has_timing(cells)
+    rows: list[Row] = [("", *HEADINGS, "from the first", "95% interval", *MOTION * timed, "")]
     for cell in cells:
-        *row, remark = _row(cell.title, cell.scores, "stopped early, so biased" if cell.stopped_early else "")
         paired = cell.difference
         difference = (
             (f"{paired.difference:+.1f}", "{:+.1f} to {:+.1f}".format(*paired.interval)) if paired else ("", "")
         )
-        rows.append((*row, *difference, remark))
+        remark = "stopped early, so biased" if cell.stopped_early else ""
+        rows.append(_row(cell.title, cell.scores, remark, (*difference, *_motion(cell) * timed)))
     return _aligned(rows)
 
 
-def _row(name: str, scores: Sequence[Score], remark: str = "") -> Row:
+def _steps_of(cell: CellScores) -> str:
+    return f"{'lands after' if cell.cell.inference else 'held for'} {cell.effective_ms:g} ms"
+
+
+def _motion(cell: CellScores) -> Row:
+    held_share, *distances = cell.motion.values()
+    return f"{held_share:.1%}", *("" if distance is None else f"{distance:.3g}" for distance in distances)
+
+
+def _row(name: str, scores: Sequence[Score], remark: str = "", further: Row = ()) -> Row:
     total = aggregate(scores)
     low, high = total["pc_success_ci95"]
     figures = f"{total['pc_success']:.1f}%", f"{low:.1f} to {high:.1f}", f"{total['avg_sum_reward']:.2f}"
-    return name, f"{total['n_success']}/{total['n_episodes']}", *figures, " ".join(remark.split())[:60]
+    return name, f"{total['n_success']}/{total['n_episodes']}", *figures, *further, " ".join(remark.split())[:60]
 
 
 def _aligned(rows: Sequence[Row]) -> str:

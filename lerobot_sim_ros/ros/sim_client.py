@@ -139,6 +139,8 @@ class RosSimClient(SimClient):
             if now - max(self._heard_at["sim"], attempt.began_at) > self._timeout_s:
                 raise RunError(f"The sim in {self.namespace} has been silent for {self._timeout_s:g} s.")
             return None
+        if episode.outcome is Outcome.ERROR and self._agent_waits_for and not self.ready():
+            return None  # with its server down, the episode would use up its tries on the other workers
         if not episode.outcome.whole:
             return episode
         for name in self._recorders:
@@ -202,7 +204,7 @@ class RosSimClient(SimClient):
             self._agent_needs_images = message.needs_images or "agent" not in self._helpers
         elif self.description is None or message.instance_id != self.description.instance_id:
             return
-        elif self.busy:
+        elif self.busy and not self._agent_waits_for:
             what, *findings = message.waiting_for.split("\n")
             self.waiting_for = what and "\n".join([f"{what} in {self.namespace}", *findings])
         self._heard_at[message.role] = time.monotonic()

@@ -14,7 +14,7 @@ from ..core.errors import INTERRUPTED, BatchRefused, RunError, UsageError, expla
 from ..core.records import Description, Episode, EpisodeKey, Outcome, differences
 from ..core.spec import RunSpec
 from ..jobs.dispatch import stopped_by
-from ..jobs.evaluate import EvaluationJob
+from ..jobs.evaluate import evaluator_job
 from ..jobs.schedule import Schedule
 from .capacity import Demand, Layout, Machine, spread
 from .provenance import provenance
@@ -56,7 +56,7 @@ class Cluster:
         if asked and self._count < asked:
             say(f"Using {workers} of --workers={self._demand.asked}: there is no room, or no work, for more.")
         spread_run = Layout(self._count, workers, 1).applied_to(run)
-        self.job = EvaluationJob(run, run.agent_settings(), provenance(spread_run))
+        self.job = evaluator_job(run, run.agent_settings(), provenance(spread_run))
 
     def _survey(self) -> None:
         """Ask each new machine what it can hold: its memory, /dev/shm and DDS domain limit it as they do here."""

@@ -14,6 +14,7 @@ from ..sim.benchmarks import adapter_for
 from .provenance import provenance
 
 ALONE = "/sim"
+OWN_TIMEOUT_MARGIN_S = 30.0  # for an agent to report its own timeout, which may follow a slow connect
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,9 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
     """The sims, and the policy nodes that drive them. `controls` lets a person end an episode."""
     agent = run.agent
     benchmark = replace(run.benchmark, privileged=agent.needs_privileged_state)
+    resources = replace(run.resources, timeout_s=run.resources.timeout_s + OWN_TIMEOUT_MARGIN_S * agent.limits_own_time)
     config = sim.Config(
-        replace(run, benchmark=benchmark, agents=(), outputs=Outputs()),
+        replace(run, benchmark=benchmark, agents=(), outputs=Outputs(), resources=resources),
         run_id=workers.run_id,
         controls=controls,
         echo_actions=run.outputs.full_bag,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.records import Episode, EpisodeKey, EpisodeStats, Floats, Outcome, TimeStep, no_floats
+from ..core.records import HELD, Episode, EpisodeKey, EpisodeStats, Floats, Outcome, TimeStep, no_floats
 
 
 class EpisodeLog:
@@ -15,6 +15,7 @@ class EpisodeLog:
         self.inference_ms: dict[int, float] = {}  # by the step that was answered
         self.queued_ms: dict[int, float] = {}  # how much of that the agent spent on other sims
         self._actions: list[Floats] = []
+        self._inferred_at: list[int] = []
         self._rewards: list[float] = []
         self._successes: list[bool] = []
         self.caveats: dict[str, None] = {}  # in their order
@@ -35,11 +36,13 @@ class EpisodeLog:
         """At any step so far."""
         return any(self._successes)
 
-    def add(self, action: Floats, time_step: TimeStep) -> None:
-        """Note an action, of shape (width,), and what it led to."""
+    def add(self, action: Floats, inferred_at: int, time_step: TimeStep) -> None:
+        """Note an action, of shape (width,), the step that it was inferred at or HELD, and what it led to."""
         self.time_step = time_step
         self.stats.rendered_steps += bool(time_step.images)
+        self.stats.held_steps += inferred_at == HELD
         self._actions.append(action)
+        self._inferred_at.append(inferred_at)
         self._rewards.append(time_step.reward)
         self._successes.append(time_step.is_success)
         self._digests.append(time_step.digest())
@@ -61,4 +64,5 @@ class EpisodeLog:
             inference_ms=np.array(inference_ms, np.float32),
             stats=self.stats,
             caveats=tuple(self.caveats),
+            inferred_at=np.array(self._inferred_at, np.int32),
         )

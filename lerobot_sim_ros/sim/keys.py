@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..core.conditions import as_in_key
 from ..core.errors import RunError, require_known
+from ..core.inference import INFERENCES, SYNC, inference_in_key
 from ..core.records import Description, EpisodeKey
 
 
@@ -15,6 +16,5 @@ def checked_key(key: EpisodeKey, description: Description) -> EpisodeKey:
     require_known(f"task id in {suite}:", [key.task_id], description.suites[suite])
     if key.seed < 0 or key.episode_index < 0 or not 0 <= key.latency_ms < math.inf:
         raise RunError(f"Seed, episode index and latency must not be negative: {key}")
-    if key.inference not in ("", "sync"):
-        raise RunError(f"The key's inference must be empty, not {key.inference!r}")
-    return replace(key, suite=suite, condition=as_in_key(key.condition), inference="")
+    require_known("inference", [key.inference or SYNC], INFERENCES)
+    return replace(key, suite=suite, condition=as_in_key(key.condition), inference=inference_in_key(key.inference))

@@ -3,7 +3,6 @@
 import math
 import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -26,6 +25,7 @@ from ..core.records import (
     TimeStep,
     no_floats,
 )
+from .action_queue import ActionQueue
 from .episode_log import EpisodeLog
 from .keys import checked_key
 from .last_frame import draw_end_again, thumbnail
@@ -46,6 +46,7 @@ class Timing:
     speed: float = 1.0
     timeout_s: float = 60.0
     await_agent: bool = False  # the agent is the user's node: in real time, stay at step 0 until it first answers
+    queue_threshold: int | None = None  # for keys that name an inference; None: half a chunk
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,12 @@ class _Fatal(RunError):
 @dataclass
 class _Running:
     log: EpisodeLog
+    queue: ActionQueue
     max_steps: int
     began_at: float
     next_step_at: float = 0.0  # real time only
     agent_id: str | None = None
     answered: int = -1  # the last step that the agent answered
-    holds: int = 0  # steps of latency still to hold before the queue
-    queue: deque[Floats] = field(default_factory=deque)
     wants_images: bool = True
     latest: Observation | None = None
     question: Observation | None = None  # the observation whose answer is due
@@ -238,6 +238,8 @@ class EpisodeMachine:
 
     def _start(self, request: ResetRequest) -> str:
         key = checked_key(request.key, self._description)
+        if key.inference and self._timing.realtime:
+            raise RunError(f"The inference {key.inference} is for lockstep, but this sim runs in real time")
         self.stop(Outcome.ABORTED)
         episode_id, began_at = uuid.uuid4().hex, self._clock()
         self._gate.begin(episode_id, request.recorders, began_at)
@@ -252,7 +254,8 @@ class EpisodeMachine:
         self._gate.forgive(now - began_at)
         log = EpisodeLog(episode_id, key, time_step)
         log.stats.reset_s = now - began_at
-        self._run = _Running(log, request.max_steps, began_at, now + self._period, wants_images=images)
+        queue = ActionQueue(self._timing.queue_threshold if key.inference else 0)
+        self._run = _Running(log, queue, request.max_steps, began_at, now + self._period, wants_images=images)
         self._run.keeps_last_frame = request.last_frame and bool(self._description.cameras)
         self._announce(self._run, no_floats(), due=True)
         return episode_id
@@ -283,11 +286,12 @@ class EpisodeMachine:
                 run.slowest_s = max(run.slowest_s, waited)
                 if chunk.new_inference:
                     run.log.inference_ms[chunk.step] = waited * 1000
+        delay = 0
         if self._timing.realtime:
             actions = actions[min(run.log.step - chunk.step, len(actions) - 1) :]
         elif chunk.new_inference:
-            run.holds = latency_steps(run.log.key.latency_ms, self._description.fps)
-        run.queue = deque(actions)
+            delay = latency_steps(run.log.key.latency_ms, self._description.fps)
+        run.queue.put(actions, chunk.step if chunk.new_inference else None, delay)
         run.agent_id, run.answered, run.question = chunk.agent_id, chunk.step, None
         run.wants_images = chunk.next_needs_images
         self._agent_heard = True
@@ -354,14 +358,11 @@ class EpisodeMachine:
 
     def _step(self, run: _Running) -> None:
         log = run.log
-        if run.holds or not run.queue:
+        action, inferred_at = run.queue.take()
+        if action is None:
             action = hold_action(self._description, log.last_action, log.time_step)
-            run.holds = max(run.holds - 1, 0)
-            log.stats.held_steps += 1
-        else:
-            action = run.queue.popleft()
         capped = log.step + 1 == run.max_steps
-        due = not run.queue and run.question is None
+        due = run.queue.is_low and run.question is None
         is_last = capped or log.step + 1 == self._simulator.step_limit
         is_seen = due and run.wants_images and not (is_last and self.has_own_agent)
         only = None if is_seen or self._gate.attached else self._hooks.cameras_wanted(log.step + 1)
@@ -378,7 +379,7 @@ class EpisodeMachine:
         run.last_images = time_step.images
         if is_pictured and only is not None:
             time_step = replace(time_step, images={name: x for name, x in time_step.images.items() if name in only})
-        log.add(action, replace(time_step, truncated=True) if capped or time_step.blow_up else time_step)
+        log.add(action, inferred_at, replace(time_step, truncated=True) if capped or time_step.blow_up else time_step)
         self._announce(run, action, due and not log.time_step.done)
         if log.time_step.done:
             run.ends_as = _outcome(time_step)

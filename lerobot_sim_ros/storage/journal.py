@@ -21,8 +21,11 @@ from ..core.records import Description, Episode, EpisodeKey, EpisodeStats, Outco
 from ..core.settings import Json
 from .reruns import rename_agents
 
-JOURNAL_FORMAT = 3
-_ARRAYS = {"actions": "<f4", "rewards": "<f4", "successes": "?", "digests": "<u8", "inference_ms": "<f4"}
+JOURNAL_FORMAT = 4
+_ARRAYS = {
+    **{"actions": "<f4", "rewards": "<f4", "successes": "?", "digests": "<u8"},
+    **{"inference_ms": "<f4", "inferred_at": "<i4"},
+}
 
 
 def _header_line(header: Header) -> str:
@@ -96,6 +99,8 @@ class Journal:
         header, agent = self.header, self.header.settings["agent"]
         allowed = sorted({*header.provenance.get("allowed", ()), *asked.provenance.get("allowed", ())})
         provenance = {**header.provenance, "allowed": allowed}
+        if (measured_ms := asked.provenance.get("measured_latency_ms")) is not None:
+            provenance["measured_latency_ms"] = measured_ms
         bases = {other["sha256"]: other["base_sha256"] for other in asked.agents().values() if "base_sha256" in other}
         if self.format_version == 1 and agent.get("sha256") in bases:  # it did not store which base an adapter had
             with_base = {**agent, "base_sha256": bases[agent["sha256"]]}
@@ -103,7 +108,8 @@ class Journal:
             provenance["episodes_with_unchecked_base"] = len(self)
         if changed := obstacles(header, asked):
             raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
-        names, settings = new_names(header, asked), header.settings
+        names = new_names(header, asked)
+        settings = {**asked.settings, "agent": header.settings["agent"]}
         if "agents" in asked.settings:
             settings = asked.settings
             provenance |= {name: asked.provenance[name] for name in ("checkpoint", "checkpoints")}
@@ -179,6 +185,7 @@ class Journal:
             content = json.loads(line)
             if content.pop("crc32") != _checksum(content):
                 raise ValueError("wrong checksum")
+            content.setdefault("inferred_at", "")
             for name, dtype in _ARRAYS.items():
                 content[name] = np.frombuffer(base64.b64decode(content[name]), dtype)
             content["caveats"] = tuple(content.get("caveats", ()))

@@ -17,7 +17,8 @@ def video_path(folder: Path, key: EpisodeKey) -> Path:
     """lerobot-eval's layout. A suite's name is data, and must not lead out of the folder."""
     task = re.sub(r"[^\w-]", "_", f"{key.suite}_{key.task_id}")
     latency = f"{key.latency_ms:g}ms" if key.latency_ms else ""
-    parts = (f"eval_episode_{key.episode_index}", file_name(key.agent), file_name(key.condition), latency)
+    cell = map(file_name, (key.agent, key.condition, key.inference))
+    parts = (f"eval_episode_{key.episode_index}", *cell, latency)
     return folder / task / f"{'_'.join(filter(None, parts))}.mp4"
 
 

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import jinja2
 
+from ...core.inference import SYNC
 from ...core.records import EpisodeKey
 from ...core.settings import Json
-from ..cells import CellScores
+from ..cells import CellScores, has_timing
 from ..scores import Score, aggregate, grouped
 from . import charts
 
@@ -32,7 +33,8 @@ def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qual
     script = (here / "page.js").read_text(encoding="utf-8")
     sweeps: dict[str, list[CellScores]] = {}
     for cell in sorted(cells, key=lambda cell: cell.agent != metrics["best_agent"]):
-        sweeps.setdefault(f"{cell.agent}, {cell.condition}", []).append(cell)
+        inference = f", {cell.inference}" if len(metrics["settings"]["inferences"]) > 1 else ""
+        sweeps.setdefault(f"{cell.agent}, {cell.condition}{inference}", []).append(cell)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(here),
         autoescape=True,
@@ -45,7 +47,8 @@ def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qual
         qualifier=qualifier,
         cells=cells,
         numbers={score.key: number for number, score in enumerate(scores)},
-        places={(cell.agent, cell.condition, cell.cell.latency_ms): number for number, cell in enumerate(cells)},
+        places={(x.agent, x.condition, x.inference, x.cell.latency_ms): number for number, x in enumerate(cells)},
+        has_timing=has_timing(cells),
         sweeps=sweeps,
         reruns=[(EpisodeKey(**rerun["key"]), rerun["reason"]) for rerun in metrics["reruns"]],
         frames=_frames(cells),
@@ -72,6 +75,8 @@ def _film_command(key: EpisodeKey, metrics: Json) -> str:
         words.append(f"--agent={key.agent}")
     if len(settings["conditions"]) > 1:
         words.append(f"--condition={key.condition or 'nominal'}")
+    if len(settings["inferences"]) > 1:
+        words.append(f"--inference={key.inference or SYNC}")
     if len(settings["latencies_ms"]) > 1:
         words.append(f"--latency_ms={key.latency_ms!r}".removesuffix(".0"))
     env = metrics["provenance"].get("replay_flags", [])

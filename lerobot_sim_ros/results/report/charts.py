@@ -50,10 +50,10 @@ class Chart:
 
 
 def training_chart(cells: Sequence[CellScores]) -> Chart | None:
-    """A line for each training run and condition, at the first latency. None without two training steps."""
+    """A line for each training run and condition, at the first inference and latency. None without two steps."""
     lines: dict[str, list[Point]] = {}
     for cell in cells:
-        if cell.training_step is not None and cell.cell.latency_ms == cells[0].cell.latency_ms:
+        if cell.training_step is not None and cell.cell[2:] == cells[0].cell[2:]:
             name = ", ".join(filter(None, (cell.training_run, cell.condition)))
             lines.setdefault(name, []).append(_success(cell.training_step, cell))
     if len({point.x for line in lines.values() for point in line}) < 2:
@@ -62,7 +62,7 @@ def training_chart(cells: Sequence[CellScores]) -> Chart | None:
 
 
 def latency_chart(sweeps: dict[str, list[CellScores]]) -> Chart:
-    """A line for each agent and condition."""
+    """A line for each agent, condition and inference."""
     lines = {name: [_success(cell.cell.latency_ms, cell) for cell in cells] for name, cells in sweeps.items()}
     return Chart("Success against latency", "latency of each inference, ms", lines, percent=True)
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from ...core.settings import Json
 from ...core.spec import RunSpec
-from ...jobs.evaluate import EvaluationJob
+from ...jobs.evaluate import evaluator_job
 from ..node import RosNode
 from ..parameters import missing_parameter
 from ..workers import WorkerSpec, run_job
@@ -36,4 +36,4 @@ def run(node: RosNode, config: Config) -> int:
     """Score the episodes that the folder lacks. Returns the exit code."""
     if not config.run.outputs.output_dir:
         raise missing_parameter("eval.output_dir")
-    return run_job(node, config.workers, EvaluationJob(config.run, config.agent_settings, config.provenance))
+    return run_job(node, config.workers, evaluator_job(config.run, config.agent_settings, config.provenance))

@@ -93,7 +93,7 @@ class Lane:
             self._turns.get(timeout=wait_s)()
         if self._heartbeat():
             for driver in self.drivers:
-                driver.report()
+                driver.report(may_block=True)
 
 
 class Driver:
@@ -134,9 +134,11 @@ class Driver:
         self._agent, self._status = None, {"waiting_for": waiting_for}
         self.report()
 
-    def report(self) -> None:
+    def report(self, may_block: bool = False) -> None:
         """Publish the heartbeat, which tells a job that the agent is ready and a sim that it is worth the wait."""
-        status = self._node.status("agent", **self._status)
+        agent = self._agent
+        lack = agent.waiting_for(may_block) if agent else ""
+        status = self._node.status("agent", **({"waiting_for": lack} if lack else self._status))
         for publisher in self._statuses:
             publisher.publish(status)
 
@@ -172,7 +174,10 @@ class Driver:
         for publisher, asked, received_ns in zip(self._queued, turn.observations, self._received_ns, strict=False):
             if asked and (waited_ms := (now_ns - received_ns) / 1e6) > NOTABLE_WAIT_MS:
                 publisher.publish(msg.Queued(episode_id=asked.episode_id, step=asked.step, waited_ms=waited_ms))
-        for row, answer in self._taker.answer(turn, agent).items():
+        answers = self._taker.answer(turn, agent)
+        if agent.waiting_for(may_block=False):  # the job must know that before it hears of the error
+            self.report()
+        for row, answer in answers.items():
             if isinstance(answer, Outcome):
                 self._controls[answer].call_async(Trigger.Request())
             else:
@@ -205,6 +210,8 @@ def run(node: RosNode, config: Config) -> int:
             _load(name, roster, drivers, f"{name} to load")
             for driver in drivers:
                 driver.report()
+    if len(lanes) == 1:  # else a lane's thread may be using an agent, whose fork ends with this process
+        roster.close()
     return 0
 
 

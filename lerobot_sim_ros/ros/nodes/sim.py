@@ -103,9 +103,8 @@ class SimNode:
             driver_counts_steps=lambda: self._robot.pacing.counts_commands(),
             explain_wait=lambda: "".join(f"\n  {line}" for line in self._robot.findings(with_log=False)),
         )
-        timing = Timing(
-            benchmark.realtime, benchmark.speed, config.run.resources.timeout_s * config.batch_size, config.await_agent
-        )
+        timeout_s, threshold = config.run.resources.timeout_s * config.batch_size, config.run.conditions.queue_threshold
+        timing = Timing(benchmark.realtime, benchmark.speed, timeout_s, config.await_agent, threshold)
         self._machine = machine = EpisodeMachine(simulator, timing, hooks, in_run=bool(config.run_id))
         if config.shared_agent:  # before the actions, since each note is sent before its answer
             node.subscribe(QUEUED, lambda note: machine.discount(note.episode_id, note.step, note.waited_ms))

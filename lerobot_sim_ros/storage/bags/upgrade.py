@@ -1,4 +1,4 @@
-"""Reads the messages of formats 1 and 2 as today's."""
+"""Reads the messages of earlier formats as today's."""
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
@@ -16,25 +16,28 @@ from .codec import typestore
 from .reader import OUR_TYPES, BagReader, RawMessage
 
 DESCRIPTION = f"{OUR_TYPES}SimDescription"
-# The fields that those formats lack, with what they then mean.
-ADDED: dict[str, dict[str, Any]] = {
-    f"{OUR_TYPES}EpisodeKey": {"agent": "", "condition": "", "inference": ""},
-    f"{OUR_TYPES}Observation": {"applied_action": no_floats()},
-    f"{OUR_TYPES}Episode": {"caveats": [], "last_frame": np.zeros(0, np.uint8)},
+# The fields that each format added to a message, with what an earlier message then means.
+ADDED: dict[str, dict[int, dict[str, Any]]] = {
+    f"{OUR_TYPES}EpisodeKey": {3: {"agent": "", "condition": "", "inference": ""}},
+    f"{OUR_TYPES}Observation": {3: {"applied_action": no_floats()}},
+    f"{OUR_TYPES}Episode": {
+        3: {"caveats": [], "last_frame": np.zeros(0, np.uint8)},
+        4: {"inferred_at": np.zeros(0, np.int32)},
+    },
 }
 
 
 def upgraded_messages(reader: BagReader) -> Iterator[RawMessage]:
     """A message has the format of the description before it, or else of the bag's first, which may be recorded late."""
-    is_old = next((_format(raw) < MESSAGE_FORMAT for raw in reader.messages() if raw.type == DESCRIPTION), False)
+    version = next((_format(raw) for raw in reader.messages() if raw.type == DESCRIPTION), MESSAGE_FORMAT)
     for raw in reader.messages():
         if raw.type == DESCRIPTION:
-            is_old = _format(raw) < MESSAGE_FORMAT
-        if not (is_old and raw.type in (DESCRIPTION, *ADDED)):
+            version = _format(raw)
+        if version >= MESSAGE_FORMAT or raw.type not in (DESCRIPTION, *ADDED):
             yield raw
             continue
         try:
-            message = _upgraded(_old_typestore().deserialize_cdr(raw.data, raw.type))
+            message = _upgraded(_old_typestore(version).deserialize_cdr(raw.data, raw.type), version)
         except (SerdeError, ValueError, TypeError, IndexError, MemoryError) as error:
             reader.damage.add(f"a message on {raw.topic} cannot be decoded ({error})")
             continue
@@ -46,12 +49,16 @@ def _format(description: RawMessage) -> int:
     return int.from_bytes(description.data[4:8], "little")
 
 
+def _lacking(kind: str, version: int) -> dict[str, Any]:
+    return {name: x for since, added in ADDED.get(kind, {}).items() if since > version for name, x in added.items()}
+
+
 @cache
-def _old_typestore() -> Typestore:
+def _old_typestore(version: int) -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
     store.register(
         {
-            name: (constants, [field for field in members if field[0] not in ADDED.get(name, ())])
+            name: (constants, [field for field in members if field[0] not in _lacking(name, version)])
             for name, (constants, members) in typestore().fielddefs.items()
             if name.startswith(OUR_TYPES)
         }
@@ -59,11 +66,11 @@ def _old_typestore() -> Typestore:
     return store
 
 
-def _upgraded(old: Message) -> Message:
+def _upgraded(old: Message, version: int) -> Message:
     kind = old.__msgtype__
-    values = {field.name: getattr(old, field.name) for field in fields(old)} | ADDED.get(kind, {})
+    values = {field.name: getattr(old, field.name) for field in fields(old)} | _lacking(kind, version)
     if "key" in values:
-        values["key"] = _upgraded(old.key)
+        values["key"] = _upgraded(old.key, version)
     if kind == DESCRIPTION:
         values["format_version"] = MESSAGE_FORMAT
     return typestore().types[kind](**values)

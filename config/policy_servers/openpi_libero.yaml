@@ -1,0 +1,9 @@
+# What openpi's examples/libero/main.py sends. lerobot's frames are already turned by 180 degrees, as that client's are.
+env: {observation_height: 256, observation_width: 256}
+control_mode: delta
+replan_steps: 5
+inputs:
+  observation/image: {from: observation.images.image, size: [224, 224]}
+  observation/wrist_image: {from: observation.images.image2, size: [224, 224]}
+  observation/state: {from: observation.state, dtype: float64}
+  prompt: task

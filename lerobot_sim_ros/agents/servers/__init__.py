@@ -1,0 +1,1 @@
+"""Policies that run in a server of their own: openpi's, vla-eval's and lerobot's."""

@@ -1,0 +1,128 @@
+"""A policy server as the agent of one sim."""
+
+from collections.abc import Sequence
+from typing import Any, override
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.allowances import refuse_unless_allowed
+from ...core.errors import AgentRefused, RunError, UsageError
+from ...core.inference import ASYNC, RTC, require_longer_than_threshold
+from ...core.records import Description, EpisodeKey, Floats, Observation, differences
+from ...core.spec import Conditions
+from ..base import BatchAgent, Decision
+from .address import fit_to_store
+from .connection import Connection, NotReady, Target, connect
+from .conversion import Conversion
+from .preset import Preset
+from .spec import PolicyServerSpec
+
+SINGLE_ACTIONS = "The policy server gives one action at a time, as vla-eval's do that have a chunk_size"
+
+
+class ServerAgent(BatchAgent):
+    """It connects between episodes, and again after any error. Its errors get stored, so they name no address."""
+
+    def __init__(self, spec: PolicyServerSpec, description: Description) -> None:
+        self._spec, self._description = spec, description
+        self._target, self._conditions = Target(**spec.target), Conditions(**spec.conditions)
+        preset = Preset.parse(spec.preset_content)
+        if preset.control_mode not in ("", description.control_mode):
+            problem = (
+                f"The preset {spec.preset} is for {preset.control_mode} control, but {description.benchmark} runs "
+                f"under {description.control_mode} control."
+            )
+            refuse_unless_allowed("control_mode", self._target.allowed, problem)
+        self._conversion = Conversion(preset, description, spec.server.get("observation_params", {}))
+        self.needs_images = self._conversion.needs_images
+        self._connection: Connection | None = None
+        self._episode_has: Connection | None = None  # another would lack what the server remembers of the episode
+        self._why_not = ""  # the last try to connect failed
+
+    @override
+    def waiting_for(self, may_block: bool) -> str:
+        if may_block:
+            try:
+                self._connected()
+                self._why_not = ""
+            except NotReady as error:
+                self._why_not = f"\n{error}"
+        return "" if self._connection else f"the {self._target.type} server at {self._target.endpoint}{self._why_not}"
+
+    @override
+    def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
+        return  # a server is told with the first observation, which has the instruction
+
+    @override
+    def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
+        (observation,) = filter(None, observations)
+        request = self._conversion.request(observation.time_step)
+        try:
+            if observation.step == 0:
+                self._episode_has = self._connected()
+                self._episode_has.start(observation)
+            if self._connection is None or self._connection is not self._episode_has:
+                raise RunError("the connection was lost")
+            chunk = self._chunk(self._connection.infer(request, observation), observation.key)
+        except UsageError as error:
+            raise AgentRefused(str(error)) from error
+        except Exception as error:
+            self.close()
+            cause = fit_to_store(str(error) or type(error).__name__, self._target.endpoint)
+            raise RunError(f"its server, at step {observation.step}: {cause}") from error
+        return [Decision(self._conversion.actions(chunk))]
+
+    @override
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def _connected(self) -> Connection:
+        if self._connection and self._connection.is_open:
+            return self._connection
+        self.close()
+        connection = connect(self._target)
+        try:
+            if changes := differences(self._spec.server, connection.identity):
+                raise UsageError("The policy server now serves another policy:\n  " + "\n  ".join(changes))
+            connection.prepare(self._description, self._conversion.sent)
+        except BaseException:
+            connection.close()
+            raise
+        self._connection = connection
+        return connection
+
+    def _chunk(self, reply: NDArray[Any], key: EpisodeKey) -> Floats:
+        width, replan_steps = self._description.width, self._spec.replan_steps
+        if reply.ndim not in (1, 2) or reply.shape[-1] != width or not reply.size:
+            raise RunError(f"its actions have the shape {reply.shape}, not ({width},) or (steps, {width})")
+        with np.errstate(over="ignore"):
+            actions = np.atleast_2d(reply).astype(np.float32)
+        if not np.isfinite(actions).all():
+            raise RunError("its actions hold NaN or infinity")
+        if reply.ndim == 1:
+            self._require_no_chunks()
+        if replan_steps and key.inference != RTC:
+            if len(actions) < replan_steps:
+                raise RunError(
+                    f"its chunk has {len(actions)} actions, but --policy_server.replan_steps is {replan_steps}"
+                )
+            actions = actions[:replan_steps]
+        if key.inference or ASYNC in self._conditions.inferences:  # a sync cell finds out for the async one, sooner
+            require_longer_than_threshold(len(actions), self._conditions.queue_threshold)
+        return actions
+
+    def _require_no_chunks(self) -> None:
+        """Nothing shows whether such an action comes from a new inference or from the server's own queue."""
+        replan_steps = self._spec.replan_steps
+        if self._conditions.overlapping:
+            raise AgentRefused(f"{SINGLE_ACTIONS}, but --inference.type=async needs whole chunks.")
+        if replan_steps not in (None, 1):
+            raise AgentRefused(f"{SINGLE_ACTIONS}, so it cannot replan every {replan_steps} steps on our word.")
+        if any(self._conditions.latencies_ms) and replan_steps is None:
+            raise AgentRefused(
+                f"{SINGLE_ACTIONS}, so --sim.latency_ms cannot know when it infers. Have it return whole chunks, or "
+                "pass --policy_server.replan_steps=1 if it infers at every step."
+            )

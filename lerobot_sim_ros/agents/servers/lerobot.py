@@ -1,0 +1,149 @@
+"""The client of `lerobot-policy-server`: lerobot's own `RemoteClient`, with one session."""
+
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any, override
+
+from lerobot.inference import ChunkRequest, ExecutionMode, ObservationSnapshot, RemoteInferenceConfig
+from lerobot.policies.rtc.action_queue import QueueSnapshot
+from lerobot.remote_inference import (
+    PROTOCOL_VERSION,
+    ProtocolError,
+    RemoteClient,
+    RequestCancelled,
+)
+from lerobot.remote_inference.codec import decode_message, encode_message
+from lerobot.transport import Envelope, MessageType, TransportError, ZenohConfig, ZenohTransport
+from numpy.typing import NDArray
+
+from ...core.errors import RunError, UsageError
+from ...core.inference import RTC, SYNC
+from ...core.records import Description, Feature, Observation
+from ...core.settings import Json
+from ..rtc import RtcQueue
+from .connection import Connection, NotReady, Target
+from .lerobot_contract import require_fit
+
+HANDSHAKE_S = 5.0
+
+
+class LerobotClient(Connection):
+    """Its identity is lerobot's hash of the served checkpoint and of its settings."""
+
+    def __init__(self, target: Target) -> None:
+        self._target, self._deployment = target, target.deployment
+        self._client = self._connect()
+        self.identity = {"artifact": self._client.artifact_identity}
+        served = self._client.capabilities.modes
+        rtc_mode = next((mode for mode in served if mode is not ExecutionMode.CHUNK), ExecutionMode.RTC_GUIDED)
+        self._modes = {name: rtc_mode if name == RTC else ExecutionMode.CHUNK for name in target.inferences}
+        if lacking := [name for name, mode in self._modes.items() if mode not in served]:
+            self.close()
+            raise UsageError(
+                f"The policy server cannot do --inference.type={lacking[0]}: its execution.supported_modes lack "
+                f"{self._modes[lacking[0]].value}."
+            )
+
+    @property
+    @override
+    def is_open(self) -> bool:
+        return bool(self._client.present)
+
+    @override
+    def prepare(self, description: Description, sent: Mapping[str, Feature]) -> None:
+        self._fps, client = description.fps, self._client
+        require_fit(client.capabilities, client.descriptor["semantics"], description, sent, self._target.allowed)
+        self._admit(next(iter(self._modes.values())))
+
+    @override
+    def start(self, first: Observation) -> None:
+        if (mode := self._modes[first.key.inference or SYNC]) is not self._mode:  # a session has one mode
+            self.close()
+            self._client = self._connect()
+            if self._client.artifact_identity != self.identity["artifact"]:
+                raise RunError("it was started again")
+            self._admit(mode)
+        self._client.control("reset", self._client.generation + 1)
+        most_delay = self._client.capabilities.training_max_delay
+        self._rtc = None if mode is ExecutionMode.CHUNK else RtcQueue(mode, most_delay, first.key.latency_ms, self._fps)
+
+    @override
+    def infer(self, request: Json, observation: Observation) -> NDArray[Any]:
+        client, name, now = self._client, uuid.uuid4().hex, time.monotonic()
+        arrays = {feature.name: request[feature.name] for feature in client.capabilities.features}
+        snapshot = ObservationSnapshot(arrays, now, observation.time_step.task, observation_id=name)
+        left, delay = self._rtc.ask(observation.step) if self._rtc else (QueueSnapshot(0, 0, 0, None, None, ()), 0)
+        try:
+            chunk = client.infer(
+                ChunkRequest(snapshot, left, name, client.generation, self._mode, delay, now),
+                cancelled=lambda: not client.present,
+            )
+        except (RequestCancelled, ConnectionError) as error:
+            raise RunError("the connection was lost") from error
+        except TimeoutError:
+            raise RunError(f"no reply within {self._target.timeout_s:g} s") from None
+        if self._rtc:
+            self._rtc.answer(chunk.model_actions, chunk.canonical_actions)
+        return chunk.canonical_actions.numpy()
+
+    @override
+    def close(self) -> None:
+        with suppress(Exception):  # a server that is not told frees the session itself, some seconds later
+            self._client.close()
+
+    def _connect(self) -> RemoteClient:
+        try:
+            self._deployment = self._deployment or _only_deployment(self._target.endpoint)
+            config = RemoteInferenceConfig(
+                endpoint=self._target.endpoint,
+                deployment=self._deployment,
+                semantics="unused",  # `admit` is given the one that counts
+                chunk_merge="append",  # the sim merges
+                handshake_timeout_s=HANDSHAKE_S,
+                action_timeout_s=self._target.timeout_s,
+            )
+            return RemoteClient.connect(config)
+        except ImportError as error:
+            raise UsageError(
+                "lerobot's server needs the 'remote' extra. In a checkout: pip install '.[remote]'"
+            ) from error
+        except (OSError, ProtocolError, TransportError) as error:
+            raise NotReady(f"No deployment{f' named {self._deployment}' * bool(self._deployment)} answers.") from error
+        except ValueError as error:
+            raise UsageError(f"Bad --policy_server.* flags: {error}") from error
+
+    def _admit(self, mode: ExecutionMode) -> None:
+        served = self._client.capabilities
+        try:
+            self._client.admit(
+                features=served.features,
+                action_feature=served.action_feature,
+                semantics=self._client.descriptor["semantics"],
+                action_interval=served.action_interval,
+                mode=mode.value,
+            )
+        except (OSError, ProtocolError, TransportError) as error:  # above all, while another client has the session
+            raise NotReady(str(error)) from error
+        self._mode = mode
+
+
+def _only_deployment(endpoint: str) -> str:
+    with closing(ZenohTransport(ZenohConfig(connect_endpoints=[endpoint], open_timeout_s=HANDSHAKE_S))) as transport:
+        try:
+            transport.open()
+        except ImportError:
+            raise
+        except Exception as error:  # Zenoh's own class
+            raise ConnectionError from error
+        question = encode_message(Envelope(MessageType.DESCRIBE, request_id=uuid.uuid4().hex))
+        replies = transport.query(
+            f"lerobot/inference/v{PROTOCOL_VERSION}/deployments/*/describe", question, HANDSHAKE_S
+        )
+    names = sorted({str(decode_message(reply).body.get("deployment")) for reply in replies})
+    if len(names) > 1:
+        raise UsageError(f"There are several deployments: {', '.join(names)}. Pass --policy_server.deployment.")
+    if not names:
+        raise ConnectionError
+    return names[0]

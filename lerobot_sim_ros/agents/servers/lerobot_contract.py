@@ -1,0 +1,59 @@
+"""Checks what a `lerobot-policy-server` says that it takes against what a sim gives."""
+
+import json
+import math
+from collections.abc import Collection, Mapping
+
+from lerobot.inference import PolicyCapabilities
+
+from ...core.allowances import refuse_unless_allowed
+from ...core.errors import UsageError
+from ...core.records import Description, Feature
+from ...core.settings import Json
+
+
+def require_fit(
+    served: PolicyCapabilities,
+    semantics: str,
+    description: Description,
+    sent: Mapping[str, Feature],
+    allowed: Collection[str],
+) -> None:
+    """Raise a UsageError, with the config that would fit, unless shapes, rate and meanings agree."""
+    ours = {**sent, served.action_feature.name: description.action}
+    wrong, doubtful = [], []
+    for theirs in (*served.features, served.action_feature):
+        feature = ours.get(theirs.name)
+        if feature is None:
+            wrong.append(f"It takes {theirs.name}, which is not sent.")
+        elif (theirs.shape, theirs.dtype) != (feature.shape, feature.dtype):
+            wrong.append(f"Its {theirs.name} is {theirs.dtype} {theirs.shape}, not {feature.dtype} {feature.shape}.")
+        elif theirs.names and feature.names and theirs.names != feature.names:
+            doubtful.append(f"The components of its {theirs.name} are {', '.join(theirs.names)}.")
+    if not math.isclose(served.action_interval * description.fps, 1, rel_tol=1e-6):
+        wrong.append(f"Its actions are for {1 / served.action_interval:g} fps, not {description.fps:g}.")
+    if semantics != description.semantics:
+        doubtful.append(f"Its semantics are {semantics}.")
+    lines = [
+        f"The policy server does not fit {description.benchmark}. {' '.join(wrong + doubtful)}",
+        "This would, in its config. A --policy_server.preset can rename and resize what is sent.",
+        f"  semantics: {json.dumps(description.semantics)}",
+        f"  execution: {{action_fps: {description.fps:g}}}",
+        f"  action_feature: {json.dumps(_declared(description.action, description))}",
+        "  features:",
+        *(f"    - {json.dumps(_declared(feature, description))}" for feature in sent.values()),
+    ]
+    if wrong:
+        raise UsageError("\n".join(lines))
+    refuse_unless_allowed("control_mode", allowed, "\n".join(lines) if doubtful else "")
+
+
+def _declared(feature: Feature, description: Description) -> Json:
+    kind = {"kind": "rgb"} if feature.is_image else {"names": feature.names}
+    return {
+        "name": feature.name,
+        "shape": feature.shape,
+        "dtype": feature.dtype,
+        **kind,
+        "semantics": description.semantics,
+    }

@@ -1,0 +1,160 @@
+"""The kinds of agent that `--policy_server.type` chooses."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, ClassVar, Self, override
+
+from ...core.allowances import refuse_unless_allowed
+from ...core.errors import RunError, UsageError
+from ...core.inference import ASYNC, INFERENCES, SYNC, require_longer_than_threshold
+from ...core.settings import Effect, Json, setting
+from ...core.spec import RunSpec
+from ..agent_kind import AgentFlags, AgentKind, ServerFlags
+from .address import DEFAULT_PORTS, LEROBOT, full_endpoint
+
+if TYPE_CHECKING:
+    from ...core.records import Description
+    from ..base import BatchAgent
+    from .connection import Target
+    from .preset import Preset
+
+RETRY_S = 0.5
+
+
+@dataclass(frozen=True)
+class PolicyServerSpec(AgentKind):
+    """A server behind a websocket, to which each worker has its own connection."""
+
+    kind = "policy_server"
+    usage = "--policy_server.type=TYPE"
+    sees_images = True
+    limits_own_time = True
+    inferences: ClassVar[tuple[str, ...]] = (SYNC, ASYNC)
+
+    type: str = setting(Effect.SCORE, "")
+    server: Json = setting(Effect.SCORE, dict)  # what it says about its policy
+    replan_steps: int | None = setting(Effect.SCORE, None)  # None: the whole chunk is played
+    preset_digest: str = setting(Effect.SCORE, "")
+    seeded: bool = setting(Effect.SCORE, False)  # none of the protocols has a seed
+    preset: str = setting(Effect.NOTED, "")  # its name
+    preset_content: Json = setting(Effect.NONE, dict)
+    target: Json = setting(Effect.NONE, dict)  # a `Target`; it has the address, which is never stored
+    conditions: Json = setting(Effect.NONE, dict)  # the run's
+
+    @classmethod
+    @override
+    def is_chosen(cls, flags: AgentFlags) -> bool:
+        server = flags.server
+        if server != ServerFlags() and not server.type:
+            raise UsageError(f"--policy_server.type is required. Choices: {', '.join(DEFAULT_PORTS)}")
+        if server.deployment and server.type != LEROBOT:
+            raise UsageError("--policy_server.deployment is for --policy_server.type=lerobot.")
+        return server.type not in ("", LEROBOT)
+
+    @classmethod
+    @override
+    def env_defaults(cls, flags: AgentFlags, env_type: str) -> dict[str, str]:
+        from .preset import Preset, find_preset
+
+        return Preset.parse(find_preset(flags.server.preset, flags.server.type, env_type)[1]).env
+
+    @classmethod
+    @override
+    def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
+        from ...core.console import say
+        from .connection import Target
+        from .preset import NONE, Preset, find_preset
+
+        given, conditions = flags.server, run.conditions
+        name, content = find_preset(given.preset, given.type, run.benchmark.simulator.type)
+        preset = Preset.parse(content)
+        replan_steps = given.replan_steps or preset.replan_steps
+        if replan_steps and ASYNC in conditions.inferences:
+            require_longer_than_threshold(replan_steps, conditions.queue_threshold)
+        address = full_endpoint(given.type, given.endpoint), given.deployment
+        target = Target(given.type, *address, run.resources.timeout_s, conditions.inferences, run.allowed)
+        replanning = f", replanning every {replan_steps} steps" if replan_steps else ""
+        how = "no preset, so LeRobot's keys go as they are" if name == NONE else f"the preset {name}"
+        say(f"Using {how}{replanning}")
+        server = _identity(target, run.resources.sim_timeout_s)
+        _check_wishes(server, preset, name, run.allowed)
+        return cls(
+            type=given.type,
+            server=server,
+            replan_steps=replan_steps,
+            preset_digest=preset.digest,
+            preset=name,
+            preset_content=content,
+            target=asdict(target),
+            conditions=asdict(conditions),
+        )
+
+    @override
+    def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
+        from .agent import ServerAgent
+
+        return [ServerAgent(self, description) for _ in range(count)]
+
+    @override
+    def summary(self) -> Json:
+        return {**self.identity(), **super().summary()}
+
+    @override
+    def provenance(self) -> Json:
+        return {**super().provenance(), "preset": self.preset}
+
+
+@dataclass(frozen=True)
+class LerobotServerSpec(PolicyServerSpec):
+    """`lerobot-policy-server`, which takes one session."""
+
+    kind = "lerobot_server"
+    is_single = True
+    survives_fork = False  # Zenoh's threads do not
+    inferences = INFERENCES
+
+    @classmethod
+    @override
+    def is_chosen(cls, flags: AgentFlags) -> bool:
+        return flags.server.type == LEROBOT
+
+    @property
+    @override
+    def memory_gb(self) -> float:
+        return 0.7  # lerobot's client imports torch
+
+
+def _identity(target: Target, patience_s: float) -> Json:
+    """Waits for a server that is still loading."""
+    from ...core.console import say_once
+    from .connection import NotReady, connect
+
+    deadline, server = time.monotonic() + patience_s, f"the {target.type} server at {target.endpoint}"
+    while True:
+        try:
+            with closing(connect(target)) as connection:
+                return connection.identity
+        except NotReady as error:
+            if time.monotonic() > deadline:
+                raise RunError(f"Waited {patience_s:g} s for {server} (--sim_timeout_s). {error}") from error
+            say_once(f"Waiting for {server}\n  {error}")
+        time.sleep(RETRY_S)
+
+
+def _check_wishes(server: Json, preset: Preset, name: str, allowed: Sequence[str]) -> None:
+    """A vla-eval server says which observations it wants, and what its actions mean."""
+    from ...core.console import say
+
+    params = server.get("observation_params", {})
+    if refused := [param for param in preset.refused_params if params.get(param)]:
+        raise UsageError(f"The policy server asks for {refused[0]}, which the preset {name} cannot give it.")
+    if ignored := [param for param in params if param not in preset.params]:
+        say(f"note: These observation_params of the server have no effect here: {', '.join(ignored)}.")
+    for part, wanted in preset.action_spec.items():
+        if (served := server.get("action_spec", {}).get(part, wanted)) not in (wanted, "raw"):
+            problem = f"The policy server gives its {part} as {served}, but the preset {name} takes {wanted}."
+            refuse_unless_allowed("control_mode", allowed, problem)

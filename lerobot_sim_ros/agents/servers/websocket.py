@@ -1,0 +1,136 @@
+"""msgpack over a websocket, which openpi and vla-eval both speak. A reply is only ever read as data."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from http import HTTPStatus
+from ssl import SSLCertVerificationError
+from typing import Any, override
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+from websockets import CloseCode, ConnectionClosed, InvalidStatus, State, WebSocketException
+from websockets.sync.client import connect
+
+from ...core.errors import RunError, UsageError
+from ...core.settings import Json
+from .address import KEY_VARIABLE, api_key
+from .connection import Connection, NotReady, Target
+
+MOST_REPLY_BYTES = 16 * 2**20
+GREETING_S = 10.0
+ARRAY_FIELDS = ("__ndarray__", "data", "dtype", "shape")
+
+
+class WebsocketClient(Connection):
+    """The part that the two protocols share."""
+
+    def __init__(self, target: Target) -> None:
+        self._timeout_s, self._exit = target.timeout_s, ExitStack()
+        key = api_key()
+        try:
+            opening = connect(
+                target.endpoint,
+                additional_headers={"Authorization": f"Api-Key {key}"} if key else None,
+                compression=None,
+                proxy=None,
+                max_size=MOST_REPLY_BYTES,
+                open_timeout=GREETING_S,
+                close_timeout=1,
+                ping_interval=None,  # openpi's server answers no ping while it infers or compiles
+            )
+            self._socket = self._exit.enter_context(opening)
+        except InvalidStatus as error:
+            raise _refusal(error.response.status_code, has_key=bool(key)) from error
+        except SSLCertVerificationError as error:
+            raise UsageError(f"The policy server's certificate is not trusted: {error.verify_message}") from error
+        except (OSError, WebSocketException) as error:
+            raise NotReady(f"No connection: {getattr(error, 'strerror', None) or error}.") from error
+        try:
+            self.identity = self._greet()
+        except RunError as error:
+            self.close()
+            if isinstance(error, UsageError):
+                raise
+            raise NotReady(f"It gives no greeting ({error}). Is it of the type {target.type}?") from error
+
+    @property
+    @override
+    def is_open(self) -> bool:
+        return self._socket.state is State.OPEN
+
+    @override
+    def close(self) -> None:
+        self._exit.close()
+
+    def _greet(self) -> Json:
+        """The protocol's first exchange. Returns the identity."""
+        raise NotImplementedError
+
+    def _send(self, content: Json, byte_keys: bool = False) -> None:
+        def packed(array: NDArray[Any]) -> dict[Any, object]:
+            keys = map(str.encode, ARRAY_FIELDS) if byte_keys else ARRAY_FIELDS
+            return dict(zip(keys, (True, array.tobytes(), array.dtype.str, array.shape), strict=True))
+
+        with _closing_as_error():
+            self._socket.send(msgpack.packb(content, default=packed))
+
+    def _receive(self, timeout_s: float) -> Json:
+        try:
+            with _closing_as_error():
+                frame = self._socket.recv(timeout_s)
+        except TimeoutError:
+            raise RunError(f"no reply within {timeout_s:g} s") from None
+        if isinstance(frame, str):  # how openpi sends a traceback
+            raise RunError(frame)
+        try:
+            content = msgpack.unpackb(frame)
+        except ValueError as error:
+            raise RunError("its reply is not msgpack") from error
+        if not isinstance(content, dict):
+            raise RunError("its reply is not a map")
+        return content
+
+
+def actions_in(reply: object) -> NDArray[Any]:
+    """They may be an array in either protocol's form, or lists of numbers."""
+    if not isinstance(reply, Mapping) or (actions := reply.get("actions", reply.get("action"))) is None:
+        raise RunError("its reply has no 'actions'")
+    try:
+        if isinstance(actions, Mapping):
+            _, data, dtype, shape = (actions.get(name, actions.get(name.encode())) for name in ARRAY_FIELDS)
+            array = np.frombuffer(data, str(dtype)).reshape(shape)
+        else:
+            array = np.array(actions if _is_table_of_numbers(actions) else None)
+    except (TypeError, ValueError, OverflowError, SyntaxError) as error:
+        raise RunError("its actions are not an array of numbers") from error
+    if array.dtype.kind not in "fiu":
+        raise RunError("its actions are not an array of numbers")
+    return array
+
+
+def _is_table_of_numbers(values: object) -> bool:
+    """NumPy would give every item the width of the longest text among them, which can take any amount of memory."""
+    if not isinstance(values, list):
+        return False
+    rows = (row if isinstance(row, list) else [row] for row in values)
+    return all(isinstance(value, int | float) for row in rows for value in row)
+
+
+@contextmanager
+def _closing_as_error() -> Iterator[None]:
+    try:
+        yield
+    except ConnectionClosed as error:
+        if error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
+            raise RunError(f"its reply is over the limit of {MOST_REPLY_BYTES // 2**20} MiB") from error
+        raise RunError("the connection was lost") from error
+
+
+def _refusal(status: int, has_key: bool) -> RunError:
+    if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        what = f"rejects the key in {KEY_VARIABLE}" if has_key else f"wants a key. Put it into {KEY_VARIABLE}"
+        return UsageError(f"The policy server {what} (HTTP {status}).")
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:  # a proxy in front of it
+        return NotReady(f"It answers HTTP {status}.")
+    return UsageError(f"--policy_server.endpoint answers HTTP {status}, and so is no policy server's websocket.")
