@@ -1,11 +1,14 @@
 import importlib.util
+import json
 import os
+import shutil
 from pathlib import Path
 
 import harness
 import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
+from tiny_vlm import save_tiny_smolvla
 
 from lerobot_sim_ros.core.process import prepare_process
 
@@ -76,6 +79,19 @@ def checkpoint(shared):
         return shared(name, lambda folder: harness.Process(_save_checkpoint, folder, benchmark, options).wait())
 
     return get
+
+
+@pytest.fixture(scope="session")
+def tiny_smolvla(shared):
+    return shared("smolvla", lambda folder: harness.Process(save_tiny_smolvla, folder).wait()) / "policy"
+
+
+@pytest.fixture
+def quirky(checkpoint, tmp_path):
+    """The flags of an ACT that takes --policy.quirk."""
+    folder = shutil.copytree(checkpoint("pusht"), tmp_path / "policy")
+    (folder / "config.json").write_text(json.dumps({**harness.read_json(folder / "config.json"), "type": "quirky"}))
+    return [*harness.PUSHT, f"--policy.path={folder}", "--policy.discover_packages_path=policy_plugins"]
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,6 @@ from harness import (
     scores,
     start,
 )
-from tiny_vlm import save_tiny_vlm
 
 from lerobot_sim_ros.agents.checkpoint_spec import CheckpointSpec
 from lerobot_sim_ros.cli.batch_size import with_batch_size
@@ -115,27 +114,12 @@ def _assert_actions(root, expected):
     assert np.float32(rows["action"]).tobytes() == np.concatenate(expected).tobytes()
 
 
-def _save_smolvla(folder):
-    from perf.checkpoints import save_checkpoint
-
-    save_tiny_vlm(folder / "vlm")
-    save_checkpoint(folder / "policy", "pusht", "smolvla", vlm_model_name=str(folder / "vlm"))
-
-
-def test_a_smolvla_runs_in_a_batch_as_it_would_alone(tmp_path):
-    Process(_save_smolvla, tmp_path).wait()
-    flags = [*PUSHT, f"--policy.path={tmp_path / 'policy'}", "--eval.n_episodes=3", "--eval.max_episode_steps=8"]
+def test_a_smolvla_runs_in_a_batch_as_it_would_alone(tiny_smolvla, tmp_path):
+    flags = [*PUSHT, f"--policy.path={tiny_smolvla}", "--eval.n_episodes=3", "--eval.max_episode_steps=8"]
     run("eval", *flags, "--eval.batch_size=2", f"--output_dir={tmp_path / 'ours'}")
     ours = [episode.actions for episode in episodes(tmp_path / "ours")]
     assert_near(ours, lerobot_eval(tmp_path / "theirs", *flags, seed_each=True)[1])
     assert np.abs(ours[0] - ours[1]).max() > 5
-
-
-@pytest.fixture
-def quirky(checkpoint, tmp_path):
-    folder = shutil.copytree(checkpoint("pusht"), tmp_path / "policy")
-    (folder / "config.json").write_text(json.dumps({**read_json(folder / "config.json"), "type": "quirky"}))
-    return [*PUSHT, f"--policy.path={folder}", "--policy.discover_packages_path=policy_plugins"]
 
 
 def _agents(flags, count=1):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lerobot_sim_ros.core.conventions import hold_action, latency_steps
-from lerobot_sim_ros.core.records import STATE, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
+from lerobot_sim_ros.core.records import HELD, STATE, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
 from lerobot_sim_ros.core.spec import Benchmark
 from lerobot_sim_ros.sim.machine import EpisodeMachine, Hooks, Timing
 from lerobot_sim_ros.sim.recorders import SILENCE_S, WINDOW
@@ -224,3 +224,32 @@ def test_a_failure_has_its_last_frame_if_that_was_asked_for_and_keeps_its_caveat
         bench.send(0, [target(0), target(1)], next_needs_images=False)
         assert bench.ended[-1].last_frame.startswith(b"\xff\xd8") == wanted and not bench.seen[-1].time_step.images
         assert bench.ended[-1].caveats == ("A camera had no reader",) and not bench.ended[-1].error
+
+
+def play_numbered(simulator, inference, delay, chunk_steps, steps, **timing):
+    """Action i of the chunk for step s is (s, i). Returns each step's, with None for a held one, and the episode."""
+    bench = Bench(simulator, replace(KEY, latency_ms=100 * delay, inference=inference), steps, **timing)
+    while not bench.ended:
+        step = bench.seen[-1].step
+        bench.send(step, [[step, index] for index in range(chunk_steps)])
+    (episode,) = bench.ended
+    actions = [tuple(action) for action in episode.actions.reshape(-1, 2).astype(int).tolist()]
+    return [None if at == HELD else action for at, action in zip(episode.inferred_at, actions, strict=True)], episode
+
+
+@pytest.mark.parametrize(
+    ("inference", "delay", "threshold", "expected"),
+    [
+        ("", 2, 3, "- - 0.0 0.1 0.2 0.3 0.4 0.5 - - 8.0 8.1 8.2 8.3"),
+        ("async", 0, None, "0.0 0.1 0.2 3.0 3.1 3.2 6.0 6.1 6.2 9.0 9.1 9.2 12.0 12.1"),
+        ("async", 2, None, "- - 0.0 0.1 0.2 0.3 0.4 5.2 5.3 5.4 8.2 8.3 8.4 11.2"),
+        ("async", 2, 5, "- - 0.0 0.1 0.2 3.2 3.3 5.2 5.3 7.2 7.3 9.2 9.3 11.2"),
+        ("async", 3, 1, "- - - 0.0 0.1 0.2 0.3 0.4 0.5 - - 8.1 8.2 8.3"),
+        ("async", 2, 0, "- - 0.0 0.1 0.2 0.3 0.4 0.5 - - 8.0 8.1 8.2 8.3"),
+    ],
+)
+def test_which_action_is_played_at_each_step(simulator, inference, delay, threshold, expected):
+    played, episode = play_numbered(simulator, inference, delay, 6, 14, queue_threshold=threshold)
+    assert " ".join("{}.{}".format(*action) if action else "-" for action in played) == expected
+    assert episode.stats.held_steps == expected.count("-")
+    assert episode.inferred_at.tolist() == [action[0] if action else HELD for action in played]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import PUSHT, as_flags, command, episodes, essence, journaled, run, start
+from policy_servers import free_port
 
 from lerobot_sim_ros.core.manifest import local_benchmarks
 
@@ -15,9 +16,7 @@ from lerobot_sim_ros.core.manifest import local_benchmarks
 def serve(folder, name, **options):
     from lerobot.envs import make_env_config
 
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     endpoint = f"tcp/127.0.0.1:{port}"
     config = {"deployment": name, "sim": make_env_config(name, **options).sim_settings()}
     (folder / "server.json").write_text(json.dumps({**config, "zenoh": {"listen_endpoints": [endpoint]}}))

@@ -25,3 +25,10 @@ def save_tiny_vlm(folder):
         text_config={**text, "pad_token_id": 0}, vision_config=vision, pad_token_id=0, image_token_id=4
     )
     config.save_pretrained(folder)
+
+
+def save_tiny_smolvla(folder):
+    from perf.checkpoints import save_checkpoint
+
+    save_tiny_vlm(folder / "vlm")
+    save_checkpoint(folder / "policy", "pusht", "smolvla", vlm_model_name=str(folder / "vlm"))

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from queue import Empty
 from typing import Any, override
 
 from lerobot.inference import ChunkRequest, ExecutionMode, ObservationSnapshot, RemoteInferenceConfig
@@ -14,8 +15,7 @@ from lerobot.remote_inference import (
     RemoteClient,
     RequestCancelled,
 )
-from lerobot.remote_inference.codec import decode_message, encode_message
-from lerobot.transport import Envelope, MessageType, TransportError, ZenohConfig, ZenohTransport
+from lerobot.transport import TransportError, ZenohConfig, ZenohTransport
 from numpy.typing import NDArray
 
 from ...core.errors import RunError, UsageError
@@ -27,6 +27,7 @@ from .connection import Connection, NotReady, Target
 from .lerobot_contract import require_fit
 
 HANDSHAKE_S = 5.0
+DEPLOYMENTS = f"lerobot/inference/v{PROTOCOL_VERSION}/deployments/"  # how a deployment's Zenoh keys begin
 
 
 class LerobotClient(Connection):
@@ -137,11 +138,12 @@ def _only_deployment(endpoint: str) -> str:
             raise
         except Exception as error:  # Zenoh's own class
             raise ConnectionError from error
-        question = encode_message(Envelope(MessageType.DESCRIBE, request_id=uuid.uuid4().hex))
-        replies = transport.query(
-            f"lerobot/inference/v{PROTOCOL_VERSION}/deployments/*/describe", question, HANDSHAKE_S
-        )
-    names = sorted({str(decode_message(reply).body.get("deployment")) for reply in replies})
+        present = transport.subscribe_liveliness(f"{DEPLOYMENTS}*/instances/*/alive", capacity=64)
+        keys: list[str] = []
+        with suppress(Empty):
+            while len(keys) < 64:
+                keys.append(present.get(0.3 if keys else HANDSHAKE_S).key)
+    names = sorted({key.removeprefix(DEPLOYMENTS).partition("/")[0] for key in keys})
     if len(names) > 1:
         raise UsageError(f"There are several deployments: {', '.join(names)}. Pass --policy_server.deployment.")
     if not names:
