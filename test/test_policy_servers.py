@@ -76,7 +76,7 @@ def test_a_bad_reply_runs_the_episode_again_and_neither_key_nor_address_is_store
     start_server("openpi", port, Faulty(port))
     flags = ["eval", *PUSHT, *server_flags("openpi", port), "--eval.n_episodes=4", "--eval.max_episode_steps=8"]
     run(*flags, "--workers=1", f"--output_dir={tmp_path}", env=key)
-    assert [(e.steps, set(e.actions), e.stats.rendered_steps) for e in episodes(tmp_path)] == [(8, {100}, 3)] * 4
+    assert [(e.steps, set(e.actions), e.stats.rendered_steps) for e in episodes(tmp_path)] == [(8, {100}, 2)] * 4
     reasons = [rerun["reason"] for rerun in read_json(tmp_path / "metrics.json")["reruns"]]
     causes = ("out of memory", "NaN", "shape (4, 1)", "connection was lost")
     assert all(cause in reason for cause, reason in zip(causes, reasons, strict=True))

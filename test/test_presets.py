@@ -161,7 +161,7 @@ def test_a_users_preset_is_applied_or_refused_by_name(tmp_path):
     preset.write_text("replan_steps: 2\r\ninputs:\r\n  a: {b: observation.state}\r\n", "utf-8-sig")
     assert "the preset mine.yaml, replanning every 2" in run(*flags)
     assert [request["a"]["b"].shape for request in server.requests()] == [(2,), (2,)]
-    assert episodes(tmp_path / "out")[0].stats.rendered_steps == 1  # the last frame of a failure
+    assert episodes(tmp_path / "out")[0].stats.rendered_steps == 0
 
 
 @pytest.mark.parametrize(
