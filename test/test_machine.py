@@ -26,13 +26,14 @@ def simulator():
 
 
 class Bench:
-    def __init__(self, simulator, key=KEY, max_steps=12, recorders=(), **timing):
+    def __init__(self, simulator, key=KEY, max_steps=12, recorders=(), in_run=False, **timing):
         self.now, self.seen, self.repeats, self.ended = 0.0, [], [], []
         self.machine = EpisodeMachine(
             simulator,
             Timing(**timing),
             Hooks(lambda step, repeat: (self.repeats if repeat else self.seen).append(step), self.ended.append),
             clock=lambda: self.now,
+            in_run=in_run,
         )
         self.id = self.machine.reset(ResetRequest(key, "first", max_steps, recorders=recorders)).episode_id
 
@@ -253,3 +254,21 @@ def test_which_action_is_played_at_each_step(simulator, inference, delay, thresh
     assert " ".join("{}.{}".format(*action) if action else "-" for action in played) == expected
     assert episode.stats.held_steps == expected.count("-")
     assert episode.inferred_at.tolist() == [action[0] if action else HELD for action in played]
+
+
+@pytest.mark.parametrize(
+    ("last_answer", "outcome"), [({}, Outcome.CAPPED), ({"error": "lost"}, Outcome.ERROR), (None, Outcome.ERROR)]
+)
+def test_a_real_time_episode_that_runs_out_during_an_inference_counts_only_if_that_ends(
+    simulator, last_answer, outcome
+):
+    bench = Bench(simulator, max_steps=4, in_run=True, realtime=True, timeout_s=5)
+    bench.send(0, [target(0)])
+    for _ in range(10):
+        bench.wait(0.1)
+    assert bench.seen[-1].step == 4 and not bench.ended
+    if last_answer is None:
+        bench.wait(5)
+    else:
+        bench.send(1, [target(1)], **last_answer)
+    assert [(episode.outcome, episode.steps) for episode in bench.ended] == [(outcome, 4)]

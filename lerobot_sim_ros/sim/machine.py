@@ -298,7 +298,7 @@ class EpisodeMachine:
         self._hooks.on_chunk(chunk)
 
     def _advance(self, run: _Running, now: float) -> float:
-        if run.ends_as:
+        if run.ends_as and not self._awaits_last_answer(run):
             return self._end_when_due(run, run.ends_as, now)
         recorder = self._gate.blocker(run.log.step, now)
         if run.question is not None and now - max(run.asked_at, self._excused_until) > self._timing.timeout_s:
@@ -309,6 +309,8 @@ class EpisodeMachine:
             run.repeat_s = min(2 * run.repeat_s, LAST_REPEAT_S)
             run.repeat_at = now + run.repeat_s
             self._hooks.on_observation(awaited, True)
+        if run.ends_as:
+            return FIRST_REPEAT_S / 10
         runs_free = self._timing.realtime and (self._agent_heard or not self._timing.await_agent)
         if recorder or (run.question is not None and not runs_free):
             self.waiting_for = f"the recorder '{recorder}'" if recorder else f"an action for step {run.log.step}"
@@ -349,6 +351,10 @@ class EpisodeMachine:
             return _Fatal(f"{problem}. {late}{self._hooks.explain_wait()}")
         return RunError(problem + self._hooks.explain_wait())
 
+    def _awaits_last_answer(self, run: _Running) -> bool:
+        """In real time an episode can run out during an inference. Only the answer tells slow from crashed."""
+        return self.has_own_agent and run.question is not None and run.agent_id is not None
+
     def _end_when_due(self, run: _Running, outcome: Outcome, now: float) -> float:
         if now < run.ends_at:
             return run.ends_at - now
@@ -386,7 +392,8 @@ class EpisodeMachine:
             # A node that was a step behind still has an answer on its way. Only its silence shows that it was not.
             if self._hooks.driver_counts_steps():
                 run.ends_at = self._clock() + SURPLUS_WAIT_S + 2 * run.slowest_s
-            self._end_when_due(run, run.ends_as, self._clock())
+            if not self._awaits_last_answer(run):
+                self._end_when_due(run, run.ends_as, self._clock())
 
     def _announce(self, run: _Running, action: Floats, due: bool) -> None:
         log = run.log

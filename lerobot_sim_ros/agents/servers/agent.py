@@ -37,7 +37,7 @@ class ServerAgent(BatchAgent):
         self._conversion = Conversion(preset, description, spec.server.get("observation_params", {}))
         self.needs_images = self._conversion.needs_images
         self._connection: Connection | None = None
-        self._episode_has: Connection | None = None  # another would lack what the server remembers of the episode
+        self._began_on: Connection | None = None  # the episode's; on another, the server would not remember it
         self._why_not = ""  # the last try to connect failed
 
     @override
@@ -60,9 +60,9 @@ class ServerAgent(BatchAgent):
         request = self._conversion.request(observation.time_step)
         try:
             if observation.step == 0:
-                self._episode_has = self._connected()
-                self._episode_has.start(observation)
-            if self._connection is None or self._connection is not self._episode_has:
+                self._began_on = self._connected()
+                self._began_on.start(observation)
+            if self._connection is None or self._connection is not self._began_on:
                 raise RunError("the connection was lost")
             chunk = self._chunk(self._connection.infer(request, observation), observation.key)
         except UsageError as error:
@@ -120,7 +120,9 @@ class ServerAgent(BatchAgent):
         if self._conditions.overlapping:
             raise AgentRefused(f"{SINGLE_ACTIONS}, but --inference.type=async needs whole chunks.")
         if replan_steps not in (None, 1):
-            raise AgentRefused(f"{SINGLE_ACTIONS}, so it cannot replan every {replan_steps} steps on our word.")
+            raise AgentRefused(
+                f"{SINGLE_ACTIONS}, so it cannot replan every {replan_steps} steps. Have it return whole chunks."
+            )
         if any(self._conditions.latencies_ms) and replan_steps is None:
             raise AgentRefused(
                 f"{SINGLE_ACTIONS}, so --sim.latency_ms cannot know when it infers. Have it return whole chunks, or "

@@ -22,18 +22,11 @@ class Conversion:
         """`params` are those that the server has set. Raises a UsageError if the preset does not fit the sim."""
         self._features = {feature.name: feature for feature in description.features}
         inputs = preset.inputs or [Input((name,), name) for name in (*self._features, TASK)]
-        self._inputs = [
-            replace(
-                each, keep_rotation=params.get(keep, False) if isinstance(keep := each.keep_rotation, str) else keep
-            )
-            for each in inputs
-            if not each.only_if or params.get(each.only_if)
-        ]
+        self._inputs = [_decided(each, params) for each in inputs if not each.only_if or params.get(each.only_if)]
         for each in self._inputs:
             self._check(each)
-        self._used = [
-            feature for name, feature in self._features.items() if any(x.source == name for x in self._inputs)
-        ]
+        sources = {each.source for each in self._inputs}
+        self._used = [feature for feature in description.features if feature.name in sources]
         self.needs_images = any(feature.is_image for feature in self._used)
         self._gripper = preset.gripper
         self._grippers = [index for index, name in enumerate(description.action.names) if is_gripper(name)]
@@ -91,6 +84,11 @@ class Conversion:
         if not each.keep_rotation:
             value = _within_half_a_turn(value, [self._features[each.source].names.index(x) for x in EEF_ROTATION])
         return value.astype(each.dtype) if each.dtype else value
+
+
+def _decided(each: Input, params: Mapping[str, bool]) -> Input:
+    keep = each.keep_rotation
+    return replace(each, keep_rotation=params.get(keep, False)) if isinstance(keep, str) else each
 
 
 def _fitted(image: Image, height: int, width: int) -> Image:
