@@ -1,12 +1,16 @@
 """Policy servers on loopback: vla-eval's and lerobot's own, and one for openpi's protocol, with openpi's codec."""
 
 import json
+import math
+import os
 import pickle
+import signal
 import socket
 import sys
 import traceback
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +66,18 @@ class Noting:
                 yield pickle.load(file)
 
 
+def dying(infer, last_request):
+    """The process is killed as it gets the request after that one."""
+    requests = count(1)
+
+    def infer_or_die(*given, **options):
+        if next(requests) > last_request:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return infer(*given, **options)
+
+    return infer_or_die
+
+
 def free_port():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -86,14 +102,16 @@ def openpi_server(port, infer, **options):
     return serve(talk, "127.0.0.1", port, compression=None, max_size=None, **options)
 
 
-def _openpi(port, infer):
-    openpi_server(port, infer).serve_forever()
+def _openpi(port, infer, last_request=math.inf):
+    openpi_server(port, dying(infer, last_request)).serve_forever()
 
 
-def _vla_eval(port, infer, chunk_size=None, params=None, gripper=None):
+def _vla_eval(port, infer, chunk_size=None, params=None, gripper=None, last_request=math.inf):
     from vla_eval import specs
     from vla_eval.model_servers.predict import PredictModelServer
     from vla_eval.model_servers.serve import serve
+
+    infer = dying(infer, last_request)
 
     class Server(PredictModelServer):
         def predict(self, obs, ctx):
@@ -111,7 +129,7 @@ def _vla_eval(port, infer, chunk_size=None, params=None, gripper=None):
     serve(Server(chunk_size=chunk_size), "127.0.0.1", port)
 
 
-def _lerobot(port, checkpoint, folder, semantics="pusht-position-v1", seed=0, **execution):
+def _lerobot(port, checkpoint, folder, semantics="pusht-position-v1", seed=0, last_request=math.inf, **execution):
     import torch
     from lerobot.inference import PolicyRunner
     from lerobot.scripts.lerobot_policy_server import serve
@@ -128,7 +146,7 @@ def _lerobot(port, checkpoint, folder, semantics="pusht-position-v1", seed=0, **
         "zenoh": {"listen_endpoints": [f"tcp/127.0.0.1:{port}"]},
     }
     (folder / "server.json").write_text(json.dumps(config))
-    reset = PolicyRunner.reset
+    reset, PolicyRunner.predict = PolicyRunner.reset, dying(PolicyRunner.predict, last_request)
     PolicyRunner.reset = lambda *given, **options: (torch.manual_seed(seed), reset(*given, **options))
     torch.set_num_threads(1)
     sys.argv = ["lerobot-policy-server", f"--config_path={folder / 'server.json'}"]

@@ -51,8 +51,8 @@ def test_a_bad_config_file_names_the_cause(content, expected, tmp_path):
 
 def test_help_imports_nothing_heavy():
     code = "import sys; from lerobot_sim_ros.cli import main; main(['eval', '--help']); print(*sys.modules)"
-    words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "--fail_below" in words and not {"torch", "numpy", "rclpy", "lerobot"} & set(words)
+    *text, modules = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
+    assert "--fail_below" in "".join(text) and not {"torch", "numpy", "rclpy", "lerobot"} & set(modules.split())
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -146,10 +146,11 @@ def test_lerobots_server_does_rtc_as_by_hand(smolvla, tmp_path):
     rtc = {"execution_horizon": 5, "max_guidance_weight": 7.0}
     modes = ["chunk", "rtc_guided"]
     start_server("lerobot", port := free_port(), smolvla, tmp_path, seed=1001, supported_modes=modes, rtc=rtc)
-    flags = [*SHORT, *PUSHT, *server_flags("lerobot", port), "--inference.type=async,rtc", "--sim.latency_ms=200"]
+    flags = [*SHORT, *PUSHT, *server_flags("lerobot", port), "--inference.type=async,rtc"]
+    flags += ["--sim.latency_ms=200,900"]  # the second is longer than a chunk
     run(*flags, "--sim_timeout_s=100", f"--output_dir={tmp_path / 'out'}")
-    guided = episodes(tmp_path / "out")[3]
-    assert guided.actions.tobytes() == elsewhere(_rtc_by_hand, smolvla, guided.task, 1001, 2, 4, 20)
+    for guided, delay in zip(episodes(tmp_path / "out")[5::2], (2, 9), strict=True):
+        assert guided.actions.tobytes() == elsewhere(_rtc_by_hand, smolvla, guided.task, 1001, delay, 4, 20)
 
 
 def _in_memory(path, folder):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from dataset_checks import columns, open_dataset
 from harness import PUSHT, drop_last_episode, episodes, essence, files, journaled, read_json, run, start
-from policy_servers import Act, free_port, server_flags, start_server
+from policy_servers import Act, Noting, free_port, server_flags, start_server
 
 from lerobot_sim_ros.agents.servers.address import KEY_VARIABLE
 
@@ -29,19 +29,16 @@ def test_a_server_gives_its_checkpoints_episodes_though_it_comes_late_and_is_kil
     flags = [*EVAL, *TIMINGS, *server_flags(kind, port), "--policy_server.replan_steps=3", "--bag=full"]
     process = start(*flags, f"--workers={1 if kind == 'lerobot' else 2}", f"--output_dir={out}")
     process.until(lambda: f"Waiting for the {kind} server" in process.output)
-    server = start_server(kind, port, *served)
-    process.until(lambda: journaled(out))
-    server.signal(signal.SIGKILL)
-    process.until(lambda: process.output.count(f"Waiting for the {kind} server") > 1)
-    assert journaled(out) < 12
+    start_server(kind, port, *served, last_request=18).wait(code=-signal.SIGKILL)
+    process.until(lambda: f"Waiting for the {kind} server" in process.output.partition("Starting pusht")[2])
+    assert 0 < journaled(out) < 12
     start_server(kind, port, *served)
     output = process.wait()
     assert essence(out) == local
     assert "The agent was not seeded" in output and "no preset" in output and "Traceback" not in output
     assert [episode.stats.rendered_steps for episode in episodes(out)] == [25] * 12  # the full bag looks at each
     assert not any(b"127.0.0.1" in content for content in files(out).values())
-    if kind != "lerobot":  # there, the kill may fall between two episodes
-        assert "the connection was lost" in read_json(out / "metrics.json")["reruns"][0]["reason"]
+    assert "the connection was lost" in str(read_json(out / "metrics.json")["reruns"])
 
 
 def test_a_server_that_buffers_its_chunks_sees_every_step_and_cannot_be_timed(checkpoint, tmp_path):
@@ -52,6 +49,8 @@ def test_a_server_that_buffers_its_chunks_sees_every_step_and_cannot_be_timed(ch
     flags += server_flags("vla_eval", port)
     run(*flags, f"--output_dir={tmp_path / 'b'}")
     assert essence(tmp_path / "b") == essence(tmp_path / "a")  # so the buffer is emptied between episodes
+    metrics = read_json(tmp_path / "b/metrics.json")
+    assert metrics["policy_latency_ms"] is None and metrics["cells"][0]["chunk_jump"] is None
     for flag in ("--inference.type=sync,async", "--sim.latency_ms=0,100", "--policy_server.replan_steps=2"):
         assert "one action at a time" in run(*flags, flag, f"--output_dir={tmp_path / 'c'}", code=2)
 
@@ -68,23 +67,34 @@ class Faulty:
         good = np.full((4, 2), 100, np.float32)
         if self.count == 2:
             raise ValueError(f"secret-key is out of memory at 127.0.0.1:{self.port} in /home/somebody/model.py")
-        return {6: good * np.nan, 10: good[:, :1], 14: None}.get(self.count, good)
+        return {6: good * np.nan, 10: good[:, :1], 14: None, 18: good[0]}.get(self.count, good)
 
 
 def test_a_bad_reply_runs_the_episode_again_and_neither_key_nor_address_is_stored(tmp_path):
     port, key = free_port(), {KEY_VARIABLE: "secret-key"}
     start_server("openpi", port, Faulty(port))
-    flags = ["eval", *PUSHT, *server_flags("openpi", port), "--eval.n_episodes=4", "--eval.max_episode_steps=8"]
+    flags = ["eval", *PUSHT, *server_flags("openpi", port), "--eval.n_episodes=5", "--eval.max_episode_steps=8"]
     run(*flags, "--workers=1", f"--output_dir={tmp_path}", env=key)
-    assert [(e.steps, set(e.actions), e.stats.rendered_steps) for e in episodes(tmp_path)] == [(8, {100}, 2)] * 4
+    assert [(e.steps, set(e.actions), e.stats.rendered_steps) for e in episodes(tmp_path)] == [(8, {100}, 2)] * 5
     reasons = [rerun["reason"] for rerun in read_json(tmp_path / "metrics.json")["reruns"]]
-    causes = ("out of memory", "NaN", "shape (4, 1)", "connection was lost")
+    causes = ("out of memory", "NaN", "shape (4, 1)", "connection was lost", "shape (2,)")
     assert all(cause in reason for cause, reason in zip(causes, reasons, strict=True))
     stored = b"".join(files(tmp_path).values())
     assert not any(secret in stored for secret in (b"secret-key", b"127.0.0.1", b"somebody"))
     drop_last_episode(tmp_path)
     flags += [f"--output_dir={tmp_path}", "--resume=true"]
     assert "replan_steps: null against 2" in run(*flags, "--policy_server.replan_steps=2", code=2)
+
+
+def test_a_server_that_stays_down_stops_the_run_and_one_with_other_chunks_is_noticed(tmp_path):
+    port = free_port()
+    flags = ["eval", *PUSHT, *server_flags("openpi", port), "--eval.n_episodes=2", "--eval.max_episode_steps=8"]
+    flags += ["--workers=1", f"--output_dir={tmp_path}", "--resume=true"]
+    start_server("openpi", port, Noting(tmp_path / "seen", np.ones((4, 2))), last_request=3)
+    assert f"Waited 10 s for the openpi server at ws://127.0.0.1:{port}" in run(*flags, "--sim_timeout_s=10", code=1)
+    start_server("openpi", port, Noting(tmp_path / "seen", np.ones((3, 2))))
+    output = run(*flags)
+    assert "1 episode(s) ran again" in output and "chunks differed in length" in output
 
 
 def test_a_server_is_recorded(local, checkpoint, tmp_path):

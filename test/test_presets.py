@@ -155,6 +155,7 @@ def test_a_users_preset_is_applied_or_refused_by_name(tmp_path):
     for content, cause in {
         "inputs: {a: observation.imge}": "Did you mean",
         "control_mode: delta": "is for delta",
+        "inputs: {a: {from: task, if: send_task}}": "depends on send_task",
     }.items():
         preset.write_text(content)
         assert cause in run(*flags, code=2)

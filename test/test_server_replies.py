@@ -23,7 +23,7 @@ def serving(infer, kind="openpi", timeout_s=20, **options):
     port = free_port()
     with openpi_server(port, infer, **options) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield Target(kind, f"ws://127.0.0.1:{port}", "", timeout_s, ["sync"], [])
+        yield Target(kind, f"ws://127.0.0.1:{port}", "", timeout_s, ["sync"], 0, [])
 
 
 def reply_to(answer, **options):
@@ -107,6 +107,6 @@ def test_endpoints():
 
 
 def test_what_is_stored_of_an_error_is_one_short_line_without_the_address():
-    text = "Traceback\n  File /a/b.py\nOSError: GPU.example (10.1.2.3:443) denies token=abc\x1b" + "!" * 1000
-    stored = fit_to_store(text, "wss://gpu.example/v1?token=abc")
-    assert stored.startswith("OSError: … (…) denies …!") and len(stored) <= 300
+    text = "Traceback\n  File /a/b.py\nOSError: GPU.example (10.1.2.3) denies abc\x1b\nat port 4430" + "!" * 1000
+    stored = fit_to_store(text, "wss://gpu.example:4430/v1?token=abc")
+    assert stored.startswith("OSError: … (…) denies … at port …!") and len(stored) <= 300

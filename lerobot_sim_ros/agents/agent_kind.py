@@ -5,7 +5,7 @@ A kind imports its own libraries only once it is chosen, since `--help` and ever
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -58,8 +58,8 @@ class AgentKind(AgentSpec):
         return flags.name == cls.kind
 
     @classmethod
-    def env_defaults(cls, flags: AgentFlags, env_type: str) -> dict[str, str]:
-        """The `--env.*` flags that this agent needs, unless the user says otherwise."""
+    def env_defaults(cls, flags: AgentFlags, given: Mapping[str, str]) -> dict[str, str]:
+        """The `--env.*` flags that this agent needs, of those that are not given."""
         return {}
 
     @classmethod

@@ -20,11 +20,12 @@ def command_help(command: Command[Any]) -> str:
     """Each flag, with its default."""
     usage = " ".join(filter(None, ["usage: lerobot-sim-ros", command.name, command.operands, "[--flag=value …]"]))
     lines = [usage, "", command.summary, ""]
+    width = max(len(f"  --{flag.name}  ") for flag in command.flags)
     for flag in command.flags:
         default = flag.default or _field_default(command, flag)
         text = f"{flag.help} (default: {default})" if default else flag.help
-        name = f"  --{flag.name}".ljust(28)
-        lines.append(textwrap.fill(text, 110, initial_indent=name, subsequent_indent=" " * 28))
+        name = f"  --{flag.name}".ljust(width)
+        lines.append(textwrap.fill(text, 110, initial_indent=name, subsequent_indent=" " * width))
     return "\n".join(lines)
 
 

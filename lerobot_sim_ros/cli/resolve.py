@@ -93,7 +93,7 @@ def _chosen_kind(request: RunRequest, person_allowed: bool) -> type[AgentKind]:
 
 
 def _for_agent(kind: type[AgentKind], request: RunRequest, env_flags: dict[str, str]) -> dict[str, str]:
-    return kind.env_defaults(request.agent, env_flags.get("type", "")) | env_flags
+    return kind.env_defaults(request.agent, env_flags) | env_flags
 
 
 def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:

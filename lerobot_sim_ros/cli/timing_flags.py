@@ -67,9 +67,12 @@ def with_inference_for(kind: type[AgentKind], run: RunSpec) -> RunSpec:
     )
     announce_import("for real-time chunking")
     import draccus
+    from lerobot.configs import RTCAttentionSchedule
     from lerobot.policies import RTCConfig
 
     from ..core.lerobot_configs import decode_config
 
+    if schedule := conditions.rtc.get("prefix_attention_schedule"):
+        require_known("--inference.rtc.prefix_attention_schedule", [schedule], RTCAttentionSchedule.__members__)
     config = draccus.encode(decode_config(RTCConfig, "inference.rtc", conditions.rtc))
     return replace(run, conditions=replace(conditions, rtc={name: config[name] for name in RTC_SETTINGS}))

@@ -80,7 +80,13 @@ def or_measured(milliseconds: Callable[[str], float]) -> Callable[[str], float]:
 
 def only[T](item: Callable[[str], T]) -> Callable[[str], tuple[T]]:
     """One value, for a field that takes a list."""
-    return lambda text: (item(text),)
+
+    def parse_one(text: str) -> tuple[T]:
+        if "," in text:
+            raise ValueError("one value. Only eval takes a list")
+        return (item(text),)
+
+    return parse_one
 
 
 def text_map(text: str) -> dict[str, str]:

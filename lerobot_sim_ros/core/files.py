@@ -4,7 +4,7 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -35,6 +35,18 @@ def read_yaml(path: Path) -> Json:
     if not isinstance(content, dict):
         raise UsageError(f"{path} must hold 'key: value' lines, but holds {str(content)[:60]!r}")
     return {str(key): value for key, value in content.items()}
+
+
+def read_checked(path: Path, check: Callable[[Json], object], most_bytes: int, what: str) -> Json:
+    """`read_yaml` for a file of a limited size. A UsageError from `check` then names the file."""
+    if path.stat().st_size > most_bytes:
+        raise UsageError(f"{path} is too large for {what}, which has {most_bytes:,} bytes at most.")
+    content = read_yaml(path)
+    try:
+        check(content)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
+    return content
 
 
 def cell_files(folder: Path) -> list[Path]:

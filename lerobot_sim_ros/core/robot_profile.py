@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from .errors import UsageError, require_known
-from .files import read_yaml, shipped
+from .files import read_checked, shipped
 from .settings import Json
 
 MOST_BYTES = 100_000
@@ -161,14 +161,7 @@ def read_profile(name: str) -> Json:
         path = ours[name]
     if not path.is_file():
         raise UsageError(f"--robot_profile={name} is no file, nor one of the shipped profiles: {', '.join(ours)}")
-    if path.stat().st_size > MOST_BYTES:
-        raise UsageError(f"{path} is too large for a robot profile, which has {MOST_BYTES:,} bytes at most.")
-    content = read_yaml(path)
-    try:
-        RobotProfile.parse(content)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
-    return content
+    return read_checked(path, RobotProfile.parse, MOST_BYTES, "a robot profile")
 
 
 def profile_digest(content: Json) -> str:

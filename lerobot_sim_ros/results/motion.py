@@ -20,6 +20,7 @@ class Motion:
     jump_distance: float = 0.0
     moves: int = 0  # pairs from the same one
     move_distance: float = 0.0
+    second_question: int = 0  # the step of its second inference, which follows from the length of a chunk; 0 if none
 
     @classmethod
     def of(cls, episode: Episode) -> Self:
@@ -29,11 +30,11 @@ class Motion:
         played = episode.inferred_at != HELD
         actions = episode.actions.reshape(episode.steps, -1)[played].astype(np.float64)
         distances = np.linalg.norm(np.diff(actions, axis=0), axis=1)
-        is_jump = np.diff(episode.inferred_at[played]) != 0
+        sources = episode.inferred_at[played]
+        is_jump = np.diff(sources) != 0
         jumps, moves = distances[is_jump], distances[~is_jump]
-        return cls(
-            episode.steps, episode.stats.held_steps, len(jumps), float(jumps.sum()), len(moves), float(moves.sum())
-        )
+        sums = len(jumps), float(jumps.sum()), len(moves), float(moves.sum())
+        return cls(episode.steps, episode.stats.held_steps, *sums, int(next(iter(sources[1:][is_jump]), 0)))
 
 
 def mean_motion(episodes: Sequence[Motion]) -> Json:

@@ -131,6 +131,9 @@ class Summary:
             caveats.append("The agent read the simulator's privileged state.")
         if not header.settings["agent"].get("seeded", True):
             caveats.append("The agent was not seeded: its protocol has no seed. If it samples, episodes do not repeat.")
+            lengths = ({score.motion.second_question for score in cell.scores} - {0} for cell in self.cells)
+            if realtime is None and any(len(each) > 1 for each in lengths):
+                caveats.append("The server's chunks differed in length between episodes. Was it always the same one?")
         if header.shard[1] > 1:
             caveats.append(f"Shard {header.shard[0]}/{header.shard[1]} only. Merge the shards for the whole score.")
         caveats += self._doubts()

@@ -99,7 +99,8 @@ class RosSimClient(SimClient):
         if silent[:1] == ["agent"] and self._agent_waits_for:
             self.waiting_for = self._agent_waits_for
         if time.monotonic() - self._doubt_since > self._timeout_s:
-            raise RunError(f"Waited {self._timeout_s:g} s for {self.waiting_for}.")
+            what, *causes = self.waiting_for.split("\n")
+            raise RunError(" ".join([f"Waited {self._timeout_s:g} s for {what} (--sim_timeout_s).", *causes]))
         return False
 
     @override
@@ -124,7 +125,7 @@ class RosSimClient(SimClient):
         if episode is not None:
             self._forget_calls()
             self._attempt = None
-            if episode.error and not episode.outcome.whole:
+            if episode.error and not episode.outcome.whole and not self._agent_waits_for:  # else it has begun to doubt
                 self._doubt_since = time.monotonic()
         return episode
 
@@ -139,7 +140,8 @@ class RosSimClient(SimClient):
             if now - max(self._heard_at["sim"], attempt.began_at) > self._timeout_s:
                 raise RunError(f"The sim in {self.namespace} has been silent for {self._timeout_s:g} s.")
             return None
-        if episode.outcome is Outcome.ERROR and self._agent_waits_for and not self.ready():
+        if episode.outcome is Outcome.ERROR and self._agent_waits_for and now - self._doubt_since <= self._timeout_s:
+            self.waiting_for = self._agent_waits_for
             return None  # with its server down, the episode would use up its tries on the other workers
         if not episode.outcome.whole:
             return episode

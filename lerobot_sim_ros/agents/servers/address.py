@@ -2,13 +2,13 @@
 
 import os
 import re
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from ...core.errors import UsageError
 from ...core.privacy import without_paths
 
-LEROBOT = "lerobot"
-DEFAULT_PORTS = {"openpi": 8000, "vla_eval": 8000, LEROBOT: 7447}  # of each type of server
+VLA_EVAL, LEROBOT = "vla_eval", "lerobot"
+DEFAULT_PORTS = {"openpi": 8000, VLA_EVAL: 8000, LEROBOT: 7447}  # of each type of server
 KEY_VARIABLE = "LEROBOT_SIM_ROS_API_KEY"
 MOST_CHARACTERS = 300  # of a server's own words
 
@@ -38,15 +38,16 @@ def api_key() -> str:
 
 
 def fit_to_store(text: str, endpoint: str) -> str:
-    """The last line of what a server or a socket said, without the key, the address and any folder."""
+    """What a server or a socket said, as one short line without a traceback, the key, the address and any folder."""
     url = _as_url(endpoint)
-    secrets = api_key(), endpoint, url.netloc, url.query, url.path.strip("/")
-    for secret in filter(None, secrets):
+    text = re.split(r"(?m)^[ \t].*\n", text)[-1]  # a traceback's frames are indented
+    for secret in filter(None, (api_key(), endpoint, url.netloc, url.query)):
         text = text.replace(secret, "…")
-    text = re.sub(rf"(?<![\w.-]){re.escape(_host(endpoint))}(?![\w-])", "…", text, flags=re.IGNORECASE)
-    line = text.strip().rpartition("\n")[2][:MOST_CHARACTERS]
-    line = re.sub(r"\b\d{1,3}(\.\d{1,3}){3}(:\d+)?\b", "…", line)  # what the host's name stands for
-    return str(without_paths("".join(filter(str.isprintable, line))))
+    parts = [url.hostname, url.port, *url.path.split("/"), *(value for _, value in parse_qsl(url.query))]
+    words = [*(re.escape(str(part)) for part in parts if part), r"\d{1,3}(\.\d{1,3}){3}"]  # a name stands for an IP
+    text = re.sub(rf"(?i)(?<!\w)({'|'.join(words)})(?!\w)", "…", text)
+    line = "".join(filter(str.isprintable, " ".join(text.split())[:MOST_CHARACTERS]))
+    return str(without_paths(line))
 
 
 def _as_url(endpoint: str) -> SplitResult:

@@ -38,6 +38,7 @@ class ServerAgent(BatchAgent):
         self.needs_images = self._conversion.needs_images
         self._connection: Connection | None = None
         self._began_on: Connection | None = None  # the episode's; on another, the server would not remember it
+        self._reply_axes = 0  # of the actions of its good replies: 2 for chunks, and 0 before the first
         self._why_not = ""  # the last try to connect failed
 
     @override
@@ -71,7 +72,8 @@ class ServerAgent(BatchAgent):
             self.close()
             cause = fit_to_store(str(error) or type(error).__name__, self._target.endpoint)
             raise RunError(f"its server, at step {observation.step}: {cause}") from error
-        return [Decision(self._conversion.actions(chunk))]
+        is_known_as_new = self._reply_axes == 2 or self._spec.replan_steps == 1
+        return [Decision(self._conversion.actions(chunk), is_known_as_new)]
 
     @override
     def close(self) -> None:
@@ -96,8 +98,10 @@ class ServerAgent(BatchAgent):
 
     def _chunk(self, reply: NDArray[Any], key: EpisodeKey) -> Floats:
         width, replan_steps = self._description.width, self._spec.replan_steps
-        if reply.ndim not in (1, 2) or reply.shape[-1] != width or not reply.size:
-            raise RunError(f"its actions have the shape {reply.shape}, not ({width},) or (steps, {width})")
+        shapes = {1: f"({width},)", 2: f"(steps, {width})"}
+        shapes = {self._reply_axes: shapes[self._reply_axes]} if self._reply_axes else shapes
+        if reply.ndim not in shapes or reply.shape[-1] != width or not reply.size:
+            raise RunError(f"its actions have the shape {reply.shape}, not {' or '.join(shapes.values())}")
         with np.errstate(over="ignore"):
             actions = np.atleast_2d(reply).astype(np.float32)
         if not np.isfinite(actions).all():
@@ -111,7 +115,11 @@ class ServerAgent(BatchAgent):
                 )
             actions = actions[:replan_steps]
         if key.inference or ASYNC in self._conditions.inferences:  # a sync cell finds out for the async one, sooner
-            require_longer_than_threshold(len(actions), self._conditions.queue_threshold)
+            threshold = self._conditions.queue_threshold
+            if self._reply_axes and len(actions) <= (threshold or 0):  # earlier ones were long enough
+                raise RunError(f"its chunk has only {len(actions)} actions")
+            require_longer_than_threshold(len(actions), threshold)
+        self._reply_axes = reply.ndim
         return actions
 
     def _require_no_chunks(self) -> None:

@@ -27,6 +27,7 @@ class Target:
     deployment: str  # lerobot's; empty for the only one
     timeout_s: float  # for one reply
     inferences: Sequence[str]
+    most_latency_ms: float
     allowed: Sequence[str]
 
 

@@ -56,6 +56,8 @@ class LerobotClient(Connection):
     def prepare(self, description: Description, sent: Mapping[str, Feature]) -> None:
         self._fps, client = description.fps, self._client
         require_fit(client.capabilities, client.descriptor["semantics"], description, sent, self._target.allowed)
+        if RTC in self._modes:
+            self._rtc_queue(self._target.most_latency_ms)  # refuses a latency that the policy was not trained for
         self._admit(next(iter(self._modes.values())))
 
     @override
@@ -67,8 +69,7 @@ class LerobotClient(Connection):
                 raise RunError("it was started again")
             self._admit(mode)
         self._client.control("reset", self._client.generation + 1)
-        most_delay = self._client.capabilities.training_max_delay
-        self._rtc = None if mode is ExecutionMode.CHUNK else RtcQueue(mode, most_delay, first.key.latency_ms, self._fps)
+        self._rtc = self._rtc_queue(first.key.latency_ms) if first.key.inference == RTC else None
 
     @override
     def infer(self, request: Json, observation: Observation) -> NDArray[Any]:
@@ -76,6 +77,7 @@ class LerobotClient(Connection):
         arrays = {feature.name: request[feature.name] for feature in client.capabilities.features}
         snapshot = ObservationSnapshot(arrays, now, observation.time_step.task, observation_id=name)
         left, delay = self._rtc.ask(observation.step) if self._rtc else (QueueSnapshot(0, 0, 0, None, None, ()), 0)
+        delay = min(delay, client.capabilities.prediction_steps)  # it refuses more, which would guide no differently
         try:
             chunk = client.infer(
                 ChunkRequest(snapshot, left, name, client.generation, self._mode, delay, now),
@@ -93,6 +95,9 @@ class LerobotClient(Connection):
     def close(self) -> None:
         with suppress(Exception):  # a server that is not told frees the session itself, some seconds later
             self._client.close()
+
+    def _rtc_queue(self, latency_ms: float) -> RtcQueue:
+        return RtcQueue(self._modes[RTC], self._client.capabilities.training_max_delay, latency_ms, self._fps)
 
     def _connect(self) -> RemoteClient:
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...core.errors import UsageError, require_known
-from ...core.files import read_yaml, shipped
+from ...core.files import read_checked, shipped
 from ...core.settings import Json
 
 NONE = "none"
@@ -79,10 +79,10 @@ class Preset:
         return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
 
     @property
-    def params(self) -> set[str]:
-        """Those of a server's `observation_params` that it takes into account."""
-        named = [name for each in self.inputs for name in (each.only_if, each.keep_rotation) if isinstance(name, str)]
-        return {*named, *self.refused_params}
+    def switches(self) -> set[str]:
+        """The `observation_params` with which a server decides what it is sent."""
+        named = (name for each in self.inputs for name in (each.only_if, each.keep_rotation))
+        return {name for name in named if name and isinstance(name, str)}
 
 
 def find_preset(given: str, server_type: str, env_type: str) -> tuple[str, Json]:
@@ -96,13 +96,7 @@ def find_preset(given: str, server_type: str, env_type: str) -> tuple[str, Json]
         if name not in ours:
             raise UsageError(f"--policy_server.preset={given} is no file, nor one of: {', '.join([NONE, *ours])}")
         path = ours[name]
-    if path.stat().st_size > MOST_BYTES:
-        raise UsageError(f"{path} is too large for a preset, which has {MOST_BYTES:,} bytes at most.")
-    content = read_yaml(path)
-    try:
-        Preset.parse(content)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
+    content = read_checked(path, Preset.parse, MOST_BYTES, "a preset")
     return name if path == ours.get(name) else path.name, content
 
 

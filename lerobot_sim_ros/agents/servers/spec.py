@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, ClassVar, Self, override
 
 from ...core.allowances import refuse_unless_allowed
 from ...core.errors import RunError, UsageError
-from ...core.inference import ASYNC, INFERENCES, SYNC, require_longer_than_threshold
+from ...core.inference import ASYNC, INFERENCES, RTC, SYNC, require_longer_than_threshold
 from ...core.settings import Effect, Json, setting
 from ...core.spec import RunSpec
 from ..agent_kind import AgentFlags, AgentKind, ServerFlags
-from .address import DEFAULT_PORTS, LEROBOT, full_endpoint
+from .address import DEFAULT_PORTS, LEROBOT, VLA_EVAL, full_endpoint
 
 if TYPE_CHECKING:
     from ...core.records import Description
@@ -57,29 +57,45 @@ class PolicyServerSpec(AgentKind):
 
     @classmethod
     @override
-    def env_defaults(cls, flags: AgentFlags, env_type: str) -> dict[str, str]:
+    def env_defaults(cls, flags: AgentFlags, given: Mapping[str, str]) -> dict[str, str]:
+        from ...core.console import say
         from .preset import Preset, find_preset
 
-        return Preset.parse(find_preset(flags.server.preset, flags.server.type, env_type)[1]).env
+        name, content = find_preset(flags.server.preset, flags.server.type, given.get("type", ""))
+        defaults = {flag: text for flag, text in Preset.parse(content).env.items() if flag not in given}
+        if defaults:
+            say(f"The preset {name} sets {' '.join(f'--env.{flag}={text}' for flag, text in defaults.items())}")
+        return defaults
 
     @classmethod
     @override
     def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
-        from ...core.console import say
+        from ...core.console import announce_import, say
         from .connection import Target
         from .preset import NONE, Preset, find_preset
 
         given, conditions = flags.server, run.conditions
         name, content = find_preset(given.preset, given.type, run.benchmark.simulator.type)
         preset = Preset.parse(content)
+        if preset.switches and given.type != VLA_EVAL:
+            raise UsageError(
+                f"In the preset {name}, an input depends on {min(preset.switches)}. Only a vla_eval server asks for "
+                "such things, so remove its `if`, or set its `keep_rotation` to true or false."
+            )
         replan_steps = given.replan_steps or preset.replan_steps
         if replan_steps and ASYNC in conditions.inferences:
             require_longer_than_threshold(replan_steps, conditions.queue_threshold)
-        address = full_endpoint(given.type, given.endpoint), given.deployment
-        target = Target(given.type, *address, run.resources.timeout_s, conditions.inferences, run.allowed)
+        endpoint, most_ms = full_endpoint(given.type, given.endpoint), max(0.0, *conditions.latencies_ms)
+        target = Target(
+            given.type, endpoint, given.deployment, run.resources.timeout_s, conditions.inferences, most_ms, run.allowed
+        )
         replanning = f", replanning every {replan_steps} steps" if replan_steps else ""
         how = "no preset, so LeRobot's keys go as they are" if name == NONE else f"the preset {name}"
         say(f"Using {how}{replanning}")
+        if replan_steps and RTC in conditions.inferences:
+            say("note: replan_steps has no effect under rtc, whose chunk is all that the policy predicts.")
+        if given.type == LEROBOT:
+            announce_import("for the server's client")
         server = _identity(target, run.resources.sim_timeout_s)
         _check_wishes(server, preset, name, run.allowed)
         return cls(
@@ -152,7 +168,7 @@ def _check_wishes(server: Json, preset: Preset, name: str, allowed: Sequence[str
     params = server.get("observation_params", {})
     if refused := [param for param in preset.refused_params if params.get(param)]:
         raise UsageError(f"The policy server asks for {refused[0]}, which the preset {name} cannot give it.")
-    if ignored := [param for param in params if param not in preset.params]:
+    if ignored := [param for param in params if param not in {*preset.switches, *preset.refused_params}]:
         say(f"note: These observation_params of the server have no effect here: {', '.join(ignored)}.")
     for part, wanted in preset.action_spec.items():
         if (served := server.get("action_spec", {}).get(part, wanted)) not in (wanted, "raw"):
