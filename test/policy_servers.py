@@ -7,6 +7,7 @@ import pickle
 import signal
 import socket
 import sys
+import time
 import traceback
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,6 +73,7 @@ def dying(infer, last_request):
 
     def infer_or_die(*given, **options):
         if next(requests) > last_request:
+            time.sleep(0.5)  # for the replies to earlier requests to leave
             os.kill(os.getpid(), signal.SIGKILL)
         return infer(*given, **options)
 

@@ -87,14 +87,16 @@ def test_a_bad_reply_runs_the_episode_again_and_neither_key_nor_address_is_store
 
 
 def test_a_server_that_stays_down_stops_the_run_and_one_with_other_chunks_is_noticed(tmp_path):
+    """It dies at the run's last request. The other workers are idle then, and must not use up that episode's tries."""
     port = free_port()
-    flags = ["eval", *PUSHT, *server_flags("openpi", port), "--eval.n_episodes=2", "--eval.max_episode_steps=8"]
-    flags += ["--workers=1", f"--output_dir={tmp_path}", "--resume=true"]
-    start_server("openpi", port, Noting(tmp_path / "seen", np.ones((4, 2))), last_request=3)
-    assert f"Waited 10 s for the openpi server at ws://127.0.0.1:{port}" in run(*flags, "--sim_timeout_s=10", code=1)
+    flags = ["eval", *PUSHT, *server_flags("openpi", port), "--eval.n_episodes=4", "--eval.max_episode_steps=8"]
+    flags += ["--workers=4", f"--output_dir={tmp_path}", "--resume=true"]
+    start_server("openpi", port, Noting(tmp_path / "seen", np.ones((4, 2))), last_request=7)
+    assert f"Waited 15 s for the openpi server at ws://127.0.0.1:{port}" in run(*flags, "--sim_timeout_s=15", code=1)
     start_server("openpi", port, Noting(tmp_path / "seen", np.ones((3, 2))))
-    output = run(*flags)
-    assert "1 episode(s) ran again" in output and "chunks differed in length" in output
+    assert "chunks differed in length" in run(*flags)
+    (rerun,) = read_json(tmp_path / "metrics.json")["reruns"]
+    assert "at step 4: the connection was lost" in rerun["reason"]
 
 
 def test_a_server_is_recorded(local, checkpoint, tmp_path):

@@ -140,9 +140,11 @@ class RosSimClient(SimClient):
             if now - max(self._heard_at["sim"], attempt.began_at) > self._timeout_s:
                 raise RunError(f"The sim in {self.namespace} has been silent for {self._timeout_s:g} s.")
             return None
-        if episode.outcome is Outcome.ERROR and self._agent_waits_for and now - self._doubt_since <= self._timeout_s:
+        # With its server down, the episode would use up its tries on the other workers. So it is held back, but
+        # not for all of the time limit: its error must be stored before that stops the run.
+        if episode.outcome is Outcome.ERROR and self._agent_waits_for and now - self._doubt_since < self._timeout_s / 2:
             self.waiting_for = self._agent_waits_for
-            return None  # with its server down, the episode would use up its tries on the other workers
+            return None
         if not episode.outcome.whole:
             return episode
         for name in self._recorders:
