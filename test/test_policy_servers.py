@@ -38,7 +38,9 @@ def test_a_server_gives_its_checkpoints_episodes_though_it_comes_late_and_is_kil
     assert "The agent was not seeded" in output and "no preset" in output and "Traceback" not in output
     assert [episode.stats.rendered_steps for episode in episodes(out)] == [25] * 12  # the full bag looks at each
     assert not any(b"127.0.0.1" in content for content in files(out).values())
-    assert "the connection was lost" in str(read_json(out / "metrics.json")["reruns"])
+    metrics = read_json(out / "metrics.json")
+    assert "the connection was lost" in str(metrics["reruns"])
+    assert ("sha256:" in str(metrics["settings"]["agent"]["server"])) == (kind == "lerobot")
 
 
 def test_a_server_that_buffers_its_chunks_sees_every_step_and_cannot_be_timed(checkpoint, tmp_path):
@@ -112,17 +114,21 @@ def test_a_server_is_recorded(local, checkpoint, tmp_path):
     assert not any(b"127.0.0.1" in content for content in files(tmp_path).values())
 
 
-def test_lerobots_server_must_fit_and_stay_the_same(checkpoint, tmp_path):
-    port, out = free_port(), tmp_path / "out"
-    flags = [*EVAL, "--eval.n_episodes=200", *server_flags("lerobot", port), f"--output_dir={out}"]
+def test_lerobots_server_must_fit(checkpoint, tmp_path):
+    port = free_port()
+    flags = [*EVAL, *server_flags("lerobot", port), f"--output_dir={tmp_path / 'out'}"]
     assert "one lerobot_server agent" in run(*flags, "--workers=2", code=2)
-    server = start_server("lerobot", port, checkpoint("pusht"), tmp_path, semantics="my-own")
+    start_server("lerobot", port, checkpoint("pusht"), tmp_path, semantics="my-own")
     assert "supported_modes lack rtc_guided" in run(*flags, "--inference.type=rtc", code=2)
     refusal = run(*flags, code=2)
     assert "Its semantics are my-own" in refusal and 'semantics: "pusht-position-v1"' in refusal
-    process = start(*flags, "--allow=control_mode")
-    process.until(lambda: journaled(out))
-    server.signal(signal.SIGKILL)
-    start_server("lerobot", port, checkpoint("pusht", seed=8), tmp_path, semantics="my-own")
+
+
+def test_a_server_that_comes_back_as_another_stops_the_run_and_its_resume(tmp_path):
+    port, steady = free_port(), Noting(tmp_path / "seen", np.ones((12, 2)))
+    flags = [*EVAL, *server_flags("vla_eval", port), "--workers=1", "--resume=true", f"--output_dir={tmp_path / 'out'}"]
+    process = start(*flags)
+    start_server("vla_eval", port, steady, last_request=3).wait(code=-signal.SIGKILL)
+    start_server("vla_eval", port, steady, params={"send_state": True})
     assert "now serves another policy" in process.wait(code=2)
-    assert "agent.server.artifact" in run(*flags, "--allow=control_mode", "--resume=true", code=2)
+    assert "agent.server.observation_params.send_state" in run(*flags, code=2)

@@ -101,7 +101,7 @@ def test_ten_thousand_episodes_stay_small_and_a_video_that_is_left_out_is_a_link
         provenance={**header.provenance, "checkpoints": {name: {"training_step": int(name)} for name in names}},
     )
     random, rewards = np.random.default_rng(0), np.linspace(0, 1, 500, dtype=np.float32)
-    one = Score.of(replace(failure, rewards=rewards), 1.0, False, None)
+    one = replace(Score.of(failure, 1.0, False, None), rewards=rewards, steps=500)
     scores = [replace(one, key=key, success=random.random() < int(key.agent) / 11000) for key in header.planned_keys()]
     scores = [replace(score, last_frame=b"") if score.success else score for score in scores]
     scores[0] = replace(scores[0], video=shutil.copy(next(folder.glob("videos/*/*")), tmp_path / "a b#.mp4").name)

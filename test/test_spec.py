@@ -79,6 +79,7 @@ def test_the_nodes_take_every_parameter_that_0_1_0_printed():
     assert scored.stored_settings() == {
         **{"n_episodes": 2, "seed": 7, "max_episode_steps": 5, "latencies_ms": (0, 50)},
         **{"speed": 1, "full_bag": True, "conditions": ("nominal",), "stop_early": False},
+        **{"inferences": ("sync",), "queue_threshold": None, "rtc": {}},
     }
     assert (alone.benchmark.realtime, alone.benchmark.speed, alone.resources.timeout_s) == (True, 2, 3600)
     assert (recorded.outputs.recording.total, recorded.conditions.latencies_ms) == (3, (20,))
