@@ -85,8 +85,8 @@ def test_a_killed_node_changes_no_score(victim, pusht_run, tmp_path):
     flags, undisturbed = pusht_run
     flags = ["eval", *flags, "--workers=1", f"--output_dir={tmp_path}"]
     process = start(*flags)
-    process.until(lambda: journaled(tmp_path) >= 1)
-    time.sleep(0.1)
+    process.until(lambda: journaled(tmp_path) >= 2)  # an episode reaches the bag after the journal
+    time.sleep(0.05)
     process.nodes(victim)[0].kill()
     if victim == "evaluator":
         assert "--resume=true" in process.wait(code=1)

@@ -118,6 +118,7 @@ class StandardCommands:
             doubt = ""
             if between_episodes:
                 doubt = " The episode before was finished by then, and may be wrong: start a new run."
+            graph.await_names(lambda: self._publishers(self.topics))
             self._machine.halt(
                 f"{self._senders(None)} sent more commands on {topic} than there were steps, so they were taken for "
                 "other steps than they answer. In lockstep, one node must answer once for each observation. A node "

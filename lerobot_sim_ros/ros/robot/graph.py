@@ -1,7 +1,8 @@
 """Who else is in the ROS graph, by the topics that they use."""
 
 import re
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
 
 from rclpy.node import NodeNameNonExistentError
 from rclpy.topic_endpoint_info import TopicEndpointInfo
@@ -48,6 +49,13 @@ def with_sources(node: RosNode, endpoints: Iterable[Endpoint]) -> list[set[str]]
         topics = {topic for endpoint in nodes.values() for topic in _topics_read_by(node, endpoint)}
         endpoints = publishers(node, topics - {"/parameter_events", "/rosout"})  # on which every node publishes
     return stages
+
+
+def await_names(look_up: Callable[[], Iterable[Endpoint]]) -> None:
+    """Block until DDS has learnt whose these endpoints are, or for `DISCOVERY_S`. For an error that ends the run."""
+    deadline = time.monotonic() + DISCOVERY_S
+    while not all(map(_has_name, look_up())) and time.monotonic() < deadline:
+        time.sleep(0.02)
 
 
 def _has_name(endpoint: Endpoint) -> bool:
