@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>lerobot_sim_ros</name>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <description>LeRobot's simulation benchmarks on ROS 2: evaluate, record and replay.</description>
   <maintainer email="maintainers@example.invalid">lerobot_sim_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 # Run from a checkout, this folder hides an installed copy, which has the generated `msg` and `srv`.
 __path__ = extend_path(__path__, __name__)
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "Comparison",
     "EpisodeKey",

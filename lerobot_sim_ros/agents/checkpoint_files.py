@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import io
-import json
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from lerobot.policies import PreTrainedPolicy  # importing it registers the poli
 from ..core.errors import UsageError, explain
 from ..core.files import JOURNAL, RESULT_FILES
 from ..core.lerobot_configs import refuse_unknown_fields
+from ..core.reading import read_json
 from ..core.settings import Json
 
 PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")
@@ -100,7 +100,7 @@ def stored_rename_map(folder: Path, config: PreTrainedConfig) -> dict[str, str]:
 
 def _read_json(path: Path) -> Json:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return dict(read_json(path))
     except (ValueError, TypeError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from error
 

@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ruamel.yaml import YAML, YAMLError
-
 from ..core.errors import UsageError
+from ..core.reading import parse_yaml
 
 MOST_CHECKPOINTS = 100
 MODEL = "pretrained_model"  # lerobot-train writes OUT/checkpoints/STEP/pretrained_model
@@ -54,8 +53,8 @@ def _entries(text: str) -> list[str]:
         return [text]
     bracketed = text if text.startswith("[") else f"[{text}]"
     try:
-        entries = YAML(typ="base").load(bracketed)  # to which 000100 is a name, and no number
-    except YAMLError:
+        entries = parse_yaml(bracketed, keeps_text=lambda _: True)  # 000100 is a name, and no number
+    except ValueError:
         entries = None
     if not entries or not isinstance(entries, list) or not all(isinstance(entry, str) and entry for entry in entries):
         raise UsageError(f"--policy.path={text} is not a list such as [A,B]. Quote a path that has a comma or bracket.")

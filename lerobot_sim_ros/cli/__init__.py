@@ -57,8 +57,3 @@ def run_and_exit(work: Callable[[], int]) -> NoReturn:
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(code)  # so does taking them apart
-
-
-def program() -> NoReturn:
-    """The entry point."""
-    run_and_exit(lambda: main(sys.argv[1:]))

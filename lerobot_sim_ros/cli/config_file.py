@@ -2,11 +2,30 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from ..core.errors import UsageError
 
-MOST_SETTINGS = 1000  # a file's aliases could otherwise expand without end
+MOST_SETTINGS = 1000
 DEEPEST = 8
+LISTS_OF_NAMES = ("task[]", "tags[]", "path[]")
+
+
+def read_config_file(path: Path) -> dict[str, str]:
+    """Read the flags that a `--config_path` file stands for."""
+    from ..core.reading import read_yaml  # `--help` must not wait for the YAML library
+
+    return as_flags(read_yaml(path, keeps_text=_keeps_text), path)
+
+
+def _keeps_text(path: str) -> bool:
+    """A value becomes its flag's text as it was typed, so that a name such as 007 or 1.10 is not read as a number.
+
+    Where lerobot reads the text as YAML again, values keep their types: in lists, keyword arguments and `policy.*`.
+    """
+    if path.endswith("[]"):
+        return path.endswith(LISTS_OF_NAMES)
+    return "kwargs." not in path and (path == "policy.path" or not path.startswith("policy."))
 
 
 def as_flags(settings: Mapping[str, object], source: object) -> dict[str, str]:

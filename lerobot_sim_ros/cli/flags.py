@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import UsageError, unknown
-from .config_file import as_flags
+from .config_file import read_config_file
 from .values import boolean
 
 
@@ -106,10 +106,8 @@ def _value(flag: Flag, text: str) -> object:
 def _with_config_file(given: dict[str, str]) -> dict[str, str]:
     if "config_path" not in given:
         return given
-    from ..core.files import read_yaml
-
-    path = Path(given["config_path"])
-    return {name: text for name, text in (as_flags(read_yaml(path), path) | given).items() if name != "config_path"}
+    from_file = read_config_file(Path(given["config_path"]))
+    return {name: text for name, text in (from_file | given).items() if name != "config_path"}
 
 
 def _without_lerobots_own(command: Command[Any], given: dict[str, str]) -> dict[str, str]:

@@ -50,7 +50,24 @@ def either(false: str, true: str) -> Callable[[str], bool]:
 
 def listed[T](item: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
     """`a,b` or `[a, b]`, without repeats."""
-    return lambda text: tuple(dict.fromkeys(item(part.strip(" '\"")) for part in text.strip("[]").split(",")))
+
+    def parse_list(text: str) -> tuple[T, ...]:
+        parts = _parsed(text) if text.startswith("[") else None
+        if not (parts and isinstance(parts, list) and all(isinstance(part, str) for part in parts)):
+            parts = [part.strip(" '\"") for part in text.strip("[]").split(",")]
+        return tuple(dict.fromkeys(map(item, parts)))
+
+    return parse_list
+
+
+def _parsed(text: str) -> object:
+    """Parse a flag as YAML whose values all stay text. Return None if it is not YAML."""
+    from ..core.reading import parse_yaml
+
+    try:
+        return parse_yaml(text, keeps_text=lambda _: True)
+    except ValueError:
+        return None
 
 
 def condition(text: str) -> str:
@@ -91,12 +108,7 @@ def only[T](item: Callable[[str], T]) -> Callable[[str], tuple[T]]:
 
 def text_map(text: str) -> dict[str, str]:
     """A JSON or YAML mapping from text to text."""
-    from ruamel.yaml import YAML, YAMLError
-
-    try:
-        content = YAML(typ="safe", pure=True).load(text)
-    except YAMLError:
-        content = None
+    content = _parsed(text)
     if not isinstance(content, dict) or not all(isinstance(x, str) for pair in content.items() for x in pair):
         raise ValueError('a mapping such as {"observation.image": "observation.images.top"}')
     return content

@@ -1,18 +1,15 @@
-"""Files that survive a kill, files that users write, and the files that ship with the package."""
+"""Files that survive a kill, and the files that ship with the package."""
 
 import fcntl
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from ruamel.yaml import YAML, YAMLError
-
 from .errors import UsageError
-from .settings import Json
 
 JOURNAL, RERUNS, CSV = "journal.jsonl", "reruns.jsonl", "episodes.csv"
 # The files that an evaluation writes into its folder.
@@ -24,29 +21,6 @@ def shipped(relative: str) -> Path:
     package = Path(__file__).parents[1]
     roots = [package.parent, *(parent / "share" / package.name for parent in package.parents)]
     return next(root for root in roots if (root / "package.xml").is_file()) / relative
-
-
-def read_yaml(path: Path) -> Json:
-    """A YAML or JSON file that holds a mapping. A key given twice is an error."""
-    try:
-        content = YAML(typ="safe", pure=True).load(path.read_bytes())
-    except (OSError, YAMLError) as error:
-        raise UsageError(f"Cannot read {path}: {str(error).split('To suppress')[0].strip()}") from error
-    if not isinstance(content, dict):
-        raise UsageError(f"{path} must hold 'key: value' lines, but holds {str(content)[:60]!r}")
-    return {str(key): value for key, value in content.items()}
-
-
-def read_checked(path: Path, check: Callable[[Json], object], most_bytes: int, what: str) -> Json:
-    """`read_yaml` for a file of a limited size. A UsageError from `check` then names the file."""
-    if path.stat().st_size > most_bytes:
-        raise UsageError(f"{path} is too large for {what}, which has {most_bytes:,} bytes at most.")
-    content = read_yaml(path)
-    try:
-        check(content)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
-    return content
 
 
 def cell_files(folder: Path) -> list[Path]:

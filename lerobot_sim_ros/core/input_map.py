@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from .errors import UsageError, require_known
-from .files import read_yaml, shipped
+from .files import shipped
+from .reading import read_yaml
 from .records import Description, Floats
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
+from pathlib import Path
 
 import draccus
 import yaml
@@ -9,9 +10,12 @@ from lerobot.configs.parser import PluginLoadError, load_plugin
 from lerobot.utils.import_utils import register_third_party_plugins
 
 from .errors import UsageError, unknown
+from .reading import parse_yaml
 from .settings import Json
 
 PLUGIN_FLAG = "discover_packages_path"
+# The types of the fields that take a name, as classes and as postponed annotations.
+_TEXT_TYPES = (str, str | None, Path, Path | None, "str", "str | None", "Path", "Path | None")
 
 
 def split_plugins(flags: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
@@ -42,13 +46,14 @@ def decode_config[T](config_class: type[T], prefix: str, flags: Mapping[str, str
     """`flags` are the `--PREFIX.*` flags without the prefix."""
     refuse_unknown_fields(config_class, prefix, flags)
     tree: Json = {}
+    textual = {item.name for item in fields(config_class) if item.type in _TEXT_TYPES}  # type: ignore[arg-type]
     try:
         for name, text in flags.items():
             *parents, leaf = name.split(".")
             branch = tree
             for parent in parents:
                 branch = branch.setdefault(parent, {})
-            branch[leaf] = _value(text)
+            branch[leaf] = text if name in textual and text != "null" else _value(text)
         return draccus.decode(config_class, tree)
     except Exception as error:
         cause = f" ({error.__cause__})" if error.__cause__ else ""
@@ -68,4 +73,7 @@ def decode_choice[T: draccus.ChoiceRegistry](registry: type[T], prefix: str, fla
 def _value(text: str) -> object:
     """A flag's value is YAML, as in lerobot, but a sentence with a colon or a '#' in it stays text."""
     is_sentence = " " in text and not text.startswith(("[", "{", '"', "'"))
-    return text if is_sentence or not text else yaml.safe_load(text)
+    if is_sentence or not text:
+        return text
+    parse_yaml(text)  # PyYAML, which lerobot's flags are read with, has no limits of its own
+    return yaml.safe_load(text)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cache
 
-from .files import read_yaml, shipped
+from .files import shipped
+from .reading import read_yaml
 from .settings import Json
 
 

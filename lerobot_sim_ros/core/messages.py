@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .reading import parse_json
 from .records import (
     Description,
     Episode,
@@ -84,7 +85,7 @@ def description_record(message: Message) -> Description:
     def feature(item: Message) -> Feature:
         return Feature(item.name, item.dtype, tuple(item.shape.tolist()), tuple(item.names))
 
-    settings = dict(json.loads(message.settings_json))
+    settings = dict(parse_json(message.settings_json))
     renderer = Renderer(**settings.pop("renderer", {}))
     return Description(
         **{name: getattr(message, name) for name in _DESCRIPTION_SCALARS},
@@ -96,7 +97,7 @@ def description_record(message: Message) -> Description:
         chained={suite.name: ids for suite in message.suites if (ids := suite.chained_task_ids.tolist())},
         settings=settings,
         renderer=renderer,
-        versions=dict(json.loads(message.versions_json)),
+        versions=dict(parse_json(message.versions_json)),
     )
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .conditions import NOMINAL, levels_of
 from .settings import Json
 
-MESSAGE_FORMAT = 4
+MESSAGE_FORMAT = 5
 STATE = "observation.state"
 PRIVILEGED = "privileged.state"
 HELD = -1  # in `Episode.inferred_at`

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from .errors import UsageError, require_known
-from .files import read_checked, shipped
+from .files import shipped
+from .reading import read_checked
 from .settings import Json
 
-MOST_BYTES = 100_000
-MOST_ENTRIES = 100  # of a list or a mapping; a file's aliases could otherwise expand it a long way
+MOST_ENTRIES = 100  # of a list or a mapping
 LONGEST_NAME = 200  # ROS takes 247 characters, and an action's topics add to its name
 
 
@@ -161,7 +161,7 @@ def read_profile(name: str) -> Json:
         path = ours[name]
     if not path.is_file():
         raise UsageError(f"--robot_profile={name} is no file, nor one of the shipped profiles: {', '.join(ours)}")
-    return read_checked(path, RobotProfile.parse, MOST_BYTES, "a robot profile")
+    return read_checked(path, RobotProfile.parse)
 
 
 def profile_digest(content: Json) -> str:

@@ -1,6 +1,5 @@
 """Reads a finished evaluation back from its folder, ours or lerobot-eval's."""
 
-import json
 import math
 import os
 import re
@@ -13,6 +12,7 @@ from ..core.agent_spec import label_of
 from ..core.conditions import NOMINAL, as_in_key
 from ..core.errors import UsageError
 from ..core.inference import SYNC, inference_in_key
+from ..core.reading import read_json
 from ..core.records import Cell, EpisodeKey
 from ..core.settings import Json
 from .cells import latency_folder
@@ -55,7 +55,7 @@ def run_folder_of(folder: Path) -> Path | None:
 
 
 def _optional_json(path: Path) -> Json:
-    return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    return dict(read_json(path)) if path.is_file() else {}
 
 
 def _metrics(folder: Path) -> Json:
@@ -76,7 +76,7 @@ def _cells(metrics: Json) -> list[Json]:
 
 
 def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
-    content, tasks = json.loads(info.read_bytes()), _optional_json(folder / "task_descriptions.json")
+    content, tasks = read_json(info), _optional_json(folder / "task_descriptions.json")
     name = listed["agent"] if "agents" in metrics.get("settings", ()) else ""
     inference = listed.get("inference", SYNC)
     cell = Cell(name, as_in_key(listed["condition"]), listed["latency_ms"], inference_in_key(inference))

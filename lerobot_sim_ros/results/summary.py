@@ -1,6 +1,5 @@
 """Everything in an evaluation's folder that is derived from its journal, and the closing table."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from ..core.draws import push_step
 from ..core.files import CSV, cell_files, write_json, write_text
 from ..core.header import Header
 from ..core.privacy import without_paths
+from ..core.reading import read_json
 from ..core.records import Outcome, Rerun
 from ..core.settings import Json
 from .cells import CellScores, cells_of
@@ -26,7 +26,7 @@ from .spreadsheet import episodes_csv
 from .stopping import Race
 from .table import cell_table, task_table
 
-RESULT_FORMAT = 4
+RESULT_FORMAT = 5
 
 
 class Summary:
@@ -90,7 +90,7 @@ class Summary:
     def _remove_renamed_cells(self, folder: Path) -> None:
         """A run that has grown may call its cells otherwise. Only what the last results list is known to be ours."""
         try:
-            earlier = json.loads((folder / "metrics.json").read_bytes()).get("cells", ())
+            earlier = read_json(folder / "metrics.json").get("cells", ())
         except (FileNotFoundError, ValueError):  # a damaged one is written anew
             return
         listed = {cell["folder"] for cell in earlier} - {cell.folder for cell in self.cells}

@@ -8,8 +8,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ..core.errors import UsageError
+from ..core.reading import read_bytes
 
 REJECTED = 3
+MOST_BYTES = 1_000_000
 # Only Fast DDS knows which elements it takes. Its parser keeps what it has read, so it runs in a process of its own.
 # The name is that of XMLProfileManager::loadXMLString in Jazzy's release; in another, the check is left out.
 ASK_FAST_DDS = f"""
@@ -24,9 +26,9 @@ sys.exit(0 if load(content, ctypes.c_size_t(len(content))) == 1 else {REJECTED})
 def require_loadable_profile(variable: str, path: str) -> None:
     """Raise a UsageError, which names the environment variable, unless Fast DDS takes the file."""
     try:
-        content = Path(path).read_bytes()
+        content = read_bytes(Path(path), MOST_BYTES)
         root = ElementTree.fromstring(content)
-    except (OSError, ElementTree.ParseError) as error:
+    except (OSError, ValueError, ElementTree.ParseError) as error:
         raise _unusable(variable, path, str(error)) from error
     if root.tag.rpartition("}")[2] not in ("dds", "profiles"):
         raise _unusable(variable, path, "it holds no <profiles>")

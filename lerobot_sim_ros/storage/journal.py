@@ -17,11 +17,12 @@ from ..core.errors import UsageError
 from ..core.files import drafted, write_text
 from ..core.growth import new_names, obstacles
 from ..core.header import EpisodeGrid, Header
+from ..core.reading import MOST_JSON_BYTES, parse_json, read_line
 from ..core.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome
 from ..core.settings import Json
 from .reruns import rename_agents
 
-JOURNAL_FORMAT = 4
+JOURNAL_FORMAT = 5
 _ARRAYS = {
     **{"actions": "<f4", "rewards": "<f4", "successes": "?", "digests": "<u8"},
     **{"inference_ms": "<f4", "inferred_at": "<i4"},
@@ -43,7 +44,7 @@ def _header_line(header: Header) -> str:
 
 def _parse_header(line: bytes, path: Path) -> tuple[Header, int]:
     try:
-        content = json.loads(line)
+        content = parse_json(line)
         if (version := content.pop("format_version")) > JOURNAL_FORMAT:
             raise UsageError(f"{path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
         description, grid = Description.from_json(content.pop("description")), content.pop("protocol")
@@ -64,7 +65,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 def read_header(path: Path) -> Header:
     """Without reading the journal's episodes."""
     with _opened(path) as lines:
-        return _parse_header(lines.readline(), path)[0]
+        return _parse_header(read_line(lines), path)[0]
 
 
 class Journal:
@@ -76,9 +77,11 @@ class Journal:
         self.elapsed_s: dict[EpisodeKey, float] = {}  # each episode's share of the run's wall time
         self.successes: dict[EpisodeKey, bool] = {}
         with _opened(path) as lines:
-            self.header, self.format_version = _parse_header(lines.readline(), path)
+            self.header, self.format_version = _parse_header(read_line(lines), path)
             self._end = lines.tell()
-            for number, line in enumerate(lines, start=2):
+            for number, line in enumerate(iter(lambda: read_line(lines), b""), start=2):
+                if len(line) == MOST_JSON_BYTES:
+                    raise UsageError(f"Line {number} of {path} is over the limit of {MOST_JSON_BYTES:,} bytes.")
                 if not line.endswith(b"\n"):
                     break  # cut off by a kill, and so never reported as finished
                 if line.strip():
@@ -182,7 +185,7 @@ class Journal:
 
     def _decode(self, line: bytes, number: int) -> tuple[Episode, float]:
         try:
-            content = json.loads(line)
+            content = parse_json(line)
             if content.pop("crc32") != _checksum(content):
                 raise ValueError("wrong checksum")
             content.setdefault("inferred_at", "")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.errors import UsageError
 from ..core.files import RERUNS, write_text
+from ..core.reading import MOST_JSON_BYTES, parse_json, read_bytes
 from ..core.records import EpisodeKey, Rerun
 
 
@@ -34,10 +35,14 @@ def read_reruns(folder: Path) -> list[Rerun]:
     if not path.exists():
         return []
     reruns = []
-    for line in path.read_bytes().splitlines():
+    try:
+        lines = read_bytes(path, MOST_JSON_BYTES).splitlines()
+    except ValueError as error:
+        raise UsageError(f"Cannot read {path}: {error}") from error
+    for line in lines:
         if line.rstrip().endswith(b'"}'):
             try:
-                content = json.loads(line)
+                content = parse_json(line)
                 reruns.append(Rerun(EpisodeKey(**content["key"]), content["reason"]))
             except (ValueError, KeyError, TypeError) as error:
                 raise UsageError(f"{path} is damaged ({error!r}). Delete this line: {line[:80]!r}") from error

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..core.errors import UsageError
 from ..core.files import CSV, JOURNAL, RERUNS, RESULT_FILES, cell_files
+from ..core.reading import MOST_JSON_BYTES, read_line
 
 # What every release writes into each of its files, and lerobot-eval does not.
 _MARKS = {
@@ -20,8 +21,8 @@ def has_episodes(folder: Path) -> bool:
     if not (folder / JOURNAL).is_file():
         return False
     with (folder / JOURNAL).open("rb") as lines:
-        lines.readline()
-        return bool(lines.readline())
+        read_line(lines)
+        return bool(lines.read(1))
 
 
 def refuse_overwriting(folder: Path, resume: bool) -> None:
@@ -55,5 +56,5 @@ def _results(folder: Path) -> list[Path]:
 
 
 def _is_ours(path: Path) -> bool:
-    with path.open("rb") as lines:
-        return any(_MARKS[path.name] in line for line in lines)
+    with path.open("rb") as file:
+        return _MARKS[path.name] in file.read(min(path.stat().st_size, MOST_JSON_BYTES))

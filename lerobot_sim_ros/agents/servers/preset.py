@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...core.errors import UsageError, require_known
-from ...core.files import read_checked, shipped
+from ...core.files import shipped
+from ...core.reading import read_checked
 from ...core.settings import Json
 
 NONE = "none"
 TASK = "task"  # as a source: the instruction
-MOST_BYTES, MOST_INPUTS, MOST_DEPTH, MOST_PIXELS_A_SIDE = 100_000, 100, 4, 4096
+MOST_INPUTS, MOST_DEPTH, MOST_PIXELS_A_SIDE = 100, 4, 4096
 INPUT_KEYS = ("from", "size", "layout", "dtype", "if", "keep_rotation")
 
 
@@ -96,7 +97,7 @@ def find_preset(given: str, server_type: str, env_type: str) -> tuple[str, Json]
         if name not in ours:
             raise UsageError(f"--policy_server.preset={given} is no file, nor one of: {', '.join([NONE, *ours])}")
         path = ours[name]
-    content = read_checked(path, Preset.parse, MOST_BYTES, "a preset")
+    content = read_checked(path, Preset.parse)
     return name if path == ours.get(name) else path.name, content
 
 

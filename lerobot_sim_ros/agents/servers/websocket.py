@@ -1,6 +1,6 @@
 """msgpack over a websocket, which openpi and vla-eval both speak. A reply is only ever read as data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
 from ssl import SSLCertVerificationError
@@ -18,6 +18,7 @@ from .address import KEY_VARIABLE, api_key
 from .connection import Connection, NotReady, Target
 
 MOST_REPLY_BYTES = 16 * 2**20
+LONGEST_LIST, MOST_VALUES = 100_000, 1_000_000  # in a reply; one byte of it can become an object of a hundred
 GREETING_S = 10.0
 ARRAY_FIELDS = ("__ndarray__", "data", "dtype", "shape")
 
@@ -84,12 +85,27 @@ class WebsocketClient(Connection):
         if isinstance(frame, str):  # how openpi sends a traceback
             raise RunError(frame)
         try:
-            content = msgpack.unpackb(frame)
-        except ValueError as error:
-            raise RunError("its reply is not msgpack") from error
+            content = _unpack(frame)
+        except (ValueError, TypeError) as error:
+            limits = f"{MOST_VALUES:,} values and {LONGEST_LIST:,} in one list"
+            raise RunError(f"its reply is not msgpack, or is over the limits of {limits}") from error
         if not isinstance(content, dict):
             raise RunError("its reply is not a map")
         return content
+
+
+def _unpack(frame: bytes) -> object:
+    count = 0
+
+    def counted(values: Sized) -> Sized:
+        nonlocal count
+        count += 1 + len(values)
+        if count > MOST_VALUES:
+            raise ValueError("too many values")
+        return values
+
+    limits = {"max_array_len": LONGEST_LIST, "max_map_len": LONGEST_LIST}
+    return msgpack.unpackb(frame, list_hook=counted, object_hook=counted, **limits)
 
 
 def actions_in(reply: object) -> NDArray[Any]:

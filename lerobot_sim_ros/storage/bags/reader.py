@@ -1,5 +1,6 @@
 """The raw messages of a bag, in any of the forms that `ros2 bag record` writes, whole or cut off."""
 
+import io
 import re
 import shutil
 import sqlite3
@@ -10,18 +11,19 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, override
 
 import zstandard
 from mcap.exceptions import EndOfFile, McapError
-from mcap.records import Channel, Message, Schema
-from mcap.stream_reader import StreamReader
+from mcap.records import Channel, Chunk, McapRecord, Message, Schema
+from mcap.stream_reader import StreamReader, get_chunk_data_stream
 
 from ...core.errors import UsageError
-from ...core.files import read_yaml
+from ...core.reading import read_yaml
 
 OUR_TYPES = "lerobot_sim_ros/msg/"
-LARGEST_RECORD = 1 << 30  # bytes
+LARGEST_RECORD = 1 << 30  # bytes, also once it is decompressed
+MOST_METADATA_BYTES = 2_000_000
 _FILE_NAME = re.compile(r"[^.].*\.(mcap|db3)(\.zstd)?")
 
 
@@ -55,11 +57,12 @@ class BagReader:
         if not self.files:
             raise UsageError(f"{path} is not a bag: expected .mcap or .db3 files, plain or .zstd.")
         self.cut_off: set[str] = set()
-        self._listed, self._counted = _read_metadata(self.files[0].with_name("metadata.yaml"))
+        self.damage: set[str] = set()
+        self._listed, self._counted = self._read_metadata(self.files[0].with_name("metadata.yaml"))
         absent = self._listed - {file.name.removesuffix(".zstd") for file in self.files}
         if self.path.is_file() and absent:  # one of several files was asked for
             absent, self._counted = set(), 0
-        self.damage: set[str] = {f"{name} is listed in metadata.yaml but missing" for name in absent}
+        self.damage |= {f"{name} is listed in metadata.yaml but missing" for name in absent}
         self.topics: Counter[tuple[str, str]] = Counter()
 
     def messages(self) -> Iterator[RawMessage]:
@@ -82,15 +85,17 @@ class BagReader:
             names = ", ".join(file.name for file in self.files)
             self.damage.add(f"metadata.yaml counts {self._counted} messages, but {names} hold {self.topics.total()}")
 
-
-def _read_metadata(path: Path) -> tuple[set[str], int]:
-    """The files and the number of messages of a finished bag. None of either for one that was cut off."""
-    try:
-        information = read_yaml(path)["rosbag2_bagfile_information"]
-        names = {Path(name).name.removesuffix(".zstd") for name in information["relative_file_paths"]}
-        return names, int(information["message_count"])
-    except (UsageError, KeyError, TypeError, ValueError):
-        return set(), 0
+    def _read_metadata(self, path: Path) -> tuple[set[str], int]:
+        """Return the files and the number of messages of a finished bag. A bag that was cut off has neither."""
+        if not path.exists():
+            return set(), 0
+        try:
+            information = read_yaml(path, MOST_METADATA_BYTES)["rosbag2_bagfile_information"]
+            names = {Path(name).name.removesuffix(".zstd") for name in information["relative_file_paths"]}
+            return names, int(information["message_count"])
+        except (UsageError, KeyError, TypeError, ValueError, OverflowError) as error:
+            self.damage.add(f"metadata.yaml is damaged, so nothing shows that the bag is whole ({error})")
+            return set(), 0
 
 
 def _read(file: Path) -> Iterator[RawMessage]:
@@ -107,10 +112,40 @@ def _read(file: Path) -> Iterator[RawMessage]:
             yield from _read_sqlite(Path(plain.name))
 
 
+class _RecordReader(StreamReader):
+    """Ends at a run of zeros, such as a download that broke off leaves. The library would skip it byte by byte."""
+
+    def __init__(self, stream: IO[bytes], in_chunk: bool) -> None:
+        super().__init__(
+            stream, in_chunk, emit_chunks=True, validate_crcs=not in_chunk, record_size_limit=LARGEST_RECORD
+        )
+
+    @override
+    def _read_record(self, opcode: int, length: int) -> McapRecord | None:
+        if opcode == 0:  # no record has this opcode
+            raise EndOfFile
+        return super()._read_record(opcode, length)
+
+
+def _mcap_records(stream: IO[bytes]) -> Iterator[McapRecord]:
+    for record in _RecordReader(stream, in_chunk=False).records:
+        if not isinstance(record, Chunk):
+            yield record
+            continue
+        announced = zstandard.frame_content_size(record.data) if record.compression == "zstd" else 0
+        if max(record.uncompressed_size, announced) > LARGEST_RECORD:
+            raise ValueError(f"a chunk is over the limit of {LARGEST_RECORD:,} bytes")
+        data, length = get_chunk_data_stream(record, validate_crc=True)
+        inner = io.BytesIO(data.read(length))
+        records = _RecordReader(inner, in_chunk=True).records
+        while inner.tell() < length:
+            yield next(records)
+
+
 def _read_mcap(stream: IO[bytes]) -> Iterator[RawMessage]:
     types: dict[int, str] = {0: ""}
     channels: dict[int, Channel] = {}
-    for record in StreamReader(stream, validate_crcs=True, record_size_limit=LARGEST_RECORD).records:
+    for record in _mcap_records(stream):
         if isinstance(record, Schema):
             types[record.id] = record.name
         elif isinstance(record, Channel):
@@ -123,6 +158,8 @@ def _read_mcap(stream: IO[bytes]) -> Iterator[RawMessage]:
 def _read_sqlite(file: Path) -> Iterator[RawMessage]:
     query = "SELECT name, type, timestamp, data FROM messages JOIN topics ON topics.id = topic_id ORDER BY messages.id"
     with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        if database.execute("SELECT 1 FROM sqlite_master WHERE type = 'view'").fetchone():
+            raise ValueError("it has a view, which rosbag2 never writes, and which may have no end")
         yield from (RawMessage(*row) for row in database.execute(query))
 
 

@@ -33,7 +33,8 @@ def upgraded_messages(reader: BagReader) -> Iterator[RawMessage]:
     for raw in reader.messages():
         if raw.type == DESCRIPTION:
             version = _format(raw)
-        if version >= MESSAGE_FORMAT or raw.type not in (DESCRIPTION, *ADDED):
+        is_outdated = version < MESSAGE_FORMAT if raw.type == DESCRIPTION else _lacking(raw.type, version)
+        if not is_outdated:
             yield raw
             continue
         try:

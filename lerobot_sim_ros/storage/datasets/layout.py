@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from ...core.errors import UsageError
 from ...core.files import write_json
+from ...core.reading import read_json
 from ...core.records import Description, EpisodeKey, Outcome
 from ...core.settings import Json
 from ...core.spec import DatasetSpec
@@ -17,7 +18,7 @@ from ...core.spec import DatasetSpec
 if TYPE_CHECKING:
     from lerobot.configs.video import RGBEncoderConfig
 
-DATASET_FORMAT = 3
+DATASET_FORMAT = 5
 APPLIED_ACTION = "applied_action"  # lerobot would train on any feature whose name starts with "action"
 INDEX = "meta/sim_episodes.json"
 NOTICE = "UNFINISHED.txt"
@@ -112,7 +113,7 @@ class Index:
     def read_file(cls, path: Path) -> Self:
         """Raises a UsageError if it is damaged or from a newer release."""
         try:
-            content = json.loads(path.read_bytes())
+            content = read_json(path)
             if (version := content["format_version"]) > DATASET_FORMAT:
                 raise UsageError(f"{path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
             episodes, removed = (

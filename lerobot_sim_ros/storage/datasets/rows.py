@@ -1,7 +1,6 @@
 """A dataset's rows as arrays, an episode at a time, and the fingerprint by which an episode is known again."""
 
 import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ import pyarrow.parquet as parquet
 from numpy.typing import NDArray
 
 from ...core.errors import UsageError
+from ...core.reading import read_json
 from ...core.records import Floats, TimeStep
 from ...core.settings import Json
 
@@ -43,7 +43,7 @@ def fingerprint(actions: Floats, rewards: Floats, digests: NDArray[np.uint64]) -
 def read_info(root: Path) -> Json:
     """The features and totals in a dataset's `meta/info.json`."""
     try:
-        info = dict(json.loads((root / INFO).read_bytes()))
+        info = dict(read_json(root / INFO))
         return {name: info[name] for name in ("features", "total_episodes", "total_frames")}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(f"Cannot read {root / INFO}: {error!r}") from error
