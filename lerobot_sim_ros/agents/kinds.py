@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self, override
 
 from ..core.errors import UsageError, require_known
 from ..core.inference import INFERENCES
+from ..core.privacy import salted_digest
 from ..core.robot_profile import profile_digest
 from ..core.settings import Effect, Json, setting
 from ..core.spec import RunSpec
@@ -70,10 +71,12 @@ class ExternalSpec(AgentKind):
     has_node = False
     sees_images = True
     is_single = True
+    is_opaque = True
 
     robot_profile: str = setting(Effect.SCORE, "")  # its digest
     command_hz: float | None = setting(Effect.SCORE, None)
-    restart: bool = setting(Effect.SCORE, False)
+    restart: bool | None = setting(Effect.SCORE, None)
+    command: str = setting(Effect.SCORE, "")  # its salted digest
 
     @classmethod
     @override
@@ -84,22 +87,24 @@ class ExternalSpec(AgentKind):
     @override
     def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
         robot = run.robot
-        return cls(
-            "" if robot.profile is None else profile_digest(robot.profile), robot.command_hz, robot.agent_restart
-        )
+        profile = "" if robot.profile is None else profile_digest(robot.profile)
+        if not robot.agent_command:
+            return cls(profile, robot.command_hz)
+        return cls(profile, robot.command_hz, robot.agent_restart, salted_digest(robot.agent_command, run.outputs.salt))
 
     @override
     def identity(self) -> Json:
-        return {name: value for name, value in super().identity().items() if value} | {"kind": ExternalSpec.kind}
+        given = {name: value for name, value in super().identity().items() if value not in ("", None)}
+        return given | {"kind": ExternalSpec.kind}
 
     @override
     def summary(self) -> Json:
-        return self.identity()
+        return {name: value for name, value in self.identity().items() if name != "command"}
 
 
 @dataclass(frozen=True)
 class CommandSpec(ExternalSpec):
-    """The user's own node, of which each sim starts one. It is stored as external: who started it changes no score."""
+    """The user's own node, of which each sim starts one. It is stored as external, with its command's digest."""
 
     kind = "command"
     usage = "--agent_command=COMMAND"

@@ -6,7 +6,7 @@ from lerobot.policies.rtc.action_queue import ActionQueue, QueueSnapshot
 from torch import Tensor
 
 from ..core.conventions import latency_steps
-from ..core.errors import AgentRefused
+from ..core.errors import Refused
 
 
 class RtcQueue:
@@ -16,7 +16,7 @@ class RtcQueue:
         self._mode, self._training_max_delay = mode, training_max_delay
         self._delay = latency_steps(latency_ms, fps)
         if mode is ExecutionMode.RTC_TRAINED and self._delay > training_max_delay:
-            raise AgentRefused(
+            raise Refused(
                 f"{latency_ms:g} ms are {self._delay} steps, but the policy was trained for real-time chunking with "
                 f"delays of up to {training_max_delay}."
             )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..core.errors import AgentRefused, explain
+from ..core.errors import Refused, explain
 from ..core.records import Chunk, Observation, Outcome, no_floats
 from .base import BatchAgent
 
@@ -91,7 +91,7 @@ class TurnTaker:
                     decision.new_inference,
                     agent.needs_images,
                 )
-        except AgentRefused:
+        except Refused:
             raise
         except Exception as error:
             for row, observation in asking.items():

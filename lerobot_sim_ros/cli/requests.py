@@ -42,6 +42,7 @@ class MergeRequest:
 
     output_dir: str = ""
     fail_below: float = 0.0  # percent
+    allowed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..core.errors import RunError, UsageError
 from ..core.inference import RTC, SYNC
-from ..results.compare import Comparison, matching_cells, significant
+from ..results.compare import Comparison, matching_cells, remarks, significant
 from ..results.loading import load_results
 from ..results.records import Results
 from .flags import CommandLine
@@ -20,7 +20,8 @@ def merge(line: CommandLine[MergeRequest]) -> int:
 
     if not line.operands or not line.request.output_dir:
         raise UsageError("usage: lerobot-sim-ros merge SHARD… --output_dir=OUT")
-    job.merge([Path(operand) for operand in line.operands], Path(line.request.output_dir), line.request.fail_below)
+    request = line.request
+    job.merge(list(map(Path, line.operands)), Path(request.output_dir), request.fail_below, request.allowed)
     return 0
 
 
@@ -43,6 +44,8 @@ def compare(line: CommandLine[CompareRequest]) -> int:
     for deployed in dict.fromkeys((_deployment(x), _deployment(y)) for x, y in pairs):
         if deployed[0] != deployed[1]:
             print("Their inference differs: {} in A, {} in B.".format(*deployed))
+    for remark in remarks(a, b):
+        print(remark)
     if a.by_latency or b.by_latency:
         print(f"Of several latencies, only the first was compared: {a.latency_ms:g} ms.")
     if not (a.metrics and b.metrics):

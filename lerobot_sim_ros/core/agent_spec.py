@@ -20,6 +20,7 @@ class AgentSpec:
     is_lerobot_policy: ClassVar[bool] = False  # its rewards must add up to the very digits of lerobot-eval
     is_single: ClassVar[bool] = False  # there is only one of it, here: so one worker, and no cluster
     is_repeatable: ClassVar[bool] = True  # a later command can name it again, as a resume and shards need
+    is_opaque: ClassVar[bool] = False  # we cannot hash its weights, so a resume has it repeat a finished episode
     runs_in_caller: ClassVar[bool] = False  # nothing of ours could interrupt it, so by default it has no time limit
     survives_fork: ClassVar[bool] = True  # its node may be a fork of the program, which starts sooner
     has_weights: ClassVar[bool] = False  # one policy node on each device serves many sims, and holds them once
@@ -48,7 +49,12 @@ class AgentSpec:
 
     @property
     def may_shrink_batch(self) -> bool:
-        """Whether the batch size is only our guess."""
+        """Whether the number of episodes that it drives at once is only our guess."""
+        return False
+
+    @property
+    def compiles(self) -> bool:
+        """Whether it is compiled as it loads, which may take any time."""
         return False
 
     def with_batch(self, rows: int, may_shrink: bool) -> Self:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from .errors import UsageError
+from .errors import Refused
 
 # Each name that --allow takes, and what the results then say.
 ALLOWANCES = {
@@ -11,12 +11,20 @@ ALLOWANCES = {
     "rename_map": "inputs may be paired otherwise than in training",
     "image_size": "frames may have another size than in training",
     "control_mode": "actions may mean something else than in training",
-    "fps": "the fps may not be that of the physics, so times may be wrong",
+    "joint_order": "the joints may be in another order than in training",
+    "units": "the agent's values may be in other units than the benchmark's",
+    "fps": "the fps may not be that of the physics or of the training data, so times may be wrong",
     "repeated_starts": "episodes may share a start state, so the interval may be too narrow",
+    "unreported_success": "the benchmark may not report success, so successes may have counted as failures",
+    "changed_benchmark": "the benchmark may have changed between the episodes",
+    "changed_agent": "the agent's command, greeting or source may have changed between the episodes",
+    "unverified_agent": "nothing checked that the resumed run had the same agent",
+    "untested_timing": "the node ran at full speed untested, so its score may depend on the machine",
+    "command_listener": "another node was allowed to subscribe to the robot's commands",
 }
 
 
 def refuse_unless_allowed(name: str, allowed: Collection[str], problem: str) -> None:
     """`problem` gives the cause and the way out. It is empty if all is well."""
     if problem and name not in allowed:
-        raise UsageError(f"{problem}\nIf you do mean it, --allow={name} runs it anyway, and the results say so.")
+        raise Refused(f"{problem}\nIf you do mean it, --allow={name} runs it anyway, and the results say so.")

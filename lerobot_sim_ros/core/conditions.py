@@ -37,6 +37,11 @@ def levels_of(condition: str) -> dict[str, int]:
     return {factor: levels[factor] for factor in FACTORS if factor in levels}
 
 
+def has_component_noise(condition: str) -> bool:
+    """Return whether the condition adds noise to states or actions, which depends on their roles and units."""
+    return bool(levels_of(condition).keys() & {"state_noise", "action_noise"})
+
+
 def as_in_key(condition: str) -> str:
     """One spelling for each condition. That of `nominal` is empty."""
     return "+".join(f"{factor}:{level}" for factor, level in levels_of(condition).items())

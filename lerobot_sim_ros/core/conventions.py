@@ -7,15 +7,9 @@ import numpy as np
 from .errors import UsageError
 from .records import STATE, Description, Floats, TimeStep
 
-JOINT_SUFFIX = ".pos"
 EEF_POSITION = ("eef.x", "eef.y", "eef.z")
 EEF_ROTATION = ("eef.axis_angle.x", "eef.axis_angle.y", "eef.axis_angle.z")
 EEF_DELTAS = tuple(name.replace("eef.", "eef.delta.") for name in (*EEF_POSITION, *EEF_ROTATION))
-
-
-def is_gripper(name: str) -> bool:
-    """Whether a component of a state or an action is a gripper's."""
-    return "gripper" in name
 
 
 def camera_name(key: str) -> str:
@@ -33,11 +27,11 @@ def hold_action(description: Description, last: Floats | None, time_step: TimeSt
     names = description.action.names
     if description.control_mode == "delta":
         still = np.zeros(len(names), np.float32)
-        return still if last is None else np.where([is_gripper(name) for name in names], last, still)
+        return still if last is None else np.where([description.is_gripper(name) for name in names], last, still)
     if last is not None:
         return last
     state = dict(zip(description.state_names, time_step.vectors.get(STATE, ()), strict=False))
-    if all(name in state or is_gripper(name) for name in names):
+    if all(name in state or description.is_gripper(name) for name in names):
         return np.array([state.get(name, 0.0) for name in names], np.float32)
     raise UsageError(
         f"Cannot hold {description.benchmark} still at step 0: its action ({', '.join(names)}) is a target, "

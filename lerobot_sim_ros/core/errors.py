@@ -20,12 +20,12 @@ class UsageError(RunError):
     exit_code = 2
 
 
-class AgentRefused(UsageError):
-    """The agent cannot do what the run asks of it. Raised in an episode, it stops the run: no other try would work."""
+class Refused(UsageError):
+    """The run cannot do what is asked, or would mislead. Raised in an episode, it stops the run without a retry."""
 
 
-class BatchRefused(AgentRefused):
-    """The batch size is too large for the machine or the policy. `fits` is one that is not, or 0 if none is known."""
+class BatchRefused(Refused):
+    """Too many episodes run at once for the machine or the agent. `fits` is a number that works, or 0 if unknown."""
 
     def __init__(self, message: str, fits: int = 0) -> None:
         super().__init__(message)

@@ -1,5 +1,7 @@
 """Whether a run may go on under other settings: it must keep every episode that it has, and may add more."""
 
+from collections.abc import Collection
+
 from .conditions import as_in_key
 from .header import EpisodeGrid, Header
 from .inference import RTC
@@ -19,8 +21,8 @@ def new_names(stored: Header, asked: Header) -> dict[str, str]:
     return names
 
 
-def obstacles(stored: Header, asked: Header) -> list[str]:
-    """A line for each reason why the stored episodes are not among those asked for."""
+def obstacles(stored: Header, asked: Header, with_episodes: Collection[str]) -> list[str]:
+    """Return a line for each reason why the stored episodes, of the named agents, are not among those asked for."""
     old, new = stored.grid, asked.grid
     lines = differences(_fixed(stored, old), _fixed(asked, old)) + differences(stored.shard, asked.shard, "shard")
     if new.n_episodes < old.n_episodes:
@@ -33,7 +35,7 @@ def obstacles(stored: Header, asked: Header) -> list[str]:
         lines.append(f"inferences: {','.join(old.inferences)} against {','.join(new.inferences)}; none may be left out")
     kept = new_names(stored, asked)
     for name, agent in stored.agents().items():
-        if name not in kept:
+        if name in with_episodes and name not in kept:
             lines += _agent_changes(name, agent, list(asked.agents().values())) or [_left_out(name, stored)]
     return list(dict.fromkeys(lines))
 

@@ -1,6 +1,6 @@
 """What an evaluation is of: the first line of its journal, from which a resume and `merge` know it."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import groupby, product
 from typing import Self
 
@@ -76,6 +76,16 @@ class Header:
     def batch_size(self) -> int:
         """It is 1 for an agent that has none, and for a run that stored none."""
         return int(self.settings["agent"].get("batch_size", 1))
+
+    @property
+    def unscored(self) -> dict[str, str]:
+        """The agents that were given up on, each with the reason."""
+        return dict(self.provenance.get("unscored", {}))
+
+    def scored(self) -> Self:
+        """Return the header as if the run had only the agents that were not given up on."""
+        names = [name for name in self.grid.agent_names if name not in self.unscored]
+        return replace(self, grid=replace(self.grid, agent_names=names))
 
     def batches(self) -> list[list[EpisodeKey]]:
         """The whole run's episodes in key order, grouped as lerobot-eval starts them."""

@@ -1,6 +1,6 @@
 """How inference and motion take turns: the values of `--inference.type`, and their spelling in a key."""
 
-from .errors import AgentRefused
+from .errors import Refused
 
 SYNC, ASYNC, RTC = "sync", "async", "rtc"
 INFERENCES = (SYNC, ASYNC, RTC)
@@ -15,6 +15,6 @@ def inference_in_key(name: str) -> str:
 def require_longer_than_threshold(chunk_steps: int, threshold: int | None) -> None:
     """Or the queue would never rise above the threshold."""
     if threshold is not None and threshold >= chunk_steps:
-        raise AgentRefused(
+        raise Refused(
             f"--inference.queue_threshold={threshold} must be below the length of a chunk, which is {chunk_steps}."
         )

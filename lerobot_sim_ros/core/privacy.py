@@ -1,5 +1,6 @@
-"""Keeps this machine's folders, and so the user's name, out of the files that get shared."""
+"""Keeps this machine's folders, the user's name and other secrets out of the files that get shared."""
 
+import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -34,3 +35,14 @@ def _last_name(text: str) -> str:
 
 def _home() -> Path:
     return Path(os.path.expanduser("~"))
+
+
+def salted_digest(secret: str, salt: str) -> str:
+    """Return `SALT:DIGEST`, by which a secret can be recognised later. scrypt makes guessing it slow."""
+    digest = hashlib.scrypt(os.fsencode(secret), salt=salt.encode(), n=2**14, r=8, p=1, dklen=16)
+    return f"{salt}:{digest.hex()}"
+
+
+def salt_of(digest: str) -> str:
+    """Return the salt of a `salted_digest`."""
+    return digest.partition(":")[0]

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .components import GRIPPER, role_by_name
 from .conditions import NOMINAL, levels_of
 from .settings import Json
 
 MESSAGE_FORMAT = 5
 STATE = "observation.state"
 PRIVILEGED = "privileged.state"
+SOURCE = "source"  # among a description's versions: the digest of a benchmark that is not built in
 HELD = -1  # in `Episode.inferred_at`
 RUN_SETTINGS = ("agent", "agents", "conditions")  # of a description's settings, those that do not build the simulator
 
@@ -165,6 +167,21 @@ class Description:
     def has_action_noise(self) -> bool:
         """Whether it applies other actions than it is given, under one of its conditions."""
         return any("action_noise" in levels_of(condition) for condition in self.conditions)
+
+    def role_of(self, name: str) -> str:
+        """Return the role of a component of the state or the action: as declared, or else by its name."""
+        return str(self._declared(name).get("role") or role_by_name(name))
+
+    def is_gripper(self, name: str) -> bool:
+        """Return whether a component of the state or the action is a gripper's."""
+        return self.role_of(name) == GRIPPER
+
+    def unit_of(self, name: str) -> str:
+        """Return the declared unit of a component of the state or the action, or nothing."""
+        return str(self._declared(name).get("unit", ""))
+
+    def _declared(self, name: str) -> Json:
+        return dict(self.settings.get("components", {}).get(name, {}))
 
     @property
     def width(self) -> int:
@@ -347,6 +364,8 @@ class ResetRequest:
     recorders: tuple[str, ...] = ()
     previous_actions: Floats = field(default_factory=no_floats)  # flat
     last_frame: bool = False
+    trial: bool = False
+    paced: bool = False
 
 
 @dataclass(frozen=True)

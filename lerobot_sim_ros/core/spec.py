@@ -5,8 +5,9 @@ Only the standard library is imported here, because `--help` reads the defaults.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from .agent_spec import AgentSpec
 from .conditions import ALL, LEVELS, NOMINAL, expanded
@@ -14,6 +15,7 @@ from .inference import SYNC
 from .settings import Effect, Json, setting, settings_with
 
 RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
+LOOKS = DEMONSTRATIONS, LEROBOT_EVAL = "demonstrations", "lerobot_eval"
 SIM_TIMEOUT_S = 600.0  # a node is silent while it builds a task or loads a model
 
 
@@ -26,6 +28,12 @@ class Benchmark:
     server: Json | None = None  # lerobot's EnvClientConfig, for a served simulator
     plugins: list[str] = field(default_factory=list)  # packages that register the env
     task_ids: list[int] | None = None  # the tasks to run, where a server offers more
+    look: str = ""  # one of LOOKS; empty for the demonstrations', where this package draws the frames
+    components: Json | None = None  # the roles and units to go by; None for those that the benchmark declares
+
+    def as_stored(self, settings: Json) -> Self:
+        """Return this benchmark with the look and the components that a stored description's settings have."""
+        return replace(self, look=settings.get("look", LEROBOT_EVAL), components=settings.get("components", {}))
 
 
 @dataclass(frozen=True)
@@ -48,8 +56,8 @@ class RobotSpec:
 
     profile: Json | None = setting(Effect.AGENT, None)  # the content of a robot profile
     command_hz: float | None = setting(Effect.AGENT, None)  # in lockstep: the rate of the node's timer
-    agent_command: str = setting(Effect.NONE, "")  # starts the node; it may hold secrets, so it is never stored
-    agent_restart: bool = setting(Effect.AGENT, False)  # for each episode
+    agent_command: str = setting(Effect.AGENT, "")  # starts the node; it may hold secrets, so only a digest is stored
+    agent_restart: bool | None = setting(Effect.AGENT, None)  # for each episode; None: if nothing else resets it
     domain_id: int | None = setting(Effect.NONE, None)  # None: a free one if the run needs its own, else the caller's
 
     @property
@@ -133,6 +141,7 @@ class RecordingSpec:
     fps: float | None = None  # only checked against the benchmark's
     episode_time_s: float | None = None  # a step cap, in sim time
     command: str = "Repeat the command with --resume=true."  # what finishes the recording if it is cut off
+    stored_command: str = ""  # the same without secrets, for the dataset's folder; empty if it has none
 
     @property
     def total(self) -> int:
@@ -152,6 +161,7 @@ class Outputs:
     fail_below: float = setting(Effect.NONE, 0.0)  # percent
     timing_file: str = setting(Effect.NONE, "")  # if set, the agent is only timed, and this gets the result
     speed_advice: str = setting(Effect.NONE, "")  # to give at the end, if inference took most of the time
+    salt: str = setting(Effect.NONE, "")  # of the digests of secrets, each of which is stored with it
     dataset: DatasetSpec = setting(Effect.NONE, DatasetSpec)
     recording: RecordingSpec = setting(Effect.NONE, RecordingSpec)
 

@@ -6,7 +6,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
@@ -21,6 +23,7 @@ from ..sim import conformance
 from ..sim.conformance import Findings, Verdict, first_difference
 
 TIMEOUT_S = 3600.0
+OUTPUT_BYTES = 4000
 SIGNATURE = "lerobot-sim-ros check"
 
 type Play = Callable[[Benchmark, EpisodeKey, Sequence[Floats]], list[TimeStep]]
@@ -67,11 +70,18 @@ def _inspect(benchmark: Benchmark, steps: int) -> Findings:
             )
             findings: Findings | UsageError = pickle.load(answer)
         except (subprocess.TimeoutExpired, EOFError):
-            log.seek(0)
-            raise RunError(f"The simulator crashed or hung:\n{log.read()[-4000:].decode(errors='replace')}") from None
-    if isinstance(findings, UsageError):
-        raise findings
+            raise RunError(f"The simulator crashed or hung.{_last_output(log)}") from None
+        if isinstance(findings, UsageError):
+            raise UsageError(f"{findings}{_last_output(log)}")
+        if not findings.time_steps:
+            findings.verdicts[0] = replace(findings.verdicts[0], detail=findings.verdicts[0].detail + _last_output(log))
     return findings
+
+
+def _last_output(log: IO[bytes]) -> str:
+    log.seek(max(0, os.fstat(log.fileno()).st_size - OUTPUT_BYTES))
+    output = log.read().decode(errors="replace").strip()
+    return f"\nThe simulator's last output:\n{output}" if output else ""
 
 
 def _through_ros(benchmark: Benchmark, direct: Findings, play: Play) -> Verdict:

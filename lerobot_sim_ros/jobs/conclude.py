@@ -39,27 +39,37 @@ def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summar
     scores = [
         Score.of(episode, journal.elapsed_s[episode.key], agent.is_lerobot_policy, names.get(episode.key))
         for episode in journal.episodes()
+        if episode.key.agent not in journal.header.unscored
     ]
-    summary = Summary(journal.header, scores, read_reruns(folder))
+    if not scores:  # as in a shard that has only such an agent
+        raise RunError("\n".join(_unscored(journal)))
+    summary = Summary(journal.header.scored(), scores, read_reruns(folder))
     refuse_foreign_results(folder)
     summary.write(folder)
     return summary
 
 
 def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool, fail_below: float) -> None:
-    """Write the results and print their table. Then raise if success is below `fail_below` percent."""
+    """Write the results and print their table. Then raise for an unscored agent, or a cell below `fail_below` percent."""
     folder = journal.path.parent
     if with_bag:
         start_episode_bag(journal).close()
         seal(folder / "bag")
     summary = write_results(journal, videos)
     print(f"\n{summary.table()}\nResults: {folder / 'report.html'}", flush=True)
+    problems = _unscored(journal)
     if below := [cell for cell in _gated(summary) if 100 * cell.total["n_success"] < fail_below * len(cell.scores)]:
         scores = "; ".join(f"{cell.total['pc_success']:.1f}%{summary.qualifier(cell)}" for cell in below)
-        raise RunError(f"Success is {scores}, below --fail_below={fail_below:g}.")
+        problems.append(f"Success is {scores}, below --fail_below={fail_below:g}.")
+    if problems:
+        raise RunError("\n".join(problems))
+
+
+def _unscored(journal: Journal) -> list[str]:
+    return [f"{agent} could not be scored: {reason}" for agent, reason in journal.header.unscored.items()]
 
 
 def _gated(summary: Summary) -> list[CellScores]:
-    """Each agent that was not dropped, under each condition and inference, at the first latency."""
-    dropped, latency_ms = {drop.agent for drop in summary.drops}, summary.cells[0].cell.latency_ms
-    return [cell for cell in summary.cells if cell.agent not in dropped and cell.cell.latency_ms == latency_ms]
+    """Return every cell, apart from those of an agent that --eval.stop_early dropped."""
+    dropped = {drop.agent for drop in summary.drops}
+    return [cell for cell in summary.cells if cell.agent not in dropped]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Protocol
 
 from ..core.console import say
@@ -20,7 +21,7 @@ class Job(Protocol):
         """Open the outputs for this sim, and say which episodes are to run."""
 
     def meet(self, description: Description) -> None:
-        """Note a sim that is about to run episodes."""
+        """Note a sim that is about to run episodes. One that was started again is met anew."""
         return
 
     def request(self, key: EpisodeKey) -> ResetRequest:
@@ -41,6 +42,7 @@ def dispatch_episodes(job: Job, groups: Sequence[SimGroup], wait: Callable[[], b
     schedule: Schedule | None = None
     waits = _Waits()
     rows = len(groups[0].clients)
+    met: set[str] = set()
     try:
         while True:
             # Until every policy node has tried the batch size, it may yet be lowered.
@@ -50,6 +52,9 @@ def dispatch_episodes(job: Job, groups: Sequence[SimGroup], wait: Callable[[], b
                     job.settle(episode)
                 if group.ready():
                     schedule = schedule or job.begin(group.description)
+                    for description in (x for x in group.descriptions if x.instance_id not in met):
+                        met.add(description.instance_id)
+                        job.meet(description)
                     group.start([job.request(key) for key in schedule.take(worker)])
             if schedule and schedule.done:
                 break
@@ -73,6 +78,7 @@ def retry(schedule: Schedule, episode: Episode) -> None:
     """Put the episode back into the schedule, or raise if another try is of no use."""
     reason = reason_for_retry(episode)
     if episode.outcome is Outcome.FATAL:
+        schedule.finish(episode.key)
         raise RunError(f"{episode.key} could not be run: {reason}")
     schedule.fail(episode.key, reason, by_chance=episode.outcome is not Outcome.ERROR)
     say(f"Running {episode.key} again. {reason}")
@@ -80,8 +86,9 @@ def retry(schedule: Schedule, episode: Episode) -> None:
 
 def stopped_by(error: RunError | OSError, job: Job) -> RunError:
     """Leave the job in good order, and add to the error what was kept."""
-    kind, kept = type(error) if isinstance(error, RunError) else RunError, job.leave()
-    return error if isinstance(error, RunError) and not kept else kind(f"{error}\n{kept}".strip())
+    stop = copy(error) if isinstance(error, RunError) else RunError()
+    stop.args = (f"{error}\n{job.leave()}".strip(),)
+    return stop
 
 
 class _Waits:

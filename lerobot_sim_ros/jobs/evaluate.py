@@ -1,17 +1,36 @@
 """`eval`: episodes into the journal and the bag, and at the end the results."""
 
+import os
+import shlex
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import override
 
+from tqdm import tqdm
+
 from ..agents.kinds import kind_named
+from ..core.caveats import PACED
 from ..core.conditions import NOMINAL
 from ..core.console import progress_bar, say
-from ..core.errors import UsageError
+from ..core.errors import Refused, RunError, UsageError
 from ..core.files import JOURNAL, RERUNS, lock_folder
 from ..core.header import Header
-from ..core.records import Description, Episode, EpisodeKey, Outcome, Rerun, ResetRequest, differences, no_floats
+from ..core.identity import require_same_simulator
+from ..core.privacy import without_paths
+from ..core.records import (
+    SOURCE,
+    Description,
+    Episode,
+    EpisodeKey,
+    Outcome,
+    Rerun,
+    ResetRequest,
+    differences,
+    no_floats,
+)
 from ..core.settings import Json
 from ..core.spec import RunSpec
 from ..results.stopping import Race
@@ -27,6 +46,7 @@ from .film import film
 from .last_frames import FrameQuota
 from .schedule import RETRIES, Schedule
 from .timing import TimingJob
+from .trials import Script, Trials, needs_pacing, verify_resume
 
 SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
 
@@ -43,10 +63,13 @@ class EvaluationJob(Job):
         """`agent_settings` are a `RunSpec`'s. They are all of its agents that an evaluation needs."""
         self._run, self._agent_settings, self._provenance = run, agent_settings, provenance
         self._agent, self._folder = kind_named(agent_settings["agent"]["kind"]), Path(run.outputs.output_dir)
-        self._journal: Journal | None = None
+        self._lock: int | None = None
+        self._journal: Journal | None = None  # None until a resume has been verified
         self._bag: McapFile | None = None
+        self._bar: tqdm | None = None
+        self._renderers: list[str] = []
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
-        self._awaits_node = not self._agent.has_node
+        self._awaits_node, self._is_paced = not self._agent.has_node, False
         self._advice = SpeedAdvice(run.outputs.speed_advice)
         typestore()  # it is slow to build, and the sims are still starting
 
@@ -54,78 +77,138 @@ class EvaluationJob(Job):
     def begin(self, description: Description) -> Schedule:
         header = Header.of(self._run, description, self._agent_settings, self._provenance)
         index, count = header.shard
-        self._batch_size = size = header.batch_size
+        self._description, self._batch_size = description, header.batch_size
+        size = header.batch_size
         if count > (total := len(header.batches())):
             parts = "episodes." if size == 1 else f"batch(es) of up to {size}. Use fewer, or lower --eval.batch_size."
             raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = lock_folder(self._folder)
-        journal = self._open_journal(header)
+        # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
+        # before it, which a shard that starts in mid-task has to run too.
+        sees = self._agent.sees_images and description.mode == "lockstep"
+        self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
+        self._schedule = Schedule((), size, RETRIES if description.keyed else 0, self._chained)
+        self._trials = Trials(self._schedule, self._prepare(header))
+        return self._schedule
+
+    def _prepare(self, header: Header) -> Script[None]:
+        """Open the outputs and fill the schedule. A resume changes the journal only once it has been verified."""
+        refuse_overwriting(self._folder, self._run.outputs.resume)
+        own_files(self._folder / "bag")  # refuses a foreign bag before anything is changed
+        stored = Journal(self._folder / JOURNAL) if has_episodes(self._folder) else None
+        journal = self._new_journal(header) if stored is None else stored
         if self._run.outputs.full_bag:  # a bag writer node fills it
             seal(self._folder / "bag")
-        else:
+        if stored is not None:
+            resumed, names = stored.resumed_header(header)
+            yield from self._verify(stored, names)
+            journal = stored.rewritten(resumed, names)
+        if not self._run.outputs.full_bag:
             self._bag = start_episode_bag(journal)
         self._journal, self._successes = journal, sum(journal.successes.values())
         self._race, self._frames = Race(journal.header), FrameQuota(journal.header)
         for episode in journal.episodes():
             self._frames.add(episode)
-        # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
-        # before it, which a shard that starts in mid-task has to run too.
-        sees = self._agent.sees_images and description.mode == "lockstep"
-        self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
-        keys = self._next_round(journal)
+            self._is_paced |= PACED in episode.caveats
+        if (keys := self._next_round(journal)) and not self._is_paced:
+            max_steps = self._run.benchmark.max_episode_steps or 0
+            self._is_paced = yield from needs_pacing(self._run, self._description, keys[0], max_steps)
         most = len(self._with_forerunners(journal, journal.missing())) if keys else 0
         self._bar = progress_bar(len(journal) + most, len(journal))
-        self._schedule = Schedule(keys, size, RETRIES if description.keyed else 0, self._chained)
-        if keys:
-            self.meet(description)
-        return self._schedule
+        for key in keys:
+            self._schedule.add(key)
+
+    def _verify(self, stored: Journal, names: Mapping[str, str]) -> Script[None]:
+        """Repeat a finished episode where digests cannot show all that it depends on."""
+        simulator = self._run.benchmark.simulator
+        checks_agent = self._agent.is_opaque
+        checks_benchmark = simulator.server is not None or SOURCE in self._description.versions
+        # The earliest episode follows no other. Its agent is the latest to have run, which is likely still there.
+        keys = list(stored.successes)
+        if key := next((key for key in keys if key.agent == keys[-1].agent), None):
+            episode = replace(stored.episode(key), key=replace(key, agent=names[key.agent]))
+            try:
+                yield from verify_resume(episode, self._description, checks_agent, checks_benchmark, self._run.allowed)
+            except RunError as error:
+                if isinstance(error, Refused) or not episode.key.agent:  # one of several agents may be given up on
+                    raise
 
     @override
     def meet(self, description: Description) -> None:
-        assert self._journal is not None
+        require_same_simulator(self._description, description, self._run.allowed)
         self._advice.meet(description)
-        if description.renderer.name:
-            self._journal = self._journal.with_renderer(description.renderer.name)
+        self._renderers += filter(None, [description.renderer.name])
 
     @override
     def request(self, key: EpisodeKey) -> ResetRequest:
+        if self._trials.request:
+            return self._trials.request
         assert self._journal is not None
+        while self._renderers:
+            self._journal = self._journal.with_renderer(self._renderers.pop(0))
         self._timed_until = self._timed_until or time.monotonic()
         previous = key.previous(self._batch_size)
-        before = self._journal.episode(previous).actions if self._follows(key) else no_floats()
-        max_steps = self._run.benchmark.max_episode_steps or 0
-        return ResetRequest(key, max_steps=max_steps, previous_actions=before, last_frame=self._frames.wants(key))
+        return ResetRequest(
+            key,
+            max_steps=self._run.benchmark.max_episode_steps or 0,
+            previous_actions=self._journal.episode(previous).actions if self._follows(key) else no_floats(),
+            last_frame=self._frames.wants(key),
+            paced=self._is_paced,
+        )
 
     @override
     def settle(self, episode: Episode) -> None:
-        assert self._journal is not None and self._timed_until is not None
-        if episode.outcome not in SCORED:
-            add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
-            retry(self._schedule, episode)
+        if self._trials.request:
+            self._trials.settle(episode)
             return
+        assert self._journal is not None
+        if episode.outcome in SCORED:
+            self._keep(self._journal, episode)
+        else:
+            add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
+            self._retry_or_give_up(self._journal, episode)
+        if self._schedule.done and self._journal.header.grid.stop_early:
+            for key in self._next_round(self._journal):
+                self._schedule.add(key)
+
+    def _keep(self, journal: Journal, episode: Episode) -> None:
+        assert self._timed_until is not None and self._bar is not None
         now = time.monotonic()
         self._advice.add(episode)
         if self._awaits_node:  # the first reset lasts until the user's node has started
             first_action_at = now - episode.stats.wall_s + episode.stats.reset_s
             self._timed_until, self._awaits_node = max(self._timed_until, first_action_at), False
-        if self._journal.add(episode, now - self._timed_until):
+        if journal.add(episode, now - self._timed_until):
             self._timed_until = now
             if self._bag:
                 self._bag.write(bag_message(episode))
                 self._bag.sync()
             self._successes += episode.success
             self._frames.add(episode)
-            self._bar.set_postfix_str(self._remark(self._journal, episode.key), refresh=False)
+            self._bar.set_postfix_str(self._remark(journal, episode.key), refresh=False)
             self._bar.update()
         self._schedule.finish(episode.key)
-        if self._schedule.done and self._journal.header.grid.stop_early:
-            for key in self._next_round(self._journal):
-                self._schedule.add(key)
+
+    def _retry_or_give_up(self, journal: Journal, episode: Episode) -> None:
+        """An agent whose episode cannot be run does not cost the others their scores. The last one stops the run."""
+        agent, header = episode.key.agent, journal.header
+        if agent in header.unscored:
+            self._schedule.finish(episode.key)
+            return
+        try:
+            retry(self._schedule, episode)
+        except RunError as error:
+            if len(header.scored().grid.agent_names) == 1:
+                raise
+            say(f"Giving up on {agent}. {error}")
+            self._journal = journal.with_unscored(agent, without_paths(reason_for_retry(episode)))
+            self._race = Race(self._journal.header.scored())
+            self._schedule.remove_agent(agent)
 
     @override
     def finish(self) -> None:
-        assert self._journal is not None
+        assert self._journal is not None and self._bar is not None
         self._bar.close()
         self._close_bag()
         outputs, videos = self._run.outputs, {}
@@ -138,17 +221,19 @@ class EvaluationJob(Job):
 
     @override
     def leave(self) -> str:
-        if self._journal is None:
-            return ""
-        self._bar.close()
+        if self._bar is not None:
+            self._bar.close()
         with suppress(OSError):  # on a full disk it stays as a kill leaves it, and a resume repairs it
             self._close_bag()
-        if not len(self._journal):
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+        if self._journal is None or not len(self._journal):
             return ""
         kept = f"{len(self._journal)} finished episodes are kept"
         if not (self._journal.header.description.keyed and self._agent.is_repeatable):
             return f"{kept} in {self._journal.path}."
-        return f"{kept}. To go on, repeat the command with --resume=true --output_dir={self._folder}"
+        return f"{kept}. To go on, repeat the command with --resume=true --output_dir={shlex.quote(str(self._folder))}"
 
     def _remark(self, journal: Journal, key: EpisodeKey) -> str:
         """For the progress bar. A rate over several agents, conditions or inferences would mean nothing."""
@@ -156,12 +241,8 @@ class EvaluationJob(Job):
             return f"{key.agent} {key.condition or NOMINAL} {key.inference}".strip()
         return f"success {self._successes / len(journal):.1%}"
 
-    def _open_journal(self, header: Header) -> Journal:
+    def _new_journal(self, header: Header) -> Journal:
         path = self._folder / JOURNAL
-        refuse_overwriting(self._folder, self._run.outputs.resume)
-        own_files(self._folder / "bag")  # refuses a foreign bag before anything is changed
-        if has_episodes(self._folder):
-            return Journal(path).resumed(header)
         # An earlier run here finished no episode. If this is the same run again, its errors still count.
         if not path.exists() or differences(Journal(path).header.identity(), header.identity()):
             (self._folder / RERUNS).unlink(missing_ok=True)
@@ -179,7 +260,9 @@ class EvaluationJob(Job):
             say(
                 f"Dropping {drop.agent} after {drop.after} episode(s) of each task: it is worse than {drop.worse_than}."
             )
-        return self._with_forerunners(journal, [x for x in journal.missing() if x.episode_index < wanted[x.agent]])
+        return self._with_forerunners(
+            journal, [x for x in journal.missing() if x.episode_index < wanted.get(x.agent, 0)]
+        )
 
     def _with_forerunners(self, journal: Journal, missing: list[EpisodeKey]) -> list[EpisodeKey]:
         keys: dict[EpisodeKey, None] = {}

@@ -18,7 +18,7 @@ def film(journal: Journal, count: int, server: Json | None) -> dict[EpisodeKey, 
     description, videos = journal.header.description, {}
     settings = {name: value for name, value in description.settings.items() if name not in RUN_SETTINGS}
     keys = [key for key in journal.header.planned_keys() if key.episode_index < count and key in journal]
-    with closing(open_simulator(Benchmark(**{**settings, "server": server}))) as simulator:
+    with closing(open_simulator(Benchmark(**{**settings, "server": server}).as_stored(settings))) as simulator:
         for episode in map(journal.episode, sorted(keys, key=lambda key: key.task)):  # a task is built once
             path = place_for_video(journal.path.with_name("videos"), episode)
             if not path.exists():

@@ -1,7 +1,7 @@
 """`merge`: the folders of `eval --shard=I/N` as one result."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..core.files import drafted, lock_folder
@@ -14,14 +14,14 @@ from ..storage.video import place_for_video, video_path
 from .conclude import conclude
 
 
-def merge(shard_folders: Sequence[Path], folder: Path, fail_below: float) -> None:
+def merge(shard_folders: Sequence[Path], folder: Path, fail_below: float, allowed: Collection[str]) -> None:
     """Write the whole run's journal, bag, videos and results into `folder`. `fail_below` is in percent."""
-    shards = read_shards(shard_folders)
+    shards = read_shards(shard_folders, allowed)
     refuse_overwriting(folder, resume=False)
     folder.mkdir(parents=True, exist_ok=True)
     lock_folder(folder)
     remove_own_files(folder / "bag")
-    journal = join_shards(shards, folder)
+    journal = join_shards(shards, folder, allowed)
     videos = {key: path for shard in shards for key, path in _copy_videos(shard, folder / "videos").items()}
     conclude(journal, videos, with_bag=True, fail_below=fail_below)
 

@@ -1,13 +1,16 @@
 """`record`: run episodes until the dataset has enough. Recorder nodes write them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from typing import override
+
+from tqdm import tqdm
 
 from ..core.allowances import refuse_unless_allowed
 from ..core.conditions import as_in_key
 from ..core.console import progress_bar, say, say_once
 from ..core.errors import UsageError, unknown
+from ..core.identity import require_same_simulator
 from ..core.inference import inference_in_key
 from ..core.records import Cell, Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..core.spec import RunSpec
@@ -18,6 +21,7 @@ from .advice import SpeedAdvice
 from .dispatch import Job, retry
 from .recording_targets import RecordingTargets
 from .schedule import RETRIES, Schedule
+from .trials import Script, Trials, needs_pacing
 
 
 class RecordingJob(Job):
@@ -26,6 +30,8 @@ class RecordingJob(Job):
     def __init__(self, run: RunSpec, batch_size: int) -> None:
         self._run, self._batch_size = run, batch_size
         self._folder: DatasetFolder | None = None
+        self._bar: tqdm | None = None
+        self._is_paced = False
         self._advice = SpeedAdvice(run.outputs.speed_advice)
 
     @override
@@ -41,27 +47,44 @@ class RecordingJob(Job):
         adapter = adapter_for(description.settings["sim"])
         episodes_each = math.ceil(recording.total / len(tasks))
         refuse_unless_allowed("repeated_starts", run.allowed, adapter.repeated_starts(episodes_each))
-        self._folder = DatasetFolder(run.outputs.dataset, description, run.outputs.resume, recording.command)
+        command = recording.stored_command or recording.command
+        self._folder = DatasetFolder(run.outputs.dataset, description, run.outputs.resume, command)
         index, done = self._folder.index(), self._folder.count()
-        saved, is_used = [entry.key for entry in index.episodes], _used_starts(index, adapter)
+        saved, is_used = [entry.key for entry in index.episodes], _used_starts(index, adapter, run.allowed)
         (latency_ms,), (inference,) = run.conditions.latencies_ms, map(inference_in_key, run.conditions.inferences)
         cells = [Cell("", as_in_key(condition), latency_ms, inference) for condition in description.conditions]
-        self._targets = RecordingTargets(tasks, cells, run.episodes.seed, saved, is_used, recording.max_failures)
+        starts = None if "repeated_starts" in run.allowed else adapter.stored_starts
+        self._targets = RecordingTargets(
+            tasks, cells, run.episodes.seed, saved, is_used, recording.max_failures, starts
+        )
         keys = self._targets.first_keys(recording.total - done)
         if recording.total < len(cells):
             say(f"note: {recording.total} episode(s) cover only that many of the {len(cells)} conditions.")
         self._schedule = Schedule(keys, self._batch_size, RETRIES if description.keyed else 0)
         self._bar = progress_bar(done + len(keys), done)
-        self._advice.meet(description)
+        self._description = description
+        self._trials = Trials(self._schedule, self._test_timing(keys))
         return self._schedule
+
+    def _test_timing(self, keys: Sequence[EpisodeKey]) -> Script[None]:
+        if keys:
+            self._is_paced = yield from needs_pacing(self._run, self._description, keys[0], self._max_steps)
+
+    @override
+    def meet(self, description: Description) -> None:
+        require_same_simulator(self._description, description, self._run.allowed)
+        self._advice.meet(description)
 
     @override
     def request(self, key: EpisodeKey) -> ResetRequest:
-        return ResetRequest(key, max_steps=self._max_steps)
+        return self._trials.request or ResetRequest(key, max_steps=self._max_steps, paced=self._is_paced)
 
     @override
     def settle(self, episode: Episode) -> None:
-        assert self._folder is not None
+        assert self._folder is not None and self._bar is not None
+        if self._trials.request:
+            self._trials.settle(episode)
+            return
         self._advice.add(episode)
         if episode.outcome is Outcome.REDO:
             self._schedule.put_back(episode.key)
@@ -87,7 +110,7 @@ class RecordingJob(Job):
 
     @override
     def finish(self) -> None:
-        assert self._folder is not None
+        assert self._folder is not None and self._bar is not None
         self._bar.close()
         say(f"Merging the episodes. If that is cut off, {NOTICE} says how to finish it.")
         print(f"Recorded {self._folder.finish()} episodes: {self._folder.root}", flush=True)
@@ -95,18 +118,19 @@ class RecordingJob(Job):
 
     @override
     def leave(self) -> str:
-        if self._folder is None:
+        if self._folder is None or self._bar is None:
             return ""
         self._bar.close()
         command = self._run.outputs.recording.command
         return f"{self._folder.count()} saved episodes are kept. To finish the dataset:\n  {command}"
 
 
-def _used_starts(index: Index, adapter: Adapter) -> Callable[[EpisodeKey], bool]:
+def _used_starts(index: Index, adapter: Adapter, allowed: Collection[str]) -> Callable[[EpisodeKey], bool]:
     """Another `--seed`, latency or condition gives other keys, but may well give a start that the dataset has."""
     entries = [*index.episodes, *index.removed]
     keys = {*(entry.key for entry in entries), *index.skipped}
     recorded_by = {name: adapter_for(stored["settings"]["sim"]) for name, stored in index.descriptions.items()}
     starts = {recorded_by[entry.description].start_of(entry.key) for entry in entries}
     starts |= {adapter.start_of(key) for key in index.skipped}
-    return lambda key: key in keys or adapter.start_of(key) in starts
+    may_wrap_from = adapter.stored_starts if adapter.stored_starts and "repeated_starts" in allowed else math.inf
+    return lambda key: key in keys or (key.episode_index < may_wrap_from and adapter.start_of(key) in starts)

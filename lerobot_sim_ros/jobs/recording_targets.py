@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ..core.errors import RunError
+from ..core.errors import Refused, RunError
 from ..core.records import Cell, EpisodeKey, Task
 
 
@@ -22,8 +22,13 @@ class RecordingTargets:
         saved: Sequence[EpisodeKey],
         is_used: Callable[[EpisodeKey], bool],
         max_failures: int,
+        stored_starts: int | None = None,
     ) -> None:
-        """`cells` differ in their conditions. `is_used` says whether an earlier sitting has run the start of a key."""
+        """`cells` differ in their conditions. `is_used` says whether an earlier sitting has run the start of a key.
+
+        `stored_starts` is the number of different starts of a task, where the episode's index picks one.
+        """
+        self._stored_starts = stored_starts
         self._tasks, self._seed, self._max_failures, self._is_used = tasks, seed, max_failures, is_used
         self._cells = {cell.condition: cell for cell in cells}
         self._next_index = {(task, name): number for task in tasks for number, name in enumerate(self._cells)}
@@ -60,5 +65,11 @@ class RecordingTargets:
         while True:
             index = self._next_index[task, condition]
             self._next_index[task, condition] += len(self._cells)
+            if self._stored_starts and index >= self._stored_starts:
+                raise Refused(
+                    f"{task[0]}/{task[1]} has {self._stored_starts} stored start state(s), and the recording has used "
+                    "them up, so a further episode would repeat one. Lower --dataset.num_episodes, or record other "
+                    "starts.\nIf you do mean it, --allow=repeated_starts records it anyway."
+                )
             if not self._is_used(key := EpisodeKey(*task, index, self._seed + index).in_cell(self._cells[condition])):
                 return key

@@ -102,7 +102,7 @@ class Simulators:
                 f"{description.benchmark!r} is not a built-in benchmark, and a recording is not trusted to import code "
                 "or contact a server. Pass the --env.* flags that it was made with."
             )
-        benchmark = self._given or Benchmark(description.benchmark, settings)
+        benchmark = (self._given or Benchmark(description.benchmark, settings)).as_stored(description.settings)
         if self._simulator is None or benchmark != self._benchmark:
             self.close()
             self._benchmark, self._simulator = benchmark, open_simulator(benchmark)

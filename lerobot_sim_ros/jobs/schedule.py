@@ -28,13 +28,14 @@ class Schedule:
         self._ending: set[Hashable] = set()  # the workers whose batch has lost an episode since it started
         self._built: dict[Hashable, Task] = {}
         self._errors: dict[EpisodeKey, list[str]] = {}
+        self.first: Schedule | None = None  # while there is one, only its episodes are handed out
         for key in keys:
             self.add(key)
 
     @property
     def done(self) -> bool:
         """Whether no episode is waiting or running."""
-        return not self._running and not self._waiting
+        return not (self._running or self._waiting or self.first)
 
     def add(self, key: EpisodeKey) -> None:
         """Queue an episode, after the others of its task."""
@@ -46,6 +47,8 @@ class Schedule:
         Building a task is slow: so stay on the last one, else take one that nobody has, else help the longest.
         The workers of one `host` share a policy node, which holds one agent at a time.
         """
+        if self.first:
+            return self.first.take(worker, host)
         self._hosts[worker] = host
         agent = self._agent_for(host)
         lines = self._waiting.get(agent, {})
@@ -72,6 +75,10 @@ class Schedule:
         self._queue(key).appendleft(key)
         line = self._waiting[key.agent][key.task]
         self._waiting[key.agent][key.task] = {_timing(key): line[_timing(key)], **line}
+
+    def remove_agent(self, agent: str) -> None:
+        """Hand out no further episode of this agent."""
+        self._waiting.pop(agent, None)
 
     def fail(self, key: EpisodeKey, reason: str, by_chance: bool = True) -> None:
         """An error is not a failure: the episode runs again, until the run has to stop.

@@ -50,6 +50,11 @@ class SimGroup:
         return self.clients[0].description
 
     @property
+    def descriptions(self) -> list[Description]:
+        """One for each sim that has been heard."""
+        return [client.description for client in self.clients if client.description]
+
+    @property
     def waiting_for(self) -> str:
         """What holds the first of its sims up, for the user."""
         return next((client.waiting_for for client in self.clients if client.waiting_for), "")

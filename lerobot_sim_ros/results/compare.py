@@ -7,13 +7,13 @@ from itertools import product
 from statistics import NormalDist
 from typing import Self
 
-from ..core.conditions import as_in_key
+from ..core.conditions import as_in_key, has_component_noise
 from ..core.conventions import latency_steps
 from ..core.errors import UsageError
 from ..core.privacy import without_paths
-from ..core.records import Cell, EpisodeKey, differences
+from ..core.records import SOURCE, Cell, EpisodeKey, differences
 from ..core.settings import Effect, Json, settings_with
-from ..core.spec import RunSpec
+from ..core.spec import LEROBOT_EVAL, RunSpec
 from .records import Results
 from .sequential import difference_interval, log_evidence
 
@@ -122,6 +122,15 @@ def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]
     return pairs, [cell for cell in (*in_a, *in_b) if id(cell) not in paired]
 
 
+def remarks(a: Results, b: Results) -> list[str]:
+    """Return a sentence for each difference between the benchmarks that may be the very thing to compare."""
+    simulators = [results.metrics["settings"]["simulator"] for results in (a, b) if results.metrics]
+    if len(simulators) == 1 and "look" in simulators[0]["settings"]:
+        return ["lerobot-eval draws some textures darker than this run did. --sim.look=lerobot_eval draws as it does."]
+    sources = {simulator["versions"].get(SOURCE) for simulator in simulators} - {None}
+    return ["The benchmark's source or model files differ between the runs."] if len(sources) > 1 else []
+
+
 def _at_latency(results: Results, latency_ms: float) -> list[Results]:
     return [cell for cell in results.cells or [results] if cell.latency_ms == latency_ms]
 
@@ -156,6 +165,8 @@ def _conditions(results: Results) -> Json:
             "mode": simulator["mode"],
             "latency_ms": latency_steps(results.latency_ms, simulator["fps"]) * 1000 / simulator["fps"],
             "simulator": simulator["settings"]["sim"].get("kwargs"),
+            "look": simulator["settings"].get("look", LEROBOT_EVAL),
+            "components": simulator["settings"].get("components") if has_component_noise(results.condition) else None,
             **{name: simulator[name] for name in ("benchmark", "fps", "semantics")},
         }
     except (KeyError, TypeError) as error:

@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from ..core.allowances import ALLOWANCES
+from ..core.caveats import MAY_NOT_REPEAT, PACED
 from ..core.conditions import NOMINAL, levels_of
 from ..core.draws import push_step
 from ..core.files import CSV, cell_files, write_json, write_text
 from ..core.header import Header
+from ..core.identity import unchecked_caveats
 from ..core.privacy import without_paths
 from ..core.reading import read_json
 from ..core.records import Outcome, Rerun
@@ -131,6 +133,11 @@ class Summary:
             caveats.append("The agent read the simulator's privileged state.")
         if not header.settings["agent"].get("seeded", True):
             caveats.append("The agent was not seeded: its protocol has no seed. If it samples, episodes do not repeat.")
+            if header.provenance.get("server_is_shared") and not self._inference_ms.size:
+                caveats.append(
+                    "Several workers or shards used a server that gives single actions. If it keeps one queue for all "
+                    "connections, they played each other's actions."
+                )
             lengths = ({score.motion.second_question for score in cell.scores} - {0} for cell in self.cells)
             if realtime is None and any(len(each) > 1 for each in lengths):
                 caveats.append("The server's chunks differed in length between episodes. Was it always the same one?")
@@ -144,7 +151,8 @@ class Summary:
             "benchmark": description.benchmark,
             "smoke": smoke,
             "privileged": description.privileged,
-            "comparable_with_lockstep": realtime is None,
+            "comparable_with_lockstep": realtime is None and not any(PACED in score.caveats for score in self.scores),
+            "repeatable": realtime is None and not self._may_not_repeat(),
             "caveats": caveats,
             "headline_latency_ms": first.cell.latency_ms,
             "overall": first.total,
@@ -164,13 +172,18 @@ class Summary:
             "provenance": header.provenance,
         }
 
+    def _may_not_repeat(self) -> bool:
+        is_seeded = self.header.settings["agent"].get("seeded", True)
+        is_doubted = any(caveat.startswith(MAY_NOT_REPEAT) for score in self.scores for caveat in score.caveats)
+        return is_doubted or not is_seeded or "untested_timing" in self.header.provenance.get("allowed", ())
+
     def _doubts(self) -> list[str]:
         provenance = self.header.provenance
         doubts = [f"Run with --allow={name}: {ALLOWANCES[name]}." for name in provenance.get("allowed", ())]
         if len(renderers := provenance.get("renderers", ())) > 1:
             doubts.append(f"Several renderers drew the frames, and their pixels may differ: {'; '.join(renderers)}.")
-        if count := provenance.get("episodes_with_unchecked_base"):
-            doubts.append(f"{count} episode(s) are from a release that did not check the adapter's base model.")
+        doubts += unchecked_caveats(provenance)
+        doubts += [f"{agent} could not be scored: {reason}" for agent, reason in self.header.unscored.items()]
         if count := sum(bool(score.blow_up) for score in self.scores):
             doubts.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
         pushed = [score for score in self.scores if "push" in levels_of(score.key.condition)]

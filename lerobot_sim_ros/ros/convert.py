@@ -2,6 +2,7 @@
 
 import time
 from array import array
+from collections.abc import Callable
 from dataclasses import fields
 
 import numpy as np
@@ -63,8 +64,8 @@ def episode_message(episode: Episode) -> msg.Episode:
     return messages.episode_message(episode, _build)
 
 
-def observation_message(observation: Observation) -> msg.Observation:
-    """For the topic `observation`."""
+def observation_message(observation: Observation, frame_of: Callable[[str], str] = optical_frame) -> msg.Observation:
+    """For the topic `observation`. `frame_of` names the frame of the camera under a LeRobot key."""
     now, stamp_ns = observation.time_step, observation.stamp_ns
     return msg.Observation(
         header=Header(stamp=stamp(stamp_ns)),
@@ -74,7 +75,7 @@ def observation_message(observation: Observation) -> msg.Observation:
         task=now.task,
         vectors=[msg.NamedVector(name=name, values=_packed_floats(values)) for name, values in now.vectors.items()],
         images=[
-            msg.NamedImage(name=name, image=image_message(optical_frame(name), x, stamp_ns))
+            msg.NamedImage(name=name, image=image_message(frame_of(name), x, stamp_ns))
             for name, x in now.images.items()
         ],
         action=_packed_floats(observation.action),
@@ -119,7 +120,7 @@ def request_record(message: ResetEpisode.Request) -> ResetRequest:
     key = same_fields(EpisodeKey, message.key)
     recorders, previous_actions = tuple(message.recorders), floats(message.previous_actions)
     given = message.request_id, message.max_steps, message.images
-    return ResetRequest(key, *given, recorders, previous_actions, message.last_frame)
+    return ResetRequest(key, *given, recorders, previous_actions, message.last_frame, message.trial, message.paced)
 
 
 def encode(topic: str, message: Message) -> RawMessage:

@@ -181,6 +181,8 @@ def fitted_here(run: RunSpec) -> RunSpec:
     if asked and layout.workers != asked:
         reason = reason or f"the sims come in batches of {run.agent.rows}"
         say(f"note: Using {layout.workers} {'of' if layout.workers < asked else 'for'} --workers={asked}: {reason}.")
+    if layout.workers == 1 and not run.agent.has_weights:  # nothing is left to lower
+        run = replace(run, agents=(run.agent.with_batch(1, may_shrink=False),))
     return layout.applied_to(run)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..core.console import say
 from ..core.errors import INTERRUPTED, BatchRefused, RunError, UsageError, explain
-from ..core.records import Description, Episode, EpisodeKey, Outcome, differences
+from ..core.records import Description, Episode, EpisodeKey, Outcome
 from ..core.spec import RunSpec
 from ..jobs.dispatch import stopped_by
 from ..jobs.evaluate import evaluator_job
@@ -132,7 +132,7 @@ class Cluster:
         """Until every episode is in the journal."""
         progress_at, wish = time.monotonic(), None
         while not (self._schedule and self._schedule.done):
-            if self._running:
+            if self._running or (self._starting and self._run.agent.compiles):
                 progress_at = time.monotonic()
             elif time.monotonic() - progress_at > self._timeout_s:
                 raise RunError(f"Waited {self._timeout_s:g} s for Ray to start a worker.")
@@ -177,11 +177,8 @@ class Cluster:
             raise result
         if isinstance(result, Description):
             if self._schedule is None:
-                self._first, self._schedule = result, self.job.begin(result)
-            if changed := differences(self._first.to_json(), result.to_json()):
-                raise UsageError("The cluster's machines run different simulators:\n  " + "\n  ".join(changed))
-            if not self._schedule.done:
-                self.job.meet(result)
+                self._schedule = self.job.begin(result)
+            self.job.meet(result)
             self._running[actor], self._lost_at_start = {}, 0
         else:
             for episode in result:

@@ -25,14 +25,16 @@ def execute(run: RunSpec, planner: Callable[[RunSpec], Plan]) -> int:
 
 
 def _at_a_batch_size_that_fits[T](run: RunSpec, attempt: Callable[[RunSpec], T]) -> T:
-    """Only a policy node can find out what its device holds. It does so before the first episode."""
+    """Only a policy node can find out what its device holds, or its server allows. No episode has finished by then."""
     while True:
         try:
             return attempt(run)
         except BatchRefused as error:
             if not (error.fits and run.agent.may_shrink_batch):
                 raise
-            say(f"note: {error}\nGoing on with a batch of {error.fits}.")
+            say(f"note: {error}\nGoing on with {'a batch of ' if run.agent.has_weights else '--workers='}{error.fits}.")
+            if not run.agent.has_weights:
+                run = replace(run, resources=replace(run.resources, workers=error.fits))
             run = replace(run, agents=tuple(x.with_batch(error.fits, may_shrink=True) for x in run.agents))
 
 

@@ -18,7 +18,8 @@ from .processes import Graph
 def play_through_ros(benchmark: Benchmark, key: EpisodeKey, actions: Sequence[Floats]) -> list[TimeStep]:
     """What a client sees at the reset and after each action."""
     namespace = f"/check_{uuid.uuid4().hex[:8]}"
-    config = sim.Config(RunSpec(BenchmarkSpec(benchmark), allowed=("fps",)), run_id="check")  # fps has its own rule
+    run = RunSpec(BenchmarkSpec(benchmark), allowed=("fps", "units"))  # fps has its own rule, and the actions are ours
+    config = sim.Config(run, run_id="check", await_agent=True)
     plan = Plan([NodeSpec("sim", namespace, to_parameters(config))])
     with closing(Graph(plan)), closing(RosSimEnv(namespace, key.suite, key.task_id)) as env:
         first, _ = env.reset(seed=key.seed, options={"episode_index": key.episode_index})

@@ -14,7 +14,6 @@ import psutil
 
 from ..core.errors import UsageError, explain
 from ..core.records import STATE, EpisodeKey, Floats, TimeStep
-from ..core.settings import Json
 from ..core.spec import Benchmark
 from .conditions.trial import factor_faults
 from .physics import fps_problem
@@ -63,7 +62,6 @@ class Inspection:
     def __init__(self, benchmark: Benchmark, steps: int) -> None:
         self._sim, self._steps = open_simulator(benchmark), steps
         self._description, self._served = self._sim.description, benchmark.server is not None
-        self._infos: list[Json] = []
         self._step_seconds: set[float] = set()
         self.findings = Findings(EpisodeKey(*self._description.tasks[0], 0, 1000))
 
@@ -114,15 +112,6 @@ class Inspection:
         return time_steps
 
     def _matches_description(self) -> str:
-        if not self._served:
-            env, step = self._sim.adapter.env, self._sim.adapter.env.step
-
-            def noting_info(action: Floats) -> object:
-                result = step(action)
-                self._infos.append(result[4])
-                return result
-
-            env.step = noting_info
         random = np.random.default_rng(0)
         time_steps = [self._sim.reset(self.findings.key, True)]  # the simulator itself refuses other shapes and dtypes
         while len(time_steps) <= self._steps and not time_steps[-1].done:
@@ -138,7 +127,7 @@ class Inspection:
     def _reports_success(self) -> str:
         if self._served:
             raise NotApplicable("a server sends false where its simulator says nothing")
-        reported = all({"is_success", "success"} & info.keys() for info in self._infos)
+        reported = False not in self._sim.reported_success
         return "" if reported else "step's info has no is_success, so every episode would count as a failure"
 
     def _is_repeatable(self) -> str:
@@ -229,4 +218,5 @@ def main() -> None:
         answer = error
     with open(path, "wb") as file:
         pickle.dump(answer, file)
+    sys.stdout.flush()
     os._exit(0)  # a thread that the env left must not keep this process

@@ -5,12 +5,12 @@ import importlib.metadata
 import sys
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
-from typing import override
+from typing import Any, override
 
 import gymnasium
 from lerobot.sim import LocalVectorEnv, SimSettings
 
-from ..core.records import EpisodeKey
+from ..core.records import EpisodeKey, Floats
 from .graphics import require_gl
 from .physics import StepReport, physics_watch
 from .rendering import RenderGate, Staging, render_gate
@@ -31,12 +31,26 @@ class LocalSimulator(LerobotSimulator):
         self.adapter.prepare()
 
     def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
-        env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
-        (self.step_limit,) = env.call("_max_episode_steps")  # builds the simulator
+        with self._building():
+            env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
+            (self.step_limit,) = env.call("_max_episode_steps")  # builds the simulator
         self.adapter.attach(env._envs[0])
+        if not self.adapter.built_in:
+            self._watch_for_success(env._envs[0])
         if "mujoco" in sys.modules:
             self._render_gate = render_gate()
         return env
+
+    def _watch_for_success(self, env: gymnasium.Env) -> None:
+        """lerobot takes a step whose info does not mention success for one without it."""
+        step = env.step
+
+        def noting_success(action: Floats) -> Any:
+            result = step(action)
+            self.reported_success.add(bool({"is_success", "success"} & result[4].keys()))
+            return result
+
+        env.step = noting_success  # type: ignore[method-assign]
 
     @override
     def close(self) -> None:

@@ -16,11 +16,12 @@ from lerobot.sim import EnvDescriptor, LocalVectorEnv
 
 from .. import __version__
 from ..core.allowances import refuse_unless_allowed
+from ..core.components import checked_components
 from ..core.conditions import ALL, FACTORS, PHYSICAL, expanded, levels_of, require_factors
 from ..core.errors import RunError, UsageError, explain, require_known
 from ..core.manifest import local_benchmarks, served_benchmarks
-from ..core.records import PRIVILEGED, Description, EpisodeKey, Feature, Floats, Image, Renderer, Task, TimeStep
-from ..core.spec import Benchmark
+from ..core.records import PRIVILEGED, SOURCE, Description, EpisodeKey, Feature, Floats, Image, Renderer, Task, TimeStep
+from ..core.spec import DEMONSTRATIONS, LEROBOT_EVAL, Benchmark
 from .benchmarks import adapter_for
 from .calibration import Drawing, Pinhole, calibrate
 from .camera_order import CameraOrder, require_drawn
@@ -38,6 +39,7 @@ if TYPE_CHECKING:  # of extras
 
 type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # of one env
 type Block = AbstractContextManager[None]
+_MEANT_IF_ABSENT: tuple[tuple[str, object], ...] = (("look", LEROBOT_EVAL), ("components", {}))  # in a description
 
 
 class LerobotSimulator(ABC):
@@ -57,6 +59,8 @@ class LerobotSimulator(ABC):
         self._condition: EpisodeCondition | None = None
         self.step_seconds = 0.0  # the sim time of the latest step, where that can be measured
         self.step_limit = 0
+        self.reported_success: set[bool] = set()  # whether each step's info had it; empty where that is not watched
+        self._look = self._chosen_look()
         self._env: VectorEnv | None = None
         self._prepare()
         requested = [name for name in map(str.strip, (benchmark.sim.get("task") or "").split(",")) if name]
@@ -81,6 +85,16 @@ class LerobotSimulator(ABC):
 
     def _rendering(self, images: bool, staging: Staging | None, skipped: Collection[int] = ()) -> Block:
         return nullcontext()
+
+    def _chosen_look(self) -> str:
+        """Return the look to draw with. It is lerobot-eval's for a benchmark that has no other."""
+        if self.adapter.has_two_looks and self.benchmark.server and self.benchmark.look == DEMONSTRATIONS:
+            raise UsageError("An env server draws as lerobot-eval does, so this --sim.look needs a local simulator.")
+        is_ours_to_choose = self.adapter.has_two_looks and not self.benchmark.server
+        return (self.benchmark.look or DEMONSTRATIONS) if is_ours_to_choose else LEROBOT_EVAL
+
+    def _building(self) -> AbstractContextManager[object]:
+        return self.adapter.with_look_of_demonstrations() if self._look == DEMONSTRATIONS else nullcontext()
 
     def _watching(self) -> AbstractContextManager[StepReport]:
         return nullcontext(StepReport())
@@ -114,7 +128,7 @@ class LerobotSimulator(ABC):
 
     def _reset_env(self, key: EpisodeKey, images: bool, staging: Staging | None) -> None:
         self._world = self._scene = None
-        with self._rendering(images, staging), self._watching() as report:
+        with self._building(), self._rendering(images, staging), self._watching() as report:
             self._before_reset(key)
             self.env.reset(seed=[key.seed])
         self._world, self._history = report.world, (key, bytearray())
@@ -174,6 +188,15 @@ class LerobotSimulator(ABC):
             self._camera_order.learn(drawn.images, self._drawings)
         self.step_seconds, self._latest = report.seconds, condition.seen(drawn)
         return replace(self._latest, is_success=False, blow_up=report.blow_up) if report.blow_up else self._latest
+
+    def require_reported_success(self, allowed: Collection[str]) -> None:
+        """Refuse to score an episode if no step so far has said whether it was a success."""
+        if self.reported_success == {False}:
+            problem = (
+                f"{self.benchmark.type} reported no success or failure in a whole episode, so its score would be 0% "
+                'whatever the agent does. Have its step return info["is_success"].'
+            )
+            refuse_unless_allowed("unreported_success", allowed, problem)
 
     def verify_fps(self, allowed: Collection[str]) -> None:
         """Refuse an fps that is only a label. Where the settings name none, take that of the physics."""
@@ -269,6 +292,14 @@ class LerobotSimulator(ABC):
         for package in packages:
             with suppress(importlib.metadata.PackageNotFoundError):
                 versions[package] = importlib.metadata.version(package)
+        has_own_code = not served and (self.benchmark.plugins or not self.adapter.built_in)
+        if has_own_code and (digest := self.adapter.source(self.benchmark.plugins)):
+            versions[SOURCE] = digest
+        # The server's address is the user's business, and results get shared.
+        settings = {**asdict(self.benchmark), "server": {} if served else None, "look": self._look}
+        if settings["components"] is None:
+            names = [name for feature in (*features, action) for name in feature.names]
+            settings["components"] = checked_components(self.adapter.components(), list(dict.fromkeys(names)))
         return Description(
             benchmark=self.benchmark.type,
             semantics=descriptor.semantics,
@@ -284,8 +315,7 @@ class LerobotSimulator(ABC):
             keyed=self.adapter.keyed(served),
             chained={suite: chained for suite in suites if (chained := self.adapter.chained_task_ids(suite))},
             privileged=self._privileged,
-            # The server's address is the user's business, and results get shared.
-            settings={**asdict(self.benchmark), "server": {} if served else None},
+            settings={name: x for name, x in settings.items() if (name, x) not in _MEANT_IF_ABSENT},
             versions=versions,
             renderer=Renderer() if served else self.adapter.renderer(),
         )

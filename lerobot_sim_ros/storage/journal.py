@@ -17,6 +17,7 @@ from ..core.errors import UsageError
 from ..core.files import drafted, write_text
 from ..core.growth import new_names, obstacles
 from ..core.header import EpisodeGrid, Header
+from ..core.identity import reconciled
 from ..core.reading import MOST_JSON_BYTES, parse_json, read_line
 from ..core.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome
 from ..core.settings import Json
@@ -97,33 +98,36 @@ class Journal:
         write_text(path, _header_line(header))
         return cls(path)
 
-    def resumed(self, asked: Header) -> "Journal":
-        """This journal in today's format, for a run with that header. Raises unless its episodes are part of that."""
-        header, agent = self.header, self.header.settings["agent"]
+    def resumed_header(self, asked: Header) -> tuple[Header, dict[str, str]]:
+        """Return the header for a resume, and each stored agent's new name. Raises unless the episodes belong to it."""
+        header = reconciled(self.header, asked, len(self), asked.provenance.get("allowed", ()))
+        if changed := obstacles(header, asked, {key.agent for key in self._offsets}):
+            raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
         allowed = sorted({*header.provenance.get("allowed", ()), *asked.provenance.get("allowed", ())})
         provenance = {**header.provenance, "allowed": allowed}
+        provenance.pop("unscored", None)  # they get another try
         if (measured_ms := asked.provenance.get("measured_latency_ms")) is not None:
             provenance["measured_latency_ms"] = measured_ms
-        bases = {other["sha256"]: other["base_sha256"] for other in asked.agents().values() if "base_sha256" in other}
-        if self.format_version == 1 and agent.get("sha256") in bases:  # it did not store which base an adapter had
-            with_base = {**agent, "base_sha256": bases[agent["sha256"]]}
-            header = replace(header, settings={**header.settings, "agent": with_base})
-            provenance["episodes_with_unchecked_base"] = len(self)
-        if changed := obstacles(header, asked):
-            raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
-        names = new_names(header, asked)
         settings = {**asked.settings, "agent": header.settings["agent"]}
-        if "agents" in asked.settings:
+        if "agents" in asked.settings or "agents" in header.settings:
             settings = asked.settings
-            provenance |= {name: asked.provenance[name] for name in ("checkpoint", "checkpoints")}
-        header = replace(
-            header, description=asked.description, grid=asked.grid, settings=settings, provenance=provenance
-        )
+            provenance.pop("checkpoints", None)
+            provenance |= {name: x for name, x in asked.provenance.items() if name in ("checkpoint", "checkpoints")}
+        changes = {"description": asked.description, "grid": asked.grid, "settings": settings, "provenance": provenance}
+        return replace(header, **changes), new_names(header, asked)  # type: ignore[arg-type]
+
+    def rewritten(self, header: Header, names: Mapping[str, str]) -> "Journal":
+        """Return this journal in today's format, with what `resumed_header` gave."""
         if any(old != new for old, new in names.items()):
             return self._with_names(header, names)
         if _header_line(header) == _header_line(self.header) and self.format_version == JOURNAL_FORMAT:
             return self
         return self._with_header(header)
+
+    def with_unscored(self, agent: str, reason: str) -> "Journal":
+        """Return this journal, whose provenance says that the agent was given up on."""
+        provenance = {**self.header.provenance, "unscored": {**self.header.unscored, agent: reason}}
+        return self._with_header(replace(self.header, provenance=provenance))
 
     def with_renderer(self, name: str) -> "Journal":
         """This journal, whose provenance lists the name among the renderers that drew its episodes."""
@@ -154,8 +158,9 @@ class Journal:
         return key in self._offsets
 
     def missing(self) -> list[EpisodeKey]:
-        """The planned episodes that it lacks, in key order."""
-        return [key for key in self.header.planned_keys() if key not in self]
+        """The planned episodes that it lacks, in key order, apart from those of an agent that was given up on."""
+        unscored = self.header.unscored
+        return [key for key in self.header.planned_keys() if key not in self and key.agent not in unscored]
 
     def add(self, episode: Episode, elapsed_s: float) -> bool:
         """Make an episode durable. False if its key is there already: the first one wins."""

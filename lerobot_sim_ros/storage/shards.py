@@ -1,20 +1,24 @@
 """Joins the journals of `eval --shard=I/N` into the journal of the whole run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import UsageError
 from ..core.files import JOURNAL, RERUNS, drafted
+from ..core.identity import UNCHECKED, reconciled
 from ..core.records import differences
 from .journal import Journal
 from .reruns import add_reruns, read_reruns
 
 
-def read_shards(folders: Sequence[Path]) -> list[Journal]:
-    """Refuses mixed settings, overlaps and gaps."""
+def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journal]:
+    """Refuses mixed settings, overlaps and gaps. `allowed` are the names in `--allow`."""
     journals = [Journal(folder / JOURNAL) for folder in folders]
+    newest = max(journals, key=lambda journal: journal.format_version).header  # it has every digest that any has
+    for journal in journals:
+        journal.header = reconciled(journal.header, newest, len(journal), allowed)
     first = journals[0].header
     for folder, journal in zip(folders, journals, strict=True):
         mixed = differences(first.identity(), journal.header.identity())
@@ -32,19 +36,21 @@ def read_shards(folders: Sequence[Path]) -> list[Journal]:
     return journals
 
 
-def join_shards(journals: Sequence[Journal], folder: Path) -> Journal:
+def join_shards(journals: Sequence[Journal], folder: Path, allowed: Collection[str]) -> Journal:
     """Write the whole run's journal and reruns into a folder."""
     first = journals[0].header
     each = [journal.header.provenance for journal in journals]
     provenance = {
         **first.provenance,
         "merged_from": [journal.path.parent.absolute().name for journal in journals],
-        "allowed": sorted({name for shard in each for name in shard.get("allowed", ())}),
+        "allowed": sorted({name for shard in each for name in (*shard.get("allowed", ()), *allowed)}),
     }
     if renderers := sorted({name for shard in each for name in shard.get("renderers", ())}):
         provenance["renderers"] = renderers
-    if unchecked := sum(shard.get("episodes_with_unchecked_base", 0) for shard in each):
-        provenance["episodes_with_unchecked_base"] = unchecked
+    for name in {name for shard in each for name in shard if name.startswith(UNCHECKED)}:
+        provenance[name] = sum(shard.get(name, 0) for shard in each)
+    if unscored := {name: why for journal in journals for name, why in journal.header.unscored.items()}:
+        provenance["unscored"] = unscored
     header = replace(first, shard=(0, 1), provenance=provenance, smoke=any(j.header.smoke for j in journals))
     with drafted(folder / JOURNAL) as draft:
         whole = Journal.create(draft, header)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.allowances import refuse_unless_allowed
-from ...core.errors import AgentRefused, RunError, UsageError
+from ...core.errors import BatchRefused, Refused, RunError, UsageError
 from ...core.inference import ASYNC, RTC, require_longer_than_threshold
+from ...core.privacy import salt_of, salted_digest
 from ...core.records import Description, EpisodeKey, Floats, Observation, differences
 from ...core.spec import Conditions
 from ..base import BatchAgent, Decision
@@ -18,7 +19,7 @@ from .conversion import Conversion
 from .preset import Preset
 from .spec import PolicyServerSpec
 
-SINGLE_ACTIONS = "The policy server gives one action at a time, as vla-eval's do that have a chunk_size"
+SINGLE_ACTIONS = "The policy server gives one action at a time"
 
 
 class ServerAgent(BatchAgent):
@@ -39,6 +40,7 @@ class ServerAgent(BatchAgent):
         self._connection: Connection | None = None
         self._began_on: Connection | None = None  # the episode's; on another, the server would not remember it
         self._reply_axes = 0  # of the actions of its good replies: 2 for chunks, and 0 before the first
+        self._gives_single_actions = False  # its first reply was one action, with or without an axis for steps
         self._why_not = ""  # the last try to connect failed
 
     @override
@@ -66,13 +68,15 @@ class ServerAgent(BatchAgent):
             if self._connection is None or self._connection is not self._began_on:
                 raise RunError("the connection was lost")
             chunk = self._chunk(self._connection.infer(request, observation), observation.key)
+        except Refused:
+            raise
         except UsageError as error:
-            raise AgentRefused(str(error)) from error
+            raise Refused(str(error)) from error
         except Exception as error:
             self.close()
             cause = fit_to_store(str(error) or type(error).__name__, self._target.endpoint)
             raise RunError(f"its server, at step {observation.step}: {cause}") from error
-        is_known_as_new = self._reply_axes == 2 or self._spec.replan_steps == 1
+        is_known_as_new = not self._gives_single_actions or self._spec.replan_steps == 1
         return [Decision(self._conversion.actions(chunk), is_known_as_new)]
 
     @override
@@ -85,10 +89,13 @@ class ServerAgent(BatchAgent):
         if self._connection and self._connection.is_open:
             return self._connection
         self.close()
-        connection = connect(self._target)
+        connection, greeting = connect(self._target), self._spec.greeting
         try:
             if changes := differences(self._spec.server, connection.identity):
                 raise UsageError("The policy server now serves another policy:\n  " + "\n  ".join(changes))
+            if connection.greeting and salted_digest(connection.greeting, salt_of(greeting)) != greeting:
+                problem = "The policy server now greets otherwise than at the start, so it may serve another policy."
+                refuse_unless_allowed("changed_agent", self._target.allowed, problem)
             connection.prepare(self._description, self._conversion.sent)
         except BaseException:
             connection.close()
@@ -106,8 +113,10 @@ class ServerAgent(BatchAgent):
             actions = np.atleast_2d(reply).astype(np.float32)
         if not np.isfinite(actions).all():
             raise RunError("its actions hold NaN or infinity")
-        if reply.ndim == 1:
-            self._require_no_chunks()
+        if not self._reply_axes and self._spec.is_opaque:
+            self._gives_single_actions = len(actions) == 1
+        if self._gives_single_actions:
+            self._require_no_queue()
         if replan_steps and key.inference != RTC:
             if len(actions) < replan_steps:
                 raise RunError(
@@ -122,17 +131,25 @@ class ServerAgent(BatchAgent):
         self._reply_axes = reply.ndim
         return actions
 
-    def _require_no_chunks(self) -> None:
+    def _require_no_queue(self) -> None:
         """Nothing shows whether such an action comes from a new inference or from the server's own queue."""
+        assert self._connection is not None
         replan_steps = self._spec.replan_steps
         if self._conditions.overlapping:
-            raise AgentRefused(f"{SINGLE_ACTIONS}, but --inference.type=async needs whole chunks.")
+            raise Refused(f"{SINGLE_ACTIONS}, but --inference.type=async needs whole chunks.")
         if replan_steps not in (None, 1):
-            raise AgentRefused(
+            raise Refused(
                 f"{SINGLE_ACTIONS}, so it cannot replan every {replan_steps} steps. Have it return whole chunks."
             )
         if any(self._conditions.latencies_ms) and replan_steps is None:
-            raise AgentRefused(
+            raise Refused(
                 f"{SINGLE_ACTIONS}, so --sim.latency_ms cannot know when it infers. Have it return whole chunks, or "
                 "pass --policy_server.replan_steps=1 if it infers at every step."
             )
+        if replan_steps is None and not self._connection.has_reset:
+            raise Refused(
+                f"{SINGLE_ACTIONS}, and its protocol has no reset, so a queue of its own would run on into the next "
+                "episode. Have it return whole chunks, or pass --policy_server.replan_steps=1 if it infers at every step."
+            )
+        if self._spec.workers_are_guess:
+            raise BatchRefused(f"{SINGLE_ACTIONS}, so workers might share its queue. It needs --workers=1.", fits=1)

@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from ...core.conventions import EEF_ROTATION, is_gripper
+from ...core.conventions import EEF_ROTATION
 from ...core.errors import UsageError, require_known
 from ...core.records import Description, Feature, Floats, Image, TimeStep
 from ...core.settings import Json
@@ -29,11 +29,9 @@ class Conversion:
         self._used = [feature for feature in description.features if feature.name in sources]
         self.needs_images = any(feature.is_image for feature in self._used)
         self._gripper = preset.gripper
-        self._grippers = [index for index, name in enumerate(description.action.names) if is_gripper(name)]
+        self._grippers = [index for index, name in enumerate(description.action.names) if description.is_gripper(name)]
         if preset.gripper != Gripper() and not self._grippers:
-            raise UsageError(
-                f"The preset converts a gripper, but no action of {description.benchmark} is named as one."
-            )
+            raise UsageError(f"The preset converts a gripper, but no action of {description.benchmark} is one.")
 
     @property
     def sent(self) -> dict[str, Feature]:

@@ -6,15 +6,17 @@ from numpy.typing import NDArray
 
 from ...core.records import Observation
 from ...core.settings import Json
-from .websocket import GREETING_S, WebsocketClient, actions_in
+from .websocket import WebsocketClient, actions_in
 
 
 class OpenpiClient(WebsocketClient):
     """A map of arrays goes out, and a map with `actions` comes back."""
 
+    has_reset = False
+
     @override
     def _greet(self) -> Json:
-        self._receive(GREETING_S)  # metadata of any kind, which may change with each start or hold an address
+        self._receive_greeting()  # metadata of any kind
         return {}
 
     @override

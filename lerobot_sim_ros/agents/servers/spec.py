@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Self, override
 
 from ...core.allowances import refuse_unless_allowed
 from ...core.errors import RunError, UsageError
 from ...core.inference import ASYNC, INFERENCES, RTC, SYNC, require_longer_than_threshold
+from ...core.privacy import salted_digest
 from ...core.settings import Effect, Json, setting
 from ...core.spec import RunSpec
 from ..agent_kind import AgentFlags, AgentKind, ServerFlags
@@ -33,10 +34,12 @@ class PolicyServerSpec(AgentKind):
     usage = "--policy_server.type=TYPE"
     sees_images = True
     limits_own_time = True
+    is_opaque: ClassVar[bool] = True
     inferences: ClassVar[tuple[str, ...]] = (SYNC, ASYNC)
 
     type: str = setting(Effect.SCORE, "")
     server: Json = setting(Effect.SCORE, dict)  # what it says about its policy
+    greeting: str = setting(Effect.SCORE, "")  # the salted digest of all that it says then; empty for lerobot's
     replan_steps: int | None = setting(Effect.SCORE, None)  # None: the whole chunk is played
     preset_digest: str = setting(Effect.SCORE, "")
     seeded: bool = setting(Effect.SCORE, False)  # none of the protocols has a seed
@@ -44,6 +47,8 @@ class PolicyServerSpec(AgentKind):
     preset_content: Json = setting(Effect.NONE, dict)
     target: Json = setting(Effect.NONE, dict)  # a `Target`; it has the address, which is never stored
     conditions: Json = setting(Effect.NONE, dict)  # the run's
+    workers_are_guess: bool = setting(Effect.NONE, False)  # the run may have several workers without being asked to
+    is_shared: bool = setting(Effect.NONE, False)  # the user asked for several workers, or for shards
 
     @classmethod
     @override
@@ -96,11 +101,14 @@ class PolicyServerSpec(AgentKind):
             say("note: replan_steps has no effect under rtc, whose chunk is all that the policy predicts.")
         if given.type == LEROBOT:
             announce_import("for the server's client")
-        server = _identity(target, run.resources.sim_timeout_s)
+        server, greeting = _identity(target, run.resources.sim_timeout_s)
         _check_wishes(server, preset, name, run.allowed)
         return cls(
             type=given.type,
             server=server,
+            greeting=greeting and salted_digest(greeting, run.outputs.salt),
+            workers_are_guess=run.resources.workers is None and not cls.is_single,
+            is_shared=(run.resources.workers or 1) > 1 or run.episodes.shard[1] > 1,
             replan_steps=replan_steps,
             preset_digest=preset.digest,
             preset=name,
@@ -115,13 +123,26 @@ class PolicyServerSpec(AgentKind):
 
         return [ServerAgent(self, description) for _ in range(count)]
 
+    @property
+    @override
+    def may_shrink_batch(self) -> bool:
+        return self.workers_are_guess
+
+    @override
+    def with_batch(self, rows: int, may_shrink: bool) -> Self:
+        return replace(self, workers_are_guess=False)
+
+    @override
+    def identity(self) -> Json:
+        return {name: value for name, value in super().identity().items() if name != "greeting" or value}
+
     @override
     def summary(self) -> Json:
-        return {**self.identity(), **super().summary()}
+        return {name: value for name, value in (self.identity() | super().summary()).items() if name != "greeting"}
 
     @override
     def provenance(self) -> Json:
-        return {**super().provenance(), "preset": self.preset}
+        return {**super().provenance(), "preset": self.preset, "server_is_shared": self.is_shared}
 
 
 @dataclass(frozen=True)
@@ -130,6 +151,7 @@ class LerobotServerSpec(PolicyServerSpec):
 
     kind = "lerobot_server"
     is_single = True
+    is_opaque = False  # it gives a hash of its checkpoint
     survives_fork = False  # Zenoh's threads do not
     inferences = INFERENCES
 
@@ -144,8 +166,8 @@ class LerobotServerSpec(PolicyServerSpec):
         return 0.7  # lerobot's client imports torch
 
 
-def _identity(target: Target, patience_s: float) -> Json:
-    """Waits for a server that is still loading."""
+def _identity(target: Target, patience_s: float) -> tuple[Json, str]:
+    """Return what the server says about its policy, and its greeting. Waits for a server that is still loading."""
     from ...core.console import say_once
     from .connection import NotReady, connect
 
@@ -153,7 +175,7 @@ def _identity(target: Target, patience_s: float) -> Json:
     while True:
         try:
             with closing(connect(target)) as connection:
-                return connection.identity
+                return connection.identity, connection.greeting
         except NotReady as error:
             if time.monotonic() > deadline:
                 raise RunError(f"Waited {patience_s:g} s for {server} (--sim_timeout_s). {error}") from error

@@ -9,7 +9,7 @@ from ... import __version__
 from ...core.errors import RunError, UsageError
 from ...core.records import Observation
 from ...core.settings import Json
-from .websocket import GREETING_S, WebsocketClient, actions_in
+from .websocket import WebsocketClient, actions_in
 
 PROTOCOL_VERSION = 1
 
@@ -23,7 +23,7 @@ class VlaEvalClient(WebsocketClient):
     @override
     def _greet(self) -> Json:
         self._tell("hello", {"harness_version": f"lerobot_sim_ros {__version__}", "protocol_version": PROTOCOL_VERSION})
-        message = self._receive(GREETING_S)
+        message = self._receive_greeting(part="payload")
         if message.get("type") != "hello":
             raise UsageError("The policy server does not greet as vla-eval's do. Is --policy_server.type right?")
         try:

@@ -1,5 +1,6 @@
 """msgpack over a websocket, which openpi and vla-eval both speak. A reply is only ever read as data."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager
 from http import HTTPStatus
@@ -75,6 +76,15 @@ class WebsocketClient(Connection):
 
         with _closing_as_error():
             self._socket.send(msgpack.packb(content, default=packed))
+
+    def _receive_greeting(self, part: str = "") -> Json:
+        """Return the server's first message, and keep a digest of it, or of its `part` that does not vary."""
+        message = self._receive(GREETING_S)
+        try:
+            self.greeting = hashlib.sha256(msgpack.packb(message.get(part) if part else message)).hexdigest()
+        except ValueError as error:
+            raise RunError("its reply is nested too deeply") from error
+        return message
 
     def _receive(self, timeout_s: float) -> Json:
         try:

@@ -11,7 +11,8 @@ from sensor_msgs.msg import Joy
 from std_msgs.msg import Float64, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
-from ...core.conventions import EEF_DELTAS, JOINT_SUFFIX, is_gripper
+from ...core.components import JOINT_SUFFIX
+from ...core.conventions import EEF_DELTAS
 from ...core.errors import RunError, require_known
 from ...core.input_map import InputMap
 from ...core.messages import Message, nanoseconds
@@ -72,7 +73,7 @@ class StandardActions:
     def _from_twist(self, message: TwistStamped) -> Floats:
         linear, angular = message.twist.linear, message.twist.angular
         values = dict(zip(EEF_DELTAS, (linear.x, linear.y, linear.z, angular.x, angular.y, angular.z), strict=True))
-        values |= {name: self.gripper.value for name in self._names if is_gripper(name)}
+        values |= {name: self.gripper.value for name in self._names if self._robot.description.is_gripper(name)}
         return np.array([[values.get(name, 0.0) for name in self._names]], np.float32)
 
     def _from_joy(self, message: Joy) -> Floats:

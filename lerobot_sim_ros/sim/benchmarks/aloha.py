@@ -5,9 +5,12 @@ from typing import override
 import gymnasium
 import numpy as np
 
+from ...core.components import GRIPPER, JOINT
 from ...core.records import Image
 from ..rendering import render_gate
 from .generic import Adapter
+
+GRIPPERS = (6, 13)  # their names do not tell them from the arms' joints
 
 
 class Aloha(Adapter):
@@ -20,6 +23,11 @@ class Aloha(Adapter):
     @override
     def physics_hz(self) -> float:
         return 50.0
+
+    @override
+    def components(self) -> object:
+        arm, gripper = {"role": JOINT, "unit": "radians"}, {"role": GRIPPER, "unit": "fraction"}
+        return {f"joint_{number}.pos": gripper if number in GRIPPERS else arm for number in range(14)}
 
     @override
     def attach(self, env: gymnasium.Env) -> None:

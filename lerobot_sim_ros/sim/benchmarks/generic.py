@@ -1,7 +1,9 @@
 """What any Gymnasium env gets. A benchmark's own module overrides what it does differently."""
 
 import sys
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -9,6 +11,7 @@ import numpy as np
 
 from ...core.records import EpisodeKey, Floats, Renderer
 from ...core.settings import Json
+from ...core.sources import named_files, source_digest
 from ..graphics import choose_device, opengl_renderer
 from ..rendering import RenderGate
 
@@ -22,6 +25,9 @@ class Adapter:
     imports_torch = False
     shares_process = False  # several of its envs in one process do not disturb each other
     recording_defaults: Mapping[str, object] = {}  # env flags that keep a recording apart from the episodes of `eval`
+    has_two_looks = False  # lerobot-eval does not draw it as its demonstrations were drawn
+    stored_starts: int | None = None  # how many different starts a task has; None if each seed gives another
+    mislabelled_fps: float | None = None  # what its published datasets give as their fps, if that is not the true one
     visible_groups: tuple[int, ...] = (0, 1, 2)  # the MuJoCo geom groups that its cameras show
     finger_travel: Mapping[str, tuple[float, float]] = {}  # a state component's values with the gripper open and closed
 
@@ -53,6 +59,23 @@ class Adapter:
         """Why some of this many episodes of each task would have the same start, and the way out."""
         return ""
 
+    def components(self) -> object:
+        """Return the roles and units that the benchmark declares, by the names of the components."""
+        return self.env.metadata.get("components", {}) if self.env else {}
+
+    def source(self, plugins: Collection[str]) -> str:
+        """Return a digest of the code and models of a benchmark that is not built in. Call once it is built."""
+        options = self.settings.get("kwargs") or {}
+        packages, scripts = {name.partition(".")[0] for name in plugins}, []
+        if self.settings["type"] == "envhub":
+            from lerobot.sim.integrations import envhub
+
+            hub = options["hub_path"], options["trust_remote_code"], options.get("hub_cache_dir")
+            scripts.append(Path(envhub._download_hub_file(*hub)[2]))
+        elif self.settings["type"] == "gym":
+            packages.add(type(self.env.unwrapped).__module__.partition(".")[0])
+        return source_digest(packages, scripts, named_files(_leaves(options)))
+
     def start_of(self, key: EpisodeKey) -> Hashable:
         """Equal for keys whose episodes start alike."""
         return key.task, key.seed
@@ -63,6 +86,10 @@ class Adapter:
 
     def prepare(self) -> None:
         """Raise a UsageError, before anything is built, if the settings cannot run here."""
+
+    def with_look_of_demonstrations(self) -> AbstractContextManager[object]:
+        """Return a block within which a scene is built as it was for the benchmark's demonstrations."""
+        return nullcontext()
 
     def attach(self, env: gymnasium.Env) -> None:
         """Take a task's newly built env."""
@@ -87,7 +114,7 @@ class Adapter:
         """Choose what the seed alone does not."""
 
     def noise_unit(self) -> float:
-        """What stands for a metre or a radian in its states and targets."""
+        """What stands for a metre or a radian in the components that declare no unit."""
         return float(self.env.metadata.get("noise_unit", 1)) if self.env else 1.0
 
     def bodies_of_interest(self) -> Collection[str]:
@@ -101,3 +128,11 @@ class Adapter:
     def declares_limit(self) -> bool:
         """Whether the env has a step limit of its own."""
         return bool(self.env.has_wrapper_attr("_max_episode_steps"))
+
+
+def _leaves(tree: object) -> Iterator[object]:
+    if isinstance(tree, Mapping | list):
+        for branch in tree.values() if isinstance(tree, Mapping) else tree:
+            yield from _leaves(branch)
+    else:
+        yield tree

@@ -1,8 +1,10 @@
 """LIBERO: start states by episode index, its assets, and a reset that draws one step, not fourteen."""
 
 import os
+import re
 import tempfile
 from collections.abc import Collection, Hashable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import override
 from unittest.mock import patch
@@ -11,6 +13,7 @@ import gymnasium
 
 from ...core.errors import UsageError
 from ...core.records import EpisodeKey
+from ...core.settings import Json
 from ..graphics import DEVICE_VARIABLE
 from ..rendering import RenderGate
 from .generic import Adapter
@@ -24,15 +27,25 @@ class LiberoFamily(Adapter):
     """What LIBERO shares with the benchmarks that lerobot builds on its env."""
 
     recording_defaults: Mapping[str, object] = {"init_states": False}
+    has_two_looks = True
+    mislabelled_fps = 10.0  # lerobot's copies of the demonstrations hold every step of 20 Hz
     visible_groups = (1,)
     finger_travel: Mapping[str, tuple[float, float]] = {
         "gripper.left.pos": (0.04, 0.0),
         "gripper.right.pos": (-0.04, 0.0),
     }
 
-    @property
-    def _has_stored_starts(self) -> bool:
-        return bool(self.settings["kwargs"].get("init_states", True))
+    def __init__(self, settings: Json) -> None:
+        super().__init__(settings)
+        self.stored_starts = STORED_STARTS if settings["kwargs"].get("init_states", True) else None
+
+    @override
+    def with_look_of_demonstrations(self) -> AbstractContextManager[object]:
+        """MuJoCo 3.3.3 began to read a PNG's colour space, which darkens the textures that name one."""
+        from robosuite.models.base import MujocoXML
+
+        get_xml = MujocoXML.get_xml
+        return patch.object(MujocoXML, "get_xml", lambda model: _with_linear_textures(get_xml(model)))
 
     @override
     def physics_hz(self) -> float:
@@ -51,7 +64,7 @@ class LiberoFamily(Adapter):
 
     @override
     def repeated_starts(self, episodes_each: int) -> str:
-        if not self._has_stored_starts or episodes_each <= STORED_STARTS:
+        if not self.stored_starts or episodes_each <= STORED_STARTS:
             return ""
         return (
             f"Each task has {STORED_STARTS} stored start states, so of {episodes_each} episodes the later ones would "
@@ -60,7 +73,11 @@ class LiberoFamily(Adapter):
 
     @override
     def start_of(self, key: EpisodeKey) -> Hashable:
-        return (key.task, "stored", key.episode_index) if self._has_stored_starts else super().start_of(key)
+        return (key.task, "stored", key.episode_index % STORED_STARTS) if self.stored_starts else super().start_of(key)
+
+
+def _with_linear_textures(xml: str) -> str:
+    return re.sub(r"<texture (?![^>]*colorspace=)", '<texture colorspace="linear" ', xml)
 
 
 class Libero(LiberoFamily):

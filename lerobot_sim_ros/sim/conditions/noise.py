@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.conventions import is_gripper
+from ...core.components import UNIT_SCALES
 from ...core.draws import draws
 from ...core.records import STATE, Description, Floats, Image, TimeStep
 
@@ -26,7 +26,7 @@ class Noise:
     """One episode's. A step's draws are its own, so it makes no difference which frames are drawn."""
 
     def __init__(self, description: Description, unit: float, seed: int, levels: Mapping[str, int]) -> None:
-        """`unit` is what stands for a metre or a radian in this benchmark's states and targets."""
+        """`unit` is what stands for a metre or a radian in the components that declare no unit."""
         self._description, self._unit, self._seed, self._levels = description, unit, seed, levels
 
     def applied(self, step: int, action: Floats) -> Floats:
@@ -34,7 +34,7 @@ class Noise:
         if not (level := self._levels.get("action_noise")):
             return action
         description = self._description
-        deviation = np.full(description.width, METRES_OR_RADIANS[level - 1] * self._unit)
+        deviation = METRES_OR_RADIANS[level - 1] * self._scales(description.action.names, description.width)
         if description.control_mode == "delta":
             largest = (np.array(description.action_high) - description.action_low) / 2
             deviation = DELTA_SHARE[level - 1] * np.where(np.isfinite(largest), largest, 1)
@@ -44,7 +44,7 @@ class Noise:
         """What the agent gets of a time step."""
         if level := self._levels.get("state_noise"):
             state, names = time_step.vectors[STATE], self._description.state_names
-            deviation = np.full(state.size, METRES_OR_RADIANS[level - 1] * self._unit)
+            deviation = METRES_OR_RADIANS[level - 1] * self._scales(names, state.size)
             noisy = self._noisy(state, names, deviation, "state_noise", step)
             time_step = replace(time_step, vectors={**time_step.vectors, STATE: noisy})
         if level := self._levels.get("image_noise"):
@@ -53,9 +53,13 @@ class Noise:
             time_step = replace(time_step, images=images)
         return time_step
 
+    def _scales(self, names: Sequence[str], width: int) -> np.ndarray:
+        scales = [UNIT_SCALES.get(self._description.unit_of(name), self._unit) for name in names]
+        return np.array(scales or [self._unit] * width)
+
     def _noisy(self, values: Floats, names: Sequence[str], deviation: np.ndarray, factor: str, step: int) -> Floats:
         noise = draws(self._seed, factor, step).normal(0, deviation)
-        noise[[index for index, name in enumerate(names) if is_gripper(name)]] = 0  # each has a unit of its own
+        noise[[index for index, name in enumerate(names) if self._description.is_gripper(name)]] = 0
         return (values + noise).astype(np.float32)
 
     def _grainy(self, image: Image, deviation: float, step: int, camera: str) -> Image:

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.components import GRIPPER, JOINT, JOINT_SUFFIX
 from ...core.conventions import (
     EEF_DELTAS,
     EEF_POSITION,
     EEF_ROTATION,
-    JOINT_SUFFIX,
     camera_name,
     hold_action,
-    is_gripper,
 )
 from ...core.errors import UsageError, require_known
 from ...core.records import STATE, Description, Floats, Observation
@@ -71,12 +70,12 @@ class Robot:
         return set(EEF_POSITION) <= set(self.description.state_names)
 
     def reported_joints(self) -> list[Joint]:
-        """Those of `joint_states`. Without a profile, only the state's components called NAME.pos."""
+        """Those of `joint_states`. Without a profile, only the state's joints and the grippers called NAME.pos."""
         names = self.description.state_names
         return [
             joint
             for joint in self.joints.values()
-            if self.has_profile or (joint.state_index is not None and names[joint.state_index].endswith(JOINT_SUFFIX))
+            if self.has_profile or (joint.state_index is not None and self._is_joint(names[joint.state_index]))
         ]
 
     def observe(self, observation: Observation) -> None:
@@ -128,10 +127,14 @@ class Robot:
 
         return np.array([position(joint) for joint in joints])
 
+    def _is_joint(self, name: str) -> bool:
+        role = self.description.role_of(name)
+        return role == JOINT or (role == GRIPPER and name.endswith(JOINT_SUFFIX))
+
     def _own_joints(self) -> dict[str, Joint]:
         state, action = self.description.state_names, self.description.action.names
         targets = () if self.description.control_mode == "delta" else action
-        names = [name for name in state if name.endswith(JOINT_SUFFIX) or (self.has_profile and is_gripper(name))]
+        names = [x for x in state if self._is_joint(x) or (self.has_profile and self.description.is_gripper(x))]
         joints = [
             Joint(
                 name.removesuffix(JOINT_SUFFIX),
@@ -185,10 +188,10 @@ class Robot:
     def _connect_finger(self, name: str, spec: GripperSpec) -> None:
         """The gripper takes no position. Its travel from open to closed is laid over its command's range."""
         joint, description = self.joints[spec.joints[0]], self.description
-        commands = [index for index, component in enumerate(description.action.names) if is_gripper(component)]
+        commands = [index for index, x in enumerate(description.action.names) if description.is_gripper(x)]
         assert joint.state_index is not None
         measured = description.state_names[joint.state_index]
-        if len(commands) != 1 or not is_gripper(measured):
+        if len(commands) != 1 or not description.is_gripper(measured):
             raise UsageError(f"{name} needs a gripper's joint, and an action with exactly one gripper command.")
         known = [joint.offset + joint.scale * end for end in self._adapter.finger_travel.get(measured, ())]
         opened, closed = known or (None, None)

@@ -1,0 +1,11 @@
+"""The caveats that a sim attaches to an episode, and that the results also act on."""
+
+MAY_NOT_REPEAT = "It may not repeat"  # how each caveat begins that makes a run not repeatable
+PACED = (
+    f"{MAY_NOT_REPEAT}: the node was not shown to act the same at any speed, so the sim kept to real time. A node "
+    "that infers on another thread, samples or remembers earlier episodes does not."
+)
+NOT_RESET = (
+    f"{MAY_NOT_REPEAT}: nothing reset the node, so a queue or any other memory ran on from the episode before. Give it "
+    "a reset_service or a subscription to episode_start, or let --agent_command restart it."
+)

@@ -1,0 +1,146 @@
+"""Digests of the files that decide a score: a checkpoint's, or the source and models of a plugin.
+
+A file counts if its name is of a kind that always does, or if a file that counts names it. Results, caches and
+whatever else merely lies nearby do not.
+"""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from importlib.metadata import packages_distributions, version
+from importlib.util import find_spec
+from pathlib import Path
+
+from .files import JOURNAL, RESULT_FILES
+
+MODEL_FILES = ("*.xml", "*.mjcf", "*.urdf", "*.xacro", "*.sdf", "*.usd*", "*.bddl", "*.stl", "*.obj", "*.dae", "*.msh")
+_TEXT_SUFFIXES = {".py", ".json", ".yaml", ".yml", ".toml", ".xml", ".mjcf", ".urdf", ".xacro", ".sdf", ".mtl"}
+_MOST_TEXT_BYTES = 1_000_000  # a larger file is data, which names no others
+_BY_PRODUCT = re.compile(r"\..*|.*(~|\.(log|md|mp4|gif|mcap|pyc|tmp|bak))|(.*[_.-])?(cache[ds]?|logs?)([_.-].*)?")
+_OUTPUT_FOLDER = re.compile(r"__pycache__|outputs?|results?|videos?|runs|wandb|checkpoints|training_state|node_modules")
+# A folder with one of these holds a run, a dataset, a bag, another checkpoint or a Python environment.
+_OUTPUT_MARKS = (JOURNAL, "eval_info.json", "meta/info.json", "bag_0.mcap", "policy_preprocessor.json", "pyvenv.cfg")
+_QUOTED = re.compile(r"""["']([^"'\n]{1,400})["']""")
+_IMPORT = re.compile(r"""^\s*(?:from|import)\s+([A-Za-z_]\w*)|["']([A-Za-z_]\w*)[\w.]*:\w+["']""", re.MULTILINE)
+# A run stores the versions of these by name.
+_VERSIONED = {"lerobot", "lerobot_sim_ros", "numpy", "gymnasium", "mujoco", "torch"}
+
+
+def files_digest(files: Iterable[Path], folder: Path) -> str:
+    """Return the SHA-256 of the files' contents and names. It does not change when `folder` is moved."""
+    names = {path: path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name for path in files}
+    total = hashlib.sha256()
+    for name, digest in sorted((name, _content_digest(path)) for path, name in names.items()):
+        total.update(os.fsencode(name) + digest)
+    return total.hexdigest()
+
+
+def _content_digest(path: Path) -> bytes:
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").digest()
+
+
+def own_files(folder: Path, patterns: Collection[str], first: Collection[Path] = ()) -> set[Path]:
+    """Return `first`, the files under `folder` that match a pattern, and every file that one of those names."""
+    unnamed = set(_candidates(folder))
+    found, new = set[Path](), {*first, *(x for x in unnamed if any(x.match(y, case_sensitive=False) for y in patterns))}
+    while new:
+        found |= new
+        unnamed -= new
+        texts = {path: _text_of(path) for path in new}
+        quoted = {(path, words) for path, text in texts.items() for words in _QUOTED.findall(text)}
+        names = {name for _, words in quoted for name in (*words.split("/"), *re.findall(r"[\w.+-]+", words))}
+        modules = {word for path, text in texts.items() if path.suffix == ".py" for word in re.findall(r"\w+", text)}
+        new = {path for path in unnamed if _is_named(path.relative_to(folder), names, modules)}
+        outside = (path.parent / words for path, words in quoted if words.startswith(("/", "../")))
+        new |= named_files(map(os.path.normpath, outside)) - found
+    return found
+
+
+def named_files(texts: Iterable[object]) -> set[Path]:
+    """Return those of these values that are the paths of files, other than logs and the like."""
+    paths = (Path(text) for text in texts if isinstance(text, str) and os.path.isfile(text))
+    return {path.absolute() for path in paths if path.suffix and not _BY_PRODUCT.fullmatch(path.name)}
+
+
+def _is_named(relative: Path, names: Collection[str], modules: Collection[str]) -> bool:
+    """A name may be put together, as in f"{task}.json" or "meshes/" + name. Then all that it could mean count."""
+    if relative.suffix in (".py", ".so"):
+        module = relative.parent.name if relative.stem == "__init__" else relative.name.partition(".")[0]
+        return module in modules and all(part in modules for part in relative.parts[:-1])
+    return any(part in names for part in (*relative.parts, relative.suffix or relative.name))
+
+
+def _candidates(folder: Path) -> Iterator[Path]:
+    visited = {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        inner = {Path(parent, name).resolve(): name for name in sorted(folders) if not _is_output(Path(parent, name))}
+        folders[:] = [name for path, name in inner.items() if path not in visited]
+        visited |= inner.keys()
+        for path in (Path(parent, name) for name in names if name not in RESULT_FILES):
+            if path.is_file() and (path.suffix == ".py" or not _BY_PRODUCT.fullmatch(path.name)):
+                yield path
+
+
+def _is_output(folder: Path) -> bool:
+    if (folder / "__init__.py").exists():
+        return False
+    has_output_name = _BY_PRODUCT.fullmatch(folder.name) or _OUTPUT_FOLDER.fullmatch(folder.name)
+    return bool(has_output_name) or any((folder / mark).exists() for mark in _OUTPUT_MARKS)
+
+
+def _text_of(path: Path) -> str:
+    """A checkpoint's `train_config.json` is left unread, since it names where training read and wrote."""
+    is_text = path.suffix.lower() in _TEXT_SUFFIXES and path.name != "train_config.json"
+    return path.read_bytes().decode(errors="replace") if is_text and path.stat().st_size <= _MOST_TEXT_BYTES else ""
+
+
+def source_digest(packages: Iterable[str], scripts: Iterable[Path] = (), data: Iterable[Path] = ()) -> str:
+    """Return a digest of some code, of its model files, and of what it imports. It is empty if there is none.
+
+    Args:
+        packages: Top-level packages or modules, all of whose code counts.
+        scripts: Python files that are run by their path. Code beside them counts where they import it.
+        data: Further files that the code reads.
+
+    An imported package counts by its source, or by its version if it is installed in site-packages.
+    """
+    parts: dict[str, str] = {}
+    imported: set[str] = set()
+
+    def add(name: str, folder: Path, files: Collection[Path]) -> None:
+        parts[name] = files_digest(files, folder)
+        for path in (path for path in files if path.suffix == ".py"):
+            imported.update(filter(None, (word for match in _IMPORT.findall(_text_of(path)) for word in match)))
+
+    for path in scripts:
+        add(path.name, path.parent, own_files(path.parent, MODEL_FILES, [path]))
+    for path in data:
+        add(path.name, path.parent, own_files(path.parent, (), [path]) if _text_of(path) else [path])
+    whole, installed = set(packages) - _VERSIONED, set[str]()
+    seen = {*_VERSIONED, *sys.stdlib_module_names}
+    while names := (whole | imported) - seen:
+        seen |= names
+        for name, place in ((name, place) for name in sorted(names) if (place := _place_of(name))):
+            if name not in whole and {"site-packages", "dist-packages"} & set(place.parts):
+                installed.add(name)
+            elif place.is_dir():
+                add(name, place, own_files(place, ("*.py", "*.so", *MODEL_FILES)))
+            else:
+                add(name, place.parent, own_files(place.parent, (), [place]))
+    if installed:  # looking them up takes most of a second
+        owners = packages_distributions()
+        parts |= {owner: version(owner) for name in installed for owner in owners.get(name, ())}
+    return hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()[:16] if parts else ""
+
+
+def _place_of(name: str) -> Path | None:
+    """Return the folder of a package or the file of a module, without importing it."""
+    with suppress(ValueError):  # it is imported already, and was made by code
+        if spec := find_spec(name):
+            place = next(iter(spec.submodule_search_locations or ()), spec.origin)
+            return Path(place) if place and os.path.exists(place) else None
+    return None

@@ -1,0 +1,130 @@
+"""Episodes that are neither scored nor saved. They find out, before any that is, whether a score could be trusted."""
+
+import math
+from collections.abc import Collection, Generator
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.allowances import refuse_unless_allowed
+from ..core.caveats import PACED
+from ..core.console import say
+from ..core.errors import RunError
+from ..core.records import HELD, Description, Episode, EpisodeKey, Floats, Outcome, ResetRequest
+from ..core.spec import RunSpec
+from .dispatch import retry
+from .schedule import Schedule
+
+REPEATED_STEPS = 50  # of a finished episode, from its first action on
+TIMED_S, FEWEST_TIMED_STEPS = 5.0, 20  # of sim time, for which a node is played at two speeds
+
+# Yields the request of each trial, and is sent its episode. A trial that cannot be run raises a RunError at the yield.
+type Script[T] = Generator[ResetRequest, Episode, T]
+
+
+class Trials:
+    """Runs a script's trials one by one. Until it has ended, the schedule hands out nothing else."""
+
+    def __init__(self, schedule: Schedule, script: Script[None]) -> None:
+        self._schedule, self._script = schedule, script
+        self.request: ResetRequest | None = None  # of the trial that is due or running
+        self._begin(next(script, None))
+
+    def settle(self, episode: Episode) -> None:
+        """Take the episode of the running trial, whatever its outcome."""
+        assert self._schedule.first is not None
+        try:
+            if episode.outcome is Outcome.DISCARDED:
+                self._begin(self._script.send(episode))
+                return
+            try:
+                retry(self._schedule.first, episode)
+            except RunError as error:
+                self._begin(self._script.throw(error))
+        except StopIteration:
+            self._begin(None)
+
+    def _begin(self, request: ResetRequest | None) -> None:
+        self.request = request and replace(request, trial=True)
+        self._schedule.first = request and Schedule([request.key])
+
+
+def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_steps: int) -> Script[bool]:
+    """Find out whether the user's node acts otherwise at full speed than in real time, as a threaded one does.
+
+    A node on a timer is tested, and any that the run starts. `max_steps` is the run's step cap, or 0.
+    """
+    is_tested = run.has_ticks or (bool(run.robot.agent_command) and not run.benchmark.realtime)
+    if not is_tested or "untested_timing" in run.allowed:
+        return False
+    if not description.keyed:  # a trial would use up a start state
+        return True
+    steps = min(max_steps or math.inf, max(FEWEST_TIMED_STEPS, math.ceil(TIMED_S * description.fps)))
+    say("Playing the start of an episode twice, to see whether the node's actions depend on the sim's speed")
+    fast = yield ResetRequest(key, max_steps=int(steps))
+    paced = yield ResetRequest(key, max_steps=int(steps), paced=True)
+    if np.array_equal(fast.actions, paced.actions):
+        return False
+    say(
+        "note: They differ, so the node infers on another thread, samples, or remembers earlier episodes. The run "
+        "keeps to real time, and is marked as not repeatable."
+    )
+    return True
+
+
+def verify_resume(
+    stored: Episode, description: Description, checks_agent: bool, checks_benchmark: bool, allowed: Collection[str]
+) -> Script[None]:
+    """Run a finished episode again, and refuse an agent or a benchmark that does not repeat it.
+
+    Only the start is needed for an agent. A benchmark's success or reward may differ at any step.
+    """
+    checks_agent &= "unverified_agent" not in allowed
+    checks_benchmark &= "changed_benchmark" not in allowed
+    if not (checks_agent or checks_benchmark):
+        return
+    is_realtime, steps = description.mode == "realtime", stored.steps
+    if not (checks_benchmark or is_realtime):
+        steps = min(
+            steps, int(np.argmax(stored.inferred_at != HELD) if stored.inferred_at.size else 0) + REPEATED_STEPS
+        )
+    say(f"Repeating {steps} steps of {stored.key}, to check that nothing has changed")
+    again = yield ResetRequest(stored.key, max_steps=steps, paced=PACED in stored.caveats)
+    old, new = (episode.actions.reshape(episode.steps, -1) for episode in (stored, again))
+    alike = _first_difference(old, new)
+    if checks_benchmark and (step := _world_difference(stored, again, alike)) is not None:
+        problem = f"The benchmark has changed: after the same actions, {stored.key} differs at step {step}."
+        refuse_unless_allowed("changed_benchmark", allowed, f"{problem} One score would be of two different things.")
+    if is_realtime:  # the actions after the first answer depend on when it came
+        is_same = np.array_equal(_end_of_first_answer(stored), _end_of_first_answer(again))
+    else:
+        is_same = alike >= min(steps, again.steps)
+    if checks_agent and not is_same:
+        problem = (
+            f"The agent does not repeat the finished {stored.key}: its actions differ from step {alike} on. Either it "
+            "has changed, and one score would be of two agents, or it samples or depends on timing."
+        )
+        refuse_unless_allowed("unverified_agent", allowed, problem)
+
+
+def _first_difference(old: np.ndarray, new: np.ndarray) -> int:
+    """Return the index of the first row that differs, or the length of the shorter array."""
+    shared = min(len(old), len(new))
+    differs = (x.tobytes() != y.tobytes() for x, y in zip(old, new, strict=False))
+    return next((index for index, is_different in enumerate(differs) if is_different), shared)
+
+
+def _world_difference(stored: Episode, again: Episode, alike: int) -> int | None:
+    """Return the first step whose state, reward or success differs although the `alike` first actions do not."""
+    step = min(
+        _first_difference(stored.digests[: alike + 1], again.digests),
+        1 + _first_difference(stored.rewards[:alike], again.rewards),
+        1 + _first_difference(stored.successes[:alike], again.successes),
+    )
+    return step if step <= alike or alike == again.steps < stored.steps else None
+
+
+def _end_of_first_answer(episode: Episode) -> Floats:
+    """In real time, the last action of a chunk is played however late the chunk comes."""
+    (steps,) = np.nonzero(episode.inferred_at == 0)
+    return episode.actions.reshape(episode.steps, -1)[steps[-1] if steps.size else 0]
