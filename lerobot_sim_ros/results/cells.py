@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from ..core.agent_spec import label_of
@@ -31,7 +32,7 @@ class CellScores:
     folder: str  # of its eval_info.json, relative to the results
     scores: list[Score]
     total: Json  # of its scores
-    difference: Comparison | None = None  # from the run's first cell
+    difference: Comparison | None = None  # from the run's first cell, for metrics.json. Tables use `Contrasts`.
 
     @property
     def stopped_early(self) -> bool:
@@ -50,7 +51,7 @@ class CellScores:
 
     def against(self, other: "CellScores") -> Comparison | None:
         """This one as B, on the episodes that both have. None if there are none, as may be in a shard."""
-        theirs, ours = other._successes(), self._successes()
+        theirs, ours = other._successes, self._successes
         stopped = self.stopped_early or other.stopped_early
         return Comparison.paired(theirs, ours, stopped) if theirs.keys() & ours.keys() else None
 
@@ -69,6 +70,7 @@ class CellScores:
             "folder": self.folder,
         }
 
+    @cached_property
     def _successes(self) -> dict[EpisodeKey, bool]:
         return {score.key.in_cell(Cell()): score.success for score in self.scores}
 

@@ -4,19 +4,21 @@ import base64
 import hashlib
 import json
 import math
-import shlex
 from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import jinja2
 
-from ...core.inference import SYNC
 from ...core.records import EpisodeKey
 from ...core.settings import Json
+from .. import axes
 from ..cells import CellScores, has_timing
+from ..contrasts import Contrasts
 from ..scores import Score, aggregate, grouped
-from . import charts
+from ..sequential import ALPHA
+from . import charts, terms
+from .command import film_command
 
 EMBEDDED_VIDEO_BYTES = 50_000_000  # videos past this total are linked
 MOST_FRAMES, MOST_FRAMES_OF_A_CELL = 120, 12
@@ -30,7 +32,8 @@ def frames_of_a_cell(cells: int) -> int:
 def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qualifier: str) -> str:
     """`qualifier` follows the headline score, and names its cell."""
     here, scores = Path(__file__).parent, [score for cell in cells for score in cell.scores]
-    script = (here / "page.js").read_text(encoding="utf-8")
+    script = "\n".join((here / name).read_text(encoding="utf-8") for name in ("page.js", "navigation.js"))
+    contrasts = Contrasts(cells)
     sweeps: dict[str, list[CellScores]] = {}
     for cell in sorted(cells, key=lambda cell: cell.agent != metrics["best_agent"]):
         inference = f", {cell.inference}" if len(metrics["settings"]["inferences"]) > 1 else ""
@@ -45,7 +48,13 @@ def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qual
     return environment.get_template("page.html.j2").render(
         metrics=metrics,
         qualifier=qualifier,
+        headline=_headline(metrics, cells, qualifier),
         cells=cells,
+        contrasts=contrasts,
+        regressions=contrasts.regressions(),
+        axes=axes,
+        alpha=ALPHA,
+        terms=terms,
         numbers={score.key: number for number, score in enumerate(scores)},
         places={(x.agent, x.condition, x.inference, x.cell.latency_ms): number for number, x in enumerate(cells)},
         has_timing=has_timing(cells),
@@ -54,7 +63,7 @@ def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qual
         frames=_frames(cells),
         videos=_videos(scores, folder),
         scores=scores,
-        details=[(_details(score), charts.sparkline(score.rewards)) for score in scores],
+        details=[(_details(score), charts.sparkline(score.rewards), score.outcome) for score in scores],
         times=_times(metrics["effort"]),
         provenance=dict(_flatten({**metrics["provenance"], **metrics["settings"]})),
         script=script,
@@ -63,24 +72,26 @@ def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qual
         aggregate=aggregate,
         by_suite=lambda members: grouped(members, lambda key: key.suite),
         by_task=lambda members: grouped(members, lambda key: key.task),
-        film_command=lambda key: _film_command(key, metrics),
+        film_command=lambda key: film_command(key, metrics),
         furthest=_furthest,
     )
 
 
-def _film_command(key: EpisodeKey, metrics: Json) -> str:
-    """For any episode of the key's task and cell, once `--episodes` is added."""
-    settings, words = metrics["settings"], [f"--task={key.suite}/{key.task_id}"]
-    if key.agent:
-        words.append(f"--agent={key.agent}")
-    if len(settings["conditions"]) > 1:
-        words.append(f"--condition={key.condition or 'nominal'}")
-    if len(settings["inferences"]) > 1:
-        words.append(f"--inference={key.inference or SYNC}")
-    if len(settings["latencies_ms"]) > 1:
-        words.append(f"--latency_ms={key.latency_ms!r}".removesuffix(".0"))
-    env = metrics["provenance"].get("replay_flags", [])
-    return shlex.join(["lerobot-sim-ros", "replay", "bag", *words, *env, "--video=videos"])
+def _headline(metrics: Json, cells: Sequence[CellScores], qualifier: str) -> str:
+    """Give the best score of several agents, or else the first cell's score, and say which cell it is from."""
+    names = axes.AGENT.labels(cells)
+    if len(names) == 1 or not metrics["best_agent"]:
+        return f"{cells[0].total['pc_success']:.1f}% success{qualifier}"
+    level = axes.leaders(cells)
+    best, tied = level[0], {cell.agent for cell in level}
+    rate, where = f"{best.total['pc_success']:.1f}%", axes.Scope(cells).of(best, without=[axes.AGENT])
+    if len(tied) == len(names):
+        headline = f"{rate} for all {len(names)} agents{where}, a tie"
+    else:
+        winners = axes.listed([name for name in names if name in tied], most=3)
+        rank = "tied for the highest" if len(tied) > 1 else "the highest"
+        headline = f"{rate} for {winners}{where}, {rank} of {len(names)} agents"
+    return f"{headline} (stopped early)" if best.stopped_early else headline
 
 
 def _furthest(score: Score) -> str:
@@ -88,7 +99,7 @@ def _furthest(score: Score) -> str:
 
 
 def _details(score: Score) -> str:
-    facts = [f"Ended as {score.outcome}", f"reward {score.sum_reward:.2f} in all", f"furthest {_furthest(score)}"]
+    facts = [f"Reward {score.sum_reward:.2f} in all", f"furthest {_furthest(score)}"]
     facts += [f"{name} {value:g}" for name, value in score.metrics.items()]
     return " ".join([", ".join(facts) + ".", *filter(None, [score.blow_up]), *score.caveats])
 

@@ -1,5 +1,6 @@
 """The report's line charts, as coordinates for its SVG."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -72,16 +73,16 @@ def reward_chart(scores: Sequence[Score]) -> Chart:
     lines = {}
     for name, success in (("successes", True), ("failures", False)):
         if rewards := [score.rewards for score in scores if score.success == success]:
-            steps = _spread(max(map(len, rewards)), CURVE_POINTS)
+            steps = np.arange(max(map(len, rewards)))
             means = np.mean([_finite(each.take(steps, mode="clip")) for each in rewards], axis=0)
-            lines[name] = [Point(x + 1, y) for x, y in zip(steps, means.tolist(), strict=True)]
+            lines[name] = [Point(step + 1, float(means[step])) for step in _outline(means, CURVE_POINTS)]
     return Chart("Mean reward", "step", lines, percent=False)
 
 
 def sparkline(rewards: Floats) -> str:
-    """One episode's rewards as up to 32 digits in base 36, from its lowest to its highest."""
+    """One episode's rewards as about 32 digits in base 36, from its lowest to its highest."""
     values = _finite(rewards)
-    heights = (values[_spread(len(values), 32)] - values.min()) / (np.ptp(values) or 1)
+    heights = (values[_outline(values, 32)] - values.min()) / (np.ptp(values) or 1)
     return "".join("0123456789abcdefghijklmnopqrstuvwxyz"[round(35 * height)] for height in heights.tolist())
 
 
@@ -91,9 +92,15 @@ def _success(x: float, cell: CellScores) -> Point:
     return Point(x, total["pc_success"], total["pc_success_ci95"], label)
 
 
-def _spread(length: int, most: int) -> list[int]:
-    count = min(length, most)
-    return [index * (length - 1) // max(1, count - 1) for index in range(count)]
+def _outline(values: np.ndarray, stretches: int) -> list[int]:
+    """Choose the steps to draw: both ends, the highest, the lowest, and the one that stands out most in each stretch."""
+    count = len(values)
+    if count <= stretches:
+        return list(range(count))
+    starts = np.arange(stretches) * count // stretches
+    windows = starts[:, None] + np.arange(math.ceil(count / stretches))
+    chosen = starts + np.abs(values - np.median(values))[windows].argmax(axis=1)
+    return sorted({0, count - 1, int(values.argmin()), int(values.argmax()), *chosen.tolist()})
 
 
 def _finite(rewards: Floats) -> np.ndarray:

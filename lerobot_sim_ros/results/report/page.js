@@ -4,37 +4,25 @@ const details = JSON.parse(byId("details").textContent);
 const panel = byId("panel"), command = byId("command"), watch = byId("watch");
 
 function show(square) {
-  const number = square.id.slice(1), [text, curve] = details[number], frame = byId("f" + number);
+  const number = square.id.slice(1), [text, curve, outcome] = details[number], frame = byId("f" + number);
   byId("panel-title").textContent = square.getAttribute("aria-label");
+  byId("panel-outcome").textContent = `Ended as ${outcome}. ${byId("outcome-" + outcome).textContent}`;
   byId("panel-text").textContent = text;
   const points = [...curve].map((digit, at) => `${(at * 100) / Math.max(1, curve.length - 1)},${36 - parseInt(digit, 36)}`);
   byId("panel-curve").setAttribute("points", points.join(" "));
   byId("panel-frame").replaceChildren(...(frame ? [Object.assign(new Image(), { src: frame.src, alt: frame.alt })] : []));
-  command.value = `${square.parentNode.dataset.command} --episodes=${square.value}`;
+  const line = square.parentNode.dataset.command;
+  command.value = `${line} --episodes=${square.value}`;
+  byId("filming").hidden = byId("copy").hidden = !line;
+  byId("no-filming").hidden = Boolean(line);
+  const variables = [...line.matchAll(/"\$\{(\w+):\?set it to/g)].map((match) => match[1]);
+  byId("variables").textContent = variables.length ? `First set ${variables.join(" and ")}. Results store no paths or addresses.` : "";
   watch.hidden = !byId("v" + number);
   watch.href = "#v" + number;
   byId("copied").textContent = "";
   square.focus(); // The browser returns here when the panel closes. Safari gives a clicked button no focus.
   panel.showModal();
 }
-
-function goTo(target) {
-  const section = target.closest("details");
-  if (section) section.open = true;
-  target.scrollIntoView();
-  (target.querySelector("summary, video, a") || target).focus();
-}
-
-document.addEventListener("click", (event) => {
-  const square = event.target.closest(".squares button"), link = event.target.closest("a[href^='#']");
-  if (square) show(square);
-  if (link) {
-    event.preventDefault();
-    panel.close();
-    goTo(byId(link.hash.slice(1)));
-  }
-  if (event.target === panel) panel.close(); // Its content fills it, so this was the backdrop.
-});
 
 document.addEventListener("keydown", (event) => {
   if (!event.target.matches(".squares button") || event.altKey || event.metaKey) return;

@@ -1,0 +1,130 @@
+"""Every paired test of a run, as one family. The findings and all tables take their verdicts from here."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.records import Cell
+from .axes import AGENT, AXES, Axis, baselines
+from .cells import CellScores
+from .sequential import ALPHA
+from .significance import holm_corrected, paired_p_values
+
+
+class Contrast(NamedTuple):
+    """The test of a cell against a baseline that differs from it on one axis, on the episodes that both have."""
+
+    axis: Axis
+    cell: CellScores
+    baseline: CellScores
+    points: float  # the cell's success minus the baseline's, in percentage points
+    p_value: float
+    corrected_p: float  # by Holm's method, for all contrasts of the run
+
+    @property
+    def significant(self) -> bool:
+        """Whether the difference is significant after the correction."""
+        return self.corrected_p < ALPHA
+
+    def reversed(self) -> "Contrast":
+        """Return the same test with the cell as the baseline."""
+        return self._replace(cell=self.baseline, baseline=self.cell, points=0.0 - self.points)
+
+    def interval(self) -> tuple[float, float]:
+        """Compute the 95% interval of `points`, which is not corrected."""
+        comparison = self.cell.against(self.baseline)
+        assert comparison is not None
+        return comparison.interval
+
+    def verdict(self, interval: tuple[float, float]) -> str:
+        """Say what the test found. Give its p-values where the interval suggests the opposite."""
+        low, high = interval
+        if self.significant == (low > 0 or high < 0):
+            return "significant" if self.significant else ""
+        verdict = "significant" if self.significant else "not significant"
+        corrected = f", corrected {self.corrected_p:.2g}" if self.corrected_p != self.p_value else ""
+        return f"{verdict}: p = {self.p_value:.2g}{corrected}"
+
+
+class Contrasts:
+    """Tests each cell against the baseline of its condition, inference and latency, and against each other agent.
+
+    All pairs of agents count, because the best agent is chosen by these same scores.
+    """
+
+    def __init__(self, cells: Sequence[CellScores]) -> None:
+        self._cells = {cell.cell: cell for cell in cells}
+        self.baselines = baselines(cells)
+        episodes = _episode_bits(cells)
+        pairs, counts = [], []
+        for axis, cell, baseline in self._pairs():
+            (ran, solved), (baseline_ran, baseline_solved) = episodes[cell.cell], episodes[baseline.cell]
+            if shared := ran & baseline_ran:  # two cells of a shard may have no episode in common
+                gained, lost = solved & ~baseline_solved & shared, baseline_solved & ~solved & shared
+                stopped_early = cell.stopped_early or baseline.stopped_early
+                pairs.append((axis, cell, baseline))
+                counts.append((shared.bit_count(), gained.bit_count(), lost.bit_count(), stopped_early))
+        n_shared, n_gained, n_lost, stopped = np.array(counts, np.int64).reshape(-1, 4).T
+        p_values = paired_p_values(n_gained, n_lost, stopped.astype(bool))
+        figures = np.column_stack([100 * (n_gained - n_lost) / n_shared, p_values, holm_corrected(p_values)])
+        self.all = [Contrast(*pair, *row) for pair, row in zip(pairs, figures.tolist(), strict=True)]
+        self._by_cells = {(contrast.cell.cell, contrast.baseline.cell): contrast for contrast in self.all}
+
+    def along(self, axis: Axis) -> list[Contrast]:
+        """List the contrasts between cells that differ on this axis."""
+        return [contrast for contrast in self.all if contrast.axis is axis]
+
+    def between(self, cell: Cell, baseline: Cell) -> Contrast | None:
+        """Return the test of these two cells, or None if they were not tested against each other."""
+        if opposite := self._by_cells.get((baseline, cell)):
+            return opposite.reversed()
+        return self._by_cells.get((cell, baseline))
+
+    def from_baseline(self, cell: CellScores, axis: Axis) -> Contrast | None:
+        """Return the cell's test along an axis. It is None for the baseline itself, or if a shard lacks that."""
+        return self.between(cell.cell, axis.moved(cell, to=self.baselines[axis]))
+
+    def of_later_checkpoints(self) -> list[Contrast]:
+        """List each checkpoint's tests against the earlier checkpoints of its training run."""
+        found = []
+        for contrast in self.along(AGENT):
+            step, other_step = contrast.cell.training_step, contrast.baseline.training_step
+            if step is None or other_step is None or step == other_step:
+                continue
+            if contrast.cell.training_run == contrast.baseline.training_run:
+                found.append(contrast if step > other_step else contrast.reversed())
+        return found
+
+    def regressions(self) -> dict[Cell, Contrast]:
+        """Map each cell that is significantly worse than an earlier checkpoint to its largest such fall."""
+        falls = [contrast for contrast in self.of_later_checkpoints() if contrast.significant and contrast.points < 0]
+        return {fall.cell.cell: fall for fall in sorted(falls, key=lambda fall: -fall.points)}
+
+    def _pairs(self) -> Iterator[tuple[Axis, CellScores, CellScores]]:
+        rivals: dict[Cell, list[CellScores]] = {}
+        for cell in self._cells.values():
+            rivals.setdefault(cell.cell._replace(agent=""), []).append(cell)
+            for axis in AXES:
+                baseline = self._cells.get(axis.moved(cell, to=self.baselines[axis]), cell)
+                if axis is not AGENT and baseline is not cell:
+                    yield axis, cell, baseline
+        for group in rivals.values():
+            for baseline, cell in combinations(group, 2):
+                yield AGENT, cell, baseline
+
+
+def _episode_bits(cells: Sequence[CellScores]) -> dict[Cell, tuple[int, int]]:
+    """Return the episodes that each cell ran and solved as bit sets, since a grid may have 100,000 pairs of cells."""
+    places: dict[tuple[object, ...], int] = {}
+    bits = {}
+    for cell in cells:
+        ran = solved = 0
+        for score in cell.scores:
+            bit = 1 << places.setdefault((score.key.task, score.key.episode_index), len(places))
+            ran |= bit
+            if score.success:
+                solved |= bit
+        bits[cell.cell] = ran, solved
+    return bits

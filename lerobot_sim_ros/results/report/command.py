@@ -1,0 +1,63 @@
+"""The command that films an episode, quoted so that it can be pasted into bash or zsh."""
+
+import re
+import shlex
+
+from ...core.conditions import NOMINAL
+from ...core.inference import SYNC
+from ...core.records import EpisodeKey
+from ...core.settings import Json
+
+# What `without_paths` leaves of a path. Only a path that is a flag's whole value can have a space.
+_CUT_PATH = re.compile(r"""(^…(?:/.*)?$|…(?:/[^\s/'",;()\[\]{}<>]+)+)""")
+# Inside ${NAME:?message}, the two shells do not agree on any way to quote these characters.
+_UNSAFE_IN_MESSAGE = re.compile(r"[^\w .,:/@+=-]")
+
+
+def film_command(key: EpisodeKey, metrics: Json) -> str:
+    """Return the command for any episode of the key's task and cell, less `--episodes`. It is empty if none can work.
+
+    What the results may not store, such as a folder or a server's address, is a shell variable that must be set.
+    """
+    settings, words = metrics["settings"], [f"--task={key.suite}/{key.task_id}"]
+    simulator = settings["simulator"]
+    if not simulator["keyed"] and not settings["full_bag"]:
+        return ""
+    if key.agent:
+        words.append(f"--agent={key.agent}")
+    if len(settings["conditions"]) > 1:
+        words.append(f"--condition={key.condition or NOMINAL}")
+    if len(settings["inferences"]) > 1:
+        words.append(f"--inference={key.inference or SYNC}")
+    if len(settings["latencies_ms"]) > 1:
+        words.append(f"--latency_ms={key.latency_ms!r}".removesuffix(".0"))
+    # A simulator that cannot repeat an episode is filmed from the bag's own frames.
+    flags = metrics["provenance"].get("replay_flags", []) if simulator["keyed"] else []
+    env = [_quoted_flag(flag) for flag in flags]
+    # A built-in benchmark has no flags. The bag rebuilds it without its server.
+    if env and simulator["settings"].get("server") is not None:
+        env.append("--env.server.endpoint=" + _variable("SERVER_ENDPOINT", "the env server, as tcp/HOST:PORT"))
+    return " ".join([shlex.join(["lerobot-sim-ros", "replay", "bag", *words]), *env, "--video=videos"])
+
+
+def _quoted_flag(flag: str) -> str:
+    """Quote `--env.NAME=VALUE`, with a variable for each path that would not be found from the results' folder."""
+    name, _, value = flag.partition("=")
+    parts = ["", value, ""] if value == "." or value.startswith("./") else _CUT_PATH.split(value)
+    if len(parts) == 1:
+        return shlex.quote(flag)
+    variable = re.sub(r"[^A-Z0-9]", "_", name.removeprefix("--env.").upper())
+    if "_" not in variable:  # a single word could be one of the shell's own variables, such as PATH
+        variable = f"ENV_{variable}"
+    kind = "folder" if name == "--env.hub_path" else "file or folder"
+    word = shlex.quote(f"{name}={parts[0]}")
+    for number, (path, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True), start=1):
+        last_names = path.partition("/")[2]
+        meaning = f"the {kind} named {last_names}" if last_names else f"the {kind} that the run was given"
+        word += _variable(variable if number == 1 else f"{variable}_{number}", meaning)
+        word += shlex.quote(text) if text else ""
+    return word
+
+
+def _variable(name: str, meaning: str) -> str:
+    return f'"${{{name}:?set it to {_UNSAFE_IN_MESSAGE.sub("?", meaning)}}}"'
