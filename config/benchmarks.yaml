@@ -43,7 +43,8 @@ local:
         env.task: easy,medium,hard,very_hard
         eval.n_episodes: 10
         policy.empty_cameras: 2
-        rename_map: {observation.image: observation.images.camera1}
+        policy.input_features: null  # it declares those of its base model
+        rename_map: {}
   aloha:
     extra: aloha
     module: gym_aloha

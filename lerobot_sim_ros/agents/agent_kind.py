@@ -36,6 +36,7 @@ class AgentFlags:
     name: str = ""  # --agent
     has_command: bool = False  # --agent_command
     policy: dict[str, str] = field(default_factory=dict)  # --policy.*
+    scored_steps: dict[int, str] = field(default_factory=dict)  # of a resumed run: its checkpoints' digests, by step
     rename_map: dict[str, str] | None = None
     tf32: bool | None = True
     torch_threads: int | None = None

@@ -17,13 +17,22 @@ from ..core.records import Description
 from ..core.spec import Conditions
 from .base import BatchAgent, OneRow
 from .batch import PolicyBatch
-from .checkpoint_files import base_weights, fingerprint, hash_files, locate, read_config, stored_rename_map
+from .checkpoint_files import (
+    base_weights,
+    compile_settings,
+    fingerprint,
+    hash_files,
+    locate,
+    read_config,
+    stored_rename_map,
+)
 from .checkpoint_spec import CheckpointSpec
 from .compatibility import rename_problem, require_compatible_config, require_compatible_processors
 from .extras import install_advice
 from .lanes import in_lanes
 from .policy import PolicyAgent, PolicyCalls, Processors, bare, env_config_for
-from .rehearsal import rehearse
+from .rehearsal import rehearse, warm_up
+from .training_data import order_problem, rate_problem, training_info
 from .weights import load_policy
 
 
@@ -36,12 +45,17 @@ class Checkpoint:
         folder, _ = locate(spec.path, spec.revision)
         self._config = config = read_config(folder, spec.overrides)
         base = base_weights(folder, config)
-        if fingerprint(folder) != spec.sha256 or (spec.base_sha256 and hash_files(base) != spec.base_sha256):
+        if fingerprint(folder, config) != spec.sha256 or (base and hash_files(base) != spec.base_sha256):
             raise UsageError(f"The checkpoint at {folder} is no longer the one that this run started with.")
+        for name in set(compile_settings(config)) - spec.overrides.keys():
+            setattr(config, name, False)
         self._env_config = env_config = env_config_for(spec.env, description)
         renames, stored = spec.rename_map, stored_rename_map(folder, config)
         refuse_unless_allowed("rename_map", spec.allow, rename_problem(description, config, stored, renames))
         require_compatible_config(description, env_config, config, renames, spec.allow)
+        dataset = training_info(folder)
+        refuse_unless_allowed("joint_order", spec.allow, order_problem(description, dataset, renames))
+        refuse_unless_allowed("fps", spec.allow, rate_problem(description, dataset))
 
         torch.set_num_threads(1 if will_fork else spec.torch_threads)  # OpenMP's threads do not survive a fork
         torch.backends.cudnn.benchmark = True
@@ -60,8 +74,9 @@ class Checkpoint:
     def agents(self, count: int, lanes: int) -> Sequence[BatchAgent]:
         """One for each of `count` batches. With several lanes, agent i computes in lane i mod `lanes`."""
         twins = [(twin_of(self._policy), self._load_processors()) for _ in range(count - 1)]
+        conditions = Conditions(**self._spec.conditions)
         calls = [
-            PolicyCalls(policy, processors, self._env_config, self._description, Conditions(**self._spec.conditions))
+            PolicyCalls(policy, processors, self._env_config, self._description, conditions, self._spec.allow)
             for policy, processors in [(self._policy, self._first_processors), *twins]
         ]
         reuse_tensor_memory()
@@ -77,7 +92,19 @@ class Checkpoint:
         if lanes > 1:
             return in_lanes(agents, lanes, use_threads)
         use_threads()
+        if self._spec.compiles:
+            self._compile(calls, conditions.inferences)
         return agents
+
+    def _compile(self, calls: Sequence[PolicyCalls], inferences: Sequence[str]) -> None:
+        """Afterwards, an input that needs another compilation runs uncompiled, so that no episode waits for one."""
+        torch.compiler.set_stance("default")
+        try:
+            for each in calls:
+                warm_up(each, inferences)
+        except Exception as error:
+            raise UsageError(f"Cannot compile {self._spec.path}: {explain(error)}") from error
+        torch.compiler.set_stance("eager_on_recompile")
 
     def _make_policy(self) -> PreTrainedPolicy:
         return make_policy(self._config, env_cfg=self._env_config, rename_map=self._spec.rename_map).eval()

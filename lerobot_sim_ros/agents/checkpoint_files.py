@@ -1,24 +1,32 @@
 """Finds a checkpoint, reads its config and says exactly which one it is."""
 
 import contextlib
-import hashlib
 import io
+import os
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import HFValidationError, validate_repo_id
 from lerobot.configs import PreTrainedConfig
 from lerobot.policies import PreTrainedPolicy  # importing it registers the policy types too
+from lerobot.processor import ProcessorStepRegistry
 
 from ..core.errors import UsageError, explain
 from ..core.files import JOURNAL, RESULT_FILES
 from ..core.lerobot_configs import refuse_unknown_fields
 from ..core.reading import read_json
 from ..core.settings import Json
+from ..core.sources import files_digest, own_files, source_digest
 
 PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")
+POLICY_FILES = (
+    *(*PROCESSOR_FILES, "config.json", "*_config.json", "*.index.json", "*stats.json", "*statistics.json"),
+    *("*.safetensors", "*.bin", "*.pt", "*.pth", "*.ckpt", "modeling_*.py", "configuration_*.py", "processing_*.py"),
+    *("tokenizer*", "vocab*", "merges.txt", "*.model", "*.tiktoken", "*tokens*.json", "chat_template.*"),
+)
+MODEL_MARKS = ("config.json", "tokenizer_config.json", "processor_config.json")
 NOT_PART_OF_THE_POLICY = {".md", ".mp4", ".gif", ".png", ".jpg", ".log"}
 
 
@@ -58,20 +66,49 @@ def find_folder(path: str, revision: str | None) -> tuple[Path, str | None]:
     return folder.resolve(), commit
 
 
-def fingerprint(folder: Path) -> str:
-    """SHA-256 over the names and contents of the checkpoint's own files, without those of a run written beside them."""
+def fingerprint(folder: Path, config: PreTrainedConfig) -> str:
+    """Return the SHA-256 of the checkpoint's own files, and of the local models and tokenizers that it names."""
+    settings = [vars(config), *(step.get("config") or {} for step in _processor_steps(folder))]
+    named = (Path(x) for each in settings for key, x in each.items() if isinstance(x, str) and _names_model(key, x))
+    return files_digest(set().union(*(own_files(x.resolve(), POLICY_FILES) for x in (folder, *named))), folder)
+
+
+def _names_model(key: str, value: str) -> bool:
+    """`pretrained_path` is only where training began."""
+    is_name = key.endswith(("name", "path", "id", "dir", "model")) and key not in ("pretrained_path", "repo_id")
+    return is_name and bool(value) and any(os.path.isfile(Path(value, name)) for name in MODEL_MARKS)
+
+
+def top_folder_fingerprint(folder: Path) -> str:
+    """Return the digest by which results of formats 1 to 4 know a checkpoint: of nearly all files at its top."""
     results = RESULT_FILES if (folder / JOURNAL).exists() else ()
     files = [path for path in folder.iterdir() if path.is_file() and path.name not in results]
-    return hash_files(f for f in files if not f.name.startswith(".") and f.suffix not in NOT_PART_OF_THE_POLICY)
+    return hash_files([f for f in files if not f.name.startswith(".") and f.suffix not in NOT_PART_OF_THE_POLICY])
 
 
-def hash_files(files: Iterable[Path]) -> str:
-    """SHA-256 over the files' names and contents, whatever their order."""
-    total = hashlib.sha256()
-    for path in sorted(files):
-        with path.open("rb") as content:
-            total.update(path.name.encode() + hashlib.file_digest(content, "sha256").digest())
-    return total.hexdigest()
+def hash_files(files: Collection[Path]) -> str:
+    """Return the SHA-256 of the names and contents of some files in one folder."""
+    return files_digest(files, next(iter(files)).parent)
+
+
+def plugin_source(folder: Path, config: PreTrainedConfig) -> str:
+    """Return a digest of the code of the policy and its processor steps. It is empty if all of that is lerobot's."""
+    steps, registered = _processor_steps(folder), ProcessorStepRegistry.list()
+    classes = [
+        type(config),
+        *(ProcessorStepRegistry.get(x["registry_name"]) for x in steps if x.get("registry_name") in registered),
+    ]
+    modules = [*(each.__module__ for each in classes), *(step["class"] for step in steps if "class" in step)]
+    return source_digest({module.partition(".")[0] for module in modules})
+
+
+def _processor_steps(folder: Path) -> list[Json]:
+    return [step for name in PROCESSOR_FILES for step in _read_json(folder / name).get("steps", [])]
+
+
+def compile_settings(config: PreTrainedConfig) -> list[str]:
+    """Return the names of the settings that ask for torch.compile."""
+    return [name for name, value in vars(config).items() if name.startswith("compile_") and value is True]
 
 
 def base_weights(folder: Path, config: PreTrainedConfig) -> list[Path]:

@@ -1,7 +1,7 @@
 """The checkpoints that `--policy.path` names: one, a list, or all of a training run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..core.errors import UsageError
@@ -11,14 +11,19 @@ MOST_CHECKPOINTS = 100
 MODEL = "pretrained_model"  # lerobot-train writes OUT/checkpoints/STEP/pretrained_model
 
 
-def checkpoint_paths(text: str) -> list[str]:
-    """Folders and Hub ids, in the order given, a training run's by step. Links to one folder count once."""
-    paths: dict[str, str] = {}
-    for path in (path for entry in _entries(text) for path in _checkpoints_in(entry)):
-        paths.setdefault(os.path.realpath(os.path.expanduser(path)), path)
+def checkpoint_paths(text: str) -> dict[str, bool]:
+    """Return the folders and Hub ids, each with whether it was found in a training run.
+
+    They are in the order given, and a training run's by step. Links to one folder count once.
+    """
+    paths: dict[str, tuple[str, bool]] = {}
+    for entry in _entries(text):
+        for path in _checkpoints_in(entry):
+            is_found = Path(os.path.expanduser(entry)) not in (Path(path).expanduser(), Path(path).parent)
+            paths.setdefault(os.path.realpath(os.path.expanduser(path)), (path, is_found))
     if len(paths) > MOST_CHECKPOINTS:
         raise UsageError(f"--policy.path names {len(paths)} checkpoints, but a run takes {MOST_CHECKPOINTS} at most.")
-    return list(paths.values())
+    return dict(paths.values())
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
@@ -46,6 +51,16 @@ def training_runs(folders: Sequence[Path]) -> list[str]:
 def training_step(folder: Path) -> int | None:
     """Of a checkpoint's folder that is no link. None unless it lies where lerobot-train put it."""
     return int(folder.parent.name) if folder.name == MODEL and folder.parent.name.isdecimal() else None
+
+
+def with_steps(paths: Mapping[str, bool], steps: Iterable[int]) -> dict[str, bool]:
+    """Add the folders of these steps, which training may have deleted, if the paths are all of one training run."""
+    by_step = {training_step(Path(path)) or 0: path for path in paths}
+    if not all(paths.values()) or len({Path(path).parent.parent for path in paths}) > 1 or len(by_step) < len(paths):
+        return dict(paths)
+    folder = Path(next(iter(paths))).parent
+    by_step = {step: str(folder.with_name(str(step).zfill(len(folder.name))) / MODEL) for step in steps} | by_step
+    return {by_step[step]: True for step in sorted(by_step)}
 
 
 def _entries(text: str) -> list[str]:

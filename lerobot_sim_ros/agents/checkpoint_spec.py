@@ -15,7 +15,7 @@ from ..core.privacy import without_paths
 from ..core.settings import Effect, Json, setting
 from ..core.spec import RunSpec
 from .agent_kind import AgentFlags, AgentKind
-from .checkpoint_list import checkpoint_paths, short_names, training_runs, training_step
+from .checkpoint_list import checkpoint_paths, short_names, training_runs, training_step, with_steps
 
 if TYPE_CHECKING:
     from ..core.records import Description
@@ -39,6 +39,8 @@ class CheckpointSpec(AgentKind):
     revision: str | None = setting(Effect.NOTED, None)
     sha256: str = setting(Effect.SCORE, "")
     base_sha256: str = setting(Effect.SCORE, "")  # of an adapter's base model
+    policy_source: str = setting(Effect.SCORE, "")  # the digest of a plugin's code
+    top_folder_sha256: str = setting(Effect.NONE, "")  # for a run that may be joined with one of format 4 or less
     overrides: dict[str, str] = setting(Effect.SCORE, dict)  # --policy.* flags, and always the device
     rename_map: dict[str, str] = setting(Effect.SCORE, dict)
     torch: str = setting(Effect.SCORE, "")  # its version
@@ -53,6 +55,9 @@ class CheckpointSpec(AgentKind):
     short_name: str = setting(Effect.NONE, "")
     training_run: str = setting(Effect.NONE, "")  # its name, where the run has checkpoints of several
     training_step: int | None = setting(Effect.NONE, None)
+    was_found: bool = setting(Effect.NONE, False)  # in a training run, whose others are scored if this one cannot be
+    known_fault: str = setting(Effect.NONE, "")
+    is_compiled: bool = setting(Effect.NONE, False)
     weights_gb: float = setting(Effect.NONE, 0.0)
     env: dict[str, str] = setting(Effect.NONE, dict)  # the run's --env.* flags, for the env's processors
     plugins: Sequence[str] = setting(Effect.NONE, ())
@@ -72,12 +77,35 @@ class CheckpointSpec(AgentKind):
     @classmethod
     @override
     def all_from_flags(cls, flags: AgentFlags, run: RunSpec) -> Sequence[Self]:
-        paths = checkpoint_paths(flags.policy["path"])
-        specs = [cls.from_flags(replace(flags, policy={**flags.policy, "path": path}), run) for path in paths]
+        paths = with_steps(checkpoint_paths(flags.policy["path"]), flags.scored_steps)
+        readable: dict[str, Self] = {}
+        faults: dict[str, UsageError] = {}
+        for path, was_found in paths.items():
+            try:
+                if was_found and not Path(path).is_dir():  # or it would be looked for on the Hub
+                    raise UsageError(f"The checkpoint {path} has been deleted.")
+                spec = cls.from_flags(replace(flags, policy={**flags.policy, "path": path}), run)
+                readable[path] = replace(spec, was_found=was_found)
+            except (UsageError, OSError) as error:
+                if not was_found:
+                    raise
+                faults[path] = UsageError(str(error))
+        if not readable:
+            raise next(iter(faults.values()))
+        sibling = next(iter(readable.values()))
+        specs = [readable.get(path) or sibling._unreadable(path, faults[path], flags) for path in paths]
         if len(devices := sorted({spec.overrides["device"] for spec in specs})) > 1:
             raise UsageError(f"The checkpoints are set to several devices: {', '.join(devices)}. Pass --policy.device.")
-        named = zip(specs, short_names(paths), training_runs([Path(spec.path) for spec in specs]), strict=True)
+        named = zip(specs, short_names(list(paths)), training_runs([Path(spec.path) for spec in specs]), strict=True)
         return [replace(spec, short_name=name, training_run=training) for spec, name, training in named]
+
+    def _unreadable(self, path: str, fault: UsageError, flags: AgentFlags) -> Self:
+        """Return a stand-in for another checkpoint, so that the results name it and keep the episodes that it has."""
+        folder = Path(path).expanduser().resolve()
+        step = training_step(folder)
+        sha256 = flags.scored_steps.get(step or 0, "")
+        unknown = replace(self, sha256=sha256, top_folder_sha256="", was_found=True, known_fault=str(fault))
+        return replace(unknown, path=str(folder), given_path=path, training_step=step)
 
     @classmethod
     @override
@@ -103,10 +131,19 @@ class CheckpointSpec(AgentKind):
         rename_map, base = flags.rename_map, files.base_weights(folder, config)
         if rename_map is None and (rename_map := files.stored_rename_map(folder, config)):
             say_once(f"note: using the rename map that the checkpoint stores: {json.dumps(rename_map)}")
+        compiling = files.compile_settings(config)
+        if unasked := [name for name in compiling if name not in overrides]:
+            say_once(
+                f"note: Running the checkpoint uncompiled. --policy.{unasked[0]}=true compiles it, as in training."
+            )
+        may_be_joined = run.outputs.resume or run.episodes.shard != (0, 1)
         return cls(
             path=path if commit and run.resources.ray_address else str(folder),  # other machines have other caches
             revision=commit,
-            sha256=files.fingerprint(folder),
+            sha256=files.fingerprint(folder, config),
+            policy_source=files.plugin_source(folder, config),
+            top_folder_sha256=files.top_folder_fingerprint(folder) if may_be_joined else "",
+            is_compiled=compiling != unasked,
             base_sha256=files.hash_files(base) if base else "",
             overrides={**overrides, "device": device},
             rename_map=rename_map or {},
@@ -129,12 +166,24 @@ class CheckpointSpec(AgentKind):
     def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
         from .checkpoint import Checkpoint
 
+        if self.known_fault:
+            raise UsageError(self.known_fault)
         return Checkpoint(self, description, will_fork=lanes > 1).agents(count, lanes)
 
     @property
     @override
     def name(self) -> str:
         return self.short_name
+
+    @property
+    @override
+    def compiles(self) -> bool:
+        return self.is_compiled
+
+    @property
+    @override
+    def is_dispensable(self) -> bool:
+        return self.was_found
 
     @property
     @override
@@ -162,7 +211,7 @@ class CheckpointSpec(AgentKind):
 
     @override
     def speed_advice(self, batch_size: int) -> str:
-        if self.on_gpu or self.batch_size > 1:
+        if self.on_gpu or self.batch_size > 1 or self.is_compiled:
             return ""
         if batch_size > 1 and (self.type == "diffusion" or (self.type == "act" and self.pixels <= SMALL_FRAMES)):
             return f"--eval.batch_size={batch_size} would be faster"  # on a CPU, where weights outweigh pixels
@@ -176,15 +225,15 @@ class CheckpointSpec(AgentKind):
 
     @override
     def inferences_at_once(self, cores: int) -> int:
-        return 1 if self.on_gpu else max(1, cores // self.torch_threads)
+        return 1 if self.on_gpu or self.is_compiled else max(1, cores // self.torch_threads)
 
     @override
     def identity(self) -> Json:
         identity = super().identity()
         del identity["torch_threads" if self.on_gpu else "tf32"]  # it has no effect on this device
-        if not self.base_sha256:
-            del identity["base_sha256"]
-        return identity
+        return {
+            name: value for name, value in identity.items() if value or name not in ("base_sha256", "policy_source")
+        }
 
     @override
     def summary(self) -> Json:
@@ -195,6 +244,8 @@ class CheckpointSpec(AgentKind):
     @override
     def provenance(self) -> Json:
         checkpoint = {name: value for name, value in self.summary().items() if name not in ("kind", "batch_size")}
+        if self.top_folder_sha256 not in ("", self.sha256):
+            checkpoint["top_folder_sha256"] = self.top_folder_sha256
         if self.training_step is not None:
             checkpoint |= {"training_run": self.training_run, "training_step": self.training_step}
         how = {"device": self.overrides["device"], "torch_threads": self.torch_threads, "batch_size": self.batch_size}

@@ -1,6 +1,7 @@
 """Checks a LeRobot policy against a sim's description before any episode."""
 
 import json
+import shlex
 from collections.abc import Collection, Mapping
 
 from lerobot.configs import FeatureType, PolicyFeature, PreTrainedConfig
@@ -13,8 +14,9 @@ from lerobot.utils.feature_spec import FeatureSpec
 from ..core.allowances import refuse_unless_allowed
 from ..core.conventions import camera_name
 from ..core.errors import UsageError
-from ..core.records import Description, Feature
-from .normalization import statistics_problem
+from ..core.records import STATE, Description, Feature
+from ..core.units import trained_action_problem
+from .normalization import statistics_problem, training_spread
 
 # Policies that bring every frame to one size, and the settings with which others do.
 ALWAYS_RESIZE = {
@@ -71,6 +73,10 @@ def require_compatible_processors(
     refuse_unless_allowed("statistics", allowed, statistics_problem(policy.config, preprocessor, postprocessor))
     size_problem = image_size_problem(description, policy, preprocessor, rename_map, env_config)
     refuse_unless_allowed("image_size", allowed, size_problem)
+    _, decoder = make_env_pre_post_processors(env_config, policy.config)
+    if not decoder.steps and (spread := training_spread(postprocessor, "action", description.width)):
+        is_relative = bool(getattr(policy.config, "use_relative_actions", False))
+        refuse_unless_allowed("units", allowed, trained_action_problem(description, spread, is_relative))
 
 
 def _require_same_features(
@@ -104,7 +110,14 @@ def _require_same_features(
         lines.append(f"    {feature.name} {shape}{renamed}")
     certain = _certain_renames(description, config.input_features or {})
     if not objection(certain):
-        lines.append(f"  It fits with --rename_map='{json.dumps(certain)}'")
+        lines.append(f"  It fits with --rename_map={shlex.quote(json.dumps(certain))}")
+    elif STATE in wanted and any(
+        x.name == STATE and x.shape != tuple(wanted[STATE].shape) for x in description.features
+    ):
+        lines.append(
+            "  A fine-tuned checkpoint may still declare its base model's inputs. If it was trained on this "
+            "benchmark's, pass --policy.input_features=null --rename_map='{}'"
+        )
     elif "--rename_map" in reason:
         lines.append("  Only you know which is which. --rename_map takes JSON, from simulator keys to checkpoint keys.")
     raise UsageError("\n".join(lines))

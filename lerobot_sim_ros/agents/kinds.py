@@ -130,6 +130,7 @@ class TeleopSpec(AgentKind):
     plugins: Sequence[str] = setting(Effect.NONE, ())
     map_path: str = setting(Effect.NONE, "")  # empty: the shipped map of this teleoperator, if there is one
     rate_hz: float | None = setting(Effect.NONE, None)
+    allow: Sequence[str] = setting(Effect.NONE, ())  # the run's
 
     @classmethod
     @override
@@ -142,7 +143,7 @@ class TeleopSpec(AgentKind):
         from ..core.lerobot_configs import split_plugins
         from .teleop import teleoperator_config
 
-        spec = cls(*split_plugins(flags.teleop), flags.teleop_map, flags.teleop_hz)
+        spec = cls(*split_plugins(flags.teleop), flags.teleop_map, flags.teleop_hz, run.allowed)
         teleoperator_config(spec)  # refuses wrong flags before any node starts
         return spec
 

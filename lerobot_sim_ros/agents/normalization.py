@@ -1,8 +1,14 @@
-"""Finds the inputs and actions that a checkpoint's processors would pass on unnormalised."""
+"""Reads the statistics of a checkpoint's processors, and finds what they would pass on unnormalised."""
 
+import numpy as np
+import torch
 from lerobot.configs import FeatureType, NormalizationMode, PreTrainedConfig
 from lerobot.processor import NormalizerProcessorStep, PolicyProcessorPipeline, UnnormalizerProcessorStep
 
+from ..core.settings import Json
+from ..core.units import Spread
+
+MANY_FRAMES = 1000
 # Steps that are known to scale nothing. Any other may be a policy's own way to normalise.
 NEVER_SCALE = {"RenameObservationsProcessorStep", "AddBatchDimensionProcessorStep", "DeviceProcessorStep"}
 
@@ -47,3 +53,23 @@ def _is_skipped(name: str, kind: FeatureType, steps: list[NormalizerProcessorSte
     ]
     applied = any(name in step.stats and (is_action or name in step.features) for step in responsible)
     return bool(responsible) and not applied
+
+
+def training_spread(pipeline: PolicyProcessorPipeline, name: str, width: int) -> Spread | None:
+    """Return where a feature lay in training. It is None unless the pipeline has statistics of this width for it."""
+    steps = [step for step in pipeline.steps if isinstance(step, NormalizerProcessorStep | UnnormalizerProcessorStep)]
+    stored: Json = next((step.stats[name] for step in steps if name in step.stats), {})
+    arrays = {key: torch.as_tensor(values).double().cpu().numpy().ravel() for key, values in stored.items()}
+    stats = {key: values for key, values in arrays.items() if values.size == width}
+    ranges = {
+        low: (stats[low], stats[high]) for low, high in (("q01", "q99"), ("min", "max")) if {low, high} <= stats.keys()
+    }
+    if {"mean", "std"} <= stats.keys():
+        ends = stats["mean"] - 2 * stats["std"], stats["mean"] + 2 * stats["std"]
+        low, high = np.clip(ends, *ranges.get("min", (-np.inf, np.inf)))
+        ranges["mean"] = low, high
+    if not ranges:
+        return None
+    usual = ranges.get("q01") or ranges.get("mean") or ranges["min"]
+    is_sure = "min" in ranges and bool(arrays.get("count", np.zeros(1)).min() >= MANY_FRAMES)
+    return Spread(usual, ranges.get("min", usual), is_sure)

@@ -1,7 +1,8 @@
 """A LeRobot policy as an agent, with the very calls of lerobot-eval's `rollout`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, override
 
@@ -18,13 +19,16 @@ from lerobot.processor import (
 from lerobot.utils.random_utils import set_seed
 from numpy.typing import NDArray
 
+from ..core.allowances import refuse_unless_allowed
 from ..core.errors import RunError
 from ..core.inference import RTC
 from ..core.lerobot_configs import decode_choice
-from ..core.records import Description, EpisodeKey, Floats, Observation
+from ..core.records import STATE, Description, EpisodeKey, Floats, Observation
 from ..core.spec import Conditions
+from ..core.units import trained_state_problem
 from .base import Agent, Decision
 from .compatibility import as_descriptor
+from .normalization import training_spread
 from .overlap import Batch, GuidedChunks, chunk_contract, plain_chunks
 from .queueing import ignores_frames_while_queued, is_lerobots
 from .random_state import RandomState
@@ -67,10 +71,12 @@ class PolicyCalls:
         env_config: EnvConfig,
         description: Description,
         conditions: Conditions,
+        allowed: Collection[str],
     ) -> None:
         """Raises a UsageError if the policy cannot do one of the run's inferences."""
         self.policy, self._bare, self.features = policy, bare(policy), description.features
-        self._config = self._bare.config
+        self._config, self._description, self._allowed = self._bare.config, description, allowed
+        self._has_seen_start = False
         self._env_before, self._env_after = make_env_pre_post_processors(env_config, self._config)
         self._before, self._after = processors
         self.device = torch.device(self._config.device)
@@ -99,6 +105,8 @@ class PolicyCalls:
         for observation in observations:
             if self.needs_images and not observation.time_step.images:
                 raise RunError(f"Step {observation.step} has no images, but the checkpoint needs them")
+        if not self._has_seen_start and observations[0].episode_id:  # a made-up observation has none
+            self._require_known_start(observations[0])
         rows = [observation.time_step.arrays(self.features) for observation in observations]
         arrays = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
         tasks = [observation.time_step.task for observation in observations]
@@ -112,6 +120,15 @@ class PolicyCalls:
         if len(actions[0]) != len(observations):
             raise RunError(f"The policy gave {len(actions[0])} actions for a batch of {len(observations)}")
         return [Decision(chunk, new_inference) for chunk in np.stack(actions, axis=1)]
+
+    def _require_known_start(self, observation: Observation) -> None:
+        """A condition may move the robot's start on purpose, so under one only a far larger gap counts."""
+        start = observation.time_step.vectors.get(STATE)
+        is_used = STATE in (self._config.input_features or ()) and not self._env_before.steps
+        if start is not None and is_used and (spread := training_spread(self._before, STATE, start.size)):
+            spread = replace(spread, is_sure=spread.is_sure and not observation.key.condition)
+            refuse_unless_allowed("units", self._allowed, trained_state_problem(self._description, start, spread))
+        self._has_seen_start = True
 
     def _select_ahead(self, preprocess: Callable[[], Batch]) -> tuple[list[Floats], bool]:
         """The rows' actions for each step, and whether they come from a new inference."""

@@ -24,7 +24,7 @@ def agent_for(policy: torch.nn.Module, processors: Processors, run: RunSpec, des
             renames |= step.rename_map
     require_compatible_config(description, env_config, policy.config, renames, run.allowed)
     require_compatible_processors(description, env_config, policy, *processors, renames, run.allowed)
-    return PolicyAgent(PolicyCalls(policy, processors, env_config, description, run.conditions))
+    return PolicyAgent(PolicyCalls(policy, processors, env_config, description, run.conditions, run.allowed))
 
 
 @contextmanager

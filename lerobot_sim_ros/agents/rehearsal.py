@@ -1,11 +1,13 @@
-"""Tries a batch size on made-up observations, before any episode depends on it."""
+"""Tries a batch size, or compiles a policy, on made-up observations, before any episode depends on it."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import torch
 
 from ..core.errors import BatchRefused, explain
+from ..core.inference import inference_in_key
 from ..core.records import EpisodeKey, Floats, Observation, TimeStep
 from .batch import PolicyBatch
 from .policy import PolicyCalls, bare
@@ -14,6 +16,7 @@ from .row_draws import unsplittable
 # Whether each of these samples. test_batches.py shows that their rows are independent, so a CPU needs no rehearsal.
 PROVEN = {"act": False, "diffusion": True, "smolvla": True}
 TOLERANCE = 1e-3  # of the largest action; a GPU need not repeat its low digits
+TASK = "Pick up the object and put it in its place."
 
 
 def rehearse(calls: PolicyCalls, rows: int) -> bool:
@@ -40,6 +43,14 @@ def rehearse(calls: PolicyCalls, rows: int) -> bool:
     return bool(alone)
 
 
+def warm_up(calls: PolicyCalls, inferences: Sequence[str]) -> None:
+    """Have torch compile the policy. Instructions of two lengths make it compile for any."""
+    for inference, task in product(inferences, (TASK, "Push it.")):
+        key = EpisodeKey("", 0, 0, 0, inference=inference_in_key(inference))
+        calls.reset(key)
+        calls.decide([_made_up(calls, key, task)])
+
+
 def _require_memory(calls: PolicyCalls, samples: bool, rows: int) -> tuple[Floats, list[torch.Size]]:
     size = rows
     while True:
@@ -64,8 +75,8 @@ def _infer(calls: PolicyCalls, samples: bool, seeds: Sequence[int]) -> tuple[Flo
     return decisions[-1].actions, batch.draws.shapes
 
 
-def _made_up(calls: PolicyCalls, key: EpisodeKey) -> Observation:
+def _made_up(calls: PolicyCalls, key: EpisodeKey, task: str = TASK) -> Observation:
     random = np.random.default_rng(key.seed)
     images = {f.name: random.integers(0, 256, f.shape, np.uint8) for f in calls.features if f.is_image}
     vectors = {f.name: random.random(f.shape, np.float32).ravel() for f in calls.features if not f.is_image}
-    return Observation("", key, 0, TimeStep(vectors, images, "Pick up the object and put it in its place."))
+    return Observation("", key, 0, TimeStep(vectors, images, task))

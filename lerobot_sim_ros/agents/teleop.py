@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, override
 import numpy as np
 from lerobot.teleoperators import TeleoperatorConfig, TeleopEvents, make_teleoperator_from_config
 
+from ..core.allowances import refuse_unless_allowed
 from ..core.conventions import hold_action
 from ..core.errors import RunError, UsageError, explain
 from ..core.files import shipped
 from ..core.input_map import InputMap
 from ..core.lerobot_configs import decode_choice, load_plugins
-from ..core.records import Description, EpisodeKey, Observation, Outcome
+from ..core.records import STATE, Description, EpisodeKey, Observation, Outcome
+from ..core.units import Values, small_target_problem, target_problem
 from .base import Agent, Decision
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ class TeleopAgent(Agent):
 
     def __init__(self, spec: "TeleopSpec", description: Description) -> None:
         self._description, kind = description, spec.flags["type"]
+        self._allowed = spec.allow
         path = Path(spec.map_path) if spec.map_path else shipped(f"config/teleop/{kind}.yaml")
         self._map = InputMap(path, description) if spec.map_path or path.is_file() else None
         if self._map and not self._map.covers_any:
@@ -66,11 +69,22 @@ class TeleopAgent(Agent):
                 self._description, observation.action if observation.step else None, observation.time_step
             )
             action = self._map.action(held, inputs)
+            self._check_units(self._map.unbounded(held, inputs), observation)
         elif inputs.keys() >= set(names):
             action = np.array([inputs[name] for name in names], np.float32)
+            self._check_units(action, observation)
         else:
             raise RunError(f"The teleoperator sends {sorted(inputs)}, not {list(names)}. Pass a --teleop_map.")
         return Decision(action[None], ends_as=ends_as if observation.step else None)
+
+    def _check_units(self, targets: Values, observation: Observation) -> None:
+        description, who = self._description, "The teleoperator"
+        problem = target_problem(description, targets, who, in_any=True)
+        if not (problem or observation.step):
+            state = dict(zip(description.state_names, observation.time_step.vectors.get(STATE, ()), strict=False))
+            start = np.array([state.get(name, 0.0) for name in description.action.names] or 0 * targets)
+            problem = small_target_problem(description, targets, start, who)
+        refuse_unless_allowed("units", self._allowed, problem and f"{problem} Convert them with a --teleop_map.")
 
     def _read(self) -> tuple[dict[str, float], Outcome | None]:
         if hasattr(self._device, "misc_keys_queue"):  # a letter tapped between two steps would go unnoticed

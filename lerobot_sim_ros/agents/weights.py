@@ -6,9 +6,11 @@ lerobot's loaders only log those, each in its own way, and some swallow every er
 
 import hashlib
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from unittest.mock import patch
 
 import torch
@@ -58,8 +60,8 @@ def _problem(missing: list[str], loading: _Loading, path: str) -> str:
     if missing and any(COMPILED in key for key in loading.unused):
         return (
             f"The weights of {path} were saved from torch.compile: their keys have '{COMPILED}', so lerobot would "
-            f"leave {len(missing)} tensors random. `lerobot-sim-ros convert CHECKPOINT --output_dir=NEW` writes a "
-            "copy that loads."
+            f"leave {len(missing)} tensors random. This writes a copy that loads: "
+            + shlex.join(["lerobot-sim-ros", "convert", path, f"--output_dir={Path(path).name}_converted"])
         )
     if missing:
         unused = f" Its files have {_some(sorted(loading.unused))}, which fit nowhere." if loading.unused else ""
@@ -93,7 +95,7 @@ def _watching(policy_class: type[nn.Module]) -> Iterator[_Loading]:
     def noting_load(
         module: nn.Module, state_dict: Mapping[str, Tensor], *arguments: object, **options: object
     ) -> object:
-        result = load(module, state_dict, *arguments, **options)
+        result = load(module, _for_keys_of(module, state_dict), *arguments, **options)
         if not loading.building:
             missing, tensors = set(result.missing_keys), list(_tensors(module))
             # Tied tensors share their memory, and a file holds one of them.
@@ -107,6 +109,15 @@ def _watching(policy_class: type[nn.Module]) -> Iterator[_Loading]:
 
     with patch.object(policy_class, "__init__", noting_build), patch.object(nn.Module, "load_state_dict", noting_load):
         yield loading
+
+
+def _for_keys_of(module: nn.Module, state_dict: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+    """A part that was compiled in training need not be now, nor the other way round."""
+    own = nn.Module.state_dict(module, keep_vars=True).keys()
+    if not any(COMPILED in key for key in (*own, *state_dict)):
+        return state_dict
+    by_plain_name = {key.replace(COMPILED, ""): key for key in own}
+    return {by_plain_name.get(key.replace(COMPILED, ""), key): tensor for key, tensor in state_dict.items()}
 
 
 def _tensors(root: nn.Module) -> Iterator[tuple[str, Slot, Tensor]]:

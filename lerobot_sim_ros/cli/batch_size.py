@@ -64,6 +64,8 @@ def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
         return "Only a checkpoint runs in batches." + (
             "" if agent.is_single else " --workers=N runs episodes side by side."
         )
+    if any(each.compiles for each in run.agents):
+        return "A compiled policy cannot draw each episode's noise from a generator of its own."
     if RTC in run.conditions.inferences:
         return "lerobot's real-time chunking takes one episode at a time."
     if run.benchmark.realtime:
@@ -87,6 +89,7 @@ def _of_recording(agent: AgentKind, run: RunSpec) -> int | None:
     if description is None:
         return None
     earlier = description["settings"].get("agent")  # format 1 does not say
-    if earlier and earlier.get("sha256") != agent.summary()["sha256"]:
+    checkpoint = agent.provenance()["checkpoint"]
+    if earlier and earlier.get("sha256") not in (checkpoint["sha256"], checkpoint.get("top_folder_sha256", "")):
         return None
     return int((earlier or {}).get("batch_size", 1))

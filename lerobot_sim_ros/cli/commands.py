@@ -7,7 +7,7 @@ from ..agents.servers.address import DEFAULT_PORTS
 from ..core.allowances import ALLOWANCES
 from ..core.conditions import FACTORS, NOMINAL
 from ..core.inference import INFERENCES, SYNC
-from ..core.spec import RECORDING_SEED
+from ..core.spec import DEMONSTRATIONS, LOOKS, RECORDING_SEED
 from . import requests
 from .flags import Command, Flag
 from .values import (
@@ -38,7 +38,7 @@ NAMED_AGENTS = [name for name, kind in KINDS.items() if kind.usage == f"--agent=
 ENV_HELP = "lerobot's env flags: --env.type, --env.task, --env.server.endpoint, --env.discover_packages_path, …"
 NAMESPACE_HELP = "ROS namespace. /sim for a node alone or an external agent, else one for this run"
 NETWORK_HELP = "let DDS reach other machines"
-FAIL_BELOW_HELP = "exit with 1 if success is below this percentage, for any agent or condition"
+FAIL_BELOW_HELP = "exit with 1 if success is below this percentage, in any cell of the run"
 LATENCY_HELP = "in lockstep: sim time that each new inference takes"
 MEASURED_HELP = f"{LATENCY_HELP}, or measured to time the policy first"
 INFERENCE_HELP = "sync holds the robot during an inference; async plays on; rtc also guides the new chunk by the old"
@@ -61,6 +61,12 @@ TIME = [
     Flag("sim.speed", "run.benchmark.speed", "in real time: sim seconds in a second", number(float, 0.001, 1000)),
     Flag("joy_map", "run.benchmark.joy_map", "YAML that maps sensor_msgs/Joy to actions", path),
 ]
+LOOK = Flag(
+    "sim.look",
+    "run.benchmark.simulator.look",
+    f"LIBERO's textures: as in its {DEMONSTRATIONS} (the default), or as lerobot_eval draws them",
+    choice(*LOOKS),
+)
 ROBOT = [
     Flag(
         "robot_profile",
@@ -152,7 +158,12 @@ AGENT = [
         "a shell command that starts your node, for each worker",
         shell_command,
     ),
-    Flag("agent_restart", "run.robot.agent_restart", "run that command anew for each episode", boolean),
+    Flag(
+        "agent_restart",
+        "run.robot.agent_restart",
+        "run that command anew for each episode; by default, if nothing else resets the node",
+        boolean,
+    ),
     Flag(
         "rename_map",
         "agent.rename_map",
@@ -261,6 +272,7 @@ EVAL = Command(
         ),
         *OVERLAP,
         CONDITIONS,
+        LOOK,
         Flag("shard", "run.episodes.shard", "run part I of N, for `merge`", shard),
         Flag("ray.address", "run.resources.ray_address", "spread the workers over this Ray cluster"),
         *GRAPH,
@@ -334,6 +346,7 @@ RECORD = Command(
         Flag("inference.type", "run.conditions.inferences", INFERENCE_HELP, only(choice(*INFERENCES)), SYNC),
         *OVERLAP,
         CONDITIONS,
+        LOOK,
         *GRAPH,
     ],
     activity="Preparing the recording",
@@ -400,6 +413,7 @@ SIM = Command(
         *ROBOT,
         Flag("sim.latency_ms", "run.conditions.latencies_ms", LATENCY_HELP, only(LATENCY), "0"),
         CONDITIONS,
+        LOOK,
         *GRAPH,
     ],
     activity="Preparing the sim",
@@ -413,6 +427,12 @@ MERGE = Command(
     [
         Flag("output_dir", "output_dir", "folder for the result", path),
         Flag("fail_below", "fail_below", FAIL_BELOW_HELP, PERCENT),
+        Flag(
+            "allow",
+            "allowed",
+            "join shards although one of these differs, and say so in the results: changed_agent, changed_benchmark",
+            listed(choice("changed_agent", "changed_benchmark")),
+        ),
     ],
     operands="SHARD…",
 )

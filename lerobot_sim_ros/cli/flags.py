@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -53,10 +53,15 @@ class CommandLine[Request]:
     operands: list[str]
     given: dict[str, str]  # the flags' text, with a config file's
 
-    def repeated(self, changes: Mapping[str, str]) -> str:
-        """The command for a shell, with some flags changed."""
-        words = [f"--{name}={text}" for name, text in {**self.given, **changes}.items()]
-        return shlex.join(["lerobot-sim-ros", self.command.name, *self.operands, *words])
+    def repeated(self, changes: Mapping[str, str], secrets: Collection[str] = ()) -> str:
+        """Return the command for a shell, with some flags changed, and a variable for each of the `secrets`."""
+        words = [
+            f'--{name}="${{{name.upper().replace(".", "_")}:?set it as before}}"'
+            if name in secrets
+            else shlex.quote(f"--{name}={text}")
+            for name, text in {**self.given, **changes}.items()
+        ]
+        return " ".join([shlex.join(["lerobot-sim-ros", self.command.name, *self.operands]), *words])
 
 
 def parse[Request](command: Command[Request], words: Sequence[str]) -> CommandLine[Request]:

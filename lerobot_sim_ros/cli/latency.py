@@ -51,6 +51,7 @@ def _measure(run: RunSpec) -> float:
             episodes=Episodes(seed=run.episodes.seed),
             outputs=Outputs(output_dir=folder, timing_file=str(result)),
             resources=replace(run.resources, workers=1),
+            allowed=(*run.allowed, "unreported_success"),  # these episodes are cut short
         )
         if execute(trial, plan_eval):
             raise KeyboardInterrupt

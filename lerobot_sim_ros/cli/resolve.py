@@ -26,6 +26,7 @@ from .batch_size import with_batch_size
 from .benchmark import resolve_env
 from .flags import CommandLine, with_field
 from .requests import RunRequest
+from .sittings import continuing, scored_steps
 from .timing_flags import check_measuring, check_time, with_inference_for
 
 NO_LIMIT_S = 1e9
@@ -40,10 +41,11 @@ def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) 
     _check_agent(run, kind)
     _check_eval_outputs(run, kind)
     run = with_inference_for(kind, run)
-    run = _with_env(run, _for_agent(kind, request, run.benchmark.env_flags), "env")
+    run = continuing(_with_env(run, _for_agent(kind, request, run.benchmark.env_flags), "env"))
     repeats = adapter_for(run.benchmark.simulator.sim).repeated_starts(run.episodes.n_episodes)
     refuse_unless_allowed("repeated_starts", run.allowed, repeats)
-    run = _with_agents(run, line, [agent] if agent else kind.all_from_flags(request.agent, run))
+    flags = replace(request.agent, scored_steps=scored_steps(run))
+    run = _with_agents(run, line, [agent] if agent else kind.all_from_flags(flags, run))
     if run.episodes.stop_early and len(run.agents) < 2:
         raise UsageError("--eval.stop_early compares agents, so it needs several: --policy.path='[A,B]'.")
     _check_keys(run)
@@ -60,7 +62,7 @@ def resolve_record(line: CommandLine[RunRequest], agent: AgentKind | None = None
     check_time(run)
     _check_agent(run, kind)
     run = with_inference_for(kind, _with_checked_dataset(line, agent))
-    run = _with_env(run, _for_agent(kind, request, _recording_env_flags(run)), "robot.env")
+    run = continuing(_with_env(run, _for_agent(kind, request, _recording_env_flags(run)), "robot.env"))
     if run.outputs.recording.fps is None and "fps" in run.benchmark.env_flags:
         run = with_field(run, "outputs.recording.fps", float(run.benchmark.env_flags["fps"]))
     agents = [agent] if agent else kind.all_from_flags(request.agent, run)
@@ -98,7 +100,8 @@ def _for_agent(kind: type[AgentKind], request: RunRequest, env_flags: dict[str, 
 
 def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
     env = resolve_env(flags, prefix)
-    benchmark = replace(run.benchmark, simulator=env.benchmark, env_flags=flags, expert=env.expert)
+    simulator = replace(env.benchmark, look=run.benchmark.simulator.look)
+    benchmark = replace(run.benchmark, simulator=simulator, env_flags=flags, expert=env.expert)
     return replace(run, benchmark=benchmark, outputs=replace(run.outputs, smoke=run.outputs.smoke or env.shortened))
 
 
@@ -134,11 +137,10 @@ def _check_robot(run: RunSpec, kind: type[AgentKind]) -> None:
         raise UsageError("--agent_restart needs --agent_command.")
     if robot.domain_id is not None and (run.resources.workers or 1) > 1:
         raise UsageError("--ros_domain_id names one domain, but each worker needs its own. Drop it, or --workers.")
-    is_told = robot.agent_restart or (robot.profile or {}).get("reset_service")
-    if (robot.profile is not None or robot.command_hz) and not is_told:
+    if robot.agent_command and robot.agent_restart is None and not (robot.profile or {}).get("reset_service"):
         say(
-            "note: Your node is not reset between episodes. If it keeps a queue of actions or any other memory, give "
-            "it a reset_service in the profile, pass --agent_restart=true, or have it read episode_start."
+            "note: Unless your node subscribes to episode_start, it is started anew for each episode. If it keeps no "
+            "memory between episodes, --agent_restart=false is faster."
         )
 
 
@@ -212,9 +214,9 @@ def _with_checked_dataset(line: CommandLine[RunRequest], agent: AgentKind | None
             )
         own_files(dataset.bag_folder)
     changes = {"dataset.root": str(dataset.folder), "resume": "true"}
-    changes |= {name: "AS_BEFORE" for name in NOT_STORED if name in line.given}
     command = f"lerobot_sim_ros.record({line.given | changes}, agent=…)" if agent else line.repeated(changes)
-    return with_field(run, "outputs.recording.command", command)
+    stored = "" if agent else line.repeated(changes, NOT_STORED)
+    return with_field(run, "outputs.recording", replace(run.outputs.recording, command=command, stored_command=stored))
 
 
 def _recording_env_flags(run: RunSpec) -> dict[str, str]:

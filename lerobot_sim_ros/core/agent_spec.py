@@ -57,6 +57,11 @@ class AgentSpec:
         """Whether it is compiled as it loads, which may take any time."""
         return False
 
+    @property
+    def is_dispensable(self) -> bool:
+        """Whether the run's other agents are to be scored even if this one cannot be loaded."""
+        return False
+
     def with_batch(self, rows: int, may_shrink: bool) -> Self:
         """The same agent at another batch size, if it can have one."""
         return self

@@ -9,3 +9,7 @@ NOT_RESET = (
     f"{MAY_NOT_REPEAT}: nothing reset the node, so a queue or any other memory ran on from the episode before. Give it "
     "a reset_service or a subscription to episode_start, or let --agent_command restart it."
 )
+DARKER = (
+    "The frames have lerobot-eval's look. Under MuJoCo 3.3.3 or later, some of its textures are darker than in the "
+    "benchmark's demonstrations."
+)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import UsageError, require_known
 from .files import shipped
@@ -66,5 +67,9 @@ class InputMap:
 
     def action(self, held: Floats, inputs: Mapping[str, float]) -> Floats:
         """`held` is the action that would keep the robot still. The result stays within the action's bounds."""
-        values = [rule.apply(float(value), inputs) for rule, value in zip(self._rules, held, strict=True)]
+        values = self.unbounded(held, inputs)
         return np.where(values == held, held, np.clip(values, *self._bounds)).astype(np.float32)
+
+    def unbounded(self, held: Floats, inputs: Mapping[str, float]) -> NDArray[np.float64]:
+        """Return the action as the rules give it, before its bounds apply."""
+        return np.array([rule.apply(float(value), inputs) for rule, value in zip(self._rules, held, strict=True)])

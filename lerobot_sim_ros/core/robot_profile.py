@@ -7,13 +7,14 @@ import re
 import reprlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from .errors import UsageError, require_known
 from .files import shipped
 from .reading import read_checked
+from .ros2_control import PLUGINS, flat_controllers
 from .settings import Json
 
 MOST_ENTRIES = 100  # of a list or a mapping
@@ -41,11 +42,13 @@ class CameraSpec:
 class ControllerSpec:
     """What all controllers have. Their options are named as in ros2_control and MoveIt Servo."""
 
-    TOPIC: ClassVar[str] = ""  # the command topic, under the controller's name
+    TOPIC: ClassVar[str] = ""  # the usual command topic, under the controller's name
     ACTION: ClassVar[str] = ""
 
     joints: tuple[str, ...] = ()  # the robot's names
     every_tick: bool = True
+    topic: str = ""  # once parsed, the full name; empty if the type has none
+    action: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,19 @@ class TrajectorySpec(ControllerSpec):
     goal_tolerance: float = 0.0
     stopped_velocity_tolerance: float = 0.01
     goal_time: float = 0.0
+    path_tolerances: dict[str, float] = field(default_factory=dict)  # constraints.JOINT.trajectory
+    goal_tolerances: dict[str, float] = field(default_factory=dict)  # constraints.JOINT.goal
+    allow_integration_in_goal_trajectories: bool = False
+    interpolate_from_desired_state: bool = False
+    interpolation_method: str = "splines"
+    cmd_timeout: float = 0.0
+    command_interfaces: tuple[str, ...] = ("position",)
+    state_interfaces: tuple[str, ...] = ("position", "velocity")
+
+    @property
+    def checks_velocity(self) -> bool:
+        """Whether ros2_control computes a velocity error with these interfaces."""
+        return "velocity" in self.state_interfaces and bool({"velocity", "effort"} & set(self.command_interfaces))
 
 
 @dataclass(frozen=True)
@@ -67,6 +83,8 @@ class ForwardSpec(ControllerSpec):
     """`forward`."""
 
     TOPIC = "commands"
+
+    interface_name: str = "position"
 
 
 @dataclass(frozen=True)
@@ -136,14 +154,14 @@ class RobotProfile:
         joints, cameras, controllers = (
             _mapping(given.pop(key, {}), key) for key in ("joints", "cameras", "controllers")
         )
-        _require_distinct("controller", (_ros_name(name, "controllers") for name in controllers))
         profile = cls(
             joints={name: _joint(entry, f"joints.{name}") for name, entry in joints.items()},
             cameras={name: _camera(entry, f"cameras.{name}") for name, entry in cameras.items()},
-            controllers={_ros_name(name, "controllers"): _controller(x, name) for name, x in controllers.items()},
+            controllers={name: _controller(x, name) for name, x in flat_controllers(controllers).items()},
             **{key: _ros_name(value, key) for key, value in given.items()},
         )
-        _require_distinct("topic", [*profile.sensor_topics, *filter(None, [profile.episode_start])])
+        commands = [name for spec in profile.controllers.values() for name in (spec.topic, spec.action)]
+        _require_distinct("topic", filter(None, [*profile.sensor_topics, profile.episode_start, *commands]))
         return profile
 
     @property
@@ -179,12 +197,20 @@ def _camera(entry: object, where: str) -> CameraSpec:
 
 
 def _controller(entry: object, name: str) -> ControllerSpec:
-    options = _mapping(entry, name)
+    options = _mapping(entry, _ros_name(name, "controllers"))
     kind = options.pop("type", None)
     if kind is None:
         raise UsageError(f"{name} needs a type: {', '.join(CONTROLLERS)}")
-    require_known(f"type of {name}:", [_text(kind, f"{name}.type")], CONTROLLERS)
-    spec = _filled(CONTROLLERS[kind], options, name)
+    require_known(f"type of {name}:", [_text(kind, f"{name}.type")], [*CONTROLLERS, *PLUGINS])
+    spec_class = CONTROLLERS[PLUGINS.get(kind) or kind]
+    if spec_class is not TrajectorySpec:  # they name the hardware's, and older files give them for every controller
+        options = {key: x for key, x in options.items() if key not in ("command_interfaces", "state_interfaces")}
+    spec = _with_full_names(_filled(spec_class, options, name), name)
+    if isinstance(spec, TrajectorySpec):
+        require_known(f"interpolation_method of {name}:", [spec.interpolation_method], ("splines", "none"))
+        require_known(f"joint in {name}.constraints:", [*spec.path_tolerances, *spec.goal_tolerances], spec.joints)
+    if isinstance(spec, ForwardSpec) and spec.interface_name != "position":
+        raise UsageError(f"{name} has the interface_name {spec.interface_name}, but a benchmark takes only positions.")
     if isinstance(spec, TwistSpec):
         require_known(f"command_in_type of {name}:", [spec.command_in_type], ("unitless", "speed_units"))
         if spec.joints:
@@ -194,6 +220,15 @@ def _controller(entry: object, name: str) -> ControllerSpec:
     elif not spec.joints:
         raise UsageError(f"{name} needs joints: [NAME, …]")
     return spec
+
+
+def _with_full_names(spec: ControllerSpec, name: str) -> ControllerSpec:
+    def full(key: str, given: str, usual: str) -> str:
+        if given and not usual:
+            raise UsageError(f"{name} takes no {key}: a controller of its type has none.")
+        return _ros_name(given, f"{name}.{key}") if given else usual and f"{name}/{usual}"
+
+    return replace(spec, topic=full("topic", spec.topic, spec.TOPIC), action=full("action", spec.action, spec.ACTION))
 
 
 def _filled[T](kind: type[T], entry: object, where: str) -> T:
@@ -216,6 +251,8 @@ def _value(key: str, value: Any, kind: object, where: str) -> object:
         if len(items) > MOST_ENTRIES:
             raise _not(where, f"a list of at most {MOST_ENTRIES} names", value)
         return tuple(_text(item, where) for item in items)
+    if kind == dict[str, float]:
+        return {name: _value(key, x, float, f"{where}.{name}") for name, x in _mapping(value, where).items()}
     if type(value) not in (int, float) or not abs(value) < 1e9 or math.isnan(value):
         raise _not(where, "a number", value)
     if value < 0 and key not in _SIGNED:

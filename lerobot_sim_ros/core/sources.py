@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,6 +40,12 @@ def files_digest(files: Iterable[Path], folder: Path) -> str:
 
 
 def _content_digest(path: Path) -> bytes:
+    status = path.stat()
+    return _digest_of_version(path, status.st_ino, status.st_size, status.st_ctime_ns)
+
+
+@cache
+def _digest_of_version(path: Path, *version: int) -> bytes:
     with path.open("rb") as content:
         return hashlib.file_digest(content, "sha256").digest()
 

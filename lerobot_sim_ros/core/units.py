@@ -53,9 +53,9 @@ def trained_state_problem(description: Description, start: Values, spread: Sprea
     (low, high), counts = spread.whole, _counted(description, description.state_names, start.size)
     counts &= high > low
     nearest = np.clip(start, low, high)
-    gap, size = abs(start - nearest), np.linalg.norm(start[counts])
+    gap, size = abs(start - nearest), float(np.linalg.norm(start[counts]))
     wrong = counts & (gap > (0.25 if spread.is_sure else 3.0) * (high - low))
-    farthest, closest = (np.linalg.norm(each[counts]) for each in (np.maximum(abs(low), abs(high)), nearest))
+    farthest, closest = (float(np.linalg.norm(each[counts])) for each in (np.maximum(abs(low), abs(high)), nearest))
     if size > max(10 * farthest, np.pi) or closest > max(10 * size, np.pi):
         wrong = counts & (gap > 0)
     elif 2 * wrong.sum() <= counts.sum():
@@ -92,8 +92,8 @@ def small_target_problem(description: Description, action: Values, start: Values
     )
 
 
-def _names(description: Description) -> Sequence[str]:
-    return description.action.names or [f"action {index}" for index in range(description.width)]
+def _names(description: Description) -> list[str]:
+    return list(description.action.names) or [f"action {index}" for index in range(description.width)]
 
 
 def _counted(description: Description, names: Sequence[str], width: int) -> NDArray[np.bool_]:
@@ -118,7 +118,7 @@ def _overshoot(description: Description, values: Values) -> Values:
         return np.where(high > low, abs(values - (low + high) / 2) / ((high - low) / 2), np.nan)
 
 
-def _against_bounds(description: Description, wrong: NDArray[np.bool_], shown: Sequence[str]) -> str:
+def _against_bounds(description: Description, wrong: NDArray[np.bool_], shown: list[str]) -> str:
     names, (low, high) = _names(description), _bounds(description)
     details = [f"{names[i]} is {shown[i]}, with bounds of {low[i]:.3g} to {high[i]:.3g}" for i in np.flatnonzero(wrong)]
     return "; ".join(details[:LISTED])

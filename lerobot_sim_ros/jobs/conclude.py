@@ -50,7 +50,7 @@ def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summar
 
 
 def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool, fail_below: float) -> None:
-    """Write the results and print their table. Then raise for an unscored agent, or a cell below `fail_below` percent."""
+    """Write and print the results. Then raise for an unscored agent, or for a cell below `fail_below` percent."""
     folder = journal.path.parent
     if with_bag:
         start_episode_bag(journal).close()

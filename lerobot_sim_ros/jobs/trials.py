@@ -46,7 +46,7 @@ class Trials:
 
     def _begin(self, request: ResetRequest | None) -> None:
         self.request = request and replace(request, trial=True)
-        self._schedule.first = request and Schedule([request.key])
+        self._schedule.first = Schedule([request.key]) if request else None
 
 
 def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_steps: int) -> Script[bool]:

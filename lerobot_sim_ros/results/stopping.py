@@ -55,7 +55,8 @@ class Race:
 
     def __init__(self, header: Header) -> None:
         self._header, self._grid = header, header.grid
-        self._rule = StopRule(header.grid.agent_names) if header.grid.stop_early else None
+        has_race = header.grid.stop_early and len(header.grid.agent_names) > 1
+        self._rule = StopRule(header.grid.agent_names) if has_race else None
 
     @property
     def drops(self) -> list[Drop]:

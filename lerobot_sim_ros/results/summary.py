@@ -183,6 +183,8 @@ class Summary:
         if len(renderers := provenance.get("renderers", ())) > 1:
             doubts.append(f"Several renderers drew the frames, and their pixels may differ: {'; '.join(renderers)}.")
         doubts += unchecked_caveats(provenance)
+        if self.header.description.settings.get("server") is not None and not any(x.success for x in self.scores):
+            doubts.append("No episode succeeded. An env server says the same if its simulator never reports success.")
         doubts += [f"{agent} could not be scored: {reason}" for agent, reason in self.header.unscored.items()]
         if count := sum(bool(score.blow_up) for score in self.scores):
             doubts.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")

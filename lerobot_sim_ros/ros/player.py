@@ -11,6 +11,7 @@ from ..sim.robot.model import Robot
 from ..storage.bags.contents import Bag, BagEpisode
 from . import convert
 from .node import DESCRIPTION, EPISODE, OBSERVATION, PROGRESS, RosNode
+from .robot.frames import Frames
 from .robot.topics import StandardTopics
 from .transport import choose_network, claim_namespace
 
@@ -53,7 +54,7 @@ class Player(Output):
         if self._description is None or self._description.to_json() != description.to_json():
             self._description = replace(description, instance_id=self._node.instance_id, run_id="")
             self._robot = Robot(description)
-            self._standard = StandardTopics(self._node, self._robot, lambda _: None)
+            self._standard = StandardTopics(self._node, self._robot, lambda _: None, Frames(), None)
             self._publishers["description"].publish(convert.description_message(self._description))
             self._node.linger(DISCOVERY_S)
             self._await_recorders()

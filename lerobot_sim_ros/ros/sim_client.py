@@ -202,6 +202,10 @@ class RosSimClient(SimClient):
         if message.role == "agent":
             if message.waiting_for not in ("", self._agent_waits_for):  # each of its agents has the whole time to load
                 self._doubt_since = time.monotonic()
+            if message.is_compiling:
+                self._doubt_since = time.monotonic()
+                if self._attempt:
+                    self._attempt.began_at = self._doubt_since
             self._loaded_agent, self._agent_waits_for = message.agent, message.waiting_for
             if message.waiting_for:
                 return

@@ -142,6 +142,7 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
         echo_actions=run.outputs.full_bag,
         **run.agent_summaries(),
         await_agent=not agent.has_node,
+        checks_units=agent.sees_images and not agent.is_lerobot_policy,
         shared_agent=agent.has_weights and len(workers.sims) > 1,
         batch_size=agent.rows,
     )

@@ -36,6 +36,12 @@ class EpisodeLog:
         """At any step so far."""
         return any(self._successes)
 
+    @property
+    def silences(self) -> list[int]:
+        """The number of held steps before each action of the agent, and at last the number since its latest."""
+        acted = np.flatnonzero(np.array(self._inferred_at) != HELD)
+        return [int(steps) - 1 for steps in np.diff([-1, *acted, self.step])]
+
     def add(self, action: Floats, inferred_at: int, time_step: TimeStep) -> None:
         """Note an action, of shape (width,), the step that it was inferred at or HELD, and what it led to."""
         self.time_step = time_step

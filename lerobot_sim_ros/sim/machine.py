@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..core.caveats import PACED
 from ..core.conventions import hold_action, latency_steps
-from ..core.errors import RunError, UsageError, explain
+from ..core.errors import Refused, RunError, UsageError, explain
 from ..core.records import (
     Chunk,
     Episode,
@@ -29,6 +30,7 @@ from .action_queue import ActionQueue
 from .episode_log import EpisodeLog
 from .keys import checked_key
 from .last_frame import draw_end_again, thumbnail
+from .pace import Pace
 from .recorders import RecorderGate
 
 FIRST_REPEAT_S = 1.0
@@ -47,6 +49,7 @@ class Timing:
     timeout_s: float = 60.0
     await_agent: bool = False  # the agent is the user's node: in real time, stay at step 0 until it first answers
     queue_threshold: int | None = None  # for keys that name an inference; None: half a chunk
+    has_ticks: bool = False  # the owner keeps a paced episode to real time, tick by tick
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Hooks:
     cameras_wanted: Callable[[int], Collection[str]] = lambda _: ()  # by viewers, for the step of this number
     driver_counts_steps: Callable[[], bool] = lambda: False  # a run's agent sends commands that do not name their step
     explain_wait: Callable[[], str] = lambda: ""  # why no action may have come
+    check_first_action: Callable[[Floats], None] = lambda _: None  # may refuse the run
+    may_end: Callable[[bool], bool] = lambda _: True  # learns whether the episode is a trial, and may refuse the run
 
 
 class _Fatal(RunError):
@@ -87,6 +92,9 @@ class _Running:
     ends_at: float = 0.0
     keeps_last_frame: bool = False
     last_images: Mapping[str, Image] = field(default_factory=dict)
+    is_trial: bool = False  # it ends as discarded
+    pace: Pace | None = None
+    paced_until: float | None = None  # when the next step may be taken, once its action is there
 
 
 class EpisodeMachine:
@@ -111,12 +119,23 @@ class EpisodeMachine:
         self._agent_heard = False
         self._excused_until = -math.inf
         self.dropped_actions = 0
+        self.heard_at = -math.inf  # when the latest chunk came
         self.waiting_for = "a reset"
 
     @property
     def current(self) -> Observation | None:
         """The latest observation of the running episode."""
         return self._run.latest if self._run else None
+
+    @property
+    def log(self) -> EpisodeLog | None:
+        """The steps of the running episode."""
+        return self._run.log if self._run else None
+
+    @property
+    def pace(self) -> Pace | None:
+        """What keeps the running episode to real time, if it is paced."""
+        return self._run.pace if self._run else None
 
     @property
     def has_own_agent(self) -> bool:
@@ -144,7 +163,7 @@ class EpisodeMachine:
 
     def submit(self, chunk: Chunk) -> None:
         """Queue an agent's actions if they answer the step that is due. A malformed chunk ends the episode."""
-        run = self._run
+        run, self.heard_at = self._run, self._clock()
         if run is None or chunk.episode_id != run.log.episode_id:
             self.drop()
             return
@@ -212,6 +231,8 @@ class EpisodeMachine:
             return False
         if outcome.whole and run.agent_id is None:
             outcome, error = Outcome.ERROR, "No action arrived in the whole episode"
+        if outcome.whole and run.is_trial:
+            outcome = Outcome.DISCARDED
         run.log.stats.wall_s = self._clock() - run.began_at
         self.waiting_for = "a reset"
         episode = run.log.episode(outcome, error)
@@ -230,6 +251,8 @@ class EpisodeMachine:
             return math.inf
         try:
             return self._advance(self._run, self._clock())
+        except Refused:
+            raise
         except (_Fatal, UsageError) as error:
             self.halt(str(error))
         except RunError as error:
@@ -257,6 +280,10 @@ class EpisodeMachine:
         queue = ActionQueue(self._timing.queue_threshold if key.inference else 0)
         self._run = _Running(log, queue, request.max_steps, began_at, now + self._period, wants_images=images)
         self._run.keeps_last_frame = request.last_frame and bool(self._description.cameras)
+        self._run.is_trial = request.trial
+        if request.paced and not self._timing.realtime:
+            self._run.pace = Pace(request.trial)
+            self.doubt(PACED)
         self._announce(self._run, no_floats(), due=True)
         return episode_id
 
@@ -324,6 +351,11 @@ class EpisodeMachine:
                 return run.next_step_at - now
             run.next_step_at = max(run.next_step_at + self._period, now - CATCH_UP_S)
             self._hooks.before_step()
+        elif run.pace and not self._timing.has_ticks:
+            run.paced_until = run.paced_until or run.pace.next_due_at(now, self._period)
+            if now < run.paced_until:
+                return run.paced_until - now
+            run.paced_until = None
         if self._run is run:  # the last moment's action may have ended the episode
             self._step(run)
         return 0.0
@@ -358,6 +390,8 @@ class EpisodeMachine:
     def _end_when_due(self, run: _Running, outcome: Outcome, now: float) -> float:
         if now < run.ends_at:
             return run.ends_at - now
+        if not self._hooks.may_end(run.is_trial):
+            return FIRST_REPEAT_S / 20
         blow_up = run.log.time_step.blow_up
         self.stop(outcome, blow_up and f"The physics blew up in step {run.log.step - 1} ({blow_up})")
         return 0.0
@@ -367,6 +401,8 @@ class EpisodeMachine:
         action, inferred_at = run.queue.take()
         if action is None:
             action = hold_action(self._description, log.last_action, log.time_step)
+        elif log.stats.held_steps == log.step:
+            self._hooks.check_first_action(action)
         capped = log.step + 1 == run.max_steps
         due = run.queue.is_low and run.question is None
         is_last = capped or log.step + 1 == self._simulator.step_limit
@@ -387,7 +423,7 @@ class EpisodeMachine:
             time_step = replace(time_step, images={name: x for name, x in time_step.images.items() if name in only})
         log.add(action, inferred_at, replace(time_step, truncated=True) if capped or time_step.blow_up else time_step)
         self._announce(run, action, due and not log.time_step.done)
-        if log.time_step.done:
+        if log.time_step.done and self._run is run:
             run.ends_as = _outcome(time_step)
             # A node that was a step behind still has an answer on its way. Only its silence shows that it was not.
             if self._hooks.driver_counts_steps():

@@ -93,6 +93,11 @@ class LerobotSimulator(ABC):
         is_ours_to_choose = self.adapter.has_two_looks and not self.benchmark.server
         return (self.benchmark.look or DEMONSTRATIONS) if is_ours_to_choose else LEROBOT_EVAL
 
+    @property
+    def may_be_darker(self) -> bool:
+        """Whether its frames may be darker than the benchmark's demonstrations."""
+        return self.adapter.has_two_looks and self._look != DEMONSTRATIONS
+
     def _building(self) -> AbstractContextManager[object]:
         return self.adapter.with_look_of_demonstrations() if self._look == DEMONSTRATIONS else nullcontext()
 

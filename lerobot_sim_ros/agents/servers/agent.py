@@ -149,7 +149,8 @@ class ServerAgent(BatchAgent):
         if replan_steps is None and not self._connection.has_reset:
             raise Refused(
                 f"{SINGLE_ACTIONS}, and its protocol has no reset, so a queue of its own would run on into the next "
-                "episode. Have it return whole chunks, or pass --policy_server.replan_steps=1 if it infers at every step."
+                "episode. Have it return whole chunks, or pass --policy_server.replan_steps=1 if it infers at every "
+                "step."
             )
         if self._spec.workers_are_guess:
             raise BatchRefused(f"{SINGLE_ACTIONS}, so workers might share its queue. It needs --workers=1.", fits=1)

@@ -35,8 +35,8 @@ class Connection(Protocol):
     """One worker's. After any error it is closed, and another is made."""
 
     identity: Json  # what the server says about its policy; the same after a restart
-    greeting = ""  # a digest of all that it said first, which may hold a path or an address
-    has_reset = True  # the protocol tells the server of each new episode
+    greeting: str = ""  # a digest of all that it said first, which may hold a path or an address
+    has_reset: bool = True  # the protocol tells the server of each new episode
 
     @property
     def is_open(self) -> bool:

@@ -3,8 +3,8 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import batched
@@ -13,6 +13,7 @@ from typing import ClassVar
 from std_srvs.srv import Trigger
 
 from ... import msg
+from ...agents.agent_kind import AgentKind
 from ...agents.base import BatchAgent
 from ...agents.kinds import kind_named
 from ...agents.roster import Roster
@@ -129,9 +130,9 @@ class Driver:
         self._agent, self._status = agent, {"needs_images": agent.needs_images, "agent": name}
         self.wanted = None
 
-    def pause(self, waiting_for: str) -> None:
+    def pause(self, waiting_for: str, is_compiling: bool) -> None:
         """Let go of the agent, and say why there is none."""
-        self._agent, self._status = None, {"waiting_for": waiting_for}
+        self._agent, self._status = None, {"waiting_for": waiting_for, "is_compiling": is_compiling}
         self.report()
 
     def report(self, may_block: bool = False) -> None:
@@ -197,17 +198,20 @@ def run(node: RosNode, config: Config) -> int:
     description = await_description(node, namespaces[0], config.run_id, config.sim_timeout_s)
     if description is None:
         return 0
-    roster = Roster({spec.name: spec for spec in specs}, description, len(drivers), len(lanes))
+    by_name = {spec.name: spec for spec in specs}
+    roster = Roster(by_name, description, len(drivers), len(lanes))
     for spec in reversed(specs):  # loading checks each, and leaves the first in memory
         if node.running:
-            _load(spec.name, roster, drivers, f"the check of {spec.name or 'the agent'}")
+            with _loading(spec, roster, drivers, f"the check of {spec.name or 'the agent'}"):
+                roster.check(spec.name)
     spin = node.spin_all if rows > 1 else node.spin
     while node.running:
         for lane in lanes:
             lane.tend()
         spin(0.1)
         if name := next((driver.wanted for driver in drivers if driver.wanted), None):
-            _load(name, roster, drivers, f"{name} to load")
+            with _loading(by_name[name], roster, drivers, f"{name} to load"):
+                roster.load(name)
             for driver in drivers:
                 driver.report()
     if len(lanes) == 1:  # else a lane's thread may be using an agent, whose fork ends with this process
@@ -215,9 +219,26 @@ def run(node: RosNode, config: Config) -> int:
     return 0
 
 
-def _load(name: str, roster: Roster, drivers: Sequence[Driver], waiting_for: str) -> None:
+@contextmanager
+def _loading(spec: AgentKind, roster: Roster, drivers: Sequence[Driver], waiting_for: str) -> Iterator[None]:
+    """The drivers have no agent within the block. While one compiles, they keep saying so, and no time limit runs."""
+    is_loaded = threading.Event()
+
+    def keep_reporting() -> None:
+        while not is_loaded.wait(HEARTBEAT_S):
+            for driver in drivers:
+                driver.report()
+
     for driver in drivers:
-        driver.pause(waiting_for)
-    roster.load(name)
+        driver.pause(f"{spec.name or 'the agent'} to compile" if spec.compiles else waiting_for, spec.compiles)
+    reporter = threading.Thread(target=keep_reporting, daemon=True)
+    if spec.compiles:
+        reporter.start()
+    try:
+        yield
+    finally:
+        is_loaded.set()
+    if spec.compiles:
+        reporter.join()
     for driver, agent in zip(drivers, roster.agents, strict=True):
-        driver.take_on(agent, name)
+        driver.take_on(agent, spec.name)

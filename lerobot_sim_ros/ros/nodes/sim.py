@@ -11,11 +11,14 @@ from typing import ClassVar
 from std_srvs.srv import Trigger
 
 from ... import msg
+from ...core.allowances import refuse_unless_allowed
+from ...core.caveats import DARKER
 from ...core.conditions import NOMINAL
 from ...core.errors import UsageError
-from ...core.records import Episode, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
+from ...core.records import Episode, EpisodeKey, Floats, Observation, Outcome, ResetReply, ResetRequest
 from ...core.settings import Json
 from ...core.spec import RunSpec
+from ...core.units import target_problem
 from ...sim.machine import EpisodeMachine, Hooks, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
@@ -69,6 +72,7 @@ class Config:
     agent: Json = field(default_factory=lambda: {"kind": "external"})  # who drives, for bags and datasets
     agents: Json = field(default_factory=dict)  # the same for each of several, by name
     await_agent: bool = False  # the agent is the user's node, which may start later
+    checks_units: bool = False  # nothing but the agent's actions shows whether it has the benchmark's units
     shared_agent: bool = False  # the agent serves other sims too, and says on `queued` how long that took
     batch_size: int = 1  # the agent's
     siblings: tuple[str, ...] = ()  # the namespaces of further sims in this process
@@ -80,7 +84,7 @@ class SimNode:
     """Connects an `EpisodeMachine` to the topics and services of docs/interface.md."""
 
     def __init__(self, node: RosNode, config: Config, simulator: LerobotSimulator) -> None:
-        self._node, self._config = node, config
+        self._node, self._config, self._simulator = node, config, simulator
         benchmark = config.run.benchmark
         mode = "realtime" if benchmark.realtime else "lockstep"
         settings = {**simulator.description.settings, "agent": config.agent}
@@ -102,9 +106,13 @@ class SimNode:
             cameras_wanted=lambda step: self._robot.pacing.cameras_wanted(step),
             driver_counts_steps=lambda: self._robot.pacing.counts_commands(),
             explain_wait=lambda: "".join(f"\n  {line}" for line in self._robot.findings(with_log=False)),
+            check_first_action=self._check_units,
+            may_end=self._may_end,
         )
         timeout_s, threshold = config.run.resources.timeout_s * config.batch_size, config.run.conditions.queue_threshold
-        timing = Timing(benchmark.realtime, benchmark.speed, timeout_s, config.await_agent, threshold)
+        timing = Timing(
+            benchmark.realtime, benchmark.speed, timeout_s, config.await_agent, threshold, config.run.has_ticks
+        )
         self._machine = machine = EpisodeMachine(simulator, timing, hooks, in_run=bool(config.run_id))
         if config.shared_agent:  # before the actions, since each note is sent before its answer
             node.subscribe(QUEUED, lambda note: machine.discount(note.episode_id, note.step, note.waited_ms))
@@ -146,9 +154,21 @@ class SimNode:
     def _on_observation(self, observation: Observation, repeat: bool) -> None:
         if not repeat:
             self._heartbeat.on_step(observation.stamp_ns)
+            if observation.step == 0 and self._simulator.may_be_darker:
+                self._machine.doubt(DARKER)
             self._robot.on_step(observation)
         if observation.action_due or observation.time_step.done or self._has_audience():
-            self._observations.publish(convert.observation_message(observation))
+            self._observations.publish(convert.observation_message(observation, self._robot.frames.camera))
+
+    def _check_units(self, action: Floats) -> None:
+        if self._config.checks_units:
+            problem = target_problem(self._description, action, "The agent")
+            refuse_unless_allowed("units", self._config.run.allowed, problem)
+
+    def _may_end(self, is_trial: bool) -> bool:
+        if not (is_trial or self._config.controls):
+            self._simulator.require_reported_success(self._config.run.allowed)
+        return self._robot.may_end()
 
     def _on_episode(self, episode: Episode) -> None:
         self._episodes.publish(convert.episode_message(episode))

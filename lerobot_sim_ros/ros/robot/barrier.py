@@ -7,7 +7,7 @@ A callback on another thread may still be running then, which only the node's pr
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from rcl_interfaces.srv import GetParameters
 from rclpy.client import Client
@@ -16,7 +16,7 @@ from rclpy.task import Future
 from ...agents.command import AgentCommand
 from ..node import RosNode
 from . import graph
-from .controlled import POLL_S, Work
+from .work import POLL_S, Work
 
 SILENCE_S = 5.0
 RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
@@ -40,7 +40,10 @@ class Barrier:
 
     def meet(self, commanders: Iterable[graph.Endpoint]) -> None:
         """From now on, ask these nodes, and before them those that feed them. Also any that were left out."""
-        stages = graph.with_sources(self._node, commanders)
+        self.meet_by_name(graph.with_sources(self._node, commanders))
+
+    def meet_by_name(self, stages: Sequence[Collection[str]]) -> None:
+        """From now on, ask the nodes of these names, stage by stage."""
         wanted = {name for stage in stages for name in stage}
         for name in self._clients.keys() - wanted:
             self._node.rclpy_node.destroy_client(self._clients.pop(name))

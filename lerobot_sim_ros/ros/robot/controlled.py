@@ -1,9 +1,7 @@
 """What lockstep and real time share when controllers drive: their commands, and the start and end of an episode."""
 
-import math
 import sys
 import time
-from collections.abc import Callable, Generator
 from typing import override
 
 from std_srvs.srv import Trigger
@@ -12,31 +10,13 @@ from ...core.errors import RunError
 from ...core.records import Chunk, Episode, Observation
 from ...sim.robot.rates import period_ns
 from .controllers import make_controllers
-from .controllers.base import Controller, Inbox, TooLate
+from .controllers.base import Controller, Inbox
 from .pacing import Pacing, SimParts
+from .work import Work, pause, until
 
 AGENT_ID = "the robot's controllers"
-POLL_S = 0.05  # for changes of the ROS graph, which wake nobody
 SETTLE_S = 0.5  # a new node's other endpoints match within this time
 WALL_CLOCK_NS = 10**18  # a later stamp is a date, and no sim time
-
-# Waits without blocking: it yields the seconds until it should go on, and goes on sooner after any message.
-type Work[T] = Generator[float, None, T]
-
-
-def until(condition: Callable[[], object], limit_s: float = math.inf) -> Work[bool]:
-    """Returns whether the condition came true in time."""
-    deadline = time.monotonic() + limit_s
-    while not condition():
-        if (left_s := deadline - time.monotonic()) <= 0:
-            return False
-        yield min(POLL_S, left_s)
-    return True
-
-
-def pause(seconds: float) -> Work[None]:
-    """Let this much wall time pass."""
-    yield from until(lambda: False, seconds)
 
 
 class ControlledPacing(Pacing, Inbox):
@@ -47,7 +27,6 @@ class ControlledPacing(Pacing, Inbox):
         assert parts.clock is not None
         self._clock, self._speed = parts.clock, parts.speed
         self._realtime = self._robot.description.mode == "realtime"
-        self._work: Work[None] | None = None
         self._began_ns = 0  # the wall time of this episode's step 0
         self._commanded = False  # in this episode
         self._awaits_reset = False
@@ -65,21 +44,9 @@ class ControlledPacing(Pacing, Inbox):
 
     @override
     def on_end(self, episode: Episode) -> None:
-        self._work, self._awaits_reset = None, False
+        super().on_end(episode)
+        self._awaits_reset = False
         self._clear()
-
-    @override
-    def tick(self) -> float:
-        work = self._work
-        if work is None:
-            return math.inf
-        try:
-            return next(work)
-        except StopIteration:
-            self._work = None
-        except RunError as error:
-            self._machine.halt(str(error))
-        return 0.0
 
     @override
     def findings(self) -> list[str]:
@@ -91,23 +58,28 @@ class ControlledPacing(Pacing, Inbox):
     @override
     def refuse(self, controller: Controller, error: RunError) -> None:
         problem = f"A command for {controller.name} cannot be followed: {str(error).removesuffix('.')}."
-        if self._in_run and self._machine.current and not (self._realtime and isinstance(error, TooLate)):
+        if self._in_run and self._machine.current:
             self._machine.halt(problem)
         else:
             self._machine.drop()
             print(problem, file=sys.stderr, flush=True)
 
     @override
-    def sim_time(self, stamp_ns: int) -> int:
+    def sim_time(self, stamp_ns: int, received_ns: int) -> int:
         if stamp_ns < WALL_CLOCK_NS:
             return stamp_ns
         if not self._realtime:
             raise RunError("Its stamp is the wall clock's. Stamp it with the node's own clock, under use_sim_time")
-        return max(1, self._clock.now_ns + round((stamp_ns - time.time_ns()) * self._speed))
+        return max(1, self._clock.now_ns + round((stamp_ns - (received_ns or time.time_ns())) * self._speed))
 
     @override
-    def is_past(self, time_ns: int) -> bool:
-        return self._clock.now_ns - time_ns > period_ns(self._robot.description.fps)
+    def is_over(self, start_ns: int, duration_ns: int) -> bool:
+        # A robot's clock has always moved on a little since the stamp, so what lasts no time is never in time.
+        return start_ns + duration_ns + (self._clock_lag_ns() if duration_ns else 0) <= self._clock.now_ns
+
+    def _clock_lag_ns(self) -> int:
+        """Return how far the node's clock may be behind the sim's through no fault of its own."""
+        return period_ns(self._robot.description.fps)
 
     def _is_of_this_episode(self, received_ns: int) -> bool:
         return self._machine.current is not None and not 0 < received_ns < self._began_ns

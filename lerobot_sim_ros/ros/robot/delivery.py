@@ -1,11 +1,11 @@
 """Gives a tick's sensors to the user's node, so that it has them all before it acts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from ...core.records import Observation
 from .barrier import Barrier, Condition
-from .controlled import Work
 from .topics import StandardTopics
+from .work import Work
 
 SLOWEST_CALLBACK_S = 20.0
 
@@ -17,10 +17,16 @@ class Delivery:
         self._topics, self._barrier = topics, barrier
         self._trigger = ""  # the topic on which the node acts
 
-    def deliver(self, observation: Observation, cameras: Collection[str]) -> Work[bool]:
-        """Returns whether the node has said that it has them."""
+    @property
+    def has_trigger(self) -> bool:
+        """Whether the node acts on a sensor, and so before the tick's time is on the clock."""
+        return bool(self._trigger)
+
+    def deliver(self, observation: Observation, cameras: Collection[str], wait: Iterable[float] = ()) -> Work[bool]:
+        """Returns whether the node has said that it has them. `wait` is work to do before the node may act."""
         self._topics.publish(observation, cameras, but=self._trigger)
         has_them = yield from self._barrier.cross()
+        yield from wait
         if self._trigger:
             self._topics.publish_one(self._trigger, observation, cameras)
         return has_them

@@ -6,7 +6,7 @@ WORLD = "world"
 
 
 class Frames:
-    """With no namespace, the plain names that the standard topics have without a robot profile."""
+    """With no namespace, the names are plain. They are for a sim that has neither `/tf` nor a robot profile."""
 
     def __init__(self, namespace: str = "") -> None:
         self._prefix = f"{namespace.strip('/')}/" if namespace else ""

@@ -51,6 +51,11 @@ def with_sources(node: RosNode, endpoints: Iterable[Endpoint]) -> list[set[str]]
     return stages
 
 
+def names(endpoints: Iterable[Endpoint]) -> set[str]:
+    """Return the full names of these endpoints' nodes, as far as they are known."""
+    return {node_name(endpoint) for endpoint in endpoints if _has_name(endpoint)}
+
+
 def await_names(look_up: Callable[[], Iterable[Endpoint]]) -> None:
     """Block until DDS has learnt whose these endpoints are, or for `DISCOVERY_S`. For an error that ends the run."""
     deadline = time.monotonic() + DISCOVERY_S

@@ -1,24 +1,24 @@
 """When the sim starts and ends the node of `--agent_command`, and how it watches over it."""
 
 import time
-from collections.abc import Callable
 
 from ...agents.command import AgentCommand
 from ..node import Every, RosNode
 from ..transport import current_domain, remove_dead_segments
 from . import graph
+from .pacing import Pacing
 
 LEASE_S = 12.0  # a killed node stays in the graph for 10 s
 NO_VENV = "The command runs outside this program's virtual environment: activate one, or name a Python's path."
 
 
 class OwnNode:
-    """It starts with the first episode, by when the run has accepted its folder. With `restart`, with each one."""
+    """It starts with the first episode, by when the run has accepted its folder, and again after each restart."""
 
-    def __init__(
-        self, node: RosNode, command: AgentCommand, restart: bool, commanders: Callable[[], list[graph.Endpoint]]
-    ) -> None:
-        self._node, self._command, self._restart, self._commanders = node, command, restart, commanders
+    def __init__(self, node: RosNode, command: AgentCommand, restart: bool | None, pacing: Pacing) -> None:
+        """`restart` says whether it is started anew for each episode. With None, it is if nothing else resets it."""
+        self._node, self._command, self._pacing = node, command, pacing
+        self._wish, self._restart = restart, bool(restart)
         self._nodes_before: int | None = None  # in the graph; None once the command has added one
         self._started_at = 0.0
         self._domain_check = Every(2.0, at_first=0.2)
@@ -41,20 +41,25 @@ class OwnNode:
         self._command.start()
         return True
 
+    def decide_on_restart(self, is_told: bool) -> bool:
+        """Return whether it will be started anew. `is_told`: something else tells it of each new episode."""
+        self._restart = not is_told if self._wish is None else self._wish
+        return self._restart
+
     def on_end(self) -> None:
         """An episode is over."""
         if not self._restart:
             return
-        old, deadline = graph.participants(self._commanders()), time.monotonic() + LEASE_S
+        old, deadline = self._participants(), time.monotonic() + LEASE_S
         self.close()
         # Its successor must not be taken for it, nor a service of the dead be called.
-        while self._node.running and old & graph.participants(self._commanders()) and time.monotonic() < deadline:
+        while self._node.running and old & self._participants() and time.monotonic() < deadline:
             time.sleep(0.02)
         remove_dead_segments()
 
     def look_around(self) -> None:
         """Raises a RunError if it has died, or has left the sim's domain."""
-        if self._nodes_before is not None and (self._count_nodes() > self._nodes_before or self._commanders()):
+        if self._nodes_before is not None and (self._count_nodes() > self._nodes_before or self._pacing.commanders()):
             self._nodes_before = None
         self._command.require_alive(hint="" if self._nodes_before is None else NO_VENV)
         if self._nodes_before is not None or self._domain_check():
@@ -64,6 +69,9 @@ class OwnNode:
         """End all its processes."""
         self._command.stop()
         self._nodes_before = None
+
+    def _participants(self) -> set[bytes]:
+        return graph.participants(self._pacing.commanders())
 
     def _count_nodes(self) -> int:
         return len(self._node.rclpy_node.get_node_names())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...agents.command import AgentCommand
+from ...core.errors import RunError
 from ...core.records import Episode, Observation
 from ...sim.machine import EpisodeMachine
 from ...sim.robot.model import Robot
@@ -13,6 +14,7 @@ from ..node import RosNode
 from . import graph
 from .clock import SimClock
 from .topics import StandardTopics
+from .work import Work
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,21 @@ class Pacing(ABC):
     def __init__(self, parts: SimParts) -> None:
         self._node, self._machine, self._robot = parts.node, parts.machine, parts.robot
         self._topics, self._in_run = parts.topics, parts.in_run
+        self._work: Work[None] | None = None
+
+    @property
+    def heard_at(self) -> float:
+        """When the latest command came, on the monotonic clock."""
+        return self._machine.heard_at
 
     def commanders(self) -> list[graph.Endpoint]:
         """The publishers and action clients that could drive."""
         clients = graph.subscribers(self._node, [action + graph.FEEDBACK for action in self.actions])
         return graph.publishers(self._node, self.command_topics) + clients
+
+    def awaited(self) -> list[graph.Endpoint]:
+        """Return those of the commanders without whose commands the episode does not go on."""
+        return self.commanders() if self._robot.description.mode == "lockstep" else []
 
     @abstractmethod
     def cameras_wanted(self, step: int) -> set[str]:
@@ -63,11 +75,20 @@ class Pacing(ABC):
 
     def on_end(self, episode: Episode) -> None:
         """The episode is over, in whatever way."""
-        return
+        self._work = None
 
     def tick(self) -> float:
         """Do what is due. Returns the seconds for which nothing is to do, unless a message comes."""
-        return math.inf
+        work = self._work
+        if work is None:
+            return math.inf
+        try:
+            return next(work)
+        except StopIteration:
+            self._work = None
+        except RunError as error:
+            self._machine.halt(str(error))
+        return 0.0
 
     def look_around(self) -> None:
         """Called a few times a second, to notice nodes that have come or gone."""

@@ -1,12 +1,16 @@
 """A robot profile in real time: sensors with each step, and whatever the controllers have when a step is due."""
 
+import math
+import time
 from typing import override
 
 from ...core.records import Observation
 from ...sim.robot.rates import is_due
-from .controlled import ControlledPacing, Work, until
+from .announcement import Announcement
+from .controlled import ControlledPacing
 from .controllers.base import Controller
 from .pacing import SimParts
+from .work import Work, until
 
 
 class RealtimePacing(ControlledPacing):
@@ -16,6 +20,13 @@ class RealtimePacing(ControlledPacing):
         super().__init__(parts)
         self._submitted: tuple[str, int] | None = None  # the last episode and step that the controllers had
         self._is_fresh = False  # a command has come since then
+        self._heard_at = -math.inf
+        self._announcement = Announcement(self._node, self._topics)
+
+    @property
+    @override
+    def heard_at(self) -> float:
+        return self._heard_at
 
     @override
     def cameras_wanted(self, step: int) -> set[str]:
@@ -25,8 +36,10 @@ class RealtimePacing(ControlledPacing):
     def on_step(self, observation: Observation) -> None:
         super().on_step(observation)
         if observation.step == 0:
-            self._awaits_reset = self._reset_client is not None
+            self._awaits_reset = self._reset_client is not None or self._announcement.has_readers
             self._work = self._begin()
+        elif observation.step == 1 and self._in_run:
+            self._announcement.meet_readers()
         self.on_wait(observation)
 
     @override
@@ -53,12 +66,15 @@ class RealtimePacing(ControlledPacing):
     @override
     def note_goal(self, controller: Controller) -> None:
         self._commanded = self._is_fresh = True
+        self._heard_at = time.monotonic()
 
     def _due(self, step: int) -> set[str]:
         fps = self._robot.description.fps
         return {key for key, camera in self._robot.cameras.items() if is_due(step, fps, camera.hz)}
 
     def _begin(self) -> Work[None]:
+        yield from self._announcement.await_readers()
         yield from self._reset_the_node()
+        self._awaits_reset = False
         yield from until(lambda: self._commanded)
         self._machine.hear_agent()

@@ -19,6 +19,8 @@ from ..node import OBSERVATION, RosNode, inside
 from . import graph
 from .clock import SimClock
 from .diagnosis import Diagnosis
+from .drivers import Drivers
+from .frames import Frames
 from .mismatches import Mismatches
 from .own_node import OwnNode
 from .pacing import Pacing, SimParts
@@ -49,6 +51,7 @@ class RobotSide:
         has_clock = needs_clock or run.benchmark.realtime or not description.run_id
         if has_clock:
             node.linger(node.started_at + graph.DISCOVERY_S - time.monotonic())
+        self._own_node: OwnNode | None = None
         self._require_safety()
         self._clock = SimClock(node, required=needs_clock) if has_clock else None
         self._scene = None
@@ -56,9 +59,10 @@ class RobotSide:
             from .scene import SceneTopics
 
             self._scene = SceneTopics(node, simulator)
+        self.frames = Frames(node.namespace if profile is not None or self._scene else "")
         command = AgentCommand(run.robot.agent_command, Path(agent_log)) if run.robot.agent_command else None
         try:
-            self._topics = StandardTopics(node, self._robot, simulator.calibrate, self._scene)
+            self._topics = StandardTopics(node, self._robot, simulator.calibrate, self.frames, self._scene)
             self.pacing = self._choose_pacing(command, in_run=bool(description.run_id))
         except rclpy_implementation.RCLError as error:
             if profile is None:
@@ -66,7 +70,10 @@ class RobotSide:
             raise UsageError(
                 f"The robot profile gives one topic two types, or takes one of the sim's: {error}"
             ) from error
-        self._own_node = OwnNode(node, command, run.robot.agent_restart, self.pacing.commanders) if command else None
+        self._own_node = OwnNode(node, command, run.robot.agent_restart, self.pacing) if command else None
+        self._drivers = None
+        if description.run_id and not machine.has_own_agent:
+            self._drivers = Drivers(node, machine, self._robot, self._topics, self.pacing, self._own_node)
         sensors = [*self._topics.names, inside(node.namespace, OBSERVATION.name)]
         self._mismatches = Mismatches(node, sensors, self.pacing.command_topics, self.pacing.actions)
         self._diagnosis: Diagnosis | None = None
@@ -91,6 +98,12 @@ class RobotSide:
         is_checked = self._robot.has_profile and self._robot.description.run_id
         if is_checked and (observation.step == 1 or observation.time_step.done):
             self._check_connections()
+        if self._drivers and self._machine.current:
+            self._drivers.on_step(observation)
+
+    def may_end(self) -> bool:
+        """Return whether the episode, whose last step has been taken, can be scored by now."""
+        return self._drivers is None or self._drivers.may_end()
 
     def on_end(self, episode: Episode) -> None:
         """The episode is over, and has been published."""
@@ -117,6 +130,8 @@ class RobotSide:
         if self._scene and (now := self._machine.current):
             self._scene.greet_newcomers(now)
         self.pacing.look_around()
+        if self._drivers and not ((now := self._machine.current) and now.time_step.done):
+            self._drivers.look_around()
 
     def findings(self, with_log: bool) -> list[str]:
         """Why no command may have come from the user's node. What it has logged must not be stored."""
@@ -147,7 +162,7 @@ class RobotSide:
 
     def _require_safety(self) -> None:
         if self._robot.has_profile:
-            require_no_real_robot(self._node, self._robot.profile)
+            require_no_real_robot(self._node, self._robot.profile, self._run.allowed, self._own_node is not None)
 
     def _choose_pacing(self, command: AgentCommand | None, in_run: bool) -> Pacing:
         benchmark = self._run.benchmark

@@ -1,5 +1,8 @@
 """Keeps a sim that has a real robot's names away from that robot."""
 
+from collections.abc import Collection
+
+from ...core.allowances import refuse_unless_allowed
 from ...core.errors import UsageError
 from ...core.robot_profile import RobotProfile
 from ..node import RosNode
@@ -7,24 +10,36 @@ from ..transport import current_domain
 from . import graph
 
 
-def require_no_real_robot(node: RosNode, profile: RobotProfile) -> None:
-    """Raise a UsageError if another node publishes the profile's sensors or serves its controllers."""
+def require_no_real_robot(node: RosNode, profile: RobotProfile, allowed: Collection[str], starts_node: bool) -> None:
+    """Raise a UsageError if another node publishes the profile's sensors or serves its controllers.
+
+    `starts_node`: the sim runs the user's node, which may subscribe to its command topic before it publishes there.
+    """
     for topic in profile.sensor_topics:
         _refuse(graph.publishers(node, [topic]), f"publishes {topic}")
     if not profile.joint_states:
         _refuse(graph.publishers(node, ["/joint_states"]), "publishes /joint_states")
-    for name, spec in profile.controllers.items():
-        if spec.ACTION:
-            _refuse(graph.publishers(node, [f"{name}/{spec.ACTION}{graph.STATUS}"]), f"serves {name}/{spec.ACTION}")
-        if spec.TOPIC:
-            takers = graph.without_observers(graph.subscribers(node, [f"{name}/{spec.TOPIC}"]))
-            _refuse(takers, f"takes the commands on {name}/{spec.TOPIC}")
+    for spec in profile.controllers.values():
+        if spec.action:
+            _refuse(graph.publishers(node, [spec.action + graph.STATUS]), f"serves {spec.action}")
+        if spec.topic and (takers := graph.without_observers(graph.subscribers(node, [spec.topic]))):
+            # A controller does not publish its own commands.
+            senders = graph.participants(graph.publishers(node, [spec.topic]))
+            takers = [x for x in takers if not graph.participants([x]) <= senders]
+            if takers and (senders or not starts_node):
+                refuse_unless_allowed(
+                    "command_listener", allowed, _danger(takers, f"takes the commands on {spec.topic}")
+                )
 
 
 def _refuse(endpoints: list[graph.Endpoint], deed: str) -> None:
     if endpoints:
-        raise UsageError(
-            f"{graph.node_names(endpoints)} {deed} in ROS domain {current_domain()}. It may be a real robot, which "
-            "your node would drive by the sim's images. Start your node without the robot's drivers and controllers, "
-            "in a domain that the robot does not use."
-        )
+        raise UsageError(_danger(endpoints, deed))
+
+
+def _danger(endpoints: list[graph.Endpoint], deed: str) -> str:
+    return (
+        f"{graph.node_names(endpoints)} {deed} in ROS domain {current_domain()}. It may be a real robot, which "
+        "your node would drive by the sim's images. Start your node without the robot's drivers and controllers, "
+        "in a domain that the robot does not use."
+    )

@@ -7,9 +7,11 @@ from ...core.records import Observation
 from .. import convert
 from ..node import ACTION
 from . import graph
+from .announcement import Announcement
 from .clock import CLOCK
 from .commands import StandardCommands
 from .pacing import Pacing, SimParts
+from .work import Work
 
 
 class StepPacing(Pacing):
@@ -18,6 +20,7 @@ class StepPacing(Pacing):
     def __init__(self, parts: SimParts) -> None:
         super().__init__(parts)
         self._clock = parts.clock
+        self._announcement = Announcement(self._node, self._topics)
         chunks = self._node.subscribe(ACTION, self._on_action)
         self._commands = StandardCommands(self._node, self._machine, self._robot, parts.joy_map, parts.in_run)
         self.command_topics, self.actions = [*self._commands.topics.values(), chunks.topic_name], []
@@ -29,14 +32,19 @@ class StepPacing(Pacing):
     @override
     def on_step(self, observation: Observation) -> None:
         self._commands.expect_answer(observation)
-        if observation.action_due or not self._commands.counts_steps:
+        self._work = None
+        if observation.step == 1 and self._in_run and not self._machine.has_own_agent:
+            self._announcement.meet_readers()
+        if observation.step == 0 and self._announcement.has_readers:
+            self._work = self._begin(observation)
+        elif observation.action_due or not self._commands.counts_steps:
             self._topics.publish(observation)
         if self._clock:
             self._clock.begin_step(observation.stamp_ns)
 
     @override
     def on_wait(self, observation: Observation) -> None:
-        if self._clock and self._clock.is_read:  # a node on sim time needs time to pass, and fresh data, to begin
+        if self._clock and self._clock.is_read and not self._work:  # a node on sim time needs time and data to begin
             self._topics.publish(observation)
             self._clock.begin_step(observation.stamp_ns)
 
@@ -44,7 +52,7 @@ class StepPacing(Pacing):
     def look_around(self) -> None:
         if self._clock:
             self._clock.greet_newcomers()
-        if now := self._machine.current:
+        if (now := self._machine.current) and not self._work:
             self._topics.greet_newcomers(now, self._commands.step_counters)
 
     @override
@@ -60,6 +68,10 @@ class StepPacing(Pacing):
         if not timed:
             return []
         return [f"{graph.node_names(timed)} is on sim time. If it runs on a timer, give its rate as --sim.command_hz."]
+
+    def _begin(self, observation: Observation) -> Work[None]:
+        yield from self._announcement.await_readers()
+        self._topics.publish(observation)
 
     def _on_action(self, message: msg.ActionChunk) -> None:
         self._commands.forget_driver()

@@ -5,21 +5,22 @@ import time
 from dataclasses import replace
 from typing import override
 
+from ...core.caveats import MAY_NOT_REPEAT
 from ...core.errors import RunError
 from ...core.records import Episode, Observation, Outcome
 from ...sim.robot.rates import Ticks, is_due
 from . import graph
 from .barrier import SILENCE_S, Barrier
 from .clock import CLOCK
-from .controlled import SETTLE_S, ControlledPacing, Work, pause, until
+from .controlled import SETTLE_S, ControlledPacing
 from .controllers.base import Controller
 from .delivery import Delivery
 from .pacing import SimParts
+from .work import Work, pause, until
 
 PATIENCE_S = 1.0  # for the answer to a first tick, once the node's executor is known to be idle
 GREETING_S = 2.0
 IDLE_CHECK_S = 2.0
-MAY_NOT_REPEAT = "It may not repeat"
 
 
 class TickPacing(ControlledPacing):
@@ -46,6 +47,10 @@ class TickPacing(ControlledPacing):
         self._patience_s, self._repeated_s = PATIENCE_S, 0.0  # the second: how long this episode's tick 0 was repeated
         self._must_rest = False  # answers to an aborted episode may still come
         self._ended_in_count, self._surplus_after_end = False, False
+
+    @override
+    def awaited(self) -> list[graph.Endpoint]:
+        return [end for controller in self._awaited for end in controller.publishers() + controller.clients()]
 
     @override
     def cameras_wanted(self, step: int) -> set[str]:
@@ -113,6 +118,10 @@ class TickPacing(ControlledPacing):
         elif self._is_ticking or not controller.every_tick:
             self._count(controller, 0)
 
+    @override
+    def _clock_lag_ns(self) -> int:
+        return self._ticks.period_ns if self._delivery.has_trigger else 0
+
     def _count(self, controller: Controller, received_ns: int) -> bool:
         if controller not in self._awaited:
             self._doubt(controller)
@@ -155,7 +164,7 @@ class TickPacing(ControlledPacing):
 
     def _later_tick(self, observation: Observation, tick: int) -> Work[None]:
         shown = self._open(observation, tick)
-        if (yield from self._delivery.deliver(shown, self._due(tick))) and self._awaited:
+        if (yield from self._delivery.deliver(shown, self._due(tick), self._keep_pace(observation))) and self._awaited:
             self._barrier.trust()
         self._clock.set(shown.stamp_ns)
         if not self._awaited:
@@ -167,6 +176,14 @@ class TickPacing(ControlledPacing):
             yield from until(self._is_answered)
         if self._has_bystanders:
             yield from self._barrier.drain()
+
+    def _keep_pace(self, observation: Observation) -> Work[None]:
+        """In a paced episode, the node's other threads get the rest of the period with the tick's sensors."""
+        if (pace := self._machine.pace) and (log := self._machine.log):
+            now = time.monotonic()
+            wait_s = pace.next_due_at(now, 1 / self._ticks.hz) - now
+            log.queued_ms[observation.step] = log.queued_ms.get(observation.step, 0.0) + 1000 * wait_s
+            yield from pause(wait_s)
 
     def _first_tick(self, observation: Observation) -> Work[None]:
         """A node ignores ticks until it has had every sensor, so this one is given until it is answered."""

@@ -53,12 +53,13 @@ class StandardTopics:
         node: RosNode,
         robot: Robot,
         calibrate: Callable[[Image], Pinhole | None],
-        scene: SceneTopics | None = None,
+        frames: Frames,
+        scene: SceneTopics | None,
     ) -> None:
         """`calibrate` finds an image's camera."""
         self._node, self._robot, self._scene = node, robot, scene
         self._outlets: dict[str, _Outlet] = {}
-        profile, sensors = robot.profile, Sensors(robot, calibrate, Frames(node.namespace if robot.has_profile else ""))
+        profile, sensors = robot.profile, Sensors(robot, calibrate, frames)
         self._add_cameras(sensors)  # first, so that a node which acts on a state has the images by then
         if robot.description.state_names:
             self._add("state", Float64MultiArray, sensors.state)
@@ -77,6 +78,10 @@ class StandardTopics:
     def readers(self) -> list[graph.Endpoint]:
         """Of any sensor."""
         return graph.subscribers(self._node, self._outlets)
+
+    def start_readers(self) -> list[graph.Endpoint]:
+        """Return the subscriptions to `episode_start`, apart from those of tools."""
+        return graph.without_observers(graph.subscribers(self._node, [self._starts.topic_name]))
 
     def cameras_wanted(self) -> set[str]:
         """Those whose frames someone needs."""

@@ -27,7 +27,6 @@ class Adapter:
     recording_defaults: Mapping[str, object] = {}  # env flags that keep a recording apart from the episodes of `eval`
     has_two_looks = False  # lerobot-eval does not draw it as its demonstrations were drawn
     stored_starts: int | None = None  # how many different starts a task has; None if each seed gives another
-    mislabelled_fps: float | None = None  # what its published datasets give as their fps, if that is not the true one
     visible_groups: tuple[int, ...] = (0, 1, 2)  # the MuJoCo geom groups that its cameras show
     finger_travel: Mapping[str, tuple[float, float]] = {}  # a state component's values with the gripper open and closed
 

@@ -28,7 +28,6 @@ class LiberoFamily(Adapter):
 
     recording_defaults: Mapping[str, object] = {"init_states": False}
     has_two_looks = True
-    mislabelled_fps = 10.0  # lerobot's copies of the demonstrations hold every step of 20 Hz
     visible_groups = (1,)
     finger_travel: Mapping[str, tuple[float, float]] = {
         "gripper.left.pos": (0.04, 0.0),

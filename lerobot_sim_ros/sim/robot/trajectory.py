@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class Tolerances:
     path: Values
     goal: Values
     goal_time_ns: int
+    timeout_ns: int = 0  # this long after its end, the joints are held where they are
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Progress:
     desired: Point
     code: Code | None = None
     reason: str = ""
+    target_velocities: Values = field(default_factory=lambda: np.zeros(0))
 
 
 def check(trajectory: Trajectory, spec: TrajectorySpec) -> None:
@@ -81,10 +83,11 @@ def check(trajectory: Trajectory, spec: TrajectorySpec) -> None:
     if not points:
         raise RunError("It has no points")
     for number, point in enumerate(points):
-        optional = {point.velocities.size, point.accelerations.size}
-        if point.positions.size != len(names) or not optional <= {0, len(names)}:
+        parts = point.positions, point.velocities, point.accelerations
+        enough = parts if spec.allow_integration_in_goal_trajectories else parts[:1]
+        if not any(values.size for values in enough) or not {values.size for values in parts} <= {0, len(names)}:
             raise RunError(f"Its point {number} does not have one value for each of the {len(names)} joints")
-        if not all(np.isfinite(values).all() for values in point.derivatives):
+        if not all(np.isfinite(values).all() for values in parts):
             raise RunError(f"Its point {number} holds NaN or infinity")
     if any(later.time_ns <= earlier.time_ns for earlier, later in pairwise(points)):
         raise RunError("Its time_from_start does not rise from point to point")
@@ -94,17 +97,30 @@ def check(trajectory: Trajectory, spec: TrajectorySpec) -> None:
 
 def default_tolerances(spec: TrajectorySpec) -> Tolerances:
     """Those of a goal that names none."""
-    goal = np.outer([spec.goal_tolerance, spec.stopped_velocity_tolerance], np.ones(len(spec.joints)))
-    return Tolerances(np.zeros_like(goal), goal, round(spec.goal_time * 1e9))
+    path = [(spec.path_tolerances.get(name, 0.0), 0.0) for name in spec.joints]
+    goal = [(spec.goal_tolerances.get(x, spec.goal_tolerance), spec.stopped_velocity_tolerance) for x in spec.joints]
+    return Tolerances(np.transpose(path), np.transpose(goal), round(spec.goal_time * 1e9))
+
+
+def _integrated(before: Point, point: Point) -> Point:
+    """Return the point with the positions and velocities that it leaves out, by the trapezoidal rule."""
+    if point.positions.size:
+        return point
+    seconds, still = max(0, point.time_ns - before.time_ns) / 1e9, np.zeros(before.positions.size)
+    velocities, accelerations = (x if x.size else still for x in (before.velocities, before.accelerations))
+    if not point.velocities.size:
+        point = replace(point, velocities=velocities + (accelerations + point.accelerations) / 2 * seconds)
+    return replace(point, positions=before.positions + (velocities + point.velocities) / 2 * seconds)
 
 
 class Follower:
-    """Follows one trajectory from the joints' measured state. Joints that it leaves out keep their `held` targets."""
+    """Follows one trajectory from the state `start`. Joints that it leaves out keep their `held` targets."""
 
     def __init__(
-        self, trajectory: Trajectory, tolerances: Tolerances, joints: Sequence[str], start: Point, held: Values
+        self, trajectory: Trajectory, tolerances: Tolerances, spec: TrajectorySpec, start: Point, held: Values
     ) -> None:
-        self._joints, self._tolerances = joints, tolerances
+        self._spec, self._tolerances = spec, tolerances
+        self._joints = joints = spec.joints
         columns, origin_ns = [joints.index(name) for name in trajectory.names], trajectory.start_ns or start.time_ns
 
         def widened(values: Values, others: Values) -> Values:
@@ -124,35 +140,40 @@ class Follower:
             )
             for point in trajectory.points
         ]
-        if points[0].time_ns > start.time_ns:
-            points.insert(0, replace(start, positions=widened(start.positions[columns], held)))
-        self._points, self._began_ns = points, start.time_ns
+        start = replace(start, positions=widened(start.positions[columns], held))
+        self._points, self._began_ns = list(accumulate(points, _integrated, initial=start)), start.time_ns
+        self._has_lead_in = points[0].time_ns > start.time_ns
+        if not self._has_lead_in:
+            del self._points[0]
 
     def advance(self, measured: Point, period_ns: int) -> Progress:
         """The targets for the step that starts at the measured time, and lasts this long."""
         now_ns, end_ns = measured.time_ns, self._points[-1].time_ns
-        desired, targets = self._sample(now_ns), self._sample(now_ns + period_ns).positions
+        desired, target = self._sample(now_ns), self._sample(now_ns + period_ns)
         errors = np.abs([desired.positions - measured.positions, desired.velocities - measured.velocities])
+        errors[1] *= self._spec.checks_velocity
+        going_on = Progress(target.positions, desired, target_velocities=target.velocities)
         if now_ns == self._began_ns:  # it has had no effect yet
-            return Progress(targets, desired)
+            return going_on
         if now_ns < end_ns:
             if reason := self._violation(errors, self._tolerances.path):
                 return Progress(measured.positions, desired, Code.PATH_TOLERANCE_VIOLATED, reason)
-            return Progress(targets, desired)
-        reason = self._violation(errors, self._tolerances.goal)
-        if not reason:
-            return Progress(targets, desired, Code.SUCCESSFUL, "Goal successfully reached!")
-        if 0 < self._tolerances.goal_time_ns < now_ns - end_ns:
+            return going_on
+        reason, timeout_ns = self._violation(errors, self._tolerances.goal), self._tolerances.timeout_ns
+        if not (reason or timeout_ns):
+            return Progress(target.positions, desired, Code.SUCCESSFUL, "Goal successfully reached!")
+        if 0 < ((self._tolerances.goal_time_ns if reason else 0) or timeout_ns) < now_ns - end_ns:
             return Progress(measured.positions, desired, Code.GOAL_TOLERANCE_VIOLATED, reason)
-        return Progress(targets, desired)
+        return going_on
 
     def _sample(self, time_ns: int) -> Point:
         """Linear, cubic or quintic, by the derivatives that both ends of a segment have."""
         index = bisect_right(self._points, time_ns, key=lambda point: point.time_ns)
         before = self._points[index - 1]
-        if index == len(self._points):
-            still = np.zeros(len(self._joints))
-            return Point(time_ns, before.positions, before.velocities if before.velocities.size else still, still)
+        if index == len(self._points) or self._spec.interpolation_method == "none":
+            is_between = index < len(self._points) and not (index == 1 and self._has_lead_in)
+            point, still = self._points[index] if is_between else before, np.zeros(len(self._joints))
+            return Point(time_ns, point.positions, point.velocities if point.velocities.size else still, still)
         from scipy.interpolate import BPoly
 
         after = self._points[index]

@@ -14,10 +14,6 @@ from ...node import MessageInfo, RosNode
 from .. import graph
 
 
-class TooLate(RunError):
-    """The command was over before it arrived."""
-
-
 class Inbox(Protocol):
     """Decides which commands count."""
 
@@ -30,11 +26,11 @@ class Inbox(Protocol):
     def refuse(self, controller: "Controller", error: RunError) -> None:
         """A command was one that the real controller would not follow."""
 
-    def sim_time(self, stamp_ns: int) -> int:
+    def sim_time(self, stamp_ns: int, received_ns: int) -> int:
         """A command's stamp on the sim's clock. Raises a RunError if it cannot be placed there."""
 
-    def is_past(self, time_ns: int) -> bool:
-        """Whether the sim's clock is more than a step beyond this time."""
+    def is_over(self, start_ns: int, duration_ns: int) -> bool:
+        """Return whether a command for this span of sim time would be over when it reaches a real controller."""
 
 
 class Controller(ABC):
@@ -43,10 +39,11 @@ class Controller(ABC):
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: ControllerSpec) -> None:
         self.name, self.every_tick = name, spec.every_tick
         self.topics: list[str] = []  # on which it takes commands
-        self.action = f"{name}/{spec.ACTION}" if spec.ACTION else ""
+        self.action = spec.action
         self._node, self._robot, self._inbox = node, robot, inbox
         self._joints = [robot.joints[joint] for joint in spec.joints]
         self._period_ns = period_ns(robot.description.fps)
+        self._received_ns = 0  # the wall time at which the command that is being taken arrived; 0 for just now
 
     @property
     def has_goal(self) -> bool:
@@ -73,6 +70,7 @@ class Controller(ABC):
         def on_command(message: Message, info: MessageInfo) -> None:
             if self._inbox.admit(self, info["received_timestamp"]):
                 self._catch_up(info["source_timestamp"])
+                self._received_ns = info["received_timestamp"]
                 self._try(take, message)
 
         self.topics.append(self._node.subscribe_to_any_reliability(topic, kind, on_command))
@@ -82,6 +80,7 @@ class Controller(ABC):
         return
 
     def _take_goal(self, take: Callable[[Message], None], goal: Message) -> bool:
+        self._received_ns = 0
         if is_taken := self._try(take, goal):
             self._inbox.note_goal(self)
         return is_taken

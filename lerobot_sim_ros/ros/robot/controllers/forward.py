@@ -19,7 +19,7 @@ class ForwardController(Controller):
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: ForwardSpec) -> None:
         super().__init__(node, robot, inbox, name, spec)
         self._targets: Values | None = None
-        self._listen(f"{name}/{spec.TOPIC}", Float64MultiArray, self._take)
+        self._listen(spec.topic, Float64MultiArray, self._take)
 
     @override
     def update(self, now_ns: int, action: Floats) -> bool:

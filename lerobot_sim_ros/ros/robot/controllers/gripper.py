@@ -7,7 +7,7 @@ import numpy as np
 from control_msgs.action import GripperCommand, ParallelGripperCommand
 from sensor_msgs.msg import JointState
 
-from ....core.errors import RunError, require_known
+from ....core.errors import RunError
 from ....core.messages import Message
 from ....core.records import Floats
 from ....core.robot_profile import GripperSpec
@@ -88,7 +88,6 @@ class ParallelGripperController(GripperController):
 
     @override
     def _target(self, goal: Message) -> float:
-        require_known("joint", goal.command.name, self._spec.joints)
         if len(goal.command.position) != 1:
             raise RunError(f"It has {len(goal.command.position)} positions, but a gripper takes one")
         return float(goal.command.position[0])

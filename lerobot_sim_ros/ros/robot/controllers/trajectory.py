@@ -10,7 +10,7 @@ from control_msgs.msg import JointTolerance, JointTrajectoryControllerState
 from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from ....core.errors import RunError, require_known
+from ....core.errors import RunError
 from ....core.messages import nanoseconds
 from ....core.records import Floats
 from ....core.robot_profile import TrajectorySpec
@@ -19,9 +19,10 @@ from ....sim.robot.trajectory import Code, Follower, Point, Tolerances, Trajecto
 from ...convert import stamp
 from ...node import RosNode, Topic
 from ..goals import GoalServer
-from .base import Controller, Inbox, TooLate
+from .base import Controller, Inbox
 
 NOTHING = np.zeros(0)
+ERASED = -1.0  # as a goal's tolerance, it asks for none
 
 
 class TrajectoryController(Controller):
@@ -33,8 +34,12 @@ class TrajectoryController(Controller):
         self._next: tuple[Trajectory, Tolerances] | None = None
         self._follower: Follower | None = None
         self._stop_where_it_is = False
+        self._commanded_velocities = np.zeros(len(spec.joints))
+        # Only a trajectory from the topic can time out, since a goal that succeeds makes the controller hold.
+        timeout_ns = round(spec.cmd_timeout * 1e9) if spec.cmd_timeout > spec.goal_time else 0
+        for_topic = replace(self._defaults, timeout_ns=timeout_ns)
         self._states = node.publisher(Topic(f"{name}/controller_state", JointTrajectoryControllerState))
-        self._listen(f"{name}/{spec.TOPIC}", JointTrajectory, lambda message: self._take(message, self._defaults))
+        self._listen(spec.topic, JointTrajectory, lambda message: self._take(message, for_topic))
         self._server = GoalServer(
             node, FollowJointTrajectory, self.action, lambda goal: self._take_goal(self._on_goal, goal), self._on_cancel
         )
@@ -51,7 +56,10 @@ class TrajectoryController(Controller):
         if self._stop_where_it_is:
             held = measured.positions
         if self._next:
-            self._follower, self._next = Follower(*self._next, self._spec.joints, measured, held), None
+            commanded = Point(now_ns, held, self._commanded_velocities, NOTHING)
+            start = commanded if self._spec.interpolate_from_desired_state else measured
+            self._follower, self._next = Follower(*self._next, self._spec, start, held), None
+        self._commanded_velocities = np.zeros(len(joints))
         if self._follower is None:
             stops, self._stop_where_it_is = self._stop_where_it_is, False
             if stops:
@@ -63,12 +71,14 @@ class TrajectoryController(Controller):
         self._report(progress.desired, measured, progress.targets)
         if progress.code is not None:
             self._finish(progress.code, progress.reason)
+        elif progress.target_velocities.size:
+            self._commanded_velocities = progress.target_velocities
         return True
 
     @override
     def clear(self) -> None:
         self._finish(Code.INVALID_GOAL, "The episode is over.")
-        self._stop_where_it_is = False
+        self._stop_where_it_is, self._commanded_velocities = False, np.zeros(len(self._joints))
 
     def _finish(self, code: Code, reason: str, cancelled: bool = False) -> None:
         result = FollowJointTrajectory.Result(error_code=int(code), error_string=reason)
@@ -76,8 +86,8 @@ class TrajectoryController(Controller):
         self._next = self._follower = None
 
     def _take(self, message: JointTrajectory, tolerances: Tolerances) -> None:
-        if any(point.effort for point in message.points):
-            raise RunError("It has efforts, but the controller sets positions")
+        if any(point.effort for point in message.points) and "effort" not in self._spec.command_interfaces:
+            raise RunError("It has efforts, but the controller's command_interfaces have none")
         points = [
             Point(nanoseconds(x.time_from_start), *map(np.array, (x.positions, x.velocities, x.accelerations)))
             for x in message.points
@@ -85,26 +95,32 @@ class TrajectoryController(Controller):
         trajectory = Trajectory(tuple(message.joint_names), points)
         check(trajectory, self._spec)
         if stamp_ns := nanoseconds(message.header.stamp):
-            trajectory = replace(trajectory, start_ns=self._inbox.sim_time(stamp_ns))
-            if self._inbox.is_past(trajectory.start_ns + points[-1].time_ns):
-                raise TooLate("It ends in the past. Its stamp is its start time, and 0 is now")
+            trajectory = replace(trajectory, start_ns=self._inbox.sim_time(stamp_ns, self._received_ns))
+            if self._inbox.is_over(trajectory.start_ns, points[-1].time_ns):
+                raise RunError(
+                    "It ends in the past by the time it arrives, so ros2_control would reject it. Its stamp is its "
+                    "start time: leave that at 0, which means now, or give its last point a later time_from_start"
+                )
         self._finish(Code.INVALID_GOAL, "A new trajectory has replaced this one.")
         self._next = trajectory, tolerances
 
     def _on_goal(self, goal: FollowJointTrajectory.Goal) -> None:
-        if goal.multi_dof_trajectory.points:
-            raise RunError("It has a multi_dof_trajectory, which the controller does not follow")
-        time_ns = nanoseconds(goal.goal_time_tolerance)
-        tolerances = Tolerances(
+        self._take(goal.trajectory, self._tolerances_of(goal))
+
+    def _tolerances_of(self, goal: FollowJointTrajectory.Goal) -> Tolerances:
+        """One tolerance that is illegal, or is for an unknown joint, makes ros2_control use all its defaults."""
+        given, time_ns = [*goal.path_tolerance, *goal.goal_tolerance], nanoseconds(goal.goal_time_tolerance)
+        values = [time_ns / 1e9, *(value for x in given for value in (x.position, x.velocity, x.acceleration))]
+        if any(x.name not in self._spec.joints for x in given) or any(0 > value != ERASED for value in values):
+            return self._defaults
+        return Tolerances(
             self._limits(goal.path_tolerance, self._defaults.path),
             self._limits(goal.goal_tolerance, self._defaults.goal),
             max(0, time_ns or self._defaults.goal_time_ns),
         )
-        self._take(goal.trajectory, tolerances)
 
     def _limits(self, given: Sequence[JointTolerance], defaults: Values) -> Values:
-        """In a goal, 0 asks for the default, and a negative tolerance for none."""
-        require_known("joint in a tolerance:", [tolerance.name for tolerance in given], self._spec.joints)
+        """In a goal, 0 asks for the default."""
         limits = defaults.copy()
         for tolerance in given:
             column = self._spec.joints.index(tolerance.name)

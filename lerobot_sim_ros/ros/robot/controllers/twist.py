@@ -26,7 +26,7 @@ class TwistController(Controller):
         self._gains = np.array(scales)[:, None] / [[spec.full_linear_speed], [spec.full_rotational_speed or np.inf]]
         self._twist = np.zeros((2, 3))  # in the action's units
         self._in_hand_frame, self._stale_at_ns = False, 0
-        self._listen(f"{name}/{spec.TOPIC}", TwistStamped, self._take)
+        self._listen(spec.topic, TwistStamped, self._take)
 
     @override
     def update(self, now_ns: int, action: Floats) -> bool:
@@ -48,11 +48,19 @@ class TwistController(Controller):
 
     def _take(self, message: TwistStamped) -> None:
         frame, stamp_ns = message.header.frame_id, nanoseconds(message.header.stamp)
-        require_known("frame_id", filter(None, [frame]), sorted(self._frames))
+        if not frame:
+            raise RunError(
+                f"It has no frame_id, which MoveIt Servo needs. Give one of {', '.join(sorted(self._frames))}"
+            )
+        require_known("frame_id", [frame], sorted(self._frames))
         if not stamp_ns:
             raise RunError("It has no stamp, so MoveIt Servo would take it for stale. Stamp it with the node's clock")
         twist = np.array([[part.x, part.y, part.z] for part in (message.twist.linear, message.twist.angular)])
         if not np.isfinite(twist).all():
             raise RunError("It holds NaN or infinity")
-        self._stale_at_ns = self._inbox.sim_time(stamp_ns) + round(self._spec.incoming_command_timeout * 1e9)
-        self._twist, self._in_hand_frame = twist * self._gains, bool(frame) and frame == self._spec.ee_frame
+        sent_ns = self._inbox.sim_time(stamp_ns, self._received_ns)
+        lasts_ns = round(self._spec.incoming_command_timeout * 1e9)
+        if self._inbox.is_over(sent_ns, lasts_ns):
+            raise RunError("Its stamp is older than incoming_command_timeout, so MoveIt Servo would drop it as stale")
+        self._stale_at_ns = sent_ns + lasts_ns
+        self._twist, self._in_hand_frame = twist * self._gains, frame == self._spec.ee_frame

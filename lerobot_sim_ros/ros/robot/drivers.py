@@ -1,0 +1,118 @@
+"""The user's nodes that drive a run's episode: whether anything resets them, and whether they last to its end."""
+
+import time
+
+from ...core.caveats import NOT_RESET
+from ...core.records import Observation
+from ...sim.machine import EpisodeMachine
+from ...sim.robot.model import Robot
+from ..node import OBSERVATION, RosNode, inside
+from . import graph
+from .barrier import Barrier
+from .own_node import LEASE_S, OwnNode
+from .pacing import Pacing
+from .topics import StandardTopics
+from .work import POLL_S, Work
+
+JOY = "sensor_msgs/msg/Joy"
+NOTABLE_SILENCE_S = 2.0
+
+
+class Drivers:
+    """They are the nodes that command, and those before them that read the sim's sensors."""
+
+    def __init__(
+        self,
+        node: RosNode,
+        machine: EpisodeMachine,
+        robot: Robot,
+        topics: StandardTopics,
+        pacing: Pacing,
+        own_node: OwnNode | None,
+    ) -> None:
+        self._node, self._machine, self._robot = node, machine, robot
+        self._topics, self._pacing, self._own_node = topics, pacing, own_node
+        self._is_realtime = robot.description.mode == "realtime"
+        self._barrier = Barrier(node, None)
+        self._watched: list[graph.Endpoint] = []  # of the nodes without which the episode would run on regardless
+        self._asked: set[str] = set()
+        self._confirmation: Work[None] | None = None
+
+    def on_step(self, observation: Observation) -> None:
+        """Take the machine's new step."""
+        if observation.step == 0:
+            self._watched, self._confirmation = [], None
+        if observation.step == 1:
+            self._watch()
+        if observation.time_step.done:
+            self._note_reset()
+            self.look_around()
+            if self._is_realtime and self._watched and not self._has_succeeded():
+                self._note_silence()
+                self._confirmation = self._await_sign_of_life(time.monotonic() - 1 / self._robot.description.fps)
+
+    def look_around(self) -> None:
+        """End the episode for good if one of them has left the graph: a crash is never a failure."""
+        if self._machine.current and not self._has_succeeded() and (gone := self._gone()):
+            self._machine.halt(
+                f"{graph.node_names(gone)} ended or crashed in mid-episode, so the episode is not scored. "
+                "A node must keep running until the run ends."
+            )
+
+    def may_end(self) -> bool:
+        """Return whether they are known to have been alive at the last step."""
+        return self._confirmation is None or next(self._confirmation, None) is None
+
+    def _endpoints(self) -> list[graph.Endpoint]:
+        commanders = graph.without_observers(self._pacing.commanders())
+        before = {name for stage in graph.with_sources(self._node, commanders) for name in stage}
+        return commanders + [x for x in self._topics.readers() + self._observers() if graph.node_name(x) in before]
+
+    def _observers(self) -> list[graph.Endpoint]:
+        return graph.subscribers(self._node, [inside(self._node.namespace, OBSERVATION.name)])
+
+    def _watch(self) -> None:
+        awaited = graph.participants(self._pacing.awaited())
+        self._watched = [x for x in self._endpoints() if not graph.participants([x]) <= awaited]
+        if self._is_realtime and (names := graph.names(self._watched)) != self._asked:
+            self._asked = names
+            self._barrier.meet_by_name([names])
+
+    def _gone(self) -> list[graph.Endpoint]:
+        if not self._watched:
+            return []
+        logs = graph.publishers(self._node, ["/rosout", "/parameter_events"])
+        present = graph.participants(logs + self._pacing.commanders() + self._topics.readers() + self._observers())
+        return [x for x in self._watched if not graph.participants([x]) <= present]
+
+    def _has_succeeded(self) -> bool:
+        return self._machine.log is not None and self._machine.log.has_succeeded
+
+    def _await_sign_of_life(self, since: float) -> Work[None]:
+        """A killed node stays in the graph for a while. A command, an answer, or outlasting that shows it alive."""
+        deadline, is_alone = time.monotonic() + LEASE_S, len(graph.participants(self._watched)) == 1
+
+        def has_commanded() -> bool:
+            return is_alone and self._pacing.heard_at >= since
+
+        while not has_commanded() and (left_s := deadline - time.monotonic()) > 0:
+            if (yield from self._barrier.cross(left_s, unless=has_commanded)):
+                break
+            yield POLL_S
+        if not has_commanded():
+            self.look_around()
+
+    def _note_silence(self) -> None:
+        assert self._machine.log is not None
+        *earlier, last = self._machine.log.silences
+        if last > max(NOTABLE_SILENCE_S * self._robot.description.fps, 2 * max(earlier, default=0)):
+            self._machine.doubt("The node stopped commanding long before the episode's end. Did a thread of it crash?")
+
+    def _note_reset(self) -> None:
+        drivers = graph.participants(x for x in self._endpoints() if x.topic_type != JOY)
+        is_told = bool(self._robot.profile.reset_service or drivers & graph.participants(self._topics.start_readers()))
+        if self._own_node and self._own_node.decide_on_restart(is_told):
+            return
+        # Each message on `observation` names its episode, so a node that reads it can see a new one.
+        if drivers and not (is_told or drivers & graph.participants(self._observers())):
+            self._machine.doubt(NOT_RESET)
