@@ -9,17 +9,26 @@ from lerobot_sim_ros.core.manifest import local_benchmarks
 
 from .commands import OURS
 
+FOLDER = Path("outputs/reference")
 
-def reproduce(name: str) -> str:
-    reference, folder = local_benchmarks()[name].reference, Path("outputs/reference", name)
-    checkpoint = reference["checkpoint"]
+
+def commands(name: str) -> list[list[str]]:
+    """Return the arguments of the commands that are still to run. The last is the evaluation."""
+    reference, folder = local_benchmarks()[name].reference, FOLDER / name
+    checkpoint, conversions = reference["checkpoint"], []
     if reference.get("migrate"):
         source, checkpoint = checkpoint, folder.with_name(f"{name}_checkpoint")
         if not (checkpoint / "policy_postprocessor.json").exists():
-            subprocess.run([OURS, "convert", source, f"--output_dir={checkpoint}"], check=True)
+            conversions.append(["convert", source, f"--output_dir={checkpoint}"])
     flags = [f"--{key}={x if isinstance(x, str) else json.dumps(x)}" for key, x in reference["flags"].items()]
     flags += [f"--env.type={name}", f"--policy.path={checkpoint}", f"--output_dir={folder}", "--resume=true"]
-    subprocess.run([OURS, "eval", *flags], check=True)
+    return [*conversions, ["eval", *flags]]
+
+
+def reproduce(name: str) -> str:
+    reference, folder = local_benchmarks()[name].reference, FOLDER / name
+    for arguments in commands(name):
+        subprocess.run([OURS, *arguments], check=True)
     overall = json.loads((folder / "metrics.json").read_text())["overall"]
     low, high = overall["pc_success_ci95"]
     published = "none" if reference["pc_success"] is None else f"{reference['pc_success']}%"

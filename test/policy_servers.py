@@ -86,11 +86,11 @@ def free_port():
         return free.getsockname()[1]
 
 
-def openpi_server(port, infer, **options):
+def openpi_server(port, infer, greeting=None, **options):
     """`infer` may also return the very frame to send, or None to hang up."""
 
     def talk(connection):
-        connection.send(msgpack_numpy.packb({}))
+        connection.send(msgpack_numpy.packb(greeting or {}))
         for frame in connection:
             try:
                 answer = infer(msgpack_numpy.unpackb(frame))
@@ -104,8 +104,8 @@ def openpi_server(port, infer, **options):
     return serve(talk, "127.0.0.1", port, compression=None, max_size=None, **options)
 
 
-def _openpi(port, infer, last_request=math.inf):
-    openpi_server(port, dying(infer, last_request)).serve_forever()
+def _openpi(port, infer, last_request=math.inf, greeting=None):
+    openpi_server(port, dying(infer, last_request), greeting).serve_forever()
 
 
 def _vla_eval(port, infer, chunk_size=None, params=None, gripper=None, last_request=math.inf):

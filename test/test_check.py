@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import ARM, ROOT, as_flags, read_json, run
+from harness import ARM, BROKEN, ROOT, as_flags, read_json, run
 from PIL import Image
 
 from lerobot_sim_ros.core.manifest import local_benchmarks
@@ -48,6 +48,13 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
 def test_each_rule_can_fail(flag, rule, tmp_path):
     flags = ["--env.type=broken", "--env.discover_packages_path=broken_envs", f"--env.{flag}"]
     assert f"FAIL  {rule}" in run("check", *flags, f"--output_dir={tmp_path}", code=1)
+
+
+def test_short_episodes_pass_and_a_build_that_fails_shows_its_output(tmp_path):
+    assert "pass  ROS equals" in run("check", *BROKEN, "--env.fault=short", f"--output_dir={tmp_path}")
+    assert "the licence server is down" in run(
+        "check", *BROKEN, "--env.fault=unbuilt", f"--output_dir={tmp_path}", code=2
+    )
 
 
 def test_list():

@@ -34,7 +34,10 @@ def described(benchmark):
     """As test_golden.py finds the real simulator to be. LIBERO's cameras are 128 x 128 there."""
     golden = read_json(ROOT / "test/golden" / benchmark / "conventions.json")
     del golden["mirrored"], golden["states"]
-    rest = {"action_low": [], "action_high": [], "suites": {"any": [0]}, "max_episode_steps": 9}
+    low, high = np.tile(
+        [[0.0], [512.0]] if benchmark == "pusht" else [[-1.0], [1.0]], golden["action"]["shape"]
+    ).tolist()
+    rest = {"action_low": low, "action_high": high, "suites": {"any": [0]}, "max_episode_steps": 9}
     return Description.from_json({"benchmark": benchmark, **golden, **rest})
 
 
@@ -116,11 +119,10 @@ def test_tied_weights_and_a_frozen_base_need_not_be_in_the_file(act, tmp_path):
             first_chunk(act, PLUGINS, flag)
 
 
-def test_a_compiled_checkpoint_is_refused_and_its_converted_copy_is_the_original(act, tmp_path):
+def test_a_checkpoint_saved_from_torch_compile_and_its_converted_copy_are_the_original(act, tmp_path):
     intact = first_chunk(act)
     change_tensors(act, "model.safetensors", lambda tensors: {f"_orig_mod.{key}": x for key, x in tensors.items()})
-    with pytest.raises(UsageError, match=r"torch\.compile.*lerobot-sim-ros convert"):
-        first_chunk(act)
+    assert first_chunk(act) == intact
     convert_checkpoint(act, tmp_path / "converted")
     assert first_chunk(tmp_path / "converted") == intact
     with pytest.raises(UsageError, match="not empty"):
@@ -271,7 +273,7 @@ def test_a_run_in_an_adapters_own_folder_resumes_only_with_the_same_base(act, tm
     old = {**json.loads(header), "format_version": 1}
     del old["settings"]["agent"]["base_sha256"]
     (adapter / "journal.jsonl").write_text(f"{json.dumps(old)}\n{rest}")
-    assert "1 episode(s) are from a release that did not check" in run(*flags)
+    assert "1 episode(s) were stored without a digest of the adapter's base" in run(*flags)
     assert essence(adapter) == expected
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import contextmanager
 
+import harness
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
@@ -119,10 +120,12 @@ def test_a_twist_and_a_gripper_move_an_end_effector():
         for step in range(1, 61):
             twist = TwistStamped()
             twist.header.stamp = stamp = clock[-1].clock if step <= 40 else stamp  # the last ones grow stale
+            twist.header.frame_id = "base_link" if step > 1 else ""
             twist.twist.linear.z, ticks = 0.2, len(clock)
             twists.publish(twist)
             probe.until(lambda step=step, ticks=ticks: steps[-1].step == step and len(clock) > ticks)
-        assert [step.action[2] for step in steps if step.step] == [0.25] * 47 + [0] * 13
+        assert [step.action[2] for step in steps if step.step] == [0, *[0.25] * 46, *[0] * 13]
+        assert all(cause in harness.running[-1].output for cause in ("no frame_id", "drop it as stale"))
         assert (poses[40].pose.position.z - poses[30].pose.position.z) * 8 == pytest.approx(0.2, rel=0.05)
         assert steps[-1].action[3] == 1 and grip.end()[1].reached_goal
 
@@ -144,7 +147,7 @@ def test_real_time_has_a_clock_and_cameras_have_their_rates(tmp_path):
         probe.trigger("next_episode")
         starts = probe.collect("episode_start", String, latched())
         commands.publish(Float64MultiArray(data=[1.0, -0.5]))
-        goal = ParallelGripperCommand.Goal(command=JointState(name=["finger"], position=[1.0]))  # beyond its limit
+        goal = ParallelGripperCommand.Goal(command=JointState(name=["any"], position=[1.0]))  # beyond its limit
         status, result = Goal(probe, hand, goal).end()
         assert status == GoalStatus.STATUS_ABORTED and result.stalled and not result.reached_goal
         probe.until(lambda: starts and len(wrist) > 12)
@@ -180,6 +183,8 @@ def test_a_real_robot_in_the_domain_is_refused_and_one_that_appears_stops_the_si
         server = ActionServer(probe.node, GripperCommand, "/hand/gripper_cmd", lambda _: None)
         assert "/driver serves /hand/gripper_cmd" in process.wait(2, timeout=10)
         server.destroy()
+        probe.collect("/arm/joint_trajectory", JointTrajectory)
+        assert "--allow=command_listener" in start(*flags).wait(2)
 
 
 def test_wrong_types_and_qos_are_named(tmp_path):

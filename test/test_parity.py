@@ -41,7 +41,8 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     ]
     flags += [f"--eval.n_episodes={3 if several_tasks else 2}", f"--eval.max_episode_steps={entry.max_episode_steps}"]
     ours = tmp_path / "ours"
-    run("eval", *flags, "--smoke=true", "--workers=1", f"--output_dir={ours}")
+    look = "--sim.look=lerobot_eval"
+    run("eval", *flags, look, "--smoke=true", "--workers=1", f"--output_dir={ours}")
     metrics = read_json(ours / "metrics.json")
     assert metrics["smoke"] and metrics["benchmark"] == name
     (ROOT / "outputs/smoke" / name).mkdir(parents=True, exist_ok=True)
@@ -54,7 +55,7 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     )
     assert "identical" in run("replay", ours / "bag", *["--episodes=1", "--task=libero_goal/7"] * several_tasks)
     if several_tasks:  # episode 2 with nothing before it
-        run("eval", *flags, "--shard=2/6", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
+        run("eval", *flags, look, "--shard=2/6", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
         assert essence(tmp_path / "alone") == essence(ours)[2:3]
 
 

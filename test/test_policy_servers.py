@@ -96,7 +96,7 @@ def test_a_server_that_stays_down_stops_the_run_and_one_with_other_chunks_is_not
     start_server("openpi", port, Noting(tmp_path / "seen", np.ones((4, 2))), last_request=7)
     assert f"Waited 15 s for the openpi server at ws://127.0.0.1:{port}" in run(*flags, "--sim_timeout_s=15", code=1)
     start_server("openpi", port, Noting(tmp_path / "seen", np.ones((3, 2))))
-    assert "chunks differed in length" in run(*flags)
+    assert "chunks differed in length" in run(*flags, "--allow=unverified_agent")
     (rerun,) = read_json(tmp_path / "metrics.json")["reruns"]
     assert "at step 4: the connection was lost" in rerun["reason"]
 
@@ -109,7 +109,7 @@ def test_a_server_is_recorded(local, checkpoint, tmp_path):
     process = start(*flags, "--dataset.repo_id=test/served", "--dataset.num_episodes=2", f"--dataset.root={root}")
     notice = process.until(lambda: "".join(path.read_text() for path in root.glob("[!.]*.*")))
     process.wait()
-    assert "--policy_server.endpoint=AS_BEFORE" in notice
+    assert '--policy_server.endpoint="${POLICY_SERVER_ENDPOINT:?' in notice
     assert np.float32(columns(open_dataset(root))["action"]).tobytes() == local[6][2] + local[7][2]
     assert not any(b"127.0.0.1" in content for content in files(tmp_path).values())
 

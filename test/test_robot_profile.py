@@ -75,6 +75,7 @@ def forward(*joints):
         ("aloha", {"controllers": {"a": {"joints": ["joint_0"]}}}, "a needs a type"),
         ("aloha", {"controllers": {"a": forward("joint_0"), "b": forward("joint_0")}}, "joint_0 is commanded twice"),
         ("aloha", {"joints": {"joint_0": "a"}, "controllers": {"a": forward("joint_0")}}, "robot's names: write a"),
+        ("aloha", {"controllers": {"a": forward("joint_0") | {"interface_name": "velocity"}}}, "takes only positions"),
         ("aloha", {"controllers": {"a": {"type": "twist"}}}, "takes no motions of an end effector"),
         ("aloha", {"controllers": {"a": {"type": "gripper", "joints": ["joint_6", "joint_13"]}}}, "exactly one joint"),
         ("libero", {"controllers": {"a": forward("gripper.left")}}, "Use a twist and a gripper"),
@@ -100,7 +101,7 @@ def test_a_profile_is_the_same_however_it_is_saved_and_aliases_do_not_blow_it_up
     assert len({profile_digest(read_profile(str(path))) for path in tmp_path.iterdir()}) == 1
     levels = "".join(f"  - &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
     (tmp_path / "c.yaml").write_text(f"joint_states:\n  - &a0 [x]\n{levels}")
-    with pytest.raises(UsageError, match="joint_states must be a name"):
+    with pytest.raises(UsageError, match="more than 200,000 values"):
         read_profile(str(tmp_path / "c.yaml"))
 
 
@@ -125,7 +126,9 @@ def test_flags_that_do_not_go_together(flags, complaint):
 
 def test_a_node_without_a_profile_has_the_identity_that_stored_runs_have():
     for flags in (["--agent=external"], ["--agent_command=true"], ["--agent=external", "--agent_command=true"]):
-        assert resolve_eval(parse(COMMANDS["eval"], [*PUSHT, *flags])).agent.identity() == {"kind": "external"}
+        identity = resolve_eval(parse(COMMANDS["eval"], [*PUSHT, *flags])).agent.identity()
+        assert bool(identity.pop("command", "")) == ("--agent_command=true" in flags)
+        assert identity == {"kind": "external"}
 
 
 def test_a_launch_file_passes_the_domain_on():
@@ -187,7 +190,7 @@ def test_ros2_controls_rejections(names, points, complaint):
 def follower(points, names="ba", start_ns=0, spec=SPEC):
     start = point(5, [0, 0], [0, 0])
     return Follower(
-        Trajectory(tuple(names), points, start_ns), default_tolerances(spec), spec.joints, start, np.array([7.0, 8.0])
+        Trajectory(tuple(names), points, start_ns), default_tolerances(spec), spec, start, np.array([7.0, 8.0])
     )
 
 
@@ -206,8 +209,62 @@ def test_a_trajectory_is_linear_cubic_or_quintic_and_starts_at_its_stamp():
 
 
 def test_a_goal_succeeds_once_the_joints_have_stopped_within_its_tolerance():
-    following = follower([point(1, [1, 1])], spec=replace(SPEC, goal_tolerance=0.1, goal_time=0.5))
+    spec = replace(SPEC, goal_tolerance=0.1, goal_time=0.5)
+    assert follower([point(1, [1, 1])], spec=spec).advance(point(6.1, [1, 1], [0, 0.5]), 1).code is Code.SUCCESSFUL
+    following = follower([point(1, [1, 1])], spec=replace(spec, command_interfaces=("position", "velocity")))
     assert following.advance(point(6.1, [1, 1], [0, 0.5]), 1).code is None
     assert following.advance(point(6.1, [1, 0.8], [0, 0]), 1).code is None
     assert following.advance(point(6.6, [1, 0.8], [0, 0]), 1).code is Code.GOAL_TOLERANCE_VIOLATED
     assert following.advance(point(6.1, [1, 0.95], [0, 0]), 1).code is Code.SUCCESSFUL
+
+
+ROS2_CONTROL = """
+controllers:
+  /**:
+    controller_manager:
+      ros__parameters:
+        update_rate: 100
+        joint_state_broadcaster: {type: joint_state_broadcaster/JointStateBroadcaster}
+        arm: {type: joint_trajectory_controller/JointTrajectoryController}
+        hand: {type: position_controllers/GripperActionController}
+  arm:
+    topic: /policy/joint_commands
+    ros__parameters:
+      joints: [a, b]
+      command_interfaces: [velocity]
+      state_interfaces: [position, velocity]
+      state_publish_rate: 50.0
+      open_loop_control: true
+      gains: {a: {p: 10.0}}
+      constraints.goal_time: 0.5
+      constraints:
+        stopped_velocity_tolerance: 0.2
+        a: {trajectory: 0.3, goal: 0.1}
+        b.goal: 0.05
+  hand:
+    ros__parameters: {joint: finger, max_effort: 50.0, allow_stalling: true}
+"""
+
+
+def test_controllers_are_taken_as_they_stand_in_a_ros2_control_file(tmp_path):
+    (tmp_path / "robot.yaml").write_text(ROS2_CONTROL)
+    controllers = RobotProfile.parse(read_profile(str(tmp_path / "robot.yaml"))).controllers
+    arm, hand = controllers.pop("/arm"), controllers.pop("/hand")
+    assert (arm.topic, arm.action) == ("/policy/joint_commands", "/arm/follow_joint_trajectory") and not controllers
+    assert (hand.joints, hand.allow_stalling) == (("finger",), True) and arm.interpolate_from_desired_state
+    limits = default_tolerances(arm)
+    assert (limits.path[0].tolist(), limits.goal.tolist()) == ([0.3, 0], [[0.1, 0.05], [0.2, 0.2]])
+    assert limits.goal_time_ns == SECOND / 2
+    for old, new in (("b.goal", "c.goal"), ("b.goal", "b.gaol"), ("open_loop_control", "open_loop")):
+        (tmp_path / "robot.yaml").write_text(ROS2_CONTROL.replace(old, new))
+        with pytest.raises(UsageError, match="Unknown"):
+            read_profile(str(tmp_path / "robot.yaml"))
+
+
+def test_the_options_that_change_how_a_trajectory_is_followed():
+    integrating = replace(SPEC, allow_integration_in_goal_trajectories=True)
+    speeds = [point(1, [], [2, 2]), point(2, [], [0, 0])]
+    check(Trajectory(("a", "b"), speeds), integrating)
+    assert targets(follower(speeds, spec=integrating), 7) == pytest.approx([2, 2])
+    stepping = follower([point(1, [1, 1]), point(2, [2, 2])], spec=replace(SPEC, interpolation_method="none"))
+    assert [targets(stepping, seconds)[0] for seconds in (5.5, 6.5)] == [0, 2]

@@ -60,9 +60,9 @@ def test_a_new_setting_is_stored_and_compared_by_its_effect_alone(monkeypatch, t
         spec = RunSpec(WithGravity(max_episode_steps=5, **changes), episodes=replace(RunSpec().episodes, n_episodes=2))
         return header.Header.of(spec, journal.header.description, {"agent": {"kind": "random"}}, {})
 
-    assert len(journal.resumed(asked(theme="dark"))) == 2
+    assert len(journal.rewritten(*journal.resumed_header(asked(theme="dark")))) == 2
     with pytest.raises(UsageError, match=r"gravity: 9\.8 against 1\.6"):
-        Journal(journal.path).resumed(asked(gravity=1.6))
+        Journal(journal.path).resumed_header(asked(gravity=1.6))
     old = load_results(STORED / "format_1/eval")
     new = replace(old, metrics={**old.metrics, "settings": asked(gravity=1.6).identity()})
     with pytest.raises(UsageError, match=r"not comparable:\n  gravity: 9\.8 against 1\.6$"):

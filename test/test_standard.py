@@ -20,6 +20,7 @@ from lerobot_sim_ros.core.messages import nanoseconds
 from lerobot_sim_ros.ros.node import EPISODE, OBSERVATION, latched
 
 EXTERNAL = ["eval", *PUSHT, "--agent=external", "--eval.n_episodes=3", "--eval.max_episode_steps=30"]
+EXTERNAL += ["--allow=untested_timing"]
 VIEWER = """
 import sys, rclpy
 from sensor_msgs.msg import Image
@@ -118,9 +119,8 @@ def test_a_joint_robot():
         probe.until(lambda: task and all(got.values()))
         image, jpeg, joints, info, pose, _ = (messages[0] for messages in got.values())
         assert task[0].data == "Touch the red ball." and joints.name == ["yaw", "shoulder", "elbow"]
-        assert (
-            image.header.frame_id == info.header.frame_id == "front_optical_frame" and pose.header.frame_id == "world"
-        )
+        frames = [message.header.frame_id for message in (image, info, steps[0].images[0].image, pose)]
+        assert frames == [*[f"{namespace[1:]}/front_optical_frame"] * 3, f"{namespace[1:]}/world"]  # as in /tf
         assert (
             np.abs(cv2.imdecode(np.frombuffer(jpeg.data, np.uint8), 1)[..., ::-1] - pixels(image).astype(int)).mean()
             < 4

@@ -52,10 +52,10 @@ class Trials:
 def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_steps: int) -> Script[bool]:
     """Find out whether the user's node acts otherwise at full speed than in real time, as a threaded one does.
 
-    A node on a timer is tested, and any that the run starts. `max_steps` is the run's step cap, or 0.
+    `max_steps` is the run's step cap, or 0.
     """
-    is_tested = run.has_ticks or (bool(run.robot.agent_command) and not run.benchmark.realtime)
-    if not is_tested or "untested_timing" in run.allowed:
+    is_users_node = description.settings["agent"]["kind"] == "external"
+    if not is_users_node or run.benchmark.realtime or "untested_timing" in run.allowed:
         return False
     if not description.keyed:  # a trial would use up a start state
         return True

@@ -184,10 +184,7 @@ def _at_root(run: RunSpec, workers: WorkerSpec, node: NodeSpec) -> NodeSpec:
 
 
 def _for_lead(run: RunSpec) -> RunSpec:
-    """The lead needs to know only whether there is a profile and a command, and a command may hold secrets."""
-    robot = run.robot
-    outline = RobotSpec(None if robot.profile is None else {}, robot.command_hz, "…" if robot.agent_command else "")
-    return replace(run, agents=(), robot=outline)
+    return replace(run, agents=(), robot=RobotSpec())
 
 
 def _agent_log(run: RunSpec, number: int) -> str:

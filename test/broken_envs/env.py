@@ -14,6 +14,9 @@ class BrokenArm(ReachEnv):
     def __init__(self, fault):
         super().__init__(*[64 if fault == "depth" else 32] * 2)
         self.fault, self.resets, self.steps = fault, 0, 0
+        if fault == "unbuilt":
+            print("the licence server is down")
+            raise OSError
         self.buffer = np.zeros(3, np.float32)
         if fault == "torch":
             import torch  # noqa: F401
@@ -46,6 +49,7 @@ class BrokenArm(ReachEnv):
         if self.fault == "drifting" and self.steps == 12:
             observation["agent_pos"] = self.buffer
             threading.Thread(target=self._drift, daemon=True).start()
+        terminated |= self.fault == "short" and self.steps == 2
         return observation, reward, terminated, truncated or (self.fault == "early" and self.steps == 10), info
 
     def _drift(self):

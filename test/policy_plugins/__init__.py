@@ -57,6 +57,7 @@ class BasedPolicy(ACTPolicy):
 class QuirkyConfig(ACTConfig):
     quirk: str = ""
     amount: float = 0.0
+    compile_model: bool = False
 
 
 class QuirkyPolicy(ACTPolicy):
@@ -67,6 +68,9 @@ class QuirkyPolicy(ACTPolicy):
     def __init__(self, config, **options):
         super().__init__(config, **options)
         self.register_buffer("memory", torch.zeros(()), persistent=False)
+        if config.compile_model:  # by a compiler that takes `amount` seconds
+            slowly = lambda graph, _: time.sleep(config.amount) or graph  # noqa: E731
+            self.model.action_head.compile(backend=slowly)
 
     def predict_action_chunk(self, batch):
         actions, quirk = super().predict_action_chunk(batch), self.config.quirk

@@ -4,7 +4,7 @@ from ..node import RosNode
 from . import graph
 from .barrier import Barrier
 from .topics import StandardTopics
-from .work import Work
+from .work import Work, until
 
 
 class Announcement:
@@ -12,19 +12,21 @@ class Announcement:
 
     def __init__(self, node: RosNode, topics: StandardTopics) -> None:
         self._topics, self._barrier = topics, Barrier(node, None)
-        self._readers: set[str] = set()
+        self._met: set[bytes] = set()
 
     @property
     def has_readers(self) -> bool:
-        """Whether any node read the topic when `meet_readers` last looked."""
-        return bool(self._readers)
-
-    def meet_readers(self) -> None:
-        """Call in each episode once the node has acted. A node that is new has nothing to forget."""
-        if (readers := graph.names(self._topics.start_readers())) != self._readers:
-            self._readers = readers
-            self._barrier.meet_by_name([readers])
+        """Whether any node reads the topic."""
+        return bool(self._readers())
 
     def await_readers(self) -> Work[None]:
         """Call once the start has been published."""
+        if graph.participants(self._readers()) != self._met:
+            yield from until(lambda: all(map(graph.has_name, self._readers())), graph.DISCOVERY_S)
+            self._met = graph.participants(self._readers())
+            self._barrier.meet_by_name([graph.names(self._readers())])
+            yield from until(self._barrier.reaches_all, graph.DISCOVERY_S)
         yield from self._barrier.drain()
+
+    def _readers(self) -> list[graph.Endpoint]:
+        return graph.without_known_observers(self._topics.start_readers())

@@ -52,6 +52,10 @@ class Barrier:
         self._stages = [[self._clients[name] for name in stage] for stage in stages]
         self._is_restless, self._limit_s, self.doubt = False, SILENCE_S, ""
 
+    def reaches_all(self) -> bool:
+        """Return whether each node's service has been found."""
+        return all(client.service_is_ready() for stage in self._stages for client in stage)
+
     def trust(self) -> None:
         """The nodes have shown that they answer while the clock stands, so they may take any time."""
         self._limit_s = math.inf

@@ -34,26 +34,29 @@ class Drivers:
         self._topics, self._pacing, self._own_node = topics, pacing, own_node
         self._is_realtime = robot.description.mode == "realtime"
         self._barrier = Barrier(node, None)
-        self._watched: list[graph.Endpoint] = []  # of the nodes without which the episode would run on regardless
+        self._watched: dict[bytes, graph.Endpoint] = {}  # by participant: those whose loss would not stop the episode
         self._asked: set[str] = set()
         self._confirmation: Work[None] | None = None
 
     def on_step(self, observation: Observation) -> None:
         """Take the machine's new step."""
         if observation.step == 0:
-            self._watched, self._confirmation = [], None
+            self._watched, self._confirmation = {}, None
         if observation.step == 1:
-            self._watch()
+            self.look_around()
         if observation.time_step.done:
             self._note_reset()
             self.look_around()
-            if self._is_realtime and self._watched and not self._has_succeeded():
+            if self._is_realtime and self._watched and self._machine.current and not self._has_succeeded():
                 self._note_silence()
                 self._confirmation = self._await_sign_of_life(time.monotonic() - 1 / self._robot.description.fps)
 
     def look_around(self) -> None:
         """End the episode for good if one of them has left the graph: a crash is never a failure."""
-        if self._machine.current and not self._has_succeeded() and (gone := self._gone()):
+        if not (self._machine.current and self._machine.current.step) or self._has_succeeded():
+            return
+        self._watch()
+        if gone := self._gone():
             self._machine.halt(
                 f"{graph.node_names(gone)} ended or crashed in mid-episode, so the episode is not scored. "
                 "A node must keep running until the run ends."
@@ -64,7 +67,7 @@ class Drivers:
         return self._confirmation is None or next(self._confirmation, None) is None
 
     def _endpoints(self) -> list[graph.Endpoint]:
-        commanders = graph.without_observers(self._pacing.commanders())
+        commanders = graph.without_known_observers(self._pacing.commanders())
         before = {name for stage in graph.with_sources(self._node, commanders) for name in stage}
         return commanders + [x for x in self._topics.readers() + self._observers() if graph.node_name(x) in before]
 
@@ -73,8 +76,10 @@ class Drivers:
 
     def _watch(self) -> None:
         awaited = graph.participants(self._pacing.awaited())
-        self._watched = [x for x in self._endpoints() if not graph.participants([x]) <= awaited]
-        if self._is_realtime and (names := graph.names(self._watched)) != self._asked:
+        for participant in graph.participants(self._pacing.commanders()):  # its name may have shown it to be a tool
+            self._watched.pop(participant, None)
+        self._watched |= {key: x for x in self._endpoints() for key in graph.participants([x]) - awaited}
+        if self._is_realtime and (names := graph.names(self._watched.values())) != self._asked:
             self._asked = names
             self._barrier.meet_by_name([names])
 
@@ -83,14 +88,14 @@ class Drivers:
             return []
         logs = graph.publishers(self._node, ["/rosout", "/parameter_events"])
         present = graph.participants(logs + self._pacing.commanders() + self._topics.readers() + self._observers())
-        return [x for x in self._watched if not graph.participants([x]) <= present]
+        return [endpoint for participant, endpoint in self._watched.items() if participant not in present]
 
     def _has_succeeded(self) -> bool:
         return self._machine.log is not None and self._machine.log.has_succeeded
 
     def _await_sign_of_life(self, since: float) -> Work[None]:
         """A killed node stays in the graph for a while. A command, an answer, or outlasting that shows it alive."""
-        deadline, is_alone = time.monotonic() + LEASE_S, len(graph.participants(self._watched)) == 1
+        deadline, is_alone = time.monotonic() + LEASE_S, len(self._watched) == 1
 
         def has_commanded() -> bool:
             return is_alone and self._pacing.heard_at >= since

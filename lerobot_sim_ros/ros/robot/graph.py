@@ -43,7 +43,7 @@ def with_sources(node: RosNode, endpoints: Iterable[Endpoint]) -> list[set[str]]
     """The names of these endpoints' nodes last, before them those whose topics they read, and so on."""
     stages: list[set[str]] = []
     seen: set[str] = set()
-    while nodes := {node_name(x): x for x in endpoints if _has_name(x) and node_name(x) not in seen}:
+    while nodes := {node_name(x): x for x in endpoints if has_name(x) and node_name(x) not in seen}:
         stages.insert(0, set(nodes))
         seen |= set(nodes)
         topics = {topic for endpoint in nodes.values() for topic in _topics_read_by(node, endpoint)}
@@ -53,18 +53,19 @@ def with_sources(node: RosNode, endpoints: Iterable[Endpoint]) -> list[set[str]]
 
 def names(endpoints: Iterable[Endpoint]) -> set[str]:
     """Return the full names of these endpoints' nodes, as far as they are known."""
-    return {node_name(endpoint) for endpoint in endpoints if _has_name(endpoint)}
+    return {node_name(endpoint) for endpoint in endpoints if has_name(endpoint)}
 
 
 def await_names(look_up: Callable[[], Iterable[Endpoint]]) -> None:
     """Block until DDS has learnt whose these endpoints are, or for `DISCOVERY_S`. For an error that ends the run."""
     deadline = time.monotonic() + DISCOVERY_S
-    while not all(map(_has_name, look_up())) and time.monotonic() < deadline:
+    while not all(map(has_name, look_up())) and time.monotonic() < deadline:
         time.sleep(0.02)
 
 
-def _has_name(endpoint: Endpoint) -> bool:
-    return bool(endpoint.node_namespace.startswith("/"))  # it is learnt a moment after the endpoint
+def has_name(endpoint: Endpoint) -> bool:
+    """Return whether its node's name is known. That is learnt a moment after the endpoint."""
+    return bool(endpoint.node_namespace.startswith("/"))
 
 
 def _topics_read_by(node: RosNode, endpoint: Endpoint) -> list[str]:
@@ -78,6 +79,11 @@ def _topics_read_by(node: RosNode, endpoint: Endpoint) -> list[str]:
 def without_observers(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
     """Without those of tools that subscribe to anything, and move nothing."""
     return [endpoint for endpoint in endpoints if not OBSERVERS.fullmatch(endpoint.node_name)]
+
+
+def without_known_observers(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
+    """Like `without_observers`, but keep those whose node has no name yet."""
+    return [endpoint for endpoint in endpoints if not has_name(endpoint) or without_observers([endpoint])]
 
 
 def shares_memory(node: RosNode, endpoint: Endpoint) -> bool:

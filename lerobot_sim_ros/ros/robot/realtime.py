@@ -36,10 +36,8 @@ class RealtimePacing(ControlledPacing):
     def on_step(self, observation: Observation) -> None:
         super().on_step(observation)
         if observation.step == 0:
-            self._awaits_reset = self._reset_client is not None or self._announcement.has_readers
+            self._awaits_reset = self._reset_client is not None or self._must_announce()
             self._work = self._begin()
-        elif observation.step == 1 and self._in_run:
-            self._announcement.meet_readers()
         self.on_wait(observation)
 
     @override
@@ -72,8 +70,12 @@ class RealtimePacing(ControlledPacing):
         fps = self._robot.description.fps
         return {key for key, camera in self._robot.cameras.items() if is_due(step, fps, camera.hz)}
 
+    def _must_announce(self) -> bool:
+        return self._in_run and self._announcement.has_readers
+
     def _begin(self) -> Work[None]:
-        yield from self._announcement.await_readers()
+        if self._must_announce():
+            yield from self._announcement.await_readers()
         yield from self._reset_the_node()
         self._awaits_reset = False
         yield from until(lambda: self._commanded)

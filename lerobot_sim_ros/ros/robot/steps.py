@@ -33,9 +33,12 @@ class StepPacing(Pacing):
     def on_step(self, observation: Observation) -> None:
         self._commands.expect_answer(observation)
         self._work = None
-        if observation.step == 1 and self._in_run and not self._machine.has_own_agent:
-            self._announcement.meet_readers()
-        if observation.step == 0 and self._announcement.has_readers:
+        if (
+            observation.step == 0
+            and self._in_run
+            and not self._machine.has_own_agent
+            and self._announcement.has_readers
+        ):
             self._work = self._begin(observation)
         elif observation.action_due or not self._commands.counts_steps:
             self._topics.publish(observation)

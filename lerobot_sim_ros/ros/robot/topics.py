@@ -80,8 +80,8 @@ class StandardTopics:
         return graph.subscribers(self._node, self._outlets)
 
     def start_readers(self) -> list[graph.Endpoint]:
-        """Return the subscriptions to `episode_start`, apart from those of tools."""
-        return graph.without_observers(graph.subscribers(self._node, [self._starts.topic_name]))
+        """Return the subscriptions to `episode_start`."""
+        return graph.subscribers(self._node, [self._starts.topic_name])
 
     def cameras_wanted(self) -> set[str]:
         """Those whose frames someone needs."""

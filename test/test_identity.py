@@ -1,0 +1,140 @@
+"""A resume or a merge joins only episodes of one agent on one benchmark."""
+
+import shutil
+import signal
+import sys
+
+import numpy as np
+import pytest
+from harness import ARM, PUSHT, ROOT, drop_last_episode, essence, files, journaled, read_json, run
+from policy_servers import Noting, free_port, server_flags, start_server
+from test_checkpoints import PLUGINS, change_json, resolved
+
+from lerobot_sim_ros.core.sources import source_digest
+
+SHORT = ["--eval.n_episodes=2", "--eval.max_episode_steps=3", "--workers=1", "--resume=true"]
+NODE = """
+import pathlib, sys, rclpy
+from std_msgs.msg import Float64MultiArray as Array
+rclpy.init()
+node, target = rclpy.create_node("policy", namespace="/sim"), float(pathlib.Path(sys.argv[1]).read_text())
+commands = node.create_publisher(Array, "command", 10)
+node.create_subscription(Array, "state", lambda _: commands.publish(Array(data=[target, target])), 10)
+rclpy.spin(node)
+"""
+
+
+def write(folder, contents):
+    for name, text in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def caveats(folder):
+    return " ".join(read_json(folder / "metrics.json")["caveats"])
+
+
+def test_a_plugins_code_and_models_count_and_what_lies_nearby_does_not(tmp_path, monkeypatch):
+    counted = {
+        "bench/__init__.py": "import bench_helper\nLIMITS = 'limits.json'\nSCENE = '../shared/table.txt'",
+        "bench/tasks/push.py": "",
+        "bench/limits.json": "{}",
+        "bench/assets/arm.xml": '<texture file="wood.png"/>',
+        "bench/assets/wood.png": "",
+        "shared/table.txt": "",
+        "bench_helper.py": "",
+    }
+    nearby = ["bench/notes.md", "bench/plot.png", "bench/run.log", "bench/__pycache__/a.pyc", "bench/.git/index"]
+    nearby += ["bench/outputs/a.xml", "bench/out/journal.jsonl", "bench/out/limits.json", "other_script.py"]
+    write(tmp_path / "a", counted)
+    monkeypatch.syspath_prepend(tmp_path / "a")
+    digests = [source_digest(["bench"])]
+    write(tmp_path / "a", dict.fromkeys(nearby, "x"))
+    monkeypatch.syspath_prepend(shutil.copytree(tmp_path / "a", tmp_path / "moved"))
+    assert source_digest(["bench"]) == digests[0]
+    for name, text in counted.items():
+        write(tmp_path / "moved", {name: text + "\n"})
+        digests.append(source_digest(["bench"]))
+    assert len(set(digests)) == 1 + len(counted)
+
+
+def test_all_parts_of_a_checkpoint_count_and_what_lies_nearby_does_not(tiny_smolvla, checkpoint, tmp_path):
+    folder, vlm = (shutil.copytree(tiny_smolvla.with_name(name), tmp_path / name) for name in ("policy", "vlm"))
+    change_json(folder / "config.json", vlm_model_name=str(vlm))
+    digests = [resolved(folder).sha256]
+    write(folder, dict.fromkeys(["notes.txt", "eval_info.json", "plot.py", "eval/journal.jsonl", "a.csv"], "{}"))
+    assert resolved(folder).sha256 == digests[0]
+    for path in (folder / "tokenizer/tokenizer.json", folder / "vae/model.safetensors", vlm / "tokenizer.json"):
+        write(path.parent, {path.name: "{}"})
+        digests.append(resolved(folder).sha256)
+    assert len(set(digests)) == 4
+    plain = resolved(checkpoint("pusht"), "--resume=true", f"--output_dir={tmp_path / 'out'}")
+    assert plain.sha256 == plain.top_folder_sha256 and "policy_source" not in plain.identity()
+    plugin = shutil.copytree(checkpoint("pusht"), tmp_path / "plugin")
+    change_json(plugin / "config.json", type="declaring")
+    assert resolved(plugin, PLUGINS).identity()["policy_source"] == source_digest(["policy_plugins"]) != ""
+
+
+def test_a_plugin_that_was_edited_is_neither_resumed_nor_merged(tmp_path):
+    plugin = shutil.copytree(ROOT / "examples/reach_arm", tmp_path / "reach_arm")
+    mine, flags = {"env": {"PYTHONPATH": str(tmp_path)}}, ["eval", *ARM, "--agent=random", *SHORT]
+    first, second = ([*flags, f"--shard={index}/2", f"--output_dir={plugin / str(index)}"] for index in (0, 1))
+    run(*first, **mine)
+    (model,) = plugin.glob("*.xml")
+    model.write_text(model.read_text() + "<!-- -->")
+    before = files(plugin / "0")
+    assert "source and model files changed after 1" in run(*first, code=2, **mine) and files(plugin / "0") == before
+    run(*second, **mine)
+    merge = ["merge", plugin / "0", plugin / "1", f"--output_dir={tmp_path / 'all'}"]
+    assert "--allow=changed_benchmark" in run(*merge, code=2)
+    assert "Run with --allow=changed_benchmark" in run(*merge, "--allow=changed_benchmark")
+
+
+def test_a_node_must_have_the_same_command_and_repeat_a_finished_episode(tmp_path):
+    write(tmp_path, {"node.py": NODE, "weights": "100"})
+    command, out = f"--agent_command={sys.executable} {tmp_path / 'node.py'} {tmp_path / 'weights'}", tmp_path / "out"
+    flags = ["eval", *PUSHT, *SHORT, "--agent_restart=false", "--allow=untested_timing", f"--output_dir={out}"]
+    run(*flags, command)
+    whole = essence(out)
+    assert "node.py" not in (out / "journal.jsonl").read_text()
+    drop_last_episode(out)
+    assert "The agent command changed" in run(*flags, f"{command} --other", code=2)
+    write(tmp_path, {"weights": "200"})
+    assert "--allow=unverified_agent" in run(*flags, command, code=2) and journaled(out) == 1
+    write(tmp_path, {"weights": "100"})
+    assert "Repeating 3 steps" in run(*flags, command) and essence(out) == whole
+
+
+def test_a_server_must_greet_alike_and_repeat_a_finished_episode(tmp_path):
+    port, out = free_port(), tmp_path / "out"
+    flags = ["eval", *PUSHT, *SHORT, *server_flags("openpi", port), f"--output_dir={out}"]
+
+    def run_with(target, *more, code=0, **options):
+        server = start_server("openpi", port, Noting(tmp_path / "seen", np.full((4, 2), target)), **options)
+        output = run(*flags, *more, code=code)
+        server.signal(signal.SIGKILL)
+        return output
+
+    run_with(100, greeting={"checkpoint": "/secret/1000"})
+    assert not any(b"secret" in content for content in files(out).values())
+    drop_last_episode(out)
+    assert "greeting changed" in run_with(100, code=2, greeting={"checkpoint": "/secret/2000"})
+    assert "differ from step 0" in run_with(200, code=2, greeting={"checkpoint": "/secret/1000"})
+    run_with(200, "--allow=unverified_agent", greeting={"checkpoint": "/secret/1000"})
+    assert "nothing checked that the resumed run had the same agent" in caveats(out) and journaled(out) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "lacked"),
+    [
+        ("node", [*PUSHT, f"--agent_command={sys.executable} {ROOT / 'examples/standard_node.py'}"], "agent command"),
+        ("plugin", [*ARM, "--agent=expert"], "benchmark's source"),
+    ],
+    ids=["node", "plugin"],
+)
+def test_a_run_that_was_stored_without_digests_resumes_and_says_so(name, flags, lacked, tmp_path):
+    folder = shutil.copytree(ROOT / "test/stored/format_4" / name, tmp_path / "out")
+    drop_last_episode(folder)
+    run("eval", *flags, *SHORT, f"--output_dir={folder}")
+    assert essence(folder) == essence(ROOT / "test/stored/format_4" / name)
+    assert f"1 episode(s) were stored without a digest of the {lacked}" in caveats(folder)

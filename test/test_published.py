@@ -1,0 +1,99 @@
+"""Published checkpoints and training runs as they come: compiled, mislabelled, diverged or half written."""
+
+import os
+import shutil
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from harness import PUSHT, episodes, read_json, run
+from safetensors.torch import load_file
+from test_checkpoints import change_json, change_tensors, described, first_chunk, resolved
+
+from lerobot_sim_ros.cli.commands import EVAL
+from lerobot_sim_ros.cli.flags import parse
+from lerobot_sim_ros.cli.resolve import resolve_eval
+from lerobot_sim_ros.core.errors import UsageError
+from lerobot_sim_ros.core.manifest import local_benchmarks
+from lerobot_sim_ros.core.records import EpisodeKey, Observation, TimeStep
+from perf import reference
+from perf.checkpoints import save_checkpoint
+
+BASE_INPUTS = {"observation.state": {"type": "STATE", "shape": [6]}} | {
+    f"observation.images.camera{n}": {"type": "VISUAL", "shape": [3, 256, 256]} for n in (1, 2, 3)
+}
+
+
+def stand_in(name, folder, vlm):
+    """A small checkpoint with the quirks of the benchmark's published one."""
+    if name in ("metaworld", "libero"):
+        save_checkpoint(folder, name, "smolvla", vlm_model_name=str(vlm), chunk_size=10)
+        quirk = {"input_features": BASE_INPUTS} if name == "metaworld" else {"compile_model": True}
+        return change_json(folder / "config.json", **quirk)
+    save_checkpoint(folder, name, "diffusion" if name == "pusht" else "act")
+    statistics = load_file(next(folder.glob("policy_preprocessor*.safetensors")))
+    buffers = {
+        "normalize_inputs.buffer_{}.{}".format(*k.replace(".", "_").rsplit("_", 1)): x for k, x in statistics.items()
+    }
+    change_tensors(folder, "model.safetensors", lambda weights: weights | buffers)
+    for path in folder.glob("policy_*"):
+        path.unlink()
+
+
+@pytest.mark.parametrize("name", local_benchmarks())
+def test_each_reference_command_runs_its_stand_in_in_a_batch(name, tiny_smolvla, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stand_in(name, tmp_path / local_benchmarks()[name].reference["checkpoint"], tiny_smolvla.with_name("vlm"))
+    *conversions, evaluation = reference.commands(name)
+    for words in conversions:
+        run(*words, before=partial(os.chdir, tmp_path))
+    agent = resolve_eval(parse(EVAL, [*evaluation[1:], "--eval.batch_size=2"])).agent
+    benchmark, key = described(name), EpisodeKey("any", 0, 0, 0)
+    (batch,) = agent.make_for_batches(benchmark, 1, 1)
+    arrays = {f.name: np.zeros(f.shape, f.dtype) for f in benchmark.features}
+    images = {camera.name: arrays.pop(camera.name) for camera in benchmark.cameras}
+    batch.reset([key, None])
+    decision, _ = batch.act([Observation("", key, 0, TimeStep(arrays, images, "Go.")), None])
+    assert decision.actions.shape[1] == benchmark.width and np.isfinite(decision.actions).all()
+    if name == "metaworld":
+        with pytest.raises(UsageError, match="pass --policy.input_features=null --rename_map='{}'"):
+            first_chunk(agent.path, benchmark=name)
+
+
+def test_a_checkpoint_that_was_trained_compiled_runs_uncompiled(checkpoint, tmp_path, capsys):
+    plain = checkpoint("pusht", kind="diffusion")
+    folder = shutil.copytree(plain, tmp_path / "policy")
+    change_json(folder / "config.json", compile_model=True)
+    change_tensors(folder, "model.safetensors", lambda x: {k.replace(".unet.", ".unet._orig_mod."): x[k] for k in x})
+    assert first_chunk(folder) == first_chunk(plain) and "uncompiled" in capsys.readouterr().err
+    asked = resolved(folder, "--policy.compile_model=true", "--eval.batch_size=4")
+    assert asked.compiles and asked.rows == 1 and not resolved(folder).compiles
+
+
+def test_no_time_limit_runs_while_a_policy_compiles(quirky, tmp_path):
+    flags = ["--policy.compile_model=true", "--policy.amount=9", "--timeout_s=2", "--sim_timeout_s=8", "--workers=1"]
+    run(
+        "eval", *quirky, *flags, "--eval.n_episodes=1", "--eval.max_episode_steps=5", f"--output_dir={tmp_path / 'out'}"
+    )
+    assert not read_json(tmp_path / "out/metrics.json")["reruns"] and episodes(tmp_path / "out")[0].steps == 5
+
+
+def test_the_bad_checkpoints_of_a_training_run_are_named_and_the_others_scored(checkpoint, tmp_path):
+    folders = {
+        n: shutil.copytree(checkpoint("pusht"), tmp_path / f"train/checkpoints/{n}/pretrained_model") for n in "12345"
+    }
+    change_tensors(folders["2"], "model.safetensors", lambda weights: {k: x * torch.nan for k, x in weights.items()})
+    os.truncate(folders["4"] / "model.safetensors", 1000)
+    (folders["5"] / "policy_postprocessor.json").unlink()
+    out = tmp_path / "out"
+    flags = ["eval", *PUSHT, "--eval.n_episodes=1", "--eval.max_episode_steps=4", "--workers=1", "--resume=true"]
+    flags += [f"--policy.path={tmp_path / 'train'}", f"--output_dir={out}"]
+    errors = run(*flags, code=1).partition("error: ")[2]
+    assert [line.partition(" could not be scored: ")[0] for line in errors.splitlines()] == ["2", "4", "5"]
+    assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3"]
+    assert "2 could not be scored" in (out / "report.html").read_text()
+    for step in "1245":  # a resume keeps the score of one that training has deleted since
+        shutil.rmtree(folders[step].parent)
+    run(*flags)
+    assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3"]
