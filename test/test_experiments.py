@@ -185,7 +185,7 @@ def test_stopping_early(checkpoint, tmp_path):
         difference["points"] == pytest.approx(whole.cells[2].pc_success - whole.pc_success)
         and difference["p_value"] < 1e-6
     )
-    assert "Every other is significantly worse." in whole.metrics["findings"]
+    assert whole.metrics["findings"][1].startswith("Significantly worse than 200: ")
     assert (
         sum(bool(episode.last_frame) for episode in episodes(tmp_path / "out") if episode.key.cell == Cell("100")) < 15
     )

@@ -4,48 +4,18 @@ import re
 import time
 from dataclasses import replace
 from itertools import permutations, product
-from pathlib import Path
 
 import numpy as np
 import pytest
+from made_up import made_up, only_one_scored, summary_of
 
 from lerobot_sim_ros.core.conditions import FACTORS, expanded
 from lerobot_sim_ros.results.cells import cells_of
 from lerobot_sim_ros.results.compare import Comparison, significant
 from lerobot_sim_ros.results.contrasts import Contrasts
 from lerobot_sim_ros.results.findings import findings
-from lerobot_sim_ros.results.scores import Score
 from lerobot_sim_ros.results.significance import holm_corrected, paired_p_values
 from lerobot_sim_ros.results.summary import Summary
-from lerobot_sim_ros.storage.journal import Journal
-
-STORED = Path(__file__).with_name("stored") / "format_4/eval/journal.jsonl"
-
-
-def made_up(solved, agents=("",), tasks=1, n_episodes=18, **grid):
-    """Return a header and its scores, where `solved(key)` is how many of a task's first episodes succeed in a cell.
-
-    An agent named `020` or `run/020` is a checkpoint of that step.
-    """
-    journal = Journal(STORED)
-    header, episode = journal.header, next(iter(journal.episodes()))
-    parts = {name: name.rpartition("/") for name in agents}
-    checkpoints = {
-        name: {"training_run": run, "training_step": int(step)} if step.isdecimal() else {}
-        for name, (run, _, step) in parts.items()
-    }
-    header = replace(
-        header,
-        description=replace(header.description, suites={"push": list(range(tasks))}),
-        grid=replace(header.grid, agent_names=list(agents), n_episodes=n_episodes, **grid),
-        provenance={**header.provenance, "checkpoints": checkpoints},
-    )
-    one = replace(Score.of(episode, 1.0, False, None), last_frame=b"")
-    return header, [replace(one, key=key, success=key.episode_index < solved(key)) for key in header.planned_keys()]
-
-
-def summary_of(solved, **grid):
-    return Summary(*made_up(solved, **grid), [])
 
 
 def found(solved, **grid):
@@ -82,34 +52,40 @@ def test_a_fall_of_any_agent_in_the_grids_last_corner_is_found_along_every_axis(
     assert lines[0].startswith("Best under nominal with sync inference at 0 ms: a, with 18 of 18.")
     assert lines[1:] == [
         "Not shown to be worse than a under nominal with sync inference at 0 ms: b.",
+        "Significantly worse than a: 6% for b under mass:3 with async inference at 100 ms (from 100% for a).",
         f"Significantly worse than under nominal: {fall}",
         f"Significantly worse than with sync inference: {fall}",
         f"Significantly worse than at 0 ms: {fall}",
     ]
 
 
-def test_an_all_clear_names_what_was_tested_and_the_fall_that_it_could_not_confirm():
+def test_a_fall_that_may_be_chance_is_shown_and_an_all_clear_names_what_was_tested():
     grid = {"agents": "ab", "conditions": ["mass:1"], "latencies_ms": [0, 50, 100], "n_episodes": 3}
-    assert found(lambda key: 0 if key.cell[::2] == ("b", 100) else 3, **grid)[-1] == (
-        "Success at 50 ms or 100 ms is not shown to be lower than at 0 ms, for any of the 2 agents under mass:1. "
-        "The largest fall is to 0% for b under mass:1 at 100 ms (from 100%), and may be chance: "
-        "its corrected p-value is 1."
-    )
+    assert found(lambda key: 3 - int(key.latency_ms / 33) if key.agent == "b" else 3, **grid)[1:] == [
+        "Worse than at 0 ms, but perhaps by chance: 0% for b under mass:1 at 100 ms (from 100%), "
+        "p = 0.25, corrected 1. None of the 2 falls is larger, or significant."
+    ]
+    assert found(lambda key: 3, **grid)[1:] == [
+        "Success at 50 ms or 100 ms was no lower than at 0 ms, for any of the 2 agents under mass:1."
+    ]
     assert found(lambda key: 9) == []
 
 
 def test_no_success_and_the_best_agent_are_claimed_only_where_they_hold():
     grid = {"agents": "ab", "latencies_ms": [200, 0]}
-    lines = found(lambda key: 16 if key.cell[::2] == ("b", 0) else 0, **grid)
-    assert lines[0] == "No agent succeeded at 200 ms. The highest score elsewhere is 16 of 18 for b at 0 ms."
-    assert lines[1] == "Significantly worse than at 0 ms: 0% for b at 200 ms (from 89%)."
-    assert found(lambda key: 0, **grid)[0] == "No episode succeeded at any of the 2 latencies, for any agent."
-    lines = found(lambda key: 18 if (key.agent == "a") == (key.latency_ms == 200) else 2, **grid)
-    assert lines[1:3] == [
-        "Every other agent is significantly worse than a at 200 ms.",
-        "Significantly better than a elsewhere: 100% for b at 0 ms (from 11% for a).",
+    assert found(lambda key: 16 if (key.agent, key.latency_ms) == ("b", 0) else 0, **grid) == [
+        "The highest score is 16 of 18 for b at 0 ms. Every agent scores 0% at 200 ms.",
+        "Significantly worse than b: 0% for a at 0 ms (from 89% for b).",
+        "Significantly worse than at 0 ms: 0% for b at 200 ms (from 89%).",
     ]
-    assert "Significantly better than at 0 ms: 100% for a at 200 ms (from 11%)." in lines
+    assert found(lambda key: 0, **grid)[0] == "No agent succeeded at any of the 2 latencies."
+    lines = found(lambda key: 18 if (key.agent == "a") == (key.latency_ms == 200) else 2, **grid)
+    assert lines[0].startswith("Best at 200 ms: a, with 18 of 18.") and lines[1:] == [
+        "Significantly worse than a: 11% for b at 200 ms (from 100% for a).",
+        "Significantly better than a: 100% for b at 0 ms (from 11% for a).",
+        "Significantly worse than at 0 ms: 11% for b at 200 ms (from 100%).",
+        "Significantly better than at 0 ms: 100% for a at 200 ms (from 11%).",
+    ]
 
 
 def test_a_checkpoint_is_held_to_every_earlier_one_of_its_own_training_run():
@@ -119,35 +95,40 @@ def test_a_checkpoint_is_held_to_every_earlier_one_of_its_own_training_run():
         fall = "Significantly worse than an earlier checkpoint: 33% for a/4 (from 100% for a/2)."
         assert summary.metrics["findings"][-1] == fall
         assert re.findall(r"^(\S+) .*below the earlier (\S+)", summary.table(), re.MULTILINE) == [("a/4", "a/2")]
-    rising = found(lambda key: int(key.agent), agents=["01", "18"])
-    assert rising[-1] == "No checkpoint is shown to be worse than an earlier one of its training run."
+    assert found(lambda key: 19 - int(key.agent), agents="12")[-1] == (
+        "Worse than an earlier checkpoint, but perhaps by chance: 94% for 2 (from 100% for 1), p = 1."
+    )
 
 
 @pytest.mark.parametrize(
     ("solved", "sentence"),
     [
-        ([9, 2, 5], "Weakest task: push/1, with 2 of 18. The next lowest has 5."),
-        ([2, 9, 2], "Tied for weakest task: push/0 and push/2, each with 2 of 18. The next lowest has 9."),
-        ([18, 18, 18], "All 3 tasks are tied, each with 18 of 18."),
+        ([9, 2, 5], "Weakest task{}: push/1, with 2 of 18. The next lowest has 5."),
+        ([2, 9, 2], "Tied for weakest task{}: push/0 and push/2, each with 2 of 18. The next lowest has 9."),
+        ([18, 18, 18], "The 3 tasks are tied{}, each with 18 of 18."),
     ],
 )
 def test_the_weakest_task_is_a_finding(solved, sentence):
-    assert found(lambda key: solved[key.task_id], tasks=3) == [sentence]
+    assert found(lambda key: solved[key.task_id], tasks=3) == [sentence.format("")]
     scoped = found(lambda key: solved[key.task_id] if key.agent == "b" else 0, tasks=3, agents="ab", latencies_ms=[50])
-    assert (
-        re.sub("(task|are tied)", r"\1 for b at 50 ms", sentence.replace("tasks", "#")).replace("#", "tasks") in scoped
-    )
+    assert sentence.format(" for b at 50 ms") in scoped
 
 
 def test_a_tie_is_called_a_tie():
-    assert found(lambda key: 9, agents="abc") == ["All 3 agents are tied, each with 9 of 18."]
+    summary = summary_of(lambda key: 9, agents="abc")
+    assert summary.metrics["findings"] == ["The 3 agents are tied, each with 9 of 18."]
+    assert len(re.findall(r"\+0\.0 +c .* tied$", summary.table(), re.MULTILINE)) == 2
     best, others = found(lambda key: 8 if key.agent == "b" else 9, agents="abc")
     assert best.startswith("Tied for best: a and c, each with 9 of 18.") and others.endswith("than c: b.")
 
 
-def test_one_named_agent_is_not_ranked():
-    lines = found(lambda key: 2 if key.latency_ms else 18, agents=["020"], latencies_ms=[0, 100])
-    assert lines == ["Significantly worse than at 0 ms: 11% for 020 at 100 ms (from 100%)."]
+@pytest.mark.parametrize("conditions", [["mass:1"], ["mass:1", "mass:3"]])
+def test_the_only_checkpoint_that_was_scored_is_named_and_not_ranked(conditions):
+    summary = only_one_scored(conditions=conditions, latencies_ms=[0, 100])
+    lines = summary.metrics["findings"]
+    assert lines[0].startswith("Significantly worse than at 0 ms: 11% for 020 under mass:1 at 100 ms (from 100%)")
+    assert not re.search("Best|agents|checkpoint", " ".join(lines))
+    assert re.search(r"100 ms +2/18 .* -88\.9 +0 ms ", summary.table())
 
 
 def test_rates_after_an_early_stop_are_those_of_the_shared_episodes():
@@ -155,7 +136,7 @@ def test_rates_after_an_early_stop_are_those_of_the_shared_episodes():
     lines = found(lambda key: solved[key.agent], agents=list(solved), n_episodes=40, stop_early=True)
     after = re.fullmatch(r"Dropped 3 after (\d+) episode\(s\) of each task: .*", lines[2])[1]
     assert lines[5] == "Also dropped for their scores: 6 and 7."
-    assert re.search(rf"0% for 3 \(from 100% for [12], on the {after} episodes that both ran\)", lines[6])
+    assert re.search(rf"0% for 3 \(from 100% for [12], on the {after} episodes that both ran\)", lines[7])
 
 
 def test_the_correction_is_for_all_axes_together():
@@ -163,7 +144,7 @@ def test_the_correction_is_for_all_axes_together():
     assert found(lambda key: 11 if key.latency_ms else 18, latencies_ms=[0, 100])[0].startswith("Significantly worse")
     grid = {"latencies_ms": [0, 100], "conditions": ["nominal", "mass:1"]}
     lines = found(lambda key: 11 if key.latency_ms and key.condition else 18, **grid)
-    assert len(lines) == 2 and all(line.endswith("corrected p-value is 0.062.") for line in lines)
+    assert len(lines) == 2 and all(line.endswith("p = 0.016, corrected 0.062.") for line in lines)
 
 
 def test_the_fast_tests_agree_with_those_of_compare():

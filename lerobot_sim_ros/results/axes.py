@@ -1,6 +1,6 @@
 """The four axes of a run's grid: the words that name a place on each, and the baseline of each."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,11 +52,10 @@ class Scope:
     def __init__(self, cells: Sequence[CellScores]) -> None:
         self._cells = cells
         self._named = [axis for axis in AXES if any(map(axis.value, cells))]
-        self.varied = [axis for axis in AXES if len(axis.labels(cells)) > 1]
 
-    def of(self, cell: CellScores, without: Collection[Axis] = ()) -> str:
+    def of(self, cell: CellScores, without: Axis | None = None) -> str:
         """Return the words that follow a score to name its cell, such as " for 020000 under nominal at 100 ms"."""
-        return "".join(f" {axis.phrase(axis.label(cell))}" for axis in self._named if axis not in without)
+        return "".join(f" {axis.phrase(axis.label(cell))}" for axis in self._named if axis is not without)
 
     def across(self, without: Axis) -> str:
         """Return the words for every place on the other axes, such as " for any of the 3 agents at 0 ms"."""
@@ -72,13 +71,13 @@ class Scope:
         return words
 
 
-def leaders(cells: Sequence[CellScores], dropped: Collection[str] = ()) -> list[CellScores]:
+def leaders(cells: Sequence[CellScores]) -> list[CellScores]:
     """Return the cells that share the most successes under the first condition, inference and latency.
 
     The one that counts as the best comes first: it has the most successes in all of its agent's cells, or is the later
-    one. An agent that was dropped after fewer episodes never leads.
+    one. A dropped agent never leads, because it has fewer episodes or fewer successes than the agent that beat it.
     """
-    rivals = [cell for cell in cells if cell.cell[1:] == cells[0].cell[1:] and cell.agent not in dropped]
+    rivals = [cell for cell in cells if cell.cell[1:] == cells[0].cell[1:]]
     most = max((len(cell.scores), cell.total["n_success"]) for cell in rivals)
     level = [cell for cell in reversed(rivals) if (len(cell.scores), cell.total["n_success"]) == most]
     return sorted(level, key=lambda first: -sum(x.total["n_success"] for x in cells if x.agent == first.agent))

@@ -28,6 +28,12 @@ class Contrast(NamedTuple):
         """Whether the difference is significant after the correction."""
         return self.corrected_p < ALPHA
 
+    @property
+    def p_text(self) -> str:
+        """The p-value as it is printed, followed by the corrected one if that differs."""
+        plain, corrected = f"{self.p_value:.2g}", f"{self.corrected_p:.2g}"
+        return f"p = {plain}" if plain == corrected else f"p = {plain}, corrected {corrected}"
+
     def reversed(self) -> "Contrast":
         """Return the same test with the cell as the baseline."""
         return self._replace(cell=self.baseline, baseline=self.cell, points=0.0 - self.points)
@@ -41,11 +47,12 @@ class Contrast(NamedTuple):
     def verdict(self, interval: tuple[float, float]) -> str:
         """Say what the test found. Give its p-values where the interval suggests the opposite."""
         low, high = interval
-        if self.significant == (low > 0 or high < 0):
-            return "significant" if self.significant else ""
-        verdict = "significant" if self.significant else "not significant"
-        corrected = f", corrected {self.corrected_p:.2g}" if self.corrected_p != self.p_value else ""
-        return f"{verdict}: p = {self.p_value:.2g}{corrected}"
+        excludes_zero = low > 0 or high < 0
+        if self.significant:
+            return "significant" if excludes_zero else f"significant: {self.p_text}"
+        if excludes_zero:
+            return f"not significant: {self.p_text}"
+        return "" if self.points else "tied"
 
 
 class Contrasts:
@@ -72,10 +79,6 @@ class Contrasts:
         self.all = [Contrast(*pair, *row) for pair, row in zip(pairs, figures.tolist(), strict=True)]
         self._by_cells = {(contrast.cell.cell, contrast.baseline.cell): contrast for contrast in self.all}
 
-    def along(self, axis: Axis) -> list[Contrast]:
-        """List the contrasts between cells that differ on this axis."""
-        return [contrast for contrast in self.all if contrast.axis is axis]
-
     def between(self, cell: Cell, baseline: Cell) -> Contrast | None:
         """Return the test of these two cells, or None if they were not tested against each other."""
         if opposite := self._by_cells.get((baseline, cell)):
@@ -89,7 +92,7 @@ class Contrasts:
     def of_later_checkpoints(self) -> list[Contrast]:
         """List each checkpoint's tests against the earlier checkpoints of its training run."""
         found = []
-        for contrast in self.along(AGENT):
+        for contrast in self.all:
             step, other_step = contrast.cell.training_step, contrast.baseline.training_step
             if step is None or other_step is None or step == other_step:
                 continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .axes import AGENT, CONDITION, INFERENCE, LATENCY, Axis, Scope, leaders, listed
+from .axes import AGENT, AXES, Axis, Scope, leaders, listed
 from .cells import CellScores
 from .contrasts import Contrast, Contrasts
 from .scores import grouped
@@ -13,63 +13,58 @@ MOST_EXAMPLES = 3  # the cells or drops that one finding spells out
 
 def best_of(cells: Sequence[CellScores], drops: Sequence[Drop]) -> CellScores:
     """Return the best agent's cell under the first condition, inference and latency. `leaders` breaks a tie."""
-    return leaders(cells, {drop.agent for drop in drops})[0]
+    dropped = {drop.agent for drop in drops}
+    return leaders([cell for cell in cells if cell.agent not in dropped])[0]
 
 
 def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
     """List the findings of a whole run, in which every cell has episodes. All-clears come after what was found."""
     scope, contrasts, best = Scope(cells), Contrasts(cells), best_of(cells, drops)
-    ranking = _ranking(cells, drops, contrasts, scope) if AGENT in scope.varied else []
-    found, all_clears = [], []
-    for axis in (CONDITION, INFERENCE, LATENCY):
-        tested, baseline = contrasts.along(axis), axis.phrase(axis.label(contrasts.baselines[axis]))
-        falls = [contrast for contrast in tested if contrast.significant and contrast.points < 0]
-        rises = [contrast for contrast in tested if contrast.significant and contrast.points > 0]
-        if falls:
-            found.append(_changes(f"Significantly worse than {baseline}", falls, scope))
-        if rises:
+    ranking = _ranking(cells, drops, contrasts, scope) if len(AGENT.labels(cells)) > 1 else []
+    found, doubtful, all_clears = [], [], []
+    for axis in AXES:
+        tested = [contrast for cell in cells if (contrast := contrasts.from_baseline(cell, axis))]
+        label = axis.label(contrasts.baselines[axis])
+        baseline = label if axis is AGENT else axis.phrase(label)
+        falls = [contrast for contrast in tested if contrast.points < 0]
+        if sure_falls := [fall for fall in falls if fall.significant]:
+            found.append(_changes(f"Significantly worse than {baseline}", sure_falls, scope))
+        elif tested and axis is not AGENT:  # the ranking names the agents that are not shown to be worse
+            if falls:
+                doubtful.append(_doubtful(f"Worse than {baseline}", falls, scope))
+            else:
+                all_clears.append(_all_clear(axis, tested, baseline, scope))
+        if rises := [contrast for contrast in tested if contrast.significant and contrast.points > 0]:
             found.append(_changes(f"Significantly better than {baseline}", rises, scope))
-        if tested and not falls:
-            others = axis.phrase(listed(axis.labels([contrast.cell for contrast in tested]), conjunction="or"))
-            claim = f"Success {others} is not shown to be lower than {baseline}"
-            all_clears.append(_all_clear(claim, axis, tested, scope))
     if regressions := list(contrasts.regressions().values()):
         found.append(_changes("Significantly worse than an earlier checkpoint", regressions, scope))
-    elif tested := contrasts.of_later_checkpoints():
-        claim = "No checkpoint is shown to be worse than an earlier one of its training run"
-        all_clears.append(_all_clear(claim, AGENT, tested, scope))
-    return [*ranking, *_dropped(drops, scope.of(best, without=[AGENT])), *found, *_weakest(best, scope), *all_clears]
+    elif falls := [contrast for contrast in contrasts.of_later_checkpoints() if contrast.points < 0]:
+        doubtful.append(_doubtful("Worse than an earlier checkpoint", falls, scope))
+    dropped = _dropped(drops, scope.of(best, without=AGENT))
+    return [*ranking, *dropped, *found, *doubtful, *_weakest(best, scope), *all_clears]
 
 
 def _ranking(cells: Sequence[CellScores], drops: Sequence[Drop], contrasts: Contrasts, scope: Scope) -> list[str]:
-    """Rank the agents under the first condition, inference and latency, and say where that ranking does not hold."""
-    dropped = {drop.agent for drop in drops}
-    level = leaders(cells, dropped)
+    """Name the best agent under the first condition, inference and latency, and the agents that may be as good."""
+    level, names = leaders(cells), AGENT.labels(cells)
     best, tied = level[0], {cell.agent for cell in level}
-    where = scope.of(best, without=[AGENT])
+    where = scope.of(best, without=AGENT)
     if not best.total["n_success"]:
         top = max(cells, key=lambda cell: cell.total["pc_success"])
         if not top.total["n_success"]:
-            return [f"No episode succeeded{scope.across(without=AGENT)}, for any agent."]
-        return [f"No agent succeeded{where}. The highest score elsewhere is {_counts(top)}{scope.of(top)}."]
-    names = AGENT.labels(cells)
-    luck = "The best of several scores tends to be lucky."
+            return [f"No agent succeeded{scope.across(without=AGENT)}."]
+        return [f"The highest score is {_counts(top)}{scope.of(top)}. Every agent scores 0%{where}."]
     if len(tied) == len(names):
-        lines = [f"All {len(names)} agents are tied{where}, each with {_counts(best)}."]
-    elif len(tied) > 1:
-        winners = listed([name for name in names if name in tied])
-        lines = [f"Tied for best{where}: {winners}, each with {_counts(best)}. {luck}"]
+        return [f"The {len(names)} agents are tied{where}, each with {_counts(best)}."]
+    if len(tied) > 1:
+        claim = f"Tied for best{where}: {listed([name for name in names if name in tied])}, each with {_counts(best)}."
     else:
-        lines = [f"Best{where}: {best.agent}, with {_counts(best)}. {luck}"]
-    against_best = [contrast for cell in cells if (contrast := contrasts.between(cell.cell, AGENT.moved(cell, best)))]
-    rivals = [x for x in against_best if x.baseline is best and x.cell.agent not in tied | dropped]
+        claim = f"Best{where}: {best.agent}, with {_counts(best)}."
+    lines = [f"{claim} The best of several scores tends to be lucky."]
+    named = tied | {drop.agent for drop in drops}
+    rivals = [x for cell in cells if cell.agent not in named and (x := contrasts.between(cell.cell, best.cell))]
     if close := sorted((rival for rival in rivals if not rival.significant), key=lambda rival: -rival.points):
         lines.append(f"Not shown to be worse than {best.agent}{where}: {listed([x.cell.agent for x in close])}.")
-    elif rivals:
-        others = "Every other agent was dropped or" if drops else "Every other agent"
-        lines.append(f"{others} is significantly worse than {best.agent}{where}.")
-    if better := [contrast for contrast in against_best if contrast.significant and contrast.points > 0]:
-        lines.append(_changes(f"Significantly better than {best.agent} elsewhere", better, scope))
     return lines
 
 
@@ -98,17 +93,18 @@ def _changes(heading: str, changes: Sequence[Contrast], scope: Scope) -> str:
     return sentence
 
 
-def _all_clear(claim: str, axis: Axis, tested: Sequence[Contrast], scope: Scope) -> str:
-    """Limit the claim to what was tested, and show the largest fall that the test could not confirm."""
-    where = scope.across(without=axis)
-    sentence = f"{claim},{where}." if where else f"{claim}."
-    largest = min(tested, key=lambda contrast: (contrast.points, contrast.p_value))
-    if largest.points < 0:
-        sentence += (
-            f" The largest fall is to {_example(largest, scope)}, and may be chance: "
-            f"its corrected p-value is {largest.corrected_p:.2g}."
-        )
-    return sentence
+def _doubtful(heading: str, falls: Sequence[Contrast], scope: Scope) -> str:
+    """Spell out the largest of some falls, none of which is significant."""
+    largest = min(falls, key=lambda fall: (fall.points, fall.p_value))
+    sentence = f"{heading}, but perhaps by chance: {_example(largest, scope)}, {largest.p_text}."
+    return f"{sentence} None of the {len(falls)} falls is larger, or significant." if len(falls) > 1 else sentence
+
+
+def _all_clear(axis: Axis, tested: Sequence[Contrast], baseline: str, scope: Scope) -> str:
+    """Say that no cell is below its baseline on this axis, and name what was tested."""
+    places = axis.phrase(listed(axis.labels([contrast.cell for contrast in tested]), conjunction="or"))
+    claim, where = f"Success {places} was no lower than {baseline}", scope.across(without=axis)
+    return f"{claim},{where}." if where else f"{claim}."
 
 
 def _example(change: Contrast, scope: Scope) -> str:
@@ -133,7 +129,7 @@ def _weakest(cell: CellScores, scope: Scope) -> list[str]:
     weakest = [name for name, count in solved.items() if count == fewest]
     counts = f"{fewest} of {len(tasks[weakest[0]])}"
     if len(weakest) == len(tasks):
-        return [f"All {len(tasks)} tasks are tied{where}, each with {counts}."]
+        return [f"The {len(tasks)} tasks are tied{where}, each with {counts}."]
     following = f"The next lowest has {min(count for count in solved.values() if count > fewest)}."
     if len(weakest) > 1:
         return [f"Tied for weakest task{where}: {listed(weakest)}, each with {counts}. {following}"]

@@ -84,9 +84,9 @@ def _headline(metrics: Json, cells: Sequence[CellScores], qualifier: str) -> str
         return f"{cells[0].total['pc_success']:.1f}% success{qualifier}"
     level = axes.leaders(cells)
     best, tied = level[0], {cell.agent for cell in level}
-    rate, where = f"{best.total['pc_success']:.1f}%", axes.Scope(cells).of(best, without=[axes.AGENT])
+    rate, where = f"{best.total['pc_success']:.1f}%", axes.Scope(cells).of(best, without=axes.AGENT)
     if len(tied) == len(names):
-        headline = f"{rate} for all {len(names)} agents{where}, a tie"
+        headline = f"{rate} for each of {len(names)} agents{where}, a tie"
     else:
         winners = axes.listed([name for name in names if name in tied], most=3)
         rank = "tied for the highest" if len(tied) > 1 else "the highest"
