@@ -93,7 +93,7 @@ def _success(x: float, cell: CellScores) -> Point:
 
 
 def _outline(values: np.ndarray, stretches: int) -> list[int]:
-    """Choose the steps to draw: both ends, the highest, the lowest, and the one that stands out most in each stretch."""
+    """Choose the steps to draw: both ends, the highest, the lowest, and the most unusual step of each stretch."""
     count = len(values)
     if count <= stretches:
         return list(range(count))

@@ -49,11 +49,10 @@ def _quoted_flag(flag: str) -> str:
     variable = re.sub(r"[^A-Z0-9]", "_", name.removeprefix("--env.").upper())
     if "_" not in variable:  # a single word could be one of the shell's own variables, such as PATH
         variable = f"ENV_{variable}"
-    kind = "folder" if name == "--env.hub_path" else "file or folder"
     word = shlex.quote(f"{name}={parts[0]}")
     for number, (path, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True), start=1):
         last_names = path.partition("/")[2]
-        meaning = f"the {kind} named {last_names}" if last_names else f"the {kind} that the run was given"
+        meaning = f"the file or folder named {last_names}" if last_names else "the folder that the run was given"
         word += _variable(variable if number == 1 else f"{variable}_{number}", meaning)
         word += shlex.quote(text) if text else ""
     return word

@@ -72,17 +72,13 @@ FACTORS = {
         {"GREY_LEVELS": (5.0, 15.0, 40.0)},
     ),
     "state_noise": Factor(
-        "The observed state gets Gaussian noise with σ = {:g} metres or radians (on PushT, {:g} pixel(s)).",
-        {"METRES_OR_RADIANS": (0.002, 0.01, 0.03), "PUSHT_PIXELS": (1.0, 5.0, 15.0)},
+        "The observed state gets Gaussian noise with σ = {:g} metres or radians, scaled to the benchmark's own unit.",
+        {"METRES_OR_RADIANS": (0.002, 0.01, 0.03)},
     ),
     "action_noise": Factor(
-        "Each action gets Gaussian noise. If the action is a target, σ = {:g} metres or radians (on PushT, {:g} "
-        "pixel(s)). If it is a step, σ = {:.0%} of the largest step.",
-        {
-            "METRES_OR_RADIANS": (0.002, 0.01, 0.03),
-            "PUSHT_PIXELS": (1.0, 5.0, 15.0),
-            "DELTA_SHARE": (0.05, 0.2, 0.5),
-        },
+        "Each action gets Gaussian noise. If the action is a target, σ = {:g} metres or radians, scaled to the "
+        "benchmark's own unit. If it is a step, σ = {:.0%} of the largest step.",
+        {"METRES_OR_RADIANS": (0.002, 0.01, 0.03), "DELTA_SHARE": (0.05, 0.2, 0.5)},
     ),
 }
 
