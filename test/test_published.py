@@ -57,7 +57,7 @@ def test_each_reference_command_runs_its_stand_in_in_a_batch(name, tiny_smolvla,
     decision, _ = batch.act([Observation("", key, 0, TimeStep(arrays, images, "Go.")), None])
     assert decision.actions.shape[1] == benchmark.width and np.isfinite(decision.actions).all()
     if name == "metaworld":
-        with pytest.raises(UsageError, match="pass --policy.input_features=null --rename_map='{}'"):
+        with pytest.raises(UsageError, match=r"pass --policy\.input_features=null --rename_map='{}'"):
             first_chunk(agent.path, benchmark=name)
 
 

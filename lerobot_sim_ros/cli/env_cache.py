@@ -11,6 +11,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..core import spec
 from ..core.files import write_json
 from ..core.settings import Json
 
@@ -34,7 +35,8 @@ def _path(flags: dict[str, str]) -> Path:
     lerobot = find_spec("lerobot")
     if lerobot is None or lerobot.origin is None:
         raise ModuleNotFoundError(name="lerobot")
-    sources = [*sorted(Path(lerobot.origin).with_name("envs").glob("*.py")), Path(__file__).with_name("benchmark.py")]
+    ours = Path(__file__).with_name("benchmark.py"), Path(spec.__file__)
+    sources = [*sorted(Path(lerobot.origin).with_name("envs").glob("*.py")), *ours]
     code = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]  # either may be an edited checkout
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "lerobot_sim_ros/envs")
     return folder / f"{_digest([flags, version('lerobot'), code])}.json"

@@ -25,7 +25,7 @@ class EpisodeGrid:
     inferences: list[str] = field(default_factory=lambda: [SYNC])
 
     def cells(self) -> list[Cell]:
-        """In the order of the flags. The first is the one that the others are compared with."""
+        """In the order of the flags. The first gives the run's headline score."""
         axes = product(self.agent_names, self.conditions, self.inferences, self.latencies_ms)
         return [Cell(name, as_in_key(condition), ms, inference_in_key(how)) for name, condition, how, ms in axes]
 
