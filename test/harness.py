@@ -28,6 +28,7 @@ ROOT = Path(__file__).parents[1]
 PUSHT = ["--env.type=pusht"]
 ARM = ["--env.type=reach_arm", "--env.discover_packages_path=reach_arm"]
 BROKEN = ["--env.type=broken", "--env.discover_packages_path=broken_envs"]
+UNTIMED = "--allow=untested_timing"  # for a node that counts its answers, or where the trials would only take time
 NOISY = "state_noise:3+image_noise:2"
 IN_PAIRS = [*PUSHT, "--eval.max_episode_steps=12", "--torch_threads=1", "--eval.batch_size=2"]
 _SERVER = multiprocessing.get_context("forkserver")
@@ -177,14 +178,16 @@ def _lerobot_eval(seed_each, output_dir, *arguments):
             actions.append(row[: done.int().argmax() + 1].numpy().ravel())
         return result
 
-    lerobot_eval.rollout = noting_actions
+    lerobot_eval.rollout, evaluate = noting_actions, lerobot_eval.eval_policy_all
+    lerobot_eval.eval_policy_all = lambda **options: evaluate(**{**options, "max_episodes_rendered": 0})
+    multiprocessing.set_forkserver_preload(["lerobot.envs"])  # or each of its async envs imports torch
     sys.argv = ["lerobot-eval", "--eval.batch_size=1", f"--output_dir={output_dir}", *arguments]
     lerobot_eval.main()
     np.savez(output_dir / "actions.npz", *actions)
 
 
 def lerobot_eval(output_dir, *arguments, seed_each=False):
-    """Stock lerobot-eval, by default at batch size 1. Returns its eval_info and each row's actions from `rollout`."""
+    """lerobot-eval without videos, by default at batch size 1. Returns its eval_info and each row's actions."""
     Process(_lerobot_eval, seed_each, output_dir, *map(str, arguments)).wait()
     return read_json(output_dir / "eval_info.json"), list(np.load(output_dir / "actions.npz").values())
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from harness import ARM, elsewhere
+from harness import ARM, UNTIMED, elsewhere
 from ruamel.yaml import YAML
 
 SCALE, OFFSET = 0.04, 0.1
@@ -39,10 +39,11 @@ def node_flag(*options, **ros):
     return f"--agent_command={shlex.join(node_words(*options, **ros))}"
 
 
-def eval_flags(folder, n_episodes=2):
+def eval_flags(folder, n_episodes=2, timed=False):
     return [
         "eval",
         *ARM,
+        *[UNTIMED] * (not timed),
         f"--eval.n_episodes={n_episodes}",
         f"--eval.max_episode_steps={STEPS}",
         f"--output_dir={folder}",

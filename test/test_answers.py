@@ -7,7 +7,7 @@ import time
 import numpy as np
 import pytest
 from geometry_msgs.msg import TwistStamped
-from harness import PUSHT, episodes, fresh_namespace, journaled, read_json, run, start
+from harness import PUSHT, UNTIMED, episodes, fresh_namespace, journaled, read_json, run, start
 from probe import Probe
 from rosbags.highlevel import AnyReader
 from std_msgs.msg import Float64, Float64MultiArray
@@ -23,7 +23,7 @@ def drive(build, *flags, code):
     namespace = fresh_namespace()
     with Probe(namespace, "controller") as probe:
         build(probe.ros)
-        process = start(*flags, "--agent=external", f"--namespace={namespace}")
+        process = start(flags[0], UNTIMED, *flags[1:], "--agent=external", f"--namespace={namespace}")
         probe.until(lambda: not process.alive, timeout=200)
     return process.wait(code)
 
@@ -116,7 +116,7 @@ def test_actions_that_blow_up_the_physics_are_a_failure_that_replays(tmp_path):
     random = np.random.default_rng(0)
     wild = node(lambda number, state: [(30 * random.normal(size=14)).tolist()])
     flags = ["eval", "--env.type=aloha", "--eval.n_episodes=1", "--eval.max_episode_steps=60"]
-    output = drive(wild, *flags, f"--output_dir={tmp_path}", code=0)
+    output = drive(wild, *flags, "--allow=units,untested_timing", f"--output_dir={tmp_path}", code=0)
     (episode,) = episodes(tmp_path)
     assert (episode.outcome, episode.success) == ("unstable", False) and episode.steps < 60 and "again" not in output
     assert "BADQACC" in read_json(tmp_path / "metrics.json")["unstable"][0]["reason"]
@@ -129,6 +129,7 @@ def test_a_node_that_starts_late_dies_and_is_started_again(tmp_path):
         *SHORT,
         "--eval.max_episode_steps=300",
         "--agent=external",
+        UNTIMED,
         f"--namespace={namespace}",
         "--timeout_s=14",
         f"--output_dir={tmp_path}",

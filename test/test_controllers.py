@@ -78,7 +78,8 @@ def test_goals_move_aloha_through_its_shipped_profile():
             points = [(seconds, [waist, *home[1:6]]) for seconds, waist in waists]
             return Goal(probe, arm, FollowJointTrajectory.Goal(trajectory=trajectory(LEFT_ARM, *points), **options))
 
-        swing, grip = follow((0.2, 0.1), (0.4, -0.2)), Goal(probe, hand, gripping(0.05))
+        there = [JointTolerance(name="left_waist", position=0.002)]
+        swing, grip = follow((0.2, 0.1), (0.4, -0.2), goal_tolerance=there), Goal(probe, hand, gripping(0.05))
         (swung, arm_result), (gripped, hand_result) = swing.end(), grip.end()
         assert swung == gripped == GoalStatus.STATUS_SUCCEEDED and arm_result.error_code == 0
         assert hand_result.reached_goal and len(grip.feedback) > 1

@@ -215,8 +215,9 @@ def test_checkpoints_of_two_training_runs_are_not_one_curve():
 
 def test_a_list_may_hold_training_runs_and_names_each_folder_once(train):
     steps = [str(train / "checkpoints" / step / "pretrained_model") for step in ("999", "1000")]
-    assert checkpoint_paths(f'["{train}", 000100, {train}/checkpoints/last]') == [*steps, "000100"]
-    assert checkpoint_paths("me/a, me/b") == ["me/a", "me/b"]
+    found = checkpoint_paths(f'["{train}", 000100, {train}/checkpoints/last]')
+    assert list(found.items()) == [*((step, True) for step in steps), ("000100", False)]
+    assert list(checkpoint_paths("me/a, me/b")) == ["me/a", "me/b"]
     with pytest.raises(api.UsageError, match="is not a list"):
         checkpoint_paths("[a, [b]]")
     assert "one agent" in run(

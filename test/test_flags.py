@@ -40,7 +40,7 @@ def test_a_config_file_holds_the_same_settings_and_flags_override_it(content, tm
         ("", "must hold"),
         ("seed: soon", "--seed=soon is not a whole number"),
         ("seed: !!python/object/apply:os.getpid []", "constructor"),
-        ("a: &a {b: *a}", "cannot be used|settings"),
+        ("a: &a {b: *a}", "nested more than 32"),
         (b"seed: \xff\xfe\xfa", "Cannot read"),
     ],
 )

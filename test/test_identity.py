@@ -121,7 +121,7 @@ def test_a_server_must_greet_alike_and_repeat_a_finished_episode(tmp_path):
     assert "greeting changed" in run_with(100, code=2, greeting={"checkpoint": "/secret/2000"})
     assert "differ from step 0" in run_with(200, code=2, greeting={"checkpoint": "/secret/1000"})
     run_with(200, "--allow=unverified_agent", greeting={"checkpoint": "/secret/1000"})
-    assert "nothing checked that the resumed run had the same agent" in caveats(out) and journaled(out) == 2
+    assert "nothing checked that all episodes had the same agent" in caveats(out) and journaled(out) == 2
 
 
 @pytest.mark.parametrize(
@@ -138,3 +138,21 @@ def test_a_run_that_was_stored_without_digests_resumes_and_says_so(name, flags, 
     run("eval", *flags, *SHORT, f"--output_dir={folder}")
     assert essence(folder) == essence(ROOT / "test/stored/format_4" / name)
     assert f"1 episode(s) were stored without a digest of the {lacked}" in caveats(folder)
+
+
+def test_a_node_that_loads_other_weights_when_it_is_started_again_gets_no_score(tmp_path):
+    """Training overwrites them after the two trials of timing and the first episode."""
+    write(tmp_path, {"node.py": NODE, "100": "100", "200": "200"})
+    weights = "$([ $(wc -l < starts) -le 3 ] && echo 100 || echo 200)"
+    command = f"--agent_command=cd {tmp_path}; echo >> starts; {sys.executable} node.py {weights}"
+    assert "changed during the run" in run("eval", *PUSHT, *SHORT, command, f"--output_dir={tmp_path / 'out'}", code=2)
+    assert journaled(tmp_path / "out") == 2 and not (tmp_path / "out/metrics.json").exists()
+
+
+def test_shards_whose_servers_had_other_weights_are_not_merged(tmp_path):
+    for index, target in enumerate([100, 100, 200]):
+        start_server("openpi", port := free_port(), Noting(tmp_path / "seen", np.full((4, 2), target)))
+        shard = [f"--shard={min(index, 1)}/2", f"--output_dir={tmp_path / str(index)}"]
+        run("eval", *PUSHT, *SHORT, *server_flags("openpi", port), *shard)
+    run("merge", tmp_path / "0", tmp_path / "1", f"--output_dir={tmp_path / 'same'}")
+    assert "acted differently" in run("merge", tmp_path / "0", tmp_path / "2", f"--output_dir={tmp_path / 'x'}", code=2)

@@ -87,6 +87,6 @@ def test_a_server_of_single_actions_gets_one_worker_and_needs_a_reset(tmp_path):
 
 def test_an_agent_that_commands_degrees_to_a_sim_in_radians_is_refused(tmp_path):
     port = free_port()
-    start_server("openpi", port, Noting(tmp_path / "seen", np.full((4, 14), 45.0)))
+    start_server("openpi", port, Noting(tmp_path / "seen", np.full((10, 14), 45.0)))
     flags = ["eval", "--env.type=aloha", "--workers=1", *server_flags("openpi", port), f"--output_dir={tmp_path}"]
     assert "joint_0.pos is 45, with bounds of -1 to 1" in run(*flags, code=2)

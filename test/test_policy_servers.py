@@ -131,4 +131,4 @@ def test_a_server_that_comes_back_as_another_stops_the_run_and_its_resume(tmp_pa
     start_server("vla_eval", port, steady, last_request=3).wait(code=-signal.SIGKILL)
     start_server("vla_eval", port, steady, params={"send_state": True})
     assert "now serves another policy" in process.wait(code=2)
-    assert "agent.server.observation_params.send_state" in run(*flags, code=2)
+    assert "agent.server.observation_params.send_state" in run(*flags, "--allow=changed_agent", code=2)

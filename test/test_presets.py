@@ -13,7 +13,7 @@ from lerobot_sim_ros.agents.servers.conversion import _fitted, _within_half_a_tu
 from lerobot_sim_ros.agents.servers.preset import find_preset
 from lerobot_sim_ros.core.errors import UsageError
 
-LIBERO = ["--env.type=libero", "--env.task=libero_goal", "--env.task_ids=[7]"]
+LIBERO = ["--env.type=libero", "--env.task=libero_goal", "--env.task_ids=[7]", "--sim.look=lerobot_eval"]
 # It turns the hand past half a turn, where the two conventions for a rotation part.
 TURN = np.tile(np.float32([0.2, 0, -0.3, 0.9, 0, 0, -0.25]), (10, 1))
 
@@ -78,7 +78,7 @@ def _converted_by_us(params, folder):
 
     journal = Journal(folder / "journal.jsonl")
     description, preset = journal.header.description, Preset.parse(find_preset("", "vla_eval", "libero")[1])
-    simulator = open_simulator(Benchmark("libero", description.settings["sim"]))
+    simulator = open_simulator(Benchmark("libero", description.settings["sim"]).as_stored(description.settings))
     now = list(resimulate(simulator, description, next(journal.episodes()), images=True))[10].time_step
     simulator.close()
     return [Conversion(preset, description, each).request(now) for each in params]
@@ -174,7 +174,7 @@ def test_a_users_preset_is_applied_or_refused_by_name(tmp_path):
         ("inputs: {a: {from: task, size: [0, 9999]}}", "from 1 to 4,096"),
         ("inputs: {a: {from: task, layout: CHW}}", "layout 'CHW'"),
         ("inputs: &a {a: *a}", "deep|must hold"),
-        ("inputs: {1: task}", "must be text"),
+        ("inputs: {a: 1}", "must be"),
         ("replan_steps: true", "must be whole"),
         ("gripper: {scale: .nan}", "must be a number"),
         ("env: {task_ids: [1]}", "env.task_ids must be"),

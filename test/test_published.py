@@ -61,12 +61,13 @@ def test_each_reference_command_runs_its_stand_in_in_a_batch(name, tiny_smolvla,
             first_chunk(agent.path, benchmark=name)
 
 
-def test_a_checkpoint_that_was_trained_compiled_runs_uncompiled(checkpoint, tmp_path, capsys):
+def test_a_checkpoint_that_was_trained_compiled_runs_uncompiled(checkpoint, tmp_path):
     plain = checkpoint("pusht", kind="diffusion")
     folder = shutil.copytree(plain, tmp_path / "policy")
     change_json(folder / "config.json", compile_model=True)
     change_tensors(folder, "model.safetensors", lambda x: {k.replace(".unet.", ".unet._orig_mod."): x[k] for k in x})
-    assert first_chunk(folder) == first_chunk(plain) and "uncompiled" in capsys.readouterr().err
+    assert first_chunk(folder) == first_chunk(plain)
+    assert "uncompiled" in run("eval", *PUSHT, f"--policy.path={folder}", "--print_plan=true")
     asked = resolved(folder, "--policy.compile_model=true", "--eval.batch_size=4")
     assert asked.compiles and asked.rows == 1 and not resolved(folder).compiles
 

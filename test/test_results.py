@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import lerobot_eval, run
+from made_up import summary_of
 
 from lerobot_sim_ros import load_results
 from lerobot_sim_ros.results.compare import Comparison
@@ -35,3 +36,13 @@ def test_compare_reads_lerobot_evals_own_output(pusht_run, tmp_path):
     flags, ours = pusht_run
     lerobot_eval(tmp_path / "theirs", *flags)
     assert "B: 0/6" in run("compare", tmp_path / "theirs", ours)
+
+
+def test_the_gates_look_at_every_latency(tmp_path):
+    for name, late in (("a", 18), ("b", 2)):
+        summary_of(lambda key, late=late: late if key.latency_ms else 18, latencies_ms=[0, 100]).write(tmp_path / name)
+    output = run("compare", tmp_path / "a", tmp_path / "b", code=1)
+    assert "nominal at 100 ms: A (random) 18/18, B (random) 2/18" in output and "worse than A in 1 of 2" in output
+    flags = ["--env.type=metaworld", "--env.task=reach-v3", "--agent=expert", "--eval.n_episodes=1", "--workers=1"]
+    flags += ["--sim.latency_ms=0,2000", "--eval.max_episode_steps=100", f"--output_dir={tmp_path / 'c'}"]
+    assert "Success is 0.0% at 2000 ms, below" in run("eval", *flags, "--fail_below=50", code=1)

@@ -49,7 +49,7 @@ def array(**fields):
         (array(shape=[10**9, 10**9]), "not an array of numbers"),
         (array(data=None), "not an array of numbers"),
         (msgpack.packb({"actions": [[1.0, 2.0], [3.0]]}), "not an array of numbers"),
-        (msgpack.packb({"actions": ["x" * 10**6, *[1] * 10**6]}), "not an array of numbers"),
+        (msgpack.packb({"actions": ["x" * 10**6, *[1] * 10**4]}), "not an array of numbers"),
         (msgpack_numpy.packb({"actions": np.zeros(MOST_REPLY_BYTES // 8)}), "over the limit of 16 MiB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped, TwistStamped
-from harness import ARM, PUSHT, ROOT, command, essence, fresh_namespace, journaled, lone_sim, run, start
+from harness import ARM, PUSHT, ROOT, UNTIMED, command, essence, fresh_namespace, journaled, lone_sim, run, start
 from probe import Probe
 from rosgraph_msgs.msg import Clock
 from scipy.spatial.transform import Rotation
@@ -20,7 +20,7 @@ from lerobot_sim_ros.core.messages import nanoseconds
 from lerobot_sim_ros.ros.node import EPISODE, OBSERVATION, latched
 
 EXTERNAL = ["eval", *PUSHT, "--agent=external", "--eval.n_episodes=3", "--eval.max_episode_steps=30"]
-EXTERNAL += ["--allow=untested_timing"]
+EXTERNAL += [UNTIMED]
 VIEWER = """
 import sys, rclpy
 from sensor_msgs.msg import Image

@@ -52,7 +52,12 @@ def nodes_of(folder):
 def test_two_workers_each_have_a_node_in_a_domain_of_their_own(tmp_path):
     assert "lerobot" not in (ROOT / "test/timer_node.py").read_text()
     out = tmp_path / "out"
-    flags = [*eval_flags(out, 5), profile_flag(tmp_path), node_flag(f"--token={SECRET}", "--sleep=0.05"), "--workers=2"]
+    flags = [
+        *eval_flags(out, 5, timed=True),
+        profile_flag(tmp_path),
+        node_flag(f"--token={SECRET}", "--sleep=0.05"),
+        "--workers=2",
+    ]
     output = run(*flags, "--bag=full")
     assert actions(out) == stepped_directly(range(1000, 1005))
     domains = re.search(r"ROS domains (\d+), (\d+)\.", output).groups()
@@ -84,7 +89,7 @@ def test_a_rate_that_does_not_divide_the_fps(hz, camera_hz, options, tmp_path):
 
 @pytest.mark.parametrize("sensor", ["image", "joints"])
 def test_a_node_that_acts_in_a_sensors_callback_has_the_other_sensors_by_then(sensor, tmp_path):
-    run(*eval_flags(tmp_path), profile_flag(tmp_path), node_flag(f"--act_on={sensor}"))
+    run(*eval_flags(tmp_path, timed=sensor == "image"), profile_flag(tmp_path), node_flag(f"--act_on={sensor}"))
     assert actions(tmp_path) == stepped_directly([1000, 1001])
 
 
@@ -112,7 +117,7 @@ def test_a_node_without_a_reset_is_started_anew_and_recorded(tmp_path):
     profile = profile_flag(tmp_path, reset_service=None, controllers={**PROFILE["controllers"], "/hand": hand})
     flags = [flag.replace("--env.", "--robot.env.") for flag in ARM]
     flags += ["--dataset.repo_id=test/arm", f"--dataset.root={tmp_path / 'arm'}", "--dataset.num_episodes=2"]
-    flags += [f"--eval.max_episode_steps={STEPS}", "--seed=5", "--agent_restart", node_flag(f"--token={SECRET}")]
+    flags += [f"--eval.max_episode_steps={STEPS}", "--seed=5", node_flag(f"--token={SECRET}")]
     process = start("record", *flags, profile)
     process.until((tmp_path / "arm/UNFINISHED.txt").exists)
     assert SECRET not in process.until((tmp_path / "arm/UNFINISHED.txt").read_text)
@@ -155,7 +160,8 @@ def test_a_timer_on_the_wall_clock_stops_the_run(tmp_path):
 
 
 def test_its_death_is_an_error_with_its_last_lines(tmp_path):
-    output = run(*eval_flags(tmp_path), profile_flag(tmp_path, reset_service=None), node_flag("--die_at=11"), code=1)
+    flags = [profile_flag(tmp_path, reset_service=None), node_flag("--die_at=11"), "--agent_restart=false"]
+    output = run(*eval_flags(tmp_path), *flags, code=1)
     assert "exited with code 1" in output and "The model is out of memory" in output
     assert "1 finished episodes are kept" in output and journaled(tmp_path) == 1
 
@@ -194,7 +200,7 @@ def test_a_timer_node_on_the_standard_topics_needs_no_profile(tmp_path):
         [sys.executable, str(Path(ROOT, "examples/timer_node.py")), "--ros-args", "-p", "use_sim_time:=true"]
     )
     flags = ["eval", *PUSHT, "--eval.n_episodes=2", "--eval.max_episode_steps=6", f"--agent_command={node}"]
-    run(*flags, "--sim.command_hz=5", f"--output_dir={tmp_path / 'ticks'}")
+    run(*flags, "--sim.command_hz=5", harness.UNTIMED, f"--output_dir={tmp_path / 'ticks'}")
     for episode in episodes(tmp_path / "ticks"):
         targets = episode.actions.reshape(3, 2, 2)
         assert (targets[:, 0] == targets[:, 1]).all() and (targets[0] != targets[1]).any()

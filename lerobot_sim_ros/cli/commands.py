@@ -33,6 +33,7 @@ SEED = number(int, 0, 2**32 - 1)
 LATENCY = number(float, 0, 60_000)
 PERCENT = number(float, 0, 100)
 TO_WORKERS = "--workers=N runs episodes side by side."
+MERGE_ALLOWANCES = ("changed_agent", "unverified_agent", "changed_benchmark")
 NAMED_AGENTS = [name for name, kind in KINDS.items() if kind.usage == f"--agent={name}"]
 
 ENV_HELP = "lerobot's env flags: --env.type, --env.task, --env.server.endpoint, --env.discover_packages_path, …"
@@ -430,8 +431,8 @@ MERGE = Command(
         Flag(
             "allow",
             "allowed",
-            "join shards although one of these differs, and say so in the results: changed_agent, changed_benchmark",
-            listed(choice("changed_agent", "changed_benchmark")),
+            f"join shards that may differ, and say so in the results: {', '.join(MERGE_ALLOWANCES)}",
+            listed(choice(*MERGE_ALLOWANCES)),
         ),
     ],
     operands="SHARD…",

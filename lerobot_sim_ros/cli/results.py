@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..core.errors import RunError, UsageError
 from ..core.inference import RTC, SYNC
-from ..results.compare import Comparison, matching_cells, remarks, significant
+from ..results.compare import Comparison, latencies, matching_cells, remarks, significant
 from ..results.loading import load_results
 from ..results.records import Results
 from .flags import CommandLine
@@ -46,8 +46,8 @@ def compare(line: CommandLine[CompareRequest]) -> int:
             print("Their inference differs: {} in A, {} in B.".format(*deployed))
     for remark in remarks(a, b):
         print(remark)
-    if a.by_latency or b.by_latency:
-        print(f"Of several latencies, only the first was compared: {a.latency_ms:g} ms.")
+    if left := sorted({*latencies(a), *latencies(b)} - {cell.latency_ms for pair in pairs for cell in pair}):
+        print(f"Not compared, since only one run has them: the cells at {', '.join(f'{ms:g}' for ms in left)} ms.")
     if not (a.metrics and b.metrics):
         print("lerobot-eval stores no settings, so only episodes, seeds and instructions were checked to match.")
     sure = [result.difference for result, is_sure in zip(results, verdicts, strict=True) if is_sure]
@@ -57,7 +57,7 @@ def compare(line: CommandLine[CompareRequest]) -> int:
     print(
         f"B is significantly better{where.format(len(sure))}."
         if sure
-        else f"No significant difference{' in the cells that both have' * bool(unpaired)}."
+        else f"No significant difference{' in the cells that both have' * bool(unpaired or left)}."
     )
     return 0
 
@@ -83,7 +83,10 @@ def _print_several(
         counts = (
             f"A ({_name(a)}) {result.successes_a}/{result.pairs}, B ({_name(b)}) {result.successes_b}/{result.pairs}"
         )
-        print(f"{a.condition}: {counts}: {_difference(result)}, p = {result.p_value:.3g}{', significant' * is_sure}")
+        at = f" at {a.latency_ms:g} ms" * any(x.latency_ms != a.latency_ms for x, _ in pairs)
+        print(
+            f"{a.condition}{at}: {counts}: {_difference(result)}, p = {result.p_value:.3g}{', significant' * is_sure}"
+        )
     if len(pairs) > 1:
         print("Significance allows for the number of cells, by Holm's method.")
 

@@ -18,7 +18,7 @@ ALLOWANCES = {
     "unreported_success": "the benchmark may not report success, so successes may have counted as failures",
     "changed_benchmark": "the benchmark may have changed between the episodes",
     "changed_agent": "the agent's command, greeting or source may have changed between the episodes",
-    "unverified_agent": "nothing checked that the resumed run had the same agent",
+    "unverified_agent": "nothing checked that all episodes had the same agent",
     "untested_timing": "the node ran at full speed untested, so its score may depend on the machine",
     "command_listener": "another node was allowed to subscribe to the robot's commands",
 }

@@ -23,6 +23,7 @@ SUBJECTS = {
     "policy_source": "the source of the policy's plugin",
     SOURCE: "the benchmark's source and model files",
 }
+START = "start_sha256"  # in the provenance of a shard whose agent is opaque: of its first actions in a common episode
 SECRETS = ("command", "greeting")  # the digests in an agent's identity that are salted
 _BEFORE_PARTS = "0.1.0"  # what every release says it is whose digest of a checkpoint covered only its top folder
 

@@ -18,7 +18,7 @@ from ..core.console import progress_bar, say
 from ..core.errors import Refused, RunError, UsageError
 from ..core.files import JOURNAL, RERUNS, lock_folder
 from ..core.header import Header
-from ..core.identity import require_same_simulator
+from ..core.identity import START, require_same_simulator
 from ..core.privacy import without_paths
 from ..core.records import (
     SOURCE,
@@ -46,7 +46,7 @@ from .film import film
 from .last_frames import FrameQuota
 from .schedule import RETRIES, Schedule
 from .timing import TimingJob
-from .trials import Script, Trials, needs_pacing, verify_resume
+from .trials import Script, Trials, needs_pacing, start_digest, verify_at_end, verify_resume
 
 SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
 
@@ -70,6 +70,7 @@ class EvaluationJob(Job):
         self._renderers: list[str] = []
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
         self._awaits_node, self._is_paced = not self._agent.has_node, False
+        self._may_have_restarted = "command" in agent_settings["agent"]
         self._advice = SpeedAdvice(run.outputs.speed_advice)
         typestore()  # it is slow to build, and the sims are still starting
 
@@ -111,13 +112,22 @@ class EvaluationJob(Job):
         for episode in journal.episodes():
             self._frames.add(episode)
             self._is_paced |= PACED in episode.caveats
-        if (keys := self._next_round(journal)) and not self._is_paced:
-            max_steps = self._run.benchmark.max_episode_steps or 0
+        keys, max_steps = self._next_round(journal), self._run.benchmark.max_episode_steps or 0
+        if keys and not self._is_paced:
             self._is_paced = yield from needs_pacing(self._run, self._description, keys[0], max_steps)
+        if keys and self._can_be_verified and header.shard != (0, 1) and START not in journal.header.provenance:
+            common = EpisodeKey(*self._description.tasks[0], 0, header.grid.seed)
+            self._journal = journal = journal.with_provenance({START: (yield from start_digest(common, max_steps))})
         most = len(self._with_forerunners(journal, journal.missing())) if keys else 0
         self._bar = progress_bar(len(journal) + most, len(journal))
         for key in keys:
             self._schedule.add(key)
+
+    @property
+    def _can_be_verified(self) -> bool:
+        """Whether only its actions show that the agent is still the same, and they can show it."""
+        is_exact = self._description.keyed and self._description.mode == "lockstep"
+        return self._agent.is_opaque and is_exact and "unverified_agent" not in self._run.allowed
 
     def _verify(self, stored: Journal, names: Mapping[str, str]) -> Script[None]:
         """Repeat a finished episode where digests cannot show all that it depends on."""
@@ -167,10 +177,14 @@ class EvaluationJob(Job):
             self._keep(self._journal, episode)
         else:
             add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
+            self._may_have_restarted = True
             self._retry_or_give_up(self._journal, episode)
         if self._schedule.done and self._journal.header.grid.stop_early:
             for key in self._next_round(self._journal):
                 self._schedule.add(key)
+        if self._schedule.done and self._may_have_restarted and self._can_be_verified and len(self._journal) > 1:
+            first = self._journal.episode(next(iter(self._journal.successes)))
+            self._trials = Trials(self._schedule, verify_at_end(first, self._run.allowed))
 
     def _keep(self, journal: Journal, episode: Episode) -> None:
         assert self._timed_until is not None and self._bar is not None
@@ -202,7 +216,9 @@ class EvaluationJob(Job):
             if len(header.scored().grid.agent_names) == 1:
                 raise
             say(f"Giving up on {agent}. {error}")
-            self._journal = journal.with_unscored(agent, without_paths(reason_for_retry(episode)))
+            self._journal = journal.with_provenance(
+                {"unscored": header.unscored | {agent: without_paths(reason_for_retry(episode))}}
+            )
             self._race = Race(self._journal.header.scored())
             self._schedule.remove_agent(agent)
 

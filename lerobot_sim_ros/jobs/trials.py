@@ -1,5 +1,6 @@
-"""Episodes that are neither scored nor saved. They find out, before any that is, whether a score could be trusted."""
+"""Episodes that are neither scored nor saved. They find out whether a score can be trusted."""
 
+import hashlib
 import math
 from collections.abc import Collection, Generator
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.allowances import refuse_unless_allowed
-from ..core.caveats import PACED
+from ..core.caveats import MAY_NOT_REPEAT, PACED
 from ..core.console import say
 from ..core.errors import RunError
 from ..core.records import HELD, Description, Episode, EpisodeKey, Floats, Outcome, ResetRequest
@@ -83,11 +84,8 @@ def verify_resume(
     checks_benchmark &= "changed_benchmark" not in allowed
     if not (checks_agent or checks_benchmark):
         return
-    is_realtime, steps = description.mode == "realtime", stored.steps
-    if not (checks_benchmark or is_realtime):
-        steps = min(
-            steps, int(np.argmax(stored.inferred_at != HELD) if stored.inferred_at.size else 0) + REPEATED_STEPS
-        )
+    is_realtime = description.mode == "realtime"
+    steps = stored.steps if checks_benchmark or is_realtime else _start_steps(stored)
     say(f"Repeating {steps} steps of {stored.key}, to check that nothing has changed")
     again = yield ResetRequest(stored.key, max_steps=steps, paced=PACED in stored.caveats)
     old, new = (episode.actions.reshape(episode.steps, -1) for episode in (stored, again))
@@ -105,6 +103,36 @@ def verify_resume(
             "has changed, and one score would be of two agents, or it samples or depends on timing."
         )
         refuse_unless_allowed("unverified_agent", allowed, problem)
+
+
+def verify_at_end(first: Episode, allowed: Collection[str]) -> Script[None]:
+    """Refuse an agent that was started again during the run, and now steadily acts otherwise than in its first episode.
+
+    One that differs from itself too samples, which the results say already.
+    """
+    if "untested_timing" in allowed or any(MAY_NOT_REPEAT in x for x in first.caveats):
+        return
+    request = ResetRequest(first.key, max_steps=_start_steps(first))
+    again = yield request
+    if np.array_equal(again.actions, first.actions[: again.actions.size]):
+        return
+    if np.array_equal(again.actions, (yield request).actions):
+        problem = (
+            f"The agent has changed during the run: it no longer repeats {first.key}. Did it load other weights when "
+            "it was started again? One score would be of two agents."
+        )
+        refuse_unless_allowed("unverified_agent", allowed, problem)
+
+
+def start_digest(key: EpisodeKey, max_steps: int) -> Script[str]:
+    """Return a digest of the agent's first actions in this episode. `max_steps` is the run's step cap, or 0."""
+    episode = yield ResetRequest(key, max_steps=min(max_steps or REPEATED_STEPS, REPEATED_STEPS))
+    return hashlib.sha256(episode.actions.tobytes()).hexdigest()[:16]
+
+
+def _start_steps(episode: Episode) -> int:
+    held = int(np.argmax(episode.inferred_at != HELD)) if episode.inferred_at.size else 0
+    return min(episode.steps, held + REPEATED_STEPS)
 
 
 def _first_difference(old: np.ndarray, new: np.ndarray) -> int:

@@ -102,12 +102,22 @@ def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
 
 
 def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]], list[Results]]:
-    """The pairs of cells to compare, at A's first latency, and the cells there that have no partner.
+    """Return the pairs of cells to compare, at each latency that both runs have, and the cells there with no partner.
 
     Partners have the same condition. If both runs have several agents, they also have the same name, or else files.
     They have the same inference too, unless the runs have none in common.
     """
-    in_a, in_b = _at_latency(a, a.latency_ms), _at_latency(b, a.latency_ms) or _at_latency(b, b.latency_ms)
+    shared = [(ms, ms) for ms in latencies(a) if ms in latencies(b)] or [(a.latency_ms, b.latency_ms)]
+    matches = [_matching(_at_latency(a, in_a), _at_latency(b, in_b)) for in_a, in_b in shared]
+    return [pair for pairs, _ in matches for pair in pairs], [cell for _, rest in matches for cell in rest]
+
+
+def latencies(results: Results) -> list[float]:
+    """Return those of the run's cells, in milliseconds."""
+    return list(dict.fromkeys(cell.latency_ms for cell in results.cells or [results]))
+
+
+def _matching(in_a: list[Results], in_b: list[Results]) -> tuple[list[tuple[Results, Results]], list[Results]]:
     if len(in_a) == len(in_b) == 1:
         return [(in_a[0], in_b[0])], []
     pairs = [(x, y) for x, y in product(in_a, in_b) if as_in_key(x.condition) == as_in_key(y.condition)]

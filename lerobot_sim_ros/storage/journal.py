@@ -124,10 +124,9 @@ class Journal:
             return self
         return self._with_header(header)
 
-    def with_unscored(self, agent: str, reason: str) -> "Journal":
-        """Return this journal, whose provenance says that the agent was given up on."""
-        provenance = {**self.header.provenance, "unscored": {**self.header.unscored, agent: reason}}
-        return self._with_header(replace(self.header, provenance=provenance))
+    def with_provenance(self, changes: Json) -> "Journal":
+        """Return this journal, whose provenance has these entries too."""
+        return self._with_header(replace(self.header, provenance=self.header.provenance | changes))
 
     def with_renderer(self, name: str) -> "Journal":
         """This journal, whose provenance lists the name among the renderers that drew its episodes."""

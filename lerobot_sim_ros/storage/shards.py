@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..core.allowances import refuse_unless_allowed
 from ..core.errors import UsageError
 from ..core.files import JOURNAL, RERUNS, drafted
-from ..core.identity import UNCHECKED, reconciled
+from ..core.identity import START, UNCHECKED, reconciled
 from ..core.records import differences
 from .journal import Journal
 from .reruns import add_reruns, read_reruns
@@ -33,6 +34,12 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
         raise UsageError(f"The shards overlap: {', '.join(twice)} given more than once.")
     if gaps := [f"{index}/{count}" for index in range(count) if index not in given]:
         raise UsageError(f"The shards have a gap: {', '.join(gaps)} missing.")
+    if len({journal.header.provenance.get(START) for journal in journals} - {None}) > 1:
+        problem = (
+            "The shards' agents acted differently at the start of one and the same episode. Either they are not the "
+            "same agent, or it samples or depends on timing."
+        )
+        refuse_unless_allowed("unverified_agent", allowed, problem)
     return journals
 
 

@@ -20,7 +20,7 @@ class Lottery(gymnasium.Env):
         return self._observe(), float(self._steps), over, False, {"is_success": over and action[0] > self._ticket}
 
     def _observe(self):
-        return {"pixels": np.full((96, 96, 3), 100 * self._steps, np.uint8), "agent_pos": np.zeros(2, np.float32)}
+        return {"pixels": np.full((96, 96, 3), 100 * self._steps, np.uint8), "agent_pos": np.full(2, 256, np.float32)}
 
 
 gymnasium.register("lottery/Draw-v0", entry_point=Lottery, max_episode_steps=9)

@@ -36,7 +36,7 @@ class LiberoFamily(Adapter):
 
     def __init__(self, settings: Json) -> None:
         super().__init__(settings)
-        self.stored_starts = STORED_STARTS if settings["kwargs"].get("init_states", True) else None
+        self.stored_starts = STORED_STARTS if settings.get("kwargs", {}).get("init_states", True) else None
 
     @override
     def with_look_of_demonstrations(self) -> AbstractContextManager[object]:
