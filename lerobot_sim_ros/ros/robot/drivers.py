@@ -9,13 +9,14 @@ from ...sim.robot.model import Robot
 from ..node import OBSERVATION, RosNode, inside
 from . import graph
 from .barrier import Barrier
-from .own_node import LEASE_S, OwnNode
+from .own_node import OwnNode
 from .pacing import Pacing
 from .topics import StandardTopics
 from .work import POLL_S, Work
 
 JOY = "sensor_msgs/msg/Joy"
 NOTABLE_SILENCE_S = 2.0
+LEASE_S = 23.0  # a killed node with Fast DDS's stock settings stays in the graph for 20 s
 
 
 class Drivers:
