@@ -11,6 +11,8 @@ from robot_setup import profile_flag
 from test_controllers import Goal, robot, trajectory
 from trajectory_msgs.msg import MultiDOFJointTrajectory, MultiDOFJointTrajectoryPoint
 
+from lerobot_sim_ros.ros.node import EPISODE
+
 PROFILE = {"joints": {"agent.x": "x", "agent.y": "y"}}
 ARM = {"type": "joint_trajectory", "joints": ["x", "y"]}
 NODE = """
@@ -68,3 +70,7 @@ def test_the_goals_that_ros2_control_tolerates(tmp_path):
             aim = trajectory(["x", "y"], (0.3, [100.0 + 300 * (number % 2), 100.0]))
             codes.append(Goal(probe, arm, FollowJointTrajectory.Goal(trajectory=aim, **odd)).end()[1].error_code)
         assert codes == [0, 0, 0, -4]
+        ends = probe.collect(EPISODE)
+        probe.trigger("end_episode")
+        probe.until(lambda: ends)
+        assert "/arm aborted a trajectory with PATH_TOLERANCE_VIOLATED" in " ".join(ends[0].caveats)

@@ -17,7 +17,7 @@ from lerobot_sim_ros.agents.training_data import rate_problem
 from lerobot_sim_ros.core.components import checked_components
 from lerobot_sim_ros.core.errors import Refused, UsageError
 from lerobot_sim_ros.core.records import STATE, EpisodeKey, Observation, TimeStep
-from lerobot_sim_ros.core.units import Spread, trained_action_problem
+from lerobot_sim_ros.core.units import Spread, episode_problem, trained_action_problem
 from lerobot_sim_ros.sim.benchmarks.aloha import Aloha
 from lerobot_sim_ros.sim.conditions.noise import Noise
 
@@ -45,6 +45,20 @@ def act(checkpoint, tmp_path):
 def test_the_actions_of_training_against_the_bounds(benchmark, low, high, fits):
     spread = (np.full(4, low), np.full(4, high))
     assert (not trained_action_problem(benchmark, Spread(spread, spread, True), is_relative=False)) == fits
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "start", "targets", "fits"),
+    [
+        (RADIANS, 0, [0] * 3 + [28] * 30, False),
+        (RADIANS, 0, [28] + [1] * 30, True),
+        (DEGREES, -45, [-45] * 3 + [0.5] * 30, False),
+        (DEGREES, -45, [*range(-45, 0, 5), *[0.5] * 30], True),
+    ],
+)
+def test_the_targets_of_an_episode(benchmark, start, targets, fits):
+    actions = [np.full(4, target, np.float32) for target in targets]
+    assert (not episode_problem(benchmark, actions, {STATE: np.full(4, start)})) == fits
 
 
 def scale_statistics(folder, name, factor):
@@ -118,6 +132,7 @@ def test_a_teleoperators_units(benchmark, pose, sent, rule, fits, tmp_path, monk
 def test_an_env_that_never_reports_success_gets_no_score(tmp_path):
     flags = ["eval", *BROKEN, "--env.fault=silent", "--agent=random", "--eval.n_episodes=1", f"--output_dir={tmp_path}"]
     assert "--allow=unreported_success" in run(*flags, code=2) and journaled(tmp_path) == 0
+    assert "is_success is nan" in run(*flags, "--env.fault=nan", code=1) and journaled(tmp_path) == 0
 
 
 def test_noise_goes_by_declared_roles_and_units():

@@ -6,11 +6,11 @@ import sys
 
 import numpy as np
 import pytest
-from harness import ARM, PUSHT, ROOT, drop_last_episode, essence, files, journaled, read_json, run
+from harness import ARM, PUSHT, ROOT, drop_last_episode, essence, files, journaled, read_json, run, start
 from policy_servers import Noting, free_port, server_flags, start_server
 from test_checkpoints import PLUGINS, change_json, resolved
 
-from lerobot_sim_ros.core.sources import source_digest
+from lerobot_sim_ros.core.sources import files_in_settings, source_of
 
 SHORT = ["--eval.n_episodes=2", "--eval.max_episode_steps=3", "--workers=1", "--resume=true"]
 NODE = """
@@ -37,6 +37,8 @@ def caveats(folder):
 def test_a_plugins_code_and_models_count_and_what_lies_nearby_does_not(tmp_path, monkeypatch):
     counted = {
         "bench/__init__.py": "import bench_helper\nLIMITS = 'limits.json'\nSCENE = '../shared/table.txt'",
+        "bench/log.py": "LOG = HERE / 'resets.csv'\nopen(LOG, 'a')\nopen('steps.csv', 'w')\nos.environ['SCENES']",
+        "scenes/0.txt": "",
         "bench/tasks/push.py": "",
         "bench/limits.json": "{}",
         "bench/assets/arm.xml": '<texture file="wood.png"/>',
@@ -46,16 +48,20 @@ def test_a_plugins_code_and_models_count_and_what_lies_nearby_does_not(tmp_path,
     }
     nearby = ["bench/notes.md", "bench/plot.png", "bench/run.log", "bench/__pycache__/a.pyc", "bench/.git/index"]
     nearby += ["bench/outputs/a.xml", "bench/out/journal.jsonl", "bench/out/limits.json", "other_script.py"]
+    nearby += ["bench/resets.csv", "bench/steps.csv"]
     write(tmp_path / "a", counted)
     monkeypatch.syspath_prepend(tmp_path / "a")
-    digests = [source_digest(["bench"])]
+    monkeypatch.setenv("SCENES", str(tmp_path / "a/scenes"))
+    digests = [source_of(["bench"]).digest]
     write(tmp_path / "a", dict.fromkeys(nearby, "x"))
     monkeypatch.syspath_prepend(shutil.copytree(tmp_path / "a", tmp_path / "moved"))
-    assert source_digest(["bench"]) == digests[0]
+    monkeypatch.setenv("SCENES", str(tmp_path / "moved/scenes"))
+    assert (source := source_of(["bench"])).digest == digests[0] and not source.changed_data()
     for name, text in counted.items():
         write(tmp_path / "moved", {name: text + "\n"})
-        digests.append(source_digest(["bench"]))
-    assert len(set(digests)) == 1 + len(counted)
+        digests.append(source_of(["bench"]).digest)
+    assert len(set(digests)) == 1 + len(counted) and source.changed_data().suffix != ".py"
+    assert not files_in_settings([("log_dir", str(tmp_path / "a")), ("root", "/")])
 
 
 def test_all_parts_of_a_checkpoint_count_and_what_lies_nearby_does_not(tiny_smolvla, checkpoint, tmp_path):
@@ -72,7 +78,7 @@ def test_all_parts_of_a_checkpoint_count_and_what_lies_nearby_does_not(tiny_smol
     assert plain.sha256 == plain.top_folder_sha256 and "policy_source" not in plain.identity()
     plugin = shutil.copytree(checkpoint("pusht"), tmp_path / "plugin")
     change_json(plugin / "config.json", type="declaring")
-    assert resolved(plugin, PLUGINS).identity()["policy_source"] == source_digest(["policy_plugins"]) != ""
+    assert resolved(plugin, PLUGINS).identity()["policy_source"] == source_of(["policy_plugins"]).digest != ""
 
 
 def test_a_plugin_that_was_edited_is_neither_resumed_nor_merged(tmp_path):
@@ -83,7 +89,7 @@ def test_a_plugin_that_was_edited_is_neither_resumed_nor_merged(tmp_path):
     (model,) = plugin.glob("*.xml")
     model.write_text(model.read_text() + "<!-- -->")
     before = files(plugin / "0")
-    assert "source and model files changed after 1" in run(*first, code=2, **mine) and files(plugin / "0") == before
+    assert f"The last to change was {model.name}" in run(*first, code=2, **mine) and files(plugin / "0") == before
     run(*second, **mine)
     merge = ["merge", plugin / "0", plugin / "1", f"--output_dir={tmp_path / 'all'}"]
     assert "--allow=changed_benchmark" in run(*merge, code=2)
@@ -145,8 +151,30 @@ def test_a_node_that_loads_other_weights_when_it_is_started_again_gets_no_score(
     write(tmp_path, {"node.py": NODE, "100": "100", "200": "200"})
     weights = "$([ $(wc -l < starts) -le 3 ] && echo 100 || echo 200)"
     command = f"--agent_command=cd {tmp_path}; echo >> starts; {sys.executable} node.py {weights}"
-    assert "changed during the run" in run("eval", *PUSHT, *SHORT, command, f"--output_dir={tmp_path / 'out'}", code=2)
-    assert journaled(tmp_path / "out") == 2 and not (tmp_path / "out/metrics.json").exists()
+    out = tmp_path / "out"
+    assert "changed during the run" in run("eval", *PUSHT, *SHORT, command, f"--output_dir={out}", code=2)
+    assert journaled(out) == 2 and not (out / "metrics.json").exists()
+    assert "of two agents" in run("merge", out, f"--output_dir={tmp_path / 'merged'}", code=2)
+
+
+def test_the_results_say_that_a_server_which_samples_cannot_be_verified(tmp_path):
+    start_server("openpi", port := free_port(), sampling)
+    assert "does not repeat its own actions" in run(
+        "eval", *PUSHT, *SHORT, *server_flags("openpi", port), f"--output_dir={tmp_path}"
+    )
+
+
+def sampling(_):
+    return np.random.uniform(100, 200, (4, 2))
+
+
+def test_a_model_that_is_edited_during_a_run_stops_it(tmp_path):
+    (model,) = shutil.copytree(ROOT / "examples/reach_arm", tmp_path / "reach_arm").glob("*.xml")
+    flags = ["eval", *ARM, "--agent=random", *SHORT, "--eval.n_episodes=9999", f"--output_dir={tmp_path / 'out'}"]
+    process = start(*flags, env={"PYTHONPATH": str(tmp_path)})
+    process.until(lambda: journaled(tmp_path / "out"))
+    model.write_text(model.read_text() + "<!-- -->")
+    assert f"{model} changed during the run" in process.wait(2)
 
 
 def test_shards_whose_servers_had_other_weights_are_not_merged(tmp_path):

@@ -20,6 +20,8 @@ commands = node.create_publisher(Array, "command", 10)
 def answer(_):
     if "crash" in sys.argv and len(answers) == 3:
         os._exit(1)
+    if "dying" in sys.argv:
+        threading.Thread(target=open, args=["no weights"]).start()
     commands.publish(Array(data=[len(answers), 0.0]))
     threading.Timer(0.2, answers.append, [0]).start() if "thread" in sys.argv else answers.append(0)
 
@@ -68,6 +70,11 @@ def test_a_node_that_infers_on_another_thread_is_kept_to_real_time(tmp_path):
     assert not read_json(tmp_path / "metrics.json")["repeatable"]
 
 
+def test_a_thread_that_dies_stops_the_run(tmp_path):
+    output = run(*EVAL, node_flag(tmp_path, "dying"), f"--output_dir={tmp_path}", code=2)
+    assert "A thread of your node has died" in output and "no weights" in output and journaled(tmp_path) == 0
+
+
 def test_a_crash_in_real_time_stops_the_run(tmp_path):
     flags = [*EVAL, *by_hand("crash"), "--sim.mode=realtime", "--eval.max_episode_steps=12", f"--output_dir={tmp_path}"]
     assert "/policy ended or crashed in mid-episode" in run(*flags, code=1) and journaled(tmp_path) == 0
@@ -88,5 +95,5 @@ def test_a_server_of_single_actions_gets_one_worker_and_needs_a_reset(tmp_path):
 def test_an_agent_that_commands_degrees_to_a_sim_in_radians_is_refused(tmp_path):
     port = free_port()
     start_server("openpi", port, Noting(tmp_path / "seen", np.full((10, 14), 45.0)))
-    flags = ["eval", "--env.type=aloha", "--workers=1", *server_flags("openpi", port), f"--output_dir={tmp_path}"]
+    flags = [*EVAL, "--env.type=aloha", "--workers=1", *server_flags("openpi", port), f"--output_dir={tmp_path}"]
     assert "joint_0.pos is 45, with bounds of -1 to 1" in run(*flags, code=2)

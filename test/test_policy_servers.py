@@ -125,7 +125,7 @@ def test_lerobots_server_must_fit(checkpoint, tmp_path):
 
 
 def test_a_server_that_comes_back_as_another_stops_the_run_and_its_resume(tmp_path):
-    port, steady = free_port(), Noting(tmp_path / "seen", np.ones((12, 2)))
+    port, steady = free_port(), Noting(tmp_path / "seen", np.full((12, 2), 99))
     flags = [*EVAL, *server_flags("vla_eval", port), "--workers=1", "--resume=true", f"--output_dir={tmp_path / 'out'}"]
     process = start(*flags)
     start_server("vla_eval", port, steady, last_request=3).wait(code=-signal.SIGKILL)

@@ -82,7 +82,7 @@ def test_no_time_limit_runs_while_a_policy_compiles(quirky, tmp_path):
 
 def test_the_bad_checkpoints_of_a_training_run_are_named_and_the_others_scored(checkpoint, tmp_path):
     folders = {
-        n: shutil.copytree(checkpoint("pusht"), tmp_path / f"train/checkpoints/{n}/pretrained_model") for n in "12345"
+        n: shutil.copytree(checkpoint("pusht"), tmp_path / f"train/checkpoints/{n}/pretrained_model") for n in "123456"
     }
     change_tensors(folders["2"], "model.safetensors", lambda weights: {k: x * torch.nan for k, x in weights.items()})
     os.truncate(folders["4"] / "model.safetensors", 1000)
@@ -92,9 +92,11 @@ def test_the_bad_checkpoints_of_a_training_run_are_named_and_the_others_scored(c
     flags += [f"--policy.path={tmp_path / 'train'}", f"--output_dir={out}"]
     errors = run(*flags, code=1).partition("error: ")[2]
     assert [line.partition(" could not be scored: ")[0] for line in errors.splitlines()] == ["2", "4", "5"]
-    assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3"]
+    assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3", "6"]
     assert "2 could not be scored" in (out / "report.html").read_text()
+    assert {rerun["key"]["agent"] for rerun in read_json(out / "metrics.json")["reruns"]} <= set("245")
+    assert "In B, 2 could not be scored" in run("compare", out, out, code=1)
     for step in "1245":  # a resume keeps the score of one that training has deleted since
         shutil.rmtree(folders[step].parent)
     run(*flags)
-    assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3"]
+    assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3", "6"]

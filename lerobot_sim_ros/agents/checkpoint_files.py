@@ -18,7 +18,7 @@ from ..core.files import JOURNAL, RESULT_FILES
 from ..core.lerobot_configs import refuse_unknown_fields
 from ..core.reading import read_json
 from ..core.settings import Json
-from ..core.sources import files_digest, own_files, source_digest
+from ..core.sources import files_digest, own_files, source_of
 
 PROCESSOR_FILES = ("policy_preprocessor.json", "policy_postprocessor.json")
 POLICY_FILES = (
@@ -99,7 +99,7 @@ def plugin_source(folder: Path, config: PreTrainedConfig) -> str:
         *(ProcessorStepRegistry.get(x["registry_name"]) for x in steps if x.get("registry_name") in registered),
     ]
     modules = [*(each.__module__ for each in classes), *(step["class"] for step in steps if "class" in step)]
-    return source_digest({module.partition(".")[0] for module in modules})
+    return source_of({module.partition(".")[0] for module in modules}).digest
 
 
 def _processor_steps(folder: Path) -> list[Json]:

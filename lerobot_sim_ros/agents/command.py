@@ -17,6 +17,7 @@ from . import command_guard
 from .threads import are_at_rest
 
 TAIL_LINES, TAIL_BYTES = 20, 4000
+DEAD_THREAD = b"Exception in thread "
 LISTING_S = 0.5  # finding its processes takes a look at all of the machine's
 OUR_VARIABLES = {
     *(ERROR_VARIABLE, PARENT_VARIABLE, "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "_ROS_WHEELS_BOOTSTRAP_COMPLETE"),
@@ -31,7 +32,7 @@ class AgentCommand:
         """Its output is appended to `log`."""
         self._command, self.log = command, log
         self._guard: subprocess.Popen[bytes] | None = None
-        self._log_start = 0
+        self._log_start = self._searched_to = 0
         self._pids: list[int] = []
         self._listed_at = 0.0
 
@@ -44,7 +45,7 @@ class AgentCommand:
         """With this process's ROS domain and DDS profile."""
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
-            self._log_start = log.tell()
+            self._log_start = self._searched_to = log.tell()
             self._guard = subprocess.Popen(
                 [sys.executable, "-P", command_guard.__file__],
                 stdin=subprocess.PIPE,
@@ -81,6 +82,20 @@ class AgentCommand:
         if code == 0:
             hint = "It must keep running until the run ends it, also once it has nothing more to send."
         raise RunError(f"The agent command {how}. {said}\n{hint}".strip())
+
+    def dead_thread(self) -> str:
+        """Return what Python has printed about a thread that raised an exception since the last call, or nothing."""
+        if self._guard is None or not self.log.exists():
+            return ""
+        with self.log.open("rb") as log:
+            log.seek(self._searched_to)
+            for line in log:
+                if line.endswith(b"\n"):
+                    self._searched_to += len(line)
+                if DEAD_THREAD in line:
+                    time.sleep(0.2)  # for the rest of its traceback
+                    return "\n  ".join((line + log.read(TAIL_BYTES)).decode(errors="replace").splitlines()[:TAIL_LINES])
+        return ""
 
     def require_domain(self, domain_id: int) -> None:
         """Raise a RunError if one of its processes has moved to another ROS domain, where a real robot may be."""

@@ -12,7 +12,7 @@ from .base import BatchAgent, Decision
 
 
 class _Unloadable(BatchAgent):
-    needs_images = False
+    needs_images = True  # a job may go by this for the first episode of the next agent too
 
     def __init__(self, reason: str) -> None:
         self._reason = reason

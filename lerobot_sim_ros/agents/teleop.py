@@ -13,7 +13,7 @@ from ..core.errors import RunError, UsageError, explain
 from ..core.files import shipped
 from ..core.input_map import InputMap
 from ..core.lerobot_configs import decode_choice, load_plugins
-from ..core.records import STATE, Description, EpisodeKey, Observation, Outcome
+from ..core.records import Description, EpisodeKey, Observation, Outcome
 from ..core.units import Values, small_target_problem, target_problem
 from .base import Agent, Decision
 
@@ -81,9 +81,7 @@ class TeleopAgent(Agent):
         description, who = self._description, "The teleoperator"
         problem = target_problem(description, targets, who, in_any=True)
         if not (problem or observation.step):
-            state = dict(zip(description.state_names, observation.time_step.vectors.get(STATE, ()), strict=False))
-            start = np.array([state.get(name, 0.0) for name in description.action.names] or 0 * targets)
-            problem = small_target_problem(description, targets, start, who)
+            problem = small_target_problem(description, targets, observation.time_step.vectors, who)
         refuse_unless_allowed("units", self._allowed, problem and f"{problem} Convert them with a --teleop_map.")
 
     def _read(self) -> tuple[dict[str, float], Outcome | None]:

@@ -50,6 +50,8 @@ def compare(line: CommandLine[CompareRequest]) -> int:
         print(f"Not compared, since only one run has them: the cells at {', '.join(f'{ms:g}' for ms in left)} ms.")
     if not (a.metrics and b.metrics):
         print("lerobot-eval stores no settings, so only episodes, seeds and instructions were checked to match.")
+    if b.cells and (unscored := b.metrics.get("provenance", {}).get("unscored")):
+        raise RunError("\n".join(f"In B, {agent} could not be scored: {why}" for agent, why in unscored.items()))
     sure = [result.difference for result, is_sure in zip(results, verdicts, strict=True) if is_sure]
     where = f" in {{}} of {len(pairs)} cells" if len(pairs) > 1 else ""
     if worse := sum(difference < 0 for difference in sure):

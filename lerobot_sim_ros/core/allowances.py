@@ -20,6 +20,7 @@ ALLOWANCES = {
     "changed_agent": "the agent's command, greeting or source may have changed between the episodes",
     "unverified_agent": "nothing checked that all episodes had the same agent",
     "untested_timing": "the node ran at full speed untested, so its score may depend on the machine",
+    "thread_error": "a thread of the node may have died, so its failures may be crashes",
     "command_listener": "another node was allowed to subscribe to the robot's commands",
 }
 

@@ -25,6 +25,8 @@ def levels_of(condition: str) -> dict[str, int]:
     """`light:2+camera:1` is {"camera": 1, "light": 2}. `nominal` and the empty text have no factor."""
     if condition in ("", NOMINAL):
         return {}
+    if condition.startswith("{"):
+        raise UsageError(f"The condition {condition} must be written without a space after its colon, as in camera:2.")
     levels: dict[str, int] = {}
     for part in condition.split("+"):
         factor, _, level = (word.strip() for word in part.partition(":"))

@@ -23,6 +23,8 @@ SUBJECTS = {
     "policy_source": "the source of the policy's plugin",
     SOURCE: "the benchmark's source and model files",
 }
+CHANGED = "agent_changed"  # in the provenance: at its end, the run found that its agent had changed
+UNVERIFIABLE = "agent_samples"  # likewise: it found that this cannot be told
 START = "start_sha256"  # in the provenance of a shard whose agent is opaque: of its first actions in a common episode
 SECRETS = ("command", "greeting")  # the digests in an agent's identity that are salted
 _BEFORE_PARTS = "0.1.0"  # what every release says it is whose digest of a checkpoint covered only its top folder
@@ -37,6 +39,9 @@ def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection
         episodes: The number of finished episodes.
         allowed: The names in `--allow`.
     """
+    if stored.provenance.get(CHANGED):
+        problem = "The agent changed while these episodes ran, so they are of two agents. Start a new run."
+        refuse_unless_allowed("unverified_agent", {*allowed, *stored.provenance.get("allowed", ())}, problem)
     settings, provenance, description = deepcopy(stored.settings), dict(stored.provenance), deepcopy(stored.description)
 
     def adopt(ours: Json, theirs: Json, key: str, subject: str, allowance: str) -> None:
@@ -44,6 +49,8 @@ def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection
             provenance.setdefault(UNCHECKED + subject, episodes)
         elif ours.get(key) != theirs.get(key):
             problem = f"{SUBJECTS[subject].capitalize()} changed after {episodes} episode(s) were scored."
+            if subject == SOURCE and other.description.newest_source:
+                problem += f" The last to change was {other.description.newest_source}."
             refuse_unless_allowed(allowance, allowed, f"{problem} One score would be of two different things.")
             del ours[key]
         ours.update({key: theirs[key]} if key in theirs else {})
@@ -79,8 +86,9 @@ def _partner(agent: Json, stored: Header, other: Header) -> Json | None:
 
 
 def unchecked_caveats(provenance: Json) -> list[str]:
-    """Return a sentence for each digest that some of a run's episodes were stored without."""
-    return [
+    """Return a sentence for each way in which a run's episodes could not be shown to belong together."""
+    samples = "The agent does not repeat its own actions, so nothing shows that it kept its weights throughout the run."
+    return [samples] * bool(provenance.get(UNVERIFIABLE)) + [
         f"{count} episode(s) were stored without a digest of {what}, so a change could not be ruled out."
         for subject, what in SUBJECTS.items()
         if (count := provenance.get(UNCHECKED + subject))

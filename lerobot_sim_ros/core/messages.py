@@ -66,6 +66,7 @@ def description_message(description: Description, build: Build) -> Message:
         chained = np.array(description.chained.get(name, []), np.int32)
         return build("Suite", name=name, task_ids=np.array(task_ids, np.int32), chained_task_ids=chained)
 
+    of_this_start = {"renderer": asdict(description.renderer), "newest_source": description.newest_source}
     return build(
         "SimDescription",
         **{name: getattr(description, name) for name in _DESCRIPTION_SCALARS},
@@ -74,7 +75,7 @@ def description_message(description: Description, build: Build) -> Message:
         action_low=floats(description.action_low),
         action_high=floats(description.action_high),
         suites=[suite(name, task_ids) for name, task_ids in description.suites.items()],
-        settings_json=json.dumps({**description.settings, "renderer": asdict(description.renderer)}),
+        settings_json=json.dumps(description.settings | of_this_start),
         versions_json=json.dumps(description.versions),
     )
 
@@ -86,7 +87,7 @@ def description_record(message: Message) -> Description:
         return Feature(item.name, item.dtype, tuple(item.shape.tolist()), tuple(item.names))
 
     settings = dict(parse_json(message.settings_json))
-    renderer = Renderer(**settings.pop("renderer", {}))
+    renderer, newest_source = Renderer(**settings.pop("renderer", {})), settings.pop("newest_source", "")
     return Description(
         **{name: getattr(message, name) for name in _DESCRIPTION_SCALARS},
         features=tuple(map(feature, message.features)),
@@ -97,6 +98,7 @@ def description_record(message: Message) -> Description:
         chained={suite.name: ids for suite in message.suites if (ids := suite.chained_task_ids.tolist())},
         settings=settings,
         renderer=renderer,
+        newest_source=newest_source,
         versions=dict(parse_json(message.versions_json)),
     )
 

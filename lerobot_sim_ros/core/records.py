@@ -133,6 +133,7 @@ class Description:
     run_id: str = ""
     format_version: int = MESSAGE_FORMAT
     renderer: Renderer = Renderer()
+    newest_source: str = ""  # the name of the last file to change among those of `versions[SOURCE]`
 
     @property
     def tasks(self) -> list[Task]:
@@ -191,7 +192,7 @@ class Description:
     def to_json(self) -> Json:
         """What is stored with results: all but what belongs to one start or machine. An infinite bound is null."""
         content: Json = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
-        del content["instance_id"], content["run_id"], content["renderer"]
+        del content["instance_id"], content["run_id"], content["renderer"], content["newest_source"]
         return content
 
     @classmethod

@@ -201,7 +201,12 @@ def _controller(entry: object, name: str) -> ControllerSpec:
     kind = options.pop("type", None)
     if kind is None:
         raise UsageError(f"{name} needs a type: {', '.join(CONTROLLERS)}")
-    require_known(f"type of {name}:", [_text(kind, f"{name}.type")], [*CONTROLLERS, *PLUGINS])
+    if "/" in _text(kind, f"{name}.type") and kind not in PLUGINS:
+        raise UsageError(
+            f"{name} is a {kind}, which the sim does not have. Delete it, unless your node commands it. "
+            f"The sim has: {', '.join(PLUGINS)}"
+        )
+    require_known(f"type of {name}:", [kind], [*CONTROLLERS, *PLUGINS])
     spec_class = CONTROLLERS[PLUGINS.get(kind) or kind]
     if spec_class is not TrajectorySpec:  # they name the hardware's, and older files give them for every controller
         options = {key: x for key, x in options.items() if key not in ("command_interfaces", "state_interfaces")}

@@ -8,11 +8,14 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable, Iterator
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 from .files import JOURNAL, RESULT_FILES
@@ -25,9 +28,32 @@ _OUTPUT_FOLDER = re.compile(r"__pycache__|outputs?|results?|videos?|runs|wandb|c
 # A folder with one of these holds a run, a dataset, a bag, another checkpoint or a Python environment.
 _OUTPUT_MARKS = (JOURNAL, "eval_info.json", "meta/info.json", "bag_0.mcap", "policy_preprocessor.json", "pyvenv.cfg")
 _QUOTED = re.compile(r"""["']([^"'\n]{1,400})["']""")
+_WRITES = re.compile(r"""open\(.*["'][wax][bt+]*["']|\.(write_text|write_bytes|to_csv|save\w*)\(|FileHandler\(""")
+_LASTING_NAME = r"(self\.\w+|\b[A-Z][A-Z_0-9]+)"  # a local variable's name may be used for other files too
+_WRITTEN = re.compile(rf"(?:open|to_csv|save\w*|FileHandler)\({_LASTING_NAME}[,)]|{_LASTING_NAME}\.(?:open|write_)")
+_OUTPUT_SETTING = re.compile(r"out|log|cache|te?mp|save|video|result|record|hub_|^\w*HOME$", re.IGNORECASE)
+_MOST_DATA_FILES, _MOST_DATA_BYTES = 10_000, 10**9  # of a folder that a setting names
 _IMPORT = re.compile(r"""^\s*(?:from|import)\s+([A-Za-z_]\w*)|["']([A-Za-z_]\w*)[\w.]*:\w+["']""", re.MULTILINE)
 # A run stores the versions of these by name.
 _VERSIONED = {"lerobot", "lerobot_sim_ros", "numpy", "gymnasium", "mujoco", "torch"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The files of some code, and their digest. That is empty if there are none."""
+
+    digest: str = ""
+    files: Mapping[Path, bytes] = field(default_factory=dict)  # each one's own digest
+
+    @property
+    def newest(self) -> str:
+        """The name of the file that was changed last."""
+        return max(self.files, key=lambda path: path.stat().st_mtime_ns).name if self.files else ""
+
+    def changed_data(self) -> Path | None:
+        """Return a file that is no longer as it was. Code is left out, since it was read once and for all."""
+        data = (path for path in self.files if path.suffix not in (".py", ".so"))
+        return next((path for path in data if not path.is_file() or _content_digest(path) != self.files[path]), None)
 
 
 def files_digest(files: Iterable[Path], folder: Path) -> str:
@@ -58,13 +84,35 @@ def own_files(folder: Path, patterns: Collection[str], first: Collection[Path] =
         found |= new
         unnamed -= new
         texts = {path: _text_of(path) for path in new}
-        quoted = {(path, words) for path, text in texts.items() for words in _QUOTED.findall(text)}
+        reading = {path: _without_writing(text) if path.suffix == ".py" else text for path, text in texts.items()}
+        quoted = {(path, words) for path, text in reading.items() for words in _QUOTED.findall(text)}
         names = {name for _, words in quoted for name in (*words.split("/"), *re.findall(r"[\w.+-]+", words))}
         modules = {word for path, text in texts.items() if path.suffix == ".py" for word in re.findall(r"\w+", text)}
         new = {path for path in unnamed if _is_named(path.relative_to(folder), names, modules)}
         outside = (path.parent / words for path, words in quoted if words.startswith(("/", "../")))
         new |= named_files(map(os.path.normpath, outside)) - found
     return found
+
+
+def _without_writing(code: str) -> str:
+    """Drop the lines that write a file or give it a name, so that a plugin's own log does not count."""
+    lines = code.splitlines()
+    writing = set(filter(_WRITES.search, lines))
+    names = {before or after for line in writing for before, after in _WRITTEN.findall(line)}
+    return "\n".join(line for line in lines if line not in writing and line.partition("=")[0].strip() not in names)
+
+
+def files_in_settings(settings: Iterable[tuple[str, object]]) -> set[Path]:
+    """Return the files that these settings name, and those in the folders that they name as inputs."""
+    inputs = [value for name, value in settings if isinstance(value, str) and not _OUTPUT_SETTING.search(name)]
+    general = [path.resolve() for path in (Path.cwd(), Path.home(), Path(tempfile.gettempdir()))]
+    files = named_files(inputs)
+    for folder in (Path(text).resolve() for text in inputs if text and os.path.isdir(text)):
+        if not any(path.is_relative_to(folder) for path in general):
+            inside = list(islice(_candidates(folder), _MOST_DATA_FILES + 1))
+            if len(inside) <= _MOST_DATA_FILES and sum(path.stat().st_size for path in inside) <= _MOST_DATA_BYTES:
+                files.update(inside)
+    return files
 
 
 def named_files(texts: Iterable[object]) -> set[Path]:
@@ -105,8 +153,8 @@ def _text_of(path: Path) -> str:
     return path.read_bytes().decode(errors="replace") if is_text and path.stat().st_size <= _MOST_TEXT_BYTES else ""
 
 
-def source_digest(packages: Iterable[str], scripts: Iterable[Path] = (), data: Iterable[Path] = ()) -> str:
-    """Return a digest of some code, of its model files, and of what it imports. It is empty if there is none.
+def source_of(packages: Iterable[str], scripts: Iterable[Path] = (), data: Iterable[Path] = ()) -> Source:
+    """Return some code with its model files, what it imports, and the files that its environment variables name.
 
     Args:
         packages: Top-level packages or modules, all of whose code counts.
@@ -117,16 +165,18 @@ def source_digest(packages: Iterable[str], scripts: Iterable[Path] = (), data: I
     """
     parts: dict[str, str] = {}
     imported: set[str] = set()
+    counted: set[Path] = set()
+    variables: set[str] = set()
 
     def add(name: str, folder: Path, files: Collection[Path]) -> None:
         parts[name] = files_digest(files, folder)
-        for path in (path for path in files if path.suffix == ".py"):
-            imported.update(filter(None, (word for match in _IMPORT.findall(_text_of(path)) for word in match)))
+        counted.update(files)
+        for code in (_text_of(path) for path in files if path.suffix == ".py"):
+            imported.update(filter(None, (word for match in _IMPORT.findall(code) for word in match)))
+            variables.update(re.findall(r"""(?:environ\[|environ\.get\(|getenv\()["'](\w+)""", code))
 
     for path in scripts:
         add(path.name, path.parent, own_files(path.parent, MODEL_FILES, [path]))
-    for path in data:
-        add(path.name, path.parent, own_files(path.parent, (), [path]) if _text_of(path) else [path])
     whole, installed = set(packages) - _VERSIONED, set[str]()
     seen = {*_VERSIONED, *sys.stdlib_module_names}
     while names := (whole | imported) - seen:
@@ -138,10 +188,15 @@ def source_digest(packages: Iterable[str], scripts: Iterable[Path] = (), data: I
                 add(name, place, own_files(place, ("*.py", "*.so", *MODEL_FILES)))
             else:
                 add(name, place.parent, own_files(place.parent, (), [place]))
+    if data := {*data, *files_in_settings((name, os.environ.get(name)) for name in variables)}:
+        folders = {path.parent for path in data if _text_of(path)}
+        named = [own_files(folder, (), [path for path in data if path.parent == folder]) for folder in folders]
+        add("", Path(os.devnull), data.union(*named))  # they count by their last names, wherever they lie
     if installed:  # looking them up takes most of a second
         owners = packages_distributions()
         parts |= {owner: version(owner) for name in installed for owner in owners.get(name, ())}
-    return hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()[:16] if parts else ""
+    digest = hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()[:16] if parts else ""
+    return Source(digest, {path: _content_digest(path) for path in counted})
 
 
 def _place_of(name: str) -> Path | None:

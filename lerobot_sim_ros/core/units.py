@@ -4,19 +4,20 @@ The rules look for an order of magnitude in most components, so a policy that ov
 Grippers are left out, since each has a unit of its own. Each function returns the problem, or nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .records import Description
+from .records import STATE, Description
 
 type Values = NDArray[np.floating]  # one for each component
 
 TARGET_OVERSHOOT = 5.0  # in half widths of the bounds, from their middle; ALOHA's targets reach 2 and RoboMME's 3
 STEP_OVERSHOOT = 25.0  # the same under delta control, where Meta-World's experts command far more than is applied
 LARGEST_DEGREES = 360.0
+FEWEST_STEPS = 20
 LISTED = 4
 
 
@@ -80,15 +81,30 @@ def target_problem(description: Description, action: Values, who: str, in_any: b
     )
 
 
-def small_target_problem(description: Description, action: Values, start: Values, who: str) -> str:
-    """Find first targets that look like radians, for a robot that starts at a pose in degrees."""
+def episode_problem(description: Description, actions: Sequence[Values], start: Mapping[str, Values]) -> str:
+    """Judge an episode's targets, apart from the first ones, with which an agent may hold until it has inferred."""
+    if not actions:
+        return ""
+    problem = target_problem(description, np.median(actions[len(actions) // 2 :], axis=0), "The agent")
+    if problem or len(actions) < FEWEST_STEPS:
+        return problem
+    # A sound agent may well end near zero, but it does not get there from far away in one step.
+    moves = np.array(actions)[(np.array(actions) != actions[0]).any(axis=1)]
+    largest = np.abs(moves if len(moves) else actions).max(axis=0)
+    return small_target_problem(description, largest, start, "The agent")
+
+
+def small_target_problem(description: Description, action: Values, vectors: Mapping[str, Values], who: str) -> str:
+    """Find targets that look like radians or normalised values, for a robot whose start `vectors` are far larger."""
+    state = dict(zip(description.state_names, vectors.get(STATE, ()), strict=False))
+    start = np.array([state.get(name, 0.0) for name in _names(description)])
     counts = _counted(description, description.action.names, description.width)
     largest, pose = abs(action[counts]).max(initial=0), abs(start[counts]).max(initial=0)
     if description.control_mode != "position" or not (0 < largest <= np.pi and pose > 10 * np.pi):
         return ""
     return (
         f"{who} sends targets of {largest:.3g} at most, but {description.benchmark} starts at up to {pose:.3g}. So its "
-        "units may differ, as radians and degrees do."
+        "units may differ, as radians and degrees do, or its actions may still be normalised."
     )
 
 

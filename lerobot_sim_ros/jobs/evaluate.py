@@ -12,13 +12,14 @@ from typing import override
 from tqdm import tqdm
 
 from ..agents.kinds import kind_named
+from ..core.allowances import refuse_unless_allowed
 from ..core.caveats import PACED
 from ..core.conditions import NOMINAL
 from ..core.console import progress_bar, say
 from ..core.errors import Refused, RunError, UsageError
 from ..core.files import JOURNAL, RERUNS, lock_folder
 from ..core.header import Header
-from ..core.identity import START, require_same_simulator
+from ..core.identity import CHANGED, START, require_same_simulator
 from ..core.privacy import without_paths
 from ..core.records import (
     SOURCE,
@@ -70,7 +71,6 @@ class EvaluationJob(Job):
         self._renderers: list[str] = []
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
         self._awaits_node, self._is_paced = not self._agent.has_node, False
-        self._may_have_restarted = "command" in agent_settings["agent"]
         self._advice = SpeedAdvice(run.outputs.speed_advice)
         typestore()  # it is slow to build, and the sims are still starting
 
@@ -134,15 +134,28 @@ class EvaluationJob(Job):
         simulator = self._run.benchmark.simulator
         checks_agent = self._agent.is_opaque
         checks_benchmark = simulator.server is not None or SOURCE in self._description.versions
-        # The earliest episode follows no other. Its agent is the latest to have run, which is likely still there.
+        # The agent is the latest to have run, which is likely still there. It may have changed between these two.
         keys = list(stored.successes)
-        if key := next((key for key in keys if key.agent == keys[-1].agent), None):
+        keys = [key for key in keys if key.agent == keys[-1].agent and not self._follows(key)]
+        for key in dict.fromkeys(keys[:1] + keys[-1:]):
             episode = replace(stored.episode(key), key=replace(key, agent=names[key.agent]))
             try:
-                yield from verify_resume(episode, self._description, checks_agent, checks_benchmark, self._run.allowed)
+                yield from verify_resume(episode, checks_agent, checks_benchmark, self._run.allowed)
             except RunError as error:
                 if isinstance(error, Refused) or not episode.key.agent:  # one of several agents may be given up on
                     raise
+
+    def _verify_at_end(self, journal: Journal) -> Script[None]:
+        """A server or a node may have loaded other weights meanwhile. A resume and `merge` must then know it too."""
+        key = next((key for key in journal.successes if not self._follows(key)), None)
+        if key and (finding := (yield from verify_at_end(journal.episode(key), self._run.allowed))):
+            self._journal = journal.with_provenance({finding: True})
+            if finding == CHANGED:
+                problem = (
+                    f"The agent has changed during the run: it no longer repeats {key}. Did it load other weights? "
+                    "One score would be of two agents, so start a new run."
+                )
+                refuse_unless_allowed("unverified_agent", self._run.allowed, problem)
 
     @override
     def meet(self, description: Description) -> None:
@@ -177,14 +190,12 @@ class EvaluationJob(Job):
             self._keep(self._journal, episode)
         else:
             add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
-            self._may_have_restarted = True
             self._retry_or_give_up(self._journal, episode)
         if self._schedule.done and self._journal.header.grid.stop_early:
             for key in self._next_round(self._journal):
                 self._schedule.add(key)
-        if self._schedule.done and self._may_have_restarted and self._can_be_verified and len(self._journal) > 1:
-            first = self._journal.episode(next(iter(self._journal.successes)))
-            self._trials = Trials(self._schedule, verify_at_end(first, self._run.allowed))
+        if self._schedule.done and self._can_be_verified and len(self._journal) > 1:
+            self._trials = Trials(self._schedule, self._verify_at_end(self._journal))
 
     def _keep(self, journal: Journal, episode: Episode) -> None:
         assert self._timed_until is not None and self._bar is not None
@@ -216,9 +227,12 @@ class EvaluationJob(Job):
             if len(header.scored().grid.agent_names) == 1:
                 raise
             say(f"Giving up on {agent}. {error}")
-            self._journal = journal.with_provenance(
-                {"unscored": header.unscored | {agent: without_paths(reason_for_retry(episode))}}
-            )
+            reason = without_paths(reason_for_retry(episode))
+            if solved := [success for key, success in journal.successes.items() if key.agent == agent]:
+                reason = (
+                    f"{reason.removesuffix('.')}. Until then it had solved {sum(solved)} of {len(solved)} episodes."
+                )
+            self._journal = journal.with_provenance({"unscored": header.unscored | {agent: reason}})
             self._race = Race(self._journal.header.scored())
             self._schedule.remove_agent(agent)
 
@@ -244,7 +258,7 @@ class EvaluationJob(Job):
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
-        if self._journal is None or not len(self._journal):
+        if self._journal is None or not len(self._journal) or CHANGED in self._journal.header.provenance:
             return ""
         kept = f"{len(self._journal)} finished episodes are kept"
         if not (self._journal.header.description.keyed and self._agent.is_repeatable):

@@ -11,7 +11,8 @@ from ..core.allowances import refuse_unless_allowed
 from ..core.caveats import MAY_NOT_REPEAT, PACED
 from ..core.console import say
 from ..core.errors import RunError
-from ..core.records import HELD, Description, Episode, EpisodeKey, Floats, Outcome, ResetRequest
+from ..core.identity import CHANGED, UNVERIFIABLE
+from ..core.records import HELD, Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..core.spec import RunSpec
 from .dispatch import retry
 from .schedule import Schedule
@@ -74,7 +75,7 @@ def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_st
 
 
 def verify_resume(
-    stored: Episode, description: Description, checks_agent: bool, checks_benchmark: bool, allowed: Collection[str]
+    stored: Episode, checks_agent: bool, checks_benchmark: bool, allowed: Collection[str]
 ) -> Script[None]:
     """Run a finished episode again, and refuse an agent or a benchmark that does not repeat it.
 
@@ -84,8 +85,7 @@ def verify_resume(
     checks_benchmark &= "changed_benchmark" not in allowed
     if not (checks_agent or checks_benchmark):
         return
-    is_realtime = description.mode == "realtime"
-    steps = stored.steps if checks_benchmark or is_realtime else _start_steps(stored)
+    steps = stored.steps if checks_benchmark else _start_steps(stored)
     say(f"Repeating {steps} steps of {stored.key}, to check that nothing has changed")
     again = yield ResetRequest(stored.key, max_steps=steps, paced=PACED in stored.caveats)
     old, new = (episode.actions.reshape(episode.steps, -1) for episode in (stored, again))
@@ -93,11 +93,7 @@ def verify_resume(
     if checks_benchmark and (step := _world_difference(stored, again, alike)) is not None:
         problem = f"The benchmark has changed: after the same actions, {stored.key} differs at step {step}."
         refuse_unless_allowed("changed_benchmark", allowed, f"{problem} One score would be of two different things.")
-    if is_realtime:  # the actions after the first answer depend on when it came
-        is_same = np.array_equal(_end_of_first_answer(stored), _end_of_first_answer(again))
-    else:
-        is_same = alike >= min(steps, again.steps)
-    if checks_agent and not is_same:
+    if checks_agent and alike < min(steps, again.steps):
         problem = (
             f"The agent does not repeat the finished {stored.key}: its actions differ from step {alike} on. Either it "
             "has changed, and one score would be of two agents, or it samples or depends on timing."
@@ -105,23 +101,18 @@ def verify_resume(
         refuse_unless_allowed("unverified_agent", allowed, problem)
 
 
-def verify_at_end(first: Episode, allowed: Collection[str]) -> Script[None]:
-    """Refuse an agent that was started again during the run, and now steadily acts otherwise than in its first episode.
+def verify_at_end(first: Episode, allowed: Collection[str]) -> Script[str]:
+    """Repeat the start of the run's first episode. Return CHANGED if the agent now steadily acts otherwise.
 
-    One that differs from itself too samples, which the results say already.
+    It is UNVERIFIABLE if the agent differs from itself too, and empty if all is well or the results say so already.
     """
-    if "untested_timing" in allowed or any(MAY_NOT_REPEAT in x for x in first.caveats):
-        return
+    if "untested_timing" in allowed or any(MAY_NOT_REPEAT in caveat for caveat in first.caveats):
+        return ""
     request = ResetRequest(first.key, max_steps=_start_steps(first))
     again = yield request
     if np.array_equal(again.actions, first.actions[: again.actions.size]):
-        return
-    if np.array_equal(again.actions, (yield request).actions):
-        problem = (
-            f"The agent has changed during the run: it no longer repeats {first.key}. Did it load other weights when "
-            "it was started again? One score would be of two agents."
-        )
-        refuse_unless_allowed("unverified_agent", allowed, problem)
+        return ""
+    return CHANGED if np.array_equal(again.actions, (yield request).actions) else UNVERIFIABLE
 
 
 def start_digest(key: EpisodeKey, max_steps: int) -> Script[str]:
@@ -150,9 +141,3 @@ def _world_difference(stored: Episode, again: Episode, alike: int) -> int | None
         1 + _first_difference(stored.successes[:alike], again.successes),
     )
     return step if step <= alike or alike == again.steps < stored.steps else None
-
-
-def _end_of_first_answer(episode: Episode) -> Floats:
-    """In real time, the last action of a chunk is played however late the chunk comes."""
-    (steps,) = np.nonzero(episode.inferred_at == 0)
-    return episode.actions.reshape(episode.steps, -1)[steps[-1] if steps.size else 0]

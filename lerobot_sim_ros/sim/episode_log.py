@@ -10,7 +10,7 @@ class EpisodeLog:
 
     def __init__(self, episode_id: str, key: EpisodeKey, first: TimeStep) -> None:
         self.episode_id, self.key = episode_id, key
-        self.time_step = first
+        self.time_step, self.first_vectors = first, first.vectors
         self.stats = EpisodeStats(rendered_steps=int(bool(first.images)))
         self.inference_ms: dict[int, float] = {}  # by the step that was answered
         self.queued_ms: dict[int, float] = {}  # how much of that the agent spent on other sims
@@ -35,6 +35,11 @@ class EpisodeLog:
     def has_succeeded(self) -> bool:
         """At any step so far."""
         return any(self._successes)
+
+    @property
+    def agents_actions(self) -> list[Floats]:
+        """Those that were not held."""
+        return [action for action, step in zip(self._actions, self._inferred_at, strict=True) if step != HELD]
 
     @property
     def silences(self) -> list[int]:

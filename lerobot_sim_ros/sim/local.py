@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, override
 
 import gymnasium
+import numpy as np
 from lerobot.sim import LocalVectorEnv, SimSettings
 
 from ..core.records import EpisodeKey, Floats
@@ -42,12 +43,15 @@ class LocalSimulator(LerobotSimulator):
         return env
 
     def _watch_for_success(self, env: gymnasium.Env) -> None:
-        """lerobot takes a step whose info does not mention success for one without it."""
+        """lerobot takes a step whose info does not mention success for one without it, and NaN for a success."""
         step = env.step
 
         def noting_success(action: Floats) -> Any:
             result = step(action)
-            self.reported_success.add(bool({"is_success", "success"} & result[4].keys()))
+            said = result[4].get("is_success", result[4].get("success"))
+            if said is not None and not np.isin(said, (0, 1)).all():
+                raise ValueError(f"its is_success is {said!r}, which is neither true nor false")
+            self.reported_success.add(said is not None)
             return result
 
         env.step = noting_success  # type: ignore[method-assign]

@@ -64,7 +64,6 @@ class Hooks:
     cameras_wanted: Callable[[int], Collection[str]] = lambda _: ()  # by viewers, for the step of this number
     driver_counts_steps: Callable[[], bool] = lambda: False  # a run's agent sends commands that do not name their step
     explain_wait: Callable[[], str] = lambda: ""  # why no action may have come
-    check_first_action: Callable[[Floats], None] = lambda _: None  # may refuse the run
     may_end: Callable[[bool], bool] = lambda _: True  # learns whether the episode is a trial, and may refuse the run
 
 
@@ -401,8 +400,6 @@ class EpisodeMachine:
         action, inferred_at = run.queue.take()
         if action is None:
             action = hold_action(self._description, log.last_action, log.time_step)
-        elif log.stats.held_steps == log.step:
-            self._hooks.check_first_action(action)
         capped = log.step + 1 == run.max_steps
         due = run.queue.is_low and run.question is None
         is_last = capped or log.step + 1 == self._simulator.step_limit

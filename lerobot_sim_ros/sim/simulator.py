@@ -21,6 +21,7 @@ from ..core.conditions import ALL, FACTORS, PHYSICAL, expanded, levels_of, requi
 from ..core.errors import RunError, UsageError, explain, require_known
 from ..core.manifest import local_benchmarks, served_benchmarks
 from ..core.records import PRIVILEGED, SOURCE, Description, EpisodeKey, Feature, Floats, Image, Renderer, Task, TimeStep
+from ..core.sources import Source
 from ..core.spec import DEMONSTRATIONS, LEROBOT_EVAL, Benchmark
 from .benchmarks import adapter_for
 from .calibration import Drawing, Pinhole, calibrate
@@ -194,8 +195,11 @@ class LerobotSimulator(ABC):
         self.step_seconds, self._latest = report.seconds, condition.seen(drawn)
         return replace(self._latest, is_success=False, blow_up=report.blow_up) if report.blow_up else self._latest
 
-    def require_reported_success(self, allowed: Collection[str]) -> None:
-        """Refuse to score an episode if no step so far has said whether it was a success."""
+    def require_scorable(self, allowed: Collection[str]) -> None:
+        """Refuse to score an episode if the benchmark's files have changed, or no step so far has reported success."""
+        if "changed_benchmark" not in allowed and (path := self._source.changed_data()):
+            problem = f"The benchmark's file {path} changed during the run. One score would be of two different things."
+            refuse_unless_allowed("changed_benchmark", allowed, problem)
         if self.reported_success == {False}:
             problem = (
                 f"{self.benchmark.type} reported no success or failure in a whole episode, so its score would be 0% "
@@ -298,8 +302,9 @@ class LerobotSimulator(ABC):
             with suppress(importlib.metadata.PackageNotFoundError):
                 versions[package] = importlib.metadata.version(package)
         has_own_code = not served and (self.benchmark.plugins or not self.adapter.built_in)
-        if has_own_code and (digest := self.adapter.source(self.benchmark.plugins)):
-            versions[SOURCE] = digest
+        self._source = self.adapter.source(self.benchmark.plugins) if has_own_code else Source()
+        if self._source.digest:
+            versions[SOURCE] = self._source.digest
         # The server's address is the user's business, and results get shared.
         settings = {**asdict(self.benchmark), "server": {} if served else None, "look": self._look}
         if settings["components"] is None:
@@ -322,6 +327,7 @@ class LerobotSimulator(ABC):
             privileged=self._privileged,
             settings={name: x for name, x in settings.items() if (name, x) not in _MEANT_IF_ABSENT},
             versions=versions,
+            newest_source=self._source.newest,
             renderer=Renderer() if served else self.adapter.renderer(),
         )
 

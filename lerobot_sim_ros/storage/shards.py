@@ -8,7 +8,7 @@ from pathlib import Path
 from ..core.allowances import refuse_unless_allowed
 from ..core.errors import UsageError
 from ..core.files import JOURNAL, RERUNS, drafted
-from ..core.identity import START, UNCHECKED, reconciled
+from ..core.identity import START, UNCHECKED, UNVERIFIABLE, reconciled
 from ..core.records import differences
 from .journal import Journal
 from .reruns import add_reruns, read_reruns
@@ -22,6 +22,11 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
         journal.header = reconciled(journal.header, newest, len(journal), allowed)
     first = journals[0].header
     for folder, journal in zip(folders, journals, strict=True):
+        if first.grid.agent_names != (names := journal.header.grid.agent_names):
+            raise UsageError(
+                f"{folders[0]} has the agents {', '.join(first.grid.agent_names)}, but {folder} has {', '.join(names)}. "
+                "Resume each shard with the same --policy.path, while training adds no checkpoint."
+            )
         mixed = differences(first.identity(), journal.header.identity())
         mixed += differences(first.shard[1], journal.header.shard[1], "number of shards")
         if mixed:
@@ -54,7 +59,7 @@ def join_shards(journals: Sequence[Journal], folder: Path, allowed: Collection[s
     }
     if renderers := sorted({name for shard in each for name in shard.get("renderers", ())}):
         provenance["renderers"] = renderers
-    for name in {name for shard in each for name in shard if name.startswith(UNCHECKED)}:
+    for name in {name for shard in each for name in shard if name.startswith((UNCHECKED, UNVERIFIABLE))}:
         provenance[name] = sum(shard.get(name, 0) for shard in each)
     if unscored := {name: why for journal in journals for name, why in journal.header.unscored.items()}:
         provenance["unscored"] = unscored

@@ -42,6 +42,8 @@ class BrokenArm(ReachEnv):
         observation, reward, terminated, truncated, info = super().step(action)
         if self.fault == "silent":
             del info["is_success"]
+        if self.fault == "nan":
+            info["is_success"] = float("nan")
         if self.fault == "pixel_reward":
             reward += observation["pixels"]["front"].mean()
         if self.fault == "crash" and self.steps == 3:

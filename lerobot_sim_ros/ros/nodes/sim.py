@@ -15,10 +15,10 @@ from ...core.allowances import refuse_unless_allowed
 from ...core.caveats import DARKER
 from ...core.conditions import NOMINAL
 from ...core.errors import UsageError
-from ...core.records import Episode, EpisodeKey, Floats, Observation, Outcome, ResetReply, ResetRequest
+from ...core.records import Episode, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...core.settings import Json
 from ...core.spec import RunSpec
-from ...core.units import target_problem
+from ...core.units import episode_problem
 from ...sim.machine import EpisodeMachine, Hooks, Timing
 from ...sim.simulator import LerobotSimulator, open_simulator
 from ...srv import ResetEpisode
@@ -106,7 +106,6 @@ class SimNode:
             cameras_wanted=lambda step: self._robot.pacing.cameras_wanted(step),
             driver_counts_steps=lambda: self._robot.pacing.counts_commands(),
             explain_wait=lambda: "".join(f"\n  {line}" for line in self._robot.findings(with_log=False)),
-            check_first_action=self._check_units,
             may_end=self._may_end,
         )
         timeout_s, threshold = config.run.resources.timeout_s * config.batch_size, config.run.conditions.queue_threshold
@@ -160,14 +159,13 @@ class SimNode:
         if observation.action_due or observation.time_step.done or self._has_audience():
             self._observations.publish(convert.observation_message(observation, self._robot.frames.camera))
 
-    def _check_units(self, action: Floats) -> None:
-        if self._config.checks_units:
-            problem = target_problem(self._description, action, "The agent")
-            refuse_unless_allowed("units", self._config.run.allowed, problem)
-
     def _may_end(self, is_trial: bool) -> bool:
+        log, allowed = self._machine.log, self._config.run.allowed
+        if self._config.checks_units and log and not log.has_succeeded:
+            problem = episode_problem(self._description, log.agents_actions, log.first_vectors)
+            refuse_unless_allowed("units", allowed, problem)
         if not (is_trial or self._config.controls):
-            self._simulator.require_reported_success(self._config.run.allowed)
+            self._simulator.require_scorable(allowed)
         return self._robot.may_end()
 
     def _on_episode(self, episode: Episode) -> None:

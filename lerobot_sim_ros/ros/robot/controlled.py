@@ -65,6 +65,10 @@ class ControlledPacing(Pacing, Inbox):
             print(problem, file=sys.stderr, flush=True)
 
     @override
+    def note_abort(self, controller: Controller, cause: str) -> None:
+        self._machine.doubt(f"{controller.name} aborted a trajectory with {cause}, and held the robot.")
+
+    @override
     def sim_time(self, stamp_ns: int, received_ns: int) -> int:
         if stamp_ns < WALL_CLOCK_NS:
             return stamp_ns

@@ -1,8 +1,10 @@
 """When the sim starts and ends the node of `--agent_command`, and how it watches over it."""
 
 import time
+from collections.abc import Collection
 
 from ...agents.command import AgentCommand
+from ...core.allowances import refuse_unless_allowed
 from ..node import Every, RosNode
 from ..transport import current_domain, remove_dead_segments
 from . import graph
@@ -64,6 +66,13 @@ class OwnNode:
         self._command.require_alive(hint="" if self._nodes_before is None else NO_VENV)
         if self._nodes_before is not None or self._domain_check():
             self._command.require_domain(current_domain())
+
+    def require_living_threads(self, allowed: Collection[str]) -> None:
+        """Refuse a node that lives on without a thread. It would hold the robot, and be scored as failing."""
+        if "thread_error" not in allowed and (said := self._command.dead_thread()):
+            refuse_unless_allowed(
+                "thread_error", allowed, f"A thread of your node has died. From {self.log}:\n  {said}"
+            )
 
     def close(self) -> None:
         """End all its processes."""

@@ -103,6 +103,8 @@ class RobotSide:
 
     def may_end(self) -> bool:
         """Return whether the episode, whose last step has been taken, can be scored by now."""
+        if self._own_node:
+            self._own_node.require_living_threads(self._run.allowed)
         return self._drivers is None or self._drivers.may_end()
 
     def on_end(self, episode: Episode) -> None:
@@ -125,6 +127,7 @@ class RobotSide:
             self._clock.look_for_rivals()
         if self._own_node:
             self._own_node.look_around()
+            self._own_node.require_living_threads(self._run.allowed)
             if (self._own_node.starting_for_s or math.inf) < self._run.resources.sim_timeout_s:
                 self._machine.excuse_agent(0.0)
         if self._scene and (now := self._machine.current):

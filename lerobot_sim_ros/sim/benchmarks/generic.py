@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.records import EpisodeKey, Floats, Renderer
 from ...core.settings import Json
-from ...core.sources import named_files, source_digest
+from ...core.sources import Source, files_in_settings, source_of
 from ..graphics import choose_device, opengl_renderer
 from ..rendering import RenderGate
 
@@ -62,8 +62,8 @@ class Adapter:
         """Return the roles and units that the benchmark declares, by the names of the components."""
         return self.env.metadata.get("components", {}) if self.env else {}
 
-    def source(self, plugins: Collection[str]) -> str:
-        """Return a digest of the code and models of a benchmark that is not built in. Call once it is built."""
+    def source(self, plugins: Collection[str]) -> Source:
+        """Return the code and models of a benchmark that is not built in. Call once it is built."""
         options = self.settings.get("kwargs") or {}
         packages, scripts = {name.partition(".")[0] for name in plugins}, []
         if self.settings["type"] == "envhub":
@@ -73,7 +73,7 @@ class Adapter:
             scripts.append(Path(envhub._download_hub_file(*hub)[2]))
         elif self.settings["type"] == "gym":
             packages.add(type(self.env.unwrapped).__module__.partition(".")[0])
-        return source_digest(packages, scripts, named_files(_leaves(options)))
+        return source_of(packages, scripts, files_in_settings(_leaves("", options)))
 
     def start_of(self, key: EpisodeKey) -> Hashable:
         """Equal for keys whose episodes start alike."""
@@ -129,9 +129,9 @@ class Adapter:
         return bool(self.env.has_wrapper_attr("_max_episode_steps"))
 
 
-def _leaves(tree: object) -> Iterator[object]:
+def _leaves(name: str, tree: object) -> Iterator[tuple[str, object]]:
     if isinstance(tree, Mapping | list):
-        for branch in tree.values() if isinstance(tree, Mapping) else tree:
-            yield from _leaves(branch)
+        for key, branch in tree.items() if isinstance(tree, Mapping) else ((name, item) for item in tree):
+            yield from _leaves(str(key), branch)
     else:
-        yield tree
+        yield name, tree

@@ -27,7 +27,7 @@ def factor_faults(simulator: LerobotSimulator, choose: Choice) -> str:
 
     reference, idle = cache(play), []
     nominal = reference((), True)
-    for factor in factors:
+    for factor in (name for name in factors if name != "action_noise"):  # an env at its speed limit would hide that
         is_seen = factor in (*VISUAL, "image_noise")
         # An object at rest shows neither its mass nor its friction.
         beside = ("push:1",) if factor in PHYSICAL and factor != "push" else ()

@@ -26,6 +26,9 @@ class Inbox(Protocol):
     def refuse(self, controller: "Controller", error: RunError) -> None:
         """A command was one that the real controller would not follow."""
 
+    def note_abort(self, controller: "Controller", cause: str) -> None:
+        """A trajectory was given up, as the real controller would have done."""
+
     def sim_time(self, stamp_ns: int, received_ns: int) -> int:
         """A command's stamp on the sim's clock. Raises a RunError if it cannot be placed there."""
 

@@ -69,6 +69,8 @@ class TrajectoryController(Controller):
         progress, self._stop_where_it_is = self._follower.advance(measured, self._period_ns), False
         robot.aim(action, joints, progress.targets)
         self._report(progress.desired, measured, progress.targets)
+        if progress.code and progress.reason:
+            self._inbox.note_abort(self, progress.code.name)
         if progress.code is not None:
             self._finish(progress.code, progress.reason)
         elif progress.target_velocities.size:
