@@ -3,7 +3,7 @@
 import sys
 
 import numpy as np
-from harness import PUSHT, command, episodes, fresh_namespace, journaled, read_json, run
+from harness import PUSHT, command, episodes, fresh_namespace, journaled, read_json, run, start
 from policy_servers import Noting, free_port, server_flags, start_server
 
 from lerobot_sim_ros.core.caveats import NOT_RESET, PACED
@@ -71,7 +71,7 @@ def test_a_node_that_infers_on_another_thread_is_kept_to_real_time(tmp_path):
 
 
 def test_a_thread_that_dies_stops_the_run(tmp_path):
-    output = run(*EVAL, node_flag(tmp_path, "dying"), f"--output_dir={tmp_path}", code=2)
+    output = start(*EVAL, node_flag(tmp_path, "dying"), f"--output_dir={tmp_path}").wait(2)
     assert "A thread of your node has died" in output and "no weights" in output and journaled(tmp_path) == 0
 
 

@@ -24,7 +24,7 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
     for folder, journal in zip(folders, journals, strict=True):
         if first.grid.agent_names != (names := journal.header.grid.agent_names):
             raise UsageError(
-                f"{folders[0]} has the agents {', '.join(first.grid.agent_names)}, but {folder} has {', '.join(names)}. "
+                f"{folders[0]} has the agents {first.grid.agent_names}, but {folder} has {names}. "
                 "Resume each shard with the same --policy.path, while training adds no checkpoint."
             )
         mixed = differences(first.identity(), journal.header.identity())
