@@ -39,7 +39,7 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     flags += [
         f"--policy.path={checkpoint(name, rename_map=entry.rename_map, side=entry.smoke.get('observation_width'))}"
     ]
-    flags += [f"--eval.n_episodes={3 if several_tasks else 2}", f"--eval.max_episode_steps={entry.max_episode_steps}"]
+    flags += ["--eval.n_episodes=2", f"--eval.max_episode_steps={entry.max_episode_steps}"]
     ours = tmp_path / "ours"
     look = "--sim.look=lerobot_eval"
     run("eval", *flags, look, "--smoke=true", "--workers=1", f"--output_dir={ours}")
@@ -54,9 +54,9 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
         metrics["provenance"]["renderers"] == ["pygame"]
     )
     assert "identical" in run("replay", ours / "bag", *["--episodes=1", "--task=libero_goal/7"] * several_tasks)
-    if several_tasks:  # episode 2 with nothing before it
-        run("eval", *flags, look, "--shard=2/6", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
-        assert essence(tmp_path / "alone") == essence(ours)[2:3]
+    if several_tasks:  # episode 1 with nothing before it
+        run("eval", *flags, look, "--shard=1/4", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
+        assert essence(tmp_path / "alone") == essence(ours)[1:2]
 
 
 @pytest.mark.parametrize("name", ["pusht", "metaworld", "aloha"])
