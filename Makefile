@@ -30,7 +30,7 @@ demo: install
 
 test: install
 	@scripts/install-system-packages.sh --tests
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal --durations=10 $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=worksteal --durations=10 $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .

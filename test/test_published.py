@@ -73,7 +73,7 @@ def test_a_checkpoint_that_was_trained_compiled_runs_uncompiled(checkpoint, tmp_
 
 
 def test_no_time_limit_runs_while_a_policy_compiles(quirky, tmp_path):
-    flags = ["--policy.compile_model=true", "--policy.amount=9", "--timeout_s=2", "--sim_timeout_s=8", "--workers=1"]
+    flags = ["--policy.compile_model=true", "--policy.amount=14", "--timeout_s=5", "--sim_timeout_s=13", "--workers=1"]
     run(
         "eval", *quirky, *flags, "--eval.n_episodes=1", "--eval.max_episode_steps=5", f"--output_dir={tmp_path / 'out'}"
     )
