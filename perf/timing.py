@@ -23,7 +23,7 @@ def bridge(folder: Path) -> dict[str, Any]:
     """
     node = subprocess.Popen([sys.executable, ROOT / "examples/policy_node.py", "--ros-args", "-r", "__ns:=/bridge"])
     flags = ["--env.type=still", "--env.discover_packages_path=perf.still_env", "--agent=external"]
-    flags += ["--namespace=/bridge", "--eval.n_episodes=3"]
+    flags += ["--namespace=/bridge", "--eval.n_episodes=3", "--allow=untested_timing"]  # its states are not seeded
     ours: list[float] = []
     bare: list[float] = []
     try:

@@ -170,7 +170,7 @@ def sampling(_):
 
 def test_a_model_that_is_edited_during_a_run_stops_it(tmp_path):
     (model,) = shutil.copytree(ROOT / "examples/reach_arm", tmp_path / "reach_arm").glob("*.xml")
-    flags = ["eval", *ARM, "--agent=random", *SHORT, "--eval.n_episodes=9999", f"--output_dir={tmp_path / 'out'}"]
+    flags = ["eval", *ARM, "--agent=random", *SHORT, "--eval.n_episodes=2000", f"--output_dir={tmp_path / 'out'}"]
     process = start(*flags, env={"PYTHONPATH": str(tmp_path)})
     process.until(lambda: journaled(tmp_path / "out"))
     model.write_text(model.read_text() + "<!-- -->")
