@@ -62,6 +62,8 @@ def test_a_plugins_code_and_models_count_and_what_lies_nearby_does_not(tmp_path,
         digests.append(source_of(["bench"]).digest)
     assert len(set(digests)) == 1 + len(counted) and source.changed_data().suffix != ".py"
     assert not files_in_settings([("log_dir", str(tmp_path / "a")), ("root", "/")])
+    for name in ("layout", "template_path", "catalog"):  # each has the name of an output inside it
+        assert files_in_settings([(name, str(tmp_path / "a/scenes"))]) == {tmp_path / "a/scenes/0.txt"}
 
 
 def test_all_parts_of_a_checkpoint_count_and_what_lies_nearby_does_not(tiny_smolvla, checkpoint, tmp_path):

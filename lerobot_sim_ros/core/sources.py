@@ -31,7 +31,8 @@ _QUOTED = re.compile(r"""["']([^"'\n]{1,400})["']""")
 _WRITES = re.compile(r"""open\(.*["'][wax][bt+]*["']|\.(write_text|write_bytes|to_csv|save\w*)\(|FileHandler\(""")
 _LASTING_NAME = r"(self\.\w+|\b[A-Z][A-Z_0-9]+)"  # a local variable's name may be used for other files too
 _WRITTEN = re.compile(rf"(?:open|to_csv|save\w*|FileHandler)\({_LASTING_NAME}[,)]|{_LASTING_NAME}\.(?:open|write_)")
-_OUTPUT_SETTING = re.compile(r"out|log|cache|te?mp|save|video|result|record|hub_|^\w*HOME$", re.IGNORECASE)
+_OUTPUT_WORD = r"(out(put)?|log(ging)?|cache|te?mp|save|video|result|record(ing)?)s?(dir|file|path)?"
+_OUTPUT_SETTING = re.compile(rf"(^|_){_OUTPUT_WORD}(_|$)|^hub_|HOME$", re.IGNORECASE)
 _MOST_DATA_FILES, _MOST_DATA_BYTES = 10_000, 10**9  # of a folder that a setting names
 _IMPORT = re.compile(r"""^\s*(?:from|import)\s+([A-Za-z_]\w*)|["']([A-Za-z_]\w*)[\w.]*:\w+["']""", re.MULTILINE)
 # A run stores the versions of these by name.
