@@ -261,6 +261,12 @@ def test_controllers_are_taken_as_they_stand_in_a_ros2_control_file(tmp_path):
             read_profile(str(tmp_path / "robot.yaml"))
 
 
+def test_a_trajectory_that_times_out_holds_the_joints_where_they_are():
+    limits, start = replace(default_tolerances(SPEC), timeout_ns=SECOND), point(5, [0, 0], [0, 0])
+    following = Follower(Trajectory(("a", "b"), [point(1, [1, 1])]), limits, SPEC, start, np.zeros(2))
+    assert [targets(following, seconds) for seconds in (6.5, 7.5)] == [[1, 1], [0, 0]]
+
+
 def test_the_options_that_change_how_a_trajectory_is_followed():
     integrating = replace(SPEC, allow_integration_in_goal_trajectories=True)
     speeds = [point(1, [], [2, 2]), point(2, [], [0, 0])]
