@@ -79,7 +79,7 @@ class CheckpointSpec(AgentKind):
     def all_from_flags(cls, flags: AgentFlags, run: RunSpec) -> Sequence[Self]:
         paths = with_steps(checkpoint_paths(flags.policy["path"]), flags.scored_steps)
         readable: dict[str, Self] = {}
-        faults: dict[str, UsageError] = {}
+        faults: dict[str, str] = {}
         for path, was_found in paths.items():
             try:
                 if was_found and not Path(path).is_dir():  # or it would be looked for on the Hub
@@ -89,9 +89,9 @@ class CheckpointSpec(AgentKind):
             except (UsageError, OSError) as error:
                 if not was_found:
                     raise
-                faults[path] = UsageError(str(error))
+                faults[path] = str(error)
         if not readable:
-            raise next(iter(faults.values()))
+            raise UsageError(next(iter(faults.values())))
         sibling = next(iter(readable.values()))
         specs = [readable.get(path) or sibling._unreadable(path, faults[path], flags) for path in paths]
         if len(devices := sorted({spec.overrides["device"] for spec in specs})) > 1:
@@ -99,12 +99,12 @@ class CheckpointSpec(AgentKind):
         named = zip(specs, short_names(list(paths)), training_runs([Path(spec.path) for spec in specs]), strict=True)
         return [replace(spec, short_name=name, training_run=training) for spec, name, training in named]
 
-    def _unreadable(self, path: str, fault: UsageError, flags: AgentFlags) -> Self:
+    def _unreadable(self, path: str, fault: str, flags: AgentFlags) -> Self:
         """Return a stand-in for another checkpoint, so that the results name it and keep the episodes that it has."""
         folder = Path(path).expanduser().resolve()
         step = training_step(folder)
         sha256 = flags.scored_steps.get(step or 0, "")
-        unknown = replace(self, sha256=sha256, top_folder_sha256="", was_found=True, known_fault=str(fault))
+        unknown = replace(self, sha256=sha256, top_folder_sha256="", was_found=True, known_fault=fault)
         return replace(unknown, path=str(folder), given_path=path, training_step=step)
 
     @classmethod

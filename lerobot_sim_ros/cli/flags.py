@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import UsageError, unknown
+from ..core.privacy import shell_variable
 from .config_file import read_config_file
 from .values import boolean
 
@@ -56,7 +57,7 @@ class CommandLine[Request]:
     def repeated(self, changes: Mapping[str, str], secrets: Collection[str] = ()) -> str:
         """Return the command for a shell, with some flags changed, and a variable for each of the `secrets`."""
         words = [
-            f'--{name}="${{{name.upper().replace(".", "_")}:?set it as before}}"'
+            f"--{name}=" + shell_variable(name.upper().replace(".", "_"), "set it as before")
             if name in secrets
             else shlex.quote(f"--{name}={text}")
             for name, text in {**self.given, **changes}.items()

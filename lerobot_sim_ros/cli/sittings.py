@@ -40,8 +40,9 @@ def scored_steps(run: RunSpec) -> dict[int, str]:
     header = resumed_header(run)
     if header is None or not any("training_step" in header.checkpoint(name) for name in header.agents()):
         return {}
-    names = {key.agent for key in Journal(Path(run.outputs.output_dir, JOURNAL)).successes}
-    if header.shard != (0, 1):  # other shards may have episodes of any, and all must split the same grid
+    if header.shard == (0, 1):
+        names = {key.agent for key in Journal(Path(run.outputs.output_dir, JOURNAL)).successes}
+    else:  # other shards may have episodes of any, and all must split the same grid
         names = set(header.agents())
     return {x["training_step"]: x["sha256"] for x in map(header.checkpoint, names) if "training_step" in x}
 

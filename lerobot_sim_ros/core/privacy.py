@@ -46,3 +46,9 @@ def salted_digest(secret: str, salt: str) -> str:
 def salt_of(digest: str) -> str:
     """Return the salt of a `salted_digest`."""
     return digest.partition(":")[0]
+
+
+def shell_variable(name: str, message: str) -> str:
+    """Return a word for a command's value that is not stored. If it is not set, the shell stops with `message`."""
+    safe = re.sub(r"[^\w .,:/@+=-]", "?", message)  # bash and zsh do not agree on any way to quote the others here
+    return f'"${{{name}:?{safe}}}"'

@@ -7,6 +7,8 @@ from itertools import product
 from statistics import NormalDist
 from typing import Self
 
+import numpy as np
+
 from ..core.conditions import as_in_key, has_component_noise
 from ..core.conventions import latency_steps
 from ..core.errors import UsageError
@@ -16,6 +18,7 @@ from ..core.settings import Effect, Json, settings_with
 from ..core.spec import LEROBOT_EVAL, RunSpec
 from .records import Results
 from .sequential import difference_interval, log_evidence
+from .significance import holm_corrected
 
 
 @dataclass(frozen=True)
@@ -95,10 +98,8 @@ class Comparison:
 
 def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
     """By Holm's method: the chance of any false alarm among them is `alpha` at most."""
-    p_values = [comparison.p_value for comparison in comparisons]
-    ranked = enumerate(sorted(p_values))
-    first_too_high = next((p for rank, p in ranked if p >= alpha / (len(p_values) - rank)), math.inf)
-    return [p < first_too_high for p in p_values]
+    corrected = holm_corrected(np.array([comparison.p_value for comparison in comparisons]))
+    return [bool(p_value < alpha) for p_value in corrected]
 
 
 def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]], list[Results]]:

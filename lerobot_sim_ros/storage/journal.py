@@ -131,8 +131,7 @@ class Journal:
     def with_renderer(self, name: str) -> "Journal":
         """This journal, whose provenance lists the name among the renderers that drew its episodes."""
         known = self.header.provenance.get("renderers", [])
-        provenance = {**self.header.provenance, "renderers": [*known, name]}
-        return self if name in known else self._with_header(replace(self.header, provenance=provenance))
+        return self if name in known else self.with_provenance({"renderers": [*known, name]})
 
     def _with_header(self, header: Header) -> "Journal":
         with self.path.open("rb") as old, drafted(self.path) as draft, draft.open("wb") as new:

@@ -5,13 +5,12 @@ import shlex
 
 from ...core.conditions import NOMINAL
 from ...core.inference import SYNC
+from ...core.privacy import shell_variable
 from ...core.records import EpisodeKey
 from ...core.settings import Json
 
 # What `without_paths` leaves of a path. Only a path that is a flag's whole value can have a space.
 _CUT_PATH = re.compile(r"""(^…(?:/.*)?$|…(?:/[^\s/'",;()\[\]{}<>]+)+)""")
-# Inside ${NAME:?message}, the two shells do not agree on any way to quote these characters.
-_UNSAFE_IN_MESSAGE = re.compile(r"[^\w .,:/@+=-]")
 
 
 def film_command(key: EpisodeKey, metrics: Json) -> str:
@@ -36,7 +35,9 @@ def film_command(key: EpisodeKey, metrics: Json) -> str:
     env = [_quoted_flag(flag) for flag in flags]
     # A built-in benchmark has no flags. The bag rebuilds it without its server.
     if env and simulator["settings"].get("server") is not None:
-        env.append("--env.server.endpoint=" + _variable("SERVER_ENDPOINT", "the env server, as tcp/HOST:PORT"))
+        env.append(
+            "--env.server.endpoint=" + shell_variable("SERVER_ENDPOINT", "set it to the env server, as tcp/HOST:PORT")
+        )
     return " ".join([shlex.join(["lerobot-sim-ros", "replay", "bag", *words]), *env, "--video=videos"])
 
 
@@ -53,10 +54,6 @@ def _quoted_flag(flag: str) -> str:
     for number, (path, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True), start=1):
         last_names = path.partition("/")[2]
         meaning = f"the file or folder named {last_names}" if last_names else "the folder that the run was given"
-        word += _variable(variable if number == 1 else f"{variable}_{number}", meaning)
+        word += shell_variable(variable if number == 1 else f"{variable}_{number}", f"set it to {meaning}")
         word += shlex.quote(text) if text else ""
     return word
-
-
-def _variable(name: str, meaning: str) -> str:
-    return f'"${{{name}:?set it to {_UNSAFE_IN_MESSAGE.sub("?", meaning)}}}"'

@@ -51,8 +51,7 @@ class RobotSide:
         has_clock = needs_clock or run.benchmark.realtime or not description.run_id
         if has_clock:
             node.linger(node.started_at + graph.DISCOVERY_S - time.monotonic())
-        self._own_node: OwnNode | None = None
-        self._require_safety()
+        self._require_safety(may_have_started_node=False)
         self._clock = SimClock(node, required=needs_clock) if has_clock else None
         self._scene = None
         if simulator.is_local_mujoco:
@@ -122,7 +121,7 @@ class RobotSide:
 
     def look_around(self) -> None:
         """Raises a RunError if the run cannot go on."""
-        self._require_safety()
+        self._require_safety(may_have_started_node=self._own_node is not None)
         if self._clock:
             self._clock.look_for_rivals()
         if self._own_node:
@@ -163,9 +162,9 @@ class RobotSide:
         if lost := self._mismatches.of_actions():
             self._machine.halt(f"{' '.join(lost)} Its goals would reach no controller: correct the profile.")
 
-    def _require_safety(self) -> None:
+    def _require_safety(self, may_have_started_node: bool) -> None:
         if self._robot.has_profile:
-            require_no_real_robot(self._node, self._robot.profile, self._run.allowed, self._own_node is not None)
+            require_no_real_robot(self._node, self._robot.profile, self._run.allowed, may_have_started_node)
 
     def _choose_pacing(self, command: AgentCommand | None, in_run: bool) -> Pacing:
         benchmark = self._run.benchmark
