@@ -10,10 +10,10 @@ from geometry_msgs.msg import TwistStamped
 from harness import PUSHT, UNTIMED, episodes, fresh_namespace, journaled, read_json, run, start
 from probe import Probe
 from rosbags.highlevel import AnyReader
-from std_msgs.msg import Float64, Float64MultiArray
+from std_msgs.msg import Float64, Float64MultiArray, String
 from test_standard import example
 
-from lerobot_sim_ros.ros.node import OBSERVATION, Topic
+from lerobot_sim_ros.ros.node import OBSERVATION, Topic, latched
 
 SHORT = ["eval", *PUSHT, "--eval.n_episodes=3", "--eval.max_episode_steps=6"]
 
@@ -135,10 +135,12 @@ def test_a_node_that_starts_late_dies_and_is_started_again(tmp_path):
         f"--output_dir={tmp_path}",
     )
     with Probe(namespace) as probe:
-        steps = probe.collect(OBSERVATION)
-        probe.until(lambda: len(steps) > 2)  # step 0 has been repeated for 3 s
+        # The probe may match after step 0 was sent, so it waits for a latched topic.
+        steps, starts = probe.collect(OBSERVATION), probe.collect("episode_start", String, latched())
+        probe.until(lambda: starts)
+        probe.ros.linger(3)
         first = example("standard_node.py", namespace)
-        probe.until(lambda: steps[-1].key.episode_index == 1)
+        probe.until(lambda: steps and steps[-1].key.episode_index > 0)
         first.signal(signal.SIGKILL)
     example("standard_node.py", namespace)
     process.wait()

@@ -74,8 +74,9 @@ def test_a_policy_node_that_is_killed_in_a_later_agents_episode_goes_on_with_tha
     process = start("eval", *flags, "--torch_threads=1", f"--namespace={namespace}", f"--output_dir={tmp_path / 'out'}")
     with Probe(f"{namespace}/sim_0") as probe:
         steps = probe.collect(OBSERVATION)
-        probe.until(lambda: steps and steps[-1].key.agent == "2" and steps[-1].step > 8)
-    process.nodes("policy")[0].kill()
+        (policy,) = process.until(lambda: process.nodes("policy"))
+        probe.until(lambda: steps and steps[-1].key.agent == "2" and steps[-1].step > 8, timeout=120)
+        policy.kill()
     assert "The policy node died in mid-episode" in process.wait(timeout=120)
     rows = [row[1:] for row in essence(tmp_path / "out")]
     assert rows[:2] == rows[2:]

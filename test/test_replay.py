@@ -137,7 +137,7 @@ def test_a_recorder_fed_by_playback_writes_whole_episodes_and_reports_the_rest(p
         steps = probe.collect(OBSERVATION)
         player = start(*play, "--episodes=1-3", "--rate=3")
         probe.until(lambda: len(steps) > 15)
-    node.suspend()
+        node.suspend()
     player.wait()  # a stopped recorder slows nothing
     node.resume()
     recorder.signal(signal.SIGINT)
