@@ -159,6 +159,17 @@ def test_a_node_that_loads_other_weights_when_it_is_started_again_gets_no_score(
     assert "of two agents" in run("merge", out, f"--output_dir={tmp_path / 'merged'}", code=2)
 
 
+def test_a_node_that_strays_only_in_the_first_episode_is_not_said_to_have_other_weights(tmp_path):
+    """So does one whose thread is in time in both trials and at the end, but late once in between."""
+    write(tmp_path, {"node.py": NODE, "100": "100", "200": "200"})
+    target = "$([ $(wc -l < starts) -eq 3 ] && echo 200 || echo 100)"
+    command = f"--agent_command=cd {tmp_path}; echo >> starts; {sys.executable} node.py {target}"
+    out = tmp_path / "out"
+    run("eval", *PUSHT, *SHORT, command, f"--output_dir={out}")
+    assert "does not repeat its own actions" in caveats(out) and journaled(out) == 2
+    assert not read_json(out / "metrics.json")["repeatable"]
+
+
 def test_the_results_say_that_a_server_which_samples_cannot_be_verified(tmp_path):
     start_server("openpi", port := free_port(), sampling)
     assert "does not repeat its own actions" in run(

@@ -145,15 +145,16 @@ class EvaluationJob(Job):
                 if isinstance(error, Refused) or not episode.key.agent:  # one of several agents may be given up on
                     raise
 
-    def _verify_at_end(self, journal: Journal) -> Script[None]:
+    def _verify_at_end(self, journal: Journal, trials: Mapping[EpisodeKey, Episode]) -> Script[None]:
         """A server or a node may have loaded other weights meanwhile. A resume and `merge` must then know it too."""
-        key = next((key for key in journal.successes if not self._follows(key)), None)
-        if key and (finding := (yield from verify_at_end(journal.episode(key), self._run.allowed))):
+        keys = [key for key in (*trials, *journal.successes) if key in journal.successes and not self._follows(key)]
+        key = next(iter(keys), None)
+        if key and (finding := (yield from verify_at_end(journal.episode(key), trials.get(key), self._run.allowed))):
             self._journal = journal.with_provenance({finding: True})
             if finding == CHANGED:
                 problem = (
-                    f"The agent has changed during the run: it no longer repeats {key}. Did it load other weights? "
-                    "One score would be of two agents, so start a new run."
+                    f"The agent has changed during the run: it no longer repeats {key}. Did it load other weights, or "
+                    "does it depend on the machine's load? One score would be of two agents, so start a new run."
                 )
                 refuse_unless_allowed("unverified_agent", self._run.allowed, problem)
 
@@ -195,7 +196,7 @@ class EvaluationJob(Job):
             for key in self._next_round(self._journal):
                 self._schedule.add(key)
         if self._schedule.done and self._can_be_verified and len(self._journal) > 1:
-            self._trials = Trials(self._schedule, self._verify_at_end(self._journal))
+            self._trials = Trials(self._schedule, self._verify_at_end(self._journal, self._trials.played))
 
     def _keep(self, journal: Journal, episode: Episode) -> None:
         assert self._timed_until is not None and self._bar is not None

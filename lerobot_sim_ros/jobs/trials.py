@@ -30,6 +30,7 @@ class Trials:
     def __init__(self, schedule: Schedule, script: Script[None]) -> None:
         self._schedule, self._script = schedule, script
         self.request: ResetRequest | None = None  # of the trial that is due or running
+        self.played: dict[EpisodeKey, Episode] = {}  # the first trial of each key
         self._begin(next(script, None))
 
     def settle(self, episode: Episode) -> None:
@@ -37,6 +38,7 @@ class Trials:
         assert self._schedule.first is not None
         try:
             if episode.outcome is Outcome.DISCARDED:
+                self.played.setdefault(episode.key, episode)
                 self._begin(self._script.send(episode))
                 return
             try:
@@ -88,8 +90,7 @@ def verify_resume(
     steps = stored.steps if checks_benchmark else _start_steps(stored)
     say(f"Repeating {steps} steps of {stored.key}, to check that nothing has changed")
     again = yield ResetRequest(stored.key, max_steps=steps, paced=PACED in stored.caveats)
-    old, new = (episode.actions.reshape(episode.steps, -1) for episode in (stored, again))
-    alike = _first_difference(old, new)
+    alike = _equal_actions(stored, again)
     if checks_benchmark and (step := _world_difference(stored, again, alike)) is not None:
         problem = f"The benchmark has changed: after the same actions, {stored.key} differs at step {step}."
         refuse_unless_allowed("changed_benchmark", allowed, f"{problem} One score would be of two different things.")
@@ -101,17 +102,21 @@ def verify_resume(
         refuse_unless_allowed("unverified_agent", allowed, problem)
 
 
-def verify_at_end(first: Episode, allowed: Collection[str]) -> Script[str]:
+def verify_at_end(first: Episode, trial: Episode | None, allowed: Collection[str]) -> Script[str]:
     """Repeat the start of the run's first episode. Return CHANGED if the agent now steadily acts otherwise.
 
     It is UNVERIFIABLE if the agent differs from itself too, and empty if all is well or the results say so already.
+    `trial` is the same episode as it was played before the run, if it was.
     """
     if "untested_timing" in allowed or any(MAY_NOT_REPEAT in caveat for caveat in first.caveats):
         return ""
     request = ResetRequest(first.key, max_steps=_start_steps(first))
     again = yield request
-    if np.array_equal(again.actions, first.actions[: again.actions.size]):
+    alike = _equal_actions(first, again)
+    if alike == again.steps:
         return ""
+    if trial and _equal_actions(trial, again) > alike:  # it acts as before the run, so the scored episode strayed
+        return UNVERIFIABLE
     return CHANGED if np.array_equal(again.actions, (yield request).actions) else UNVERIFIABLE
 
 
@@ -124,6 +129,11 @@ def start_digest(key: EpisodeKey, max_steps: int) -> Script[str]:
 def _start_steps(episode: Episode) -> int:
     held = int(np.argmax(episode.inferred_at != HELD)) if episode.inferred_at.size else 0
     return min(episode.steps, held + REPEATED_STEPS)
+
+
+def _equal_actions(old: Episode, new: Episode) -> int:
+    """Return for how many steps from their start two episodes have the same actions."""
+    return _first_difference(old.actions.reshape(old.steps, -1), new.actions.reshape(new.steps, -1))
 
 
 def _first_difference(old: np.ndarray, new: np.ndarray) -> int:

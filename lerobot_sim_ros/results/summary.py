@@ -14,7 +14,7 @@ from ..core.conditions import NOMINAL, levels_of
 from ..core.draws import push_step
 from ..core.files import CSV, cell_files, write_json, write_text
 from ..core.header import Header
-from ..core.identity import unchecked_caveats
+from ..core.identity import UNVERIFIABLE, unchecked_caveats
 from ..core.privacy import without_paths
 from ..core.reading import read_json
 from ..core.records import Outcome, Rerun
@@ -175,7 +175,9 @@ class Summary:
     def _may_not_repeat(self) -> bool:
         is_seeded = self.header.settings["agent"].get("seeded", True)
         is_doubted = any(caveat.startswith(MAY_NOT_REPEAT) for score in self.scores for caveat in score.caveats)
-        return is_doubted or not is_seeded or "untested_timing" in self.header.provenance.get("allowed", ())
+        provenance = self.header.provenance
+        is_unproven = UNVERIFIABLE in provenance or "untested_timing" in provenance.get("allowed", ())
+        return is_doubted or is_unproven or not is_seeded
 
     def _doubts(self) -> list[str]:
         provenance = self.header.provenance
