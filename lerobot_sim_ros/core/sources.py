@@ -91,7 +91,7 @@ def own_files(folder: Path, patterns: Collection[str], first: Collection[Path] =
         modules = {word for path, text in texts.items() if path.suffix == ".py" for word in re.findall(r"\w+", text)}
         new = {path for path in unnamed if _is_named(path.relative_to(folder), names, modules)}
         outside = (path.parent / words for path, words in quoted if words.startswith(("/", "../")))
-        new |= named_files(map(os.path.normpath, outside)) - found
+        new |= _named_files(map(os.path.normpath, outside)) - found
     return found
 
 
@@ -107,7 +107,7 @@ def files_in_settings(settings: Iterable[tuple[str, object]]) -> set[Path]:
     """Return the files that these settings name, and those in the folders that they name as inputs."""
     inputs = [value for name, value in settings if isinstance(value, str) and not _OUTPUT_SETTING.search(name)]
     general = [path.resolve() for path in (Path.cwd(), Path.home(), Path(tempfile.gettempdir()))]
-    files = named_files(inputs)
+    files = _named_files(inputs)
     for folder in (Path(text).resolve() for text in inputs if text and os.path.isdir(text)):
         if not any(path.is_relative_to(folder) for path in general):
             inside = list(islice(_candidates(folder), _MOST_DATA_FILES + 1))
@@ -116,7 +116,7 @@ def files_in_settings(settings: Iterable[tuple[str, object]]) -> set[Path]:
     return files
 
 
-def named_files(texts: Iterable[object]) -> set[Path]:
+def _named_files(texts: Iterable[object]) -> set[Path]:
     """Return those of these values that are the paths of files, other than logs and the like."""
     paths = (Path(text) for text in texts if isinstance(text, str) and os.path.isfile(text))
     return {path.absolute() for path in paths if path.suffix and not _BY_PRODUCT.fullmatch(path.name)}

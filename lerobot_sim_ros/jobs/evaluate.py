@@ -3,26 +3,22 @@
 import os
 import shlex
 import time
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import override
 
 from tqdm import tqdm
 
 from ..agents.kinds import kind_named
-from ..core.allowances import refuse_unless_allowed
 from ..core.caveats import PACED
 from ..core.conditions import NOMINAL
 from ..core.console import progress_bar, say
-from ..core.errors import Refused, RunError, UsageError
+from ..core.errors import RunError, UsageError
 from ..core.files import JOURNAL, RERUNS, lock_folder
 from ..core.header import Header
 from ..core.identity import CHANGED, START, require_same_simulator
 from ..core.privacy import without_paths
 from ..core.records import (
-    SOURCE,
     Description,
     Episode,
     EpisodeKey,
@@ -47,7 +43,8 @@ from .film import film
 from .last_frames import FrameQuota
 from .schedule import RETRIES, Schedule
 from .timing import TimingJob
-from .trials import Script, Trials, needs_pacing, start_digest, verify_at_end, verify_resume
+from .trials import Script, Trials, needs_pacing
+from .verification import Verification
 
 SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
 
@@ -90,6 +87,7 @@ class EvaluationJob(Job):
         sees = self._agent.sees_images and description.mode == "lockstep"
         self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
         self._schedule = Schedule((), size, RETRIES if description.keyed else 0, self._chained)
+        self._verification = Verification(self._run, description, self._agent.is_opaque, self._follows)
         self._trials = Trials(self._schedule, self._prepare(header))
         return self._schedule
 
@@ -103,7 +101,7 @@ class EvaluationJob(Job):
             seal(self._folder / "bag")
         if stored is not None:
             resumed, names = stored.resumed_header(header)
-            yield from self._verify(stored, names)
+            yield from self._verification.resume(stored, names)
             journal = stored.rewritten(resumed, names)
         if not self._run.outputs.full_bag:
             self._bag = start_episode_bag(journal)
@@ -115,48 +113,18 @@ class EvaluationJob(Job):
         keys, max_steps = self._next_round(journal), self._run.benchmark.max_episode_steps or 0
         if keys and not self._is_paced:
             self._is_paced = yield from needs_pacing(self._run, self._description, keys[0], max_steps)
-        if keys and self._can_be_verified and header.shard != (0, 1) and START not in journal.header.provenance:
-            common = EpisodeKey(*self._description.tasks[0], 0, header.grid.seed)
-            self._journal = journal = journal.with_provenance({START: (yield from start_digest(common, max_steps))})
+        lacks_digest = header.shard != (0, 1) and START not in journal.header.provenance
+        if keys and lacks_digest and self._verification.can_verify_agent:
+            digest = yield from self._verification.start_digest(header.grid.seed)
+            self._journal = journal = journal.with_provenance({START: digest})
         most = len(self._with_forerunners(journal, journal.missing())) if keys else 0
         self._bar = progress_bar(len(journal) + most, len(journal))
         for key in keys:
             self._schedule.add(key)
 
-    @property
-    def _can_be_verified(self) -> bool:
-        """Whether only its actions show that the agent is still the same, and they can show it."""
-        is_exact = self._description.keyed and self._description.mode == "lockstep"
-        return self._agent.is_opaque and is_exact and "unverified_agent" not in self._run.allowed
-
-    def _verify(self, stored: Journal, names: Mapping[str, str]) -> Script[None]:
-        """Repeat a finished episode where digests cannot show all that it depends on."""
-        simulator = self._run.benchmark.simulator
-        checks_agent = self._agent.is_opaque
-        checks_benchmark = simulator.server is not None or SOURCE in self._description.versions
-        # The agent is the latest to have run, which is likely still there. It may have changed between these two.
-        keys = list(stored.successes)
-        keys = [key for key in keys if key.agent == keys[-1].agent and not self._follows(key)]
-        for key in dict.fromkeys(keys[:1] + keys[-1:]):
-            episode = replace(stored.episode(key), key=replace(key, agent=names[key.agent]))
-            try:
-                yield from verify_resume(episode, checks_agent, checks_benchmark, self._run.allowed)
-            except RunError as error:
-                if isinstance(error, Refused) or not episode.key.agent:  # one of several agents may be given up on
-                    raise
-
-    def _verify_at_end(self, journal: Journal, trials: Mapping[EpisodeKey, Episode]) -> Script[None]:
-        """A server or a node may have loaded other weights meanwhile. A resume and `merge` must then know it too."""
-        keys = [key for key in (*trials, *journal.successes) if key in journal.successes and not self._follows(key)]
-        key = next(iter(keys), None)
-        if key and (finding := (yield from verify_at_end(journal.episode(key), trials.get(key), self._run.allowed))):
-            self._journal = journal.with_provenance({finding: True})
-            if finding == CHANGED:
-                problem = (
-                    f"The agent has changed during the run: it no longer repeats {key}. Did it load other weights, or "
-                    "does it depend on the machine's load? One score would be of two agents, so start a new run."
-                )
-                refuse_unless_allowed("unverified_agent", self._run.allowed, problem)
+    def _store_finding(self, finding: str) -> None:
+        assert self._journal is not None
+        self._journal = self._journal.with_provenance({finding: True})
 
     @override
     def meet(self, description: Description) -> None:
@@ -195,8 +163,9 @@ class EvaluationJob(Job):
         if self._schedule.done and self._journal.header.grid.stop_early:
             for key in self._next_round(self._journal):
                 self._schedule.add(key)
-        if self._schedule.done and self._can_be_verified and len(self._journal) > 1:
-            self._trials = Trials(self._schedule, self._verify_at_end(self._journal, self._trials.played))
+        if self._schedule.done and self._verification.can_verify_agent and len(self._journal) > 1:
+            script = self._verification.end(self._journal, self._trials.played, self._store_finding)
+            self._trials = Trials(self._schedule, script)
 
     def _keep(self, journal: Journal, episode: Episode) -> None:
         assert self._timed_until is not None and self._bar is not None
