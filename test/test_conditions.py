@@ -212,3 +212,8 @@ def test_tasks_and_conditions_share_a_recording_evenly_whatever_fails():
     assert (again.task, again.condition) == (first[0].task, first[0].condition) and again not in first
     resumed = RecordingTargets(tasks, cells, 0, first[1:], first[1:].__contains__, 5)
     assert resumed.first_keys(1) == first[:1]
+
+
+def test_a_condition_that_yaml_reads_as_a_mapping_is_explained(tmp_path):
+    (tmp_path / "eval.yaml").write_text("env.type: pusht\nagent: random\nsim.conditions: [nominal, camera: 2]")
+    assert "without a space after its colon" in run("eval", f"--config_path={tmp_path / 'eval.yaml'}", code=2)

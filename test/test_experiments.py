@@ -53,7 +53,7 @@ def test_each_cell_is_the_run_of_that_agent_and_condition_alone(grid, train, tmp
     assert '"condition"' not in (tmp_path / "1000/journal.jsonl").read_text() and not (tmp_path / "1000/cells").exists()
 
 
-def test_shards_and_a_kill_change_no_cell(grid, tmp_path):
+def test_shards_and_a_kill_change_no_cell(grid, train, tmp_path):
     flags, whole = grid
     for name in "02":
         run("eval", *flags, f"--shard={name}/3", "--workers=1", f"--output_dir={tmp_path / name}")
@@ -65,6 +65,10 @@ def test_shards_and_a_kill_change_no_cell(grid, tmp_path):
     run(*middle)
     run("merge", *(tmp_path / name for name in "012"), f"--output_dir={tmp_path / 'merged'}")
     assert essence(tmp_path / "merged") == essence(whole) and cells(tmp_path / "merged") == cells(whole)
+    early = training_run(tmp_path / "early", {"999": train / "checkpoints/999/pretrained_model"})
+    run("eval", *flags, f"--policy.path={early}", "--shard=2/3", "--workers=1", f"--output_dir={tmp_path / 'e'}")
+    output = run("merge", *(tmp_path / name for name in "01e"), f"--output_dir={tmp_path / 'mixed'}", code=2)
+    assert "Resume each shard with the same --policy.path" in output
 
 
 def test_a_policy_node_that_is_killed_in_a_later_agents_episode_goes_on_with_that_agent(checkpoint, tmp_path):

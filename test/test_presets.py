@@ -174,7 +174,7 @@ def test_a_users_preset_is_applied_or_refused_by_name(tmp_path):
         ("inputs: {a: {from: task, size: [0, 9999]}}", "from 1 to 4,096"),
         ("inputs: {a: {from: task, layout: CHW}}", "layout 'CHW'"),
         ("inputs: &a {a: *a}", "deep|must hold"),
-        ("inputs: {a: 1}", "must be"),
+        ("inputs: {a: 1}", r"inputs\.a must be 'key: value' lines"),
         ("replan_steps: true", "must be whole"),
         ("gripper: {scale: .nan}", "must be a number"),
         ("env: {task_ids: [1]}", "env.task_ids must be"),

@@ -100,3 +100,5 @@ def test_the_bad_checkpoints_of_a_training_run_are_named_and_the_others_scored(c
         shutil.rmtree(folders[step].parent)
     run(*flags)
     assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3", "6"]
+    grown = run(*flags, "--eval.n_episodes=2", code=1)
+    assert "1 could not be scored" in grown and "Until then it had solved 0 of 1 episodes" in grown

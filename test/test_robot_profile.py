@@ -73,6 +73,7 @@ def forward(*joints):
         ("aloha", {"cameras": {"top": "/a"}, "joint_states": "a"}, "The topic /a is named twice"),
         ("aloha", {"joint_states": "/my robot"}, "must be a ROS name"),
         ("aloha", {"controllers": {"a": {"joints": ["joint_0"]}}}, "a needs a type"),
+        ("aloha", {"controllers": {"a": {"type": "diff_drive_controller/DiffDriveController"}}}, "Delete it, unless"),
         ("aloha", {"controllers": {"a": forward("joint_0"), "b": forward("joint_0")}}, "joint_0 is commanded twice"),
         ("aloha", {"joints": {"joint_0": "a"}, "controllers": {"a": forward("joint_0")}}, "robot's names: write a"),
         ("aloha", {"controllers": {"a": forward("joint_0") | {"interface_name": "velocity"}}}, "takes only positions"),
