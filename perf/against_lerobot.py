@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from lerobot_sim_ros.core.host import usable_cores
+from lerobot_sim_ros.core.system.host import usable_cores
 
 from .commands import OURS, Timed, timed
 

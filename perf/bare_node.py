@@ -7,8 +7,8 @@ import time
 import numpy as np
 import rclpy
 
-from lerobot_sim_ros.core.process import reuse_frame_memory
-from lerobot_sim_ros.core.records import STATE, EpisodeKey, Observation, TimeStep
+from lerobot_sim_ros.core.episode.records import STATE, EpisodeKey, Observation, TimeStep
+from lerobot_sim_ros.core.system.process import reuse_frame_memory
 from lerobot_sim_ros.msg import ActionChunk
 from lerobot_sim_ros.ros.convert import observation_message
 from lerobot_sim_ros.ros.transport import configure_dds

@@ -4,16 +4,16 @@ import json
 import sys
 import time
 
-from lerobot_sim_ros.core.process import prepare_process, reuse_frame_memory
+from lerobot_sim_ros.core.system.process import prepare_process, reuse_frame_memory
 
 
 def main() -> None:
-    from lerobot_sim_ros.cli.commands import EVAL
-    from lerobot_sim_ros.cli.flags import parse
-    from lerobot_sim_ros.cli.resolve import resolve_eval
-    from lerobot_sim_ros.core.header import Header
-    from lerobot_sim_ros.core.records import Observation
-    from lerobot_sim_ros.sim.simulator import open_simulator
+    from lerobot_sim_ros.cli.flags.commands import EVAL
+    from lerobot_sim_ros.cli.flags.parsing import parse
+    from lerobot_sim_ros.cli.resolving.run import resolve_eval
+    from lerobot_sim_ros.core.episode.records import Observation
+    from lerobot_sim_ros.core.run.header import Header
+    from lerobot_sim_ros.sim.opening import open_simulator
 
     run = resolve_eval(parse(EVAL, sys.argv[1:]))
     cap, sims = (

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import binom
 
-from lerobot_sim_ros.results.sequential import ALPHA
-from lerobot_sim_ros.results.stopping import StopRule
+from lerobot_sim_ros.results.statistics.sequential import ALPHA
+from lerobot_sim_ros.results.statistics.stopping import StopRule
 
 COMPARISONS = 2000
 EQUALS = {

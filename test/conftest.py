@@ -10,7 +10,7 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from tiny_vlm import save_tiny_smolvla
 
-from lerobot_sim_ros.core.process import prepare_process
+from lerobot_sim_ros.core.system.process import prepare_process
 
 prepare_process()
 os.environ["ROS_DOMAIN_ID"] = str(60 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))

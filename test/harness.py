@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from lerobot_sim_ros.core.process import PARENT_VARIABLE, die_with_parent
+from lerobot_sim_ros.core.system.process import PARENT_VARIABLE, die_with_parent
 from lerobot_sim_ros.ros.transport import NETWORK_VARIABLE, PROFILE_VARIABLES
 from lerobot_sim_ros.storage.journal import Journal
 
@@ -32,7 +32,9 @@ UNTIMED = "--allow=untested_timing"  # for a node that counts its answers, or wh
 NOISY = "state_noise:3+image_noise:2"
 IN_PAIRS = [*PUSHT, "--eval.max_episode_steps=12", "--torch_threads=1", "--eval.batch_size=2"]
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(["lerobot.scripts.lerobot_eval", "perf.checkpoints", "lerobot_sim_ros.cli.runs"])
+_SERVER.set_forkserver_preload(
+    ["lerobot.scripts.lerobot_eval", "perf.checkpoints", "lerobot_sim_ros.cli.handlers.runs"]
+)
 running = []
 # The product must set these itself, so it never inherits them. Only other people's nodes are given the profile.
 DDS_VARIABLES = {*PROFILE_VARIABLES, NETWORK_VARIABLE, "ROS_AUTOMATIC_DISCOVERY_RANGE", "SKIP_DEFAULT_XML_FILE"}

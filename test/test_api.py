@@ -19,7 +19,7 @@ from dataset_checks import columns, open_dataset
 from harness import ROOT, command, episodes, essence, journaled, read_json, scores
 
 import lerobot_sim_ros as api
-from lerobot_sim_ros.agents import relay
+from lerobot_sim_ros.agents.python import relay
 
 STORED = Path(__file__).with_name("stored")
 SHORT = {"env.type": "pusht", "eval": {"n_episodes": 2, "max_episode_steps": 6}}

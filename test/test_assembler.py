@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lerobot_sim_ros.core.assembler import EpisodeAssembler, Lost
-from lerobot_sim_ros.core.records import Episode, EpisodeKey, Observation, Outcome, TimeStep
+from lerobot_sim_ros.core.episode.assembler import EpisodeAssembler, Lost
+from lerobot_sim_ros.core.episode.records import Episode, EpisodeKey, Observation, Outcome, TimeStep
 
 KEY, PICTURE = EpisodeKey("suite", 0, 0, 0), {"camera": np.zeros((1, 1, 3), np.uint8)}
 

@@ -23,10 +23,10 @@ from harness import (
     start,
 )
 
-from lerobot_sim_ros.agents.checkpoint_spec import CheckpointSpec
-from lerobot_sim_ros.cli.batch_size import with_batch_size
-from lerobot_sim_ros.core import host
-from lerobot_sim_ros.core.spec import Benchmark, BenchmarkSpec, Episodes, RunSpec
+from lerobot_sim_ros.agents.checkpoint.spec import CheckpointSpec
+from lerobot_sim_ros.cli.resolving.batch_size import with_batch_size
+from lerobot_sim_ros.core.run.spec import Benchmark, BenchmarkSpec, Episodes, RunSpec
+from lerobot_sim_ros.core.system import host
 
 
 def assert_near(ours, alone):
@@ -123,10 +123,10 @@ def test_a_smolvla_runs_in_a_batch_as_it_would_alone(tiny_smolvla, tmp_path):
 
 
 def _agents(flags, count=1):
-    from lerobot_sim_ros.cli.commands import EVAL
-    from lerobot_sim_ros.cli.flags import parse
-    from lerobot_sim_ros.cli.resolve import resolve_eval
-    from lerobot_sim_ros.sim.simulator import open_simulator
+    from lerobot_sim_ros.cli.flags.commands import EVAL
+    from lerobot_sim_ros.cli.flags.parsing import parse
+    from lerobot_sim_ros.cli.resolving.run import resolve_eval
+    from lerobot_sim_ros.sim.opening import open_simulator
 
     spec = resolve_eval(parse(EVAL, flags))
     simulator = open_simulator(spec.benchmark.simulator)
@@ -160,7 +160,7 @@ def test_a_policy_whose_rows_would_depend_on_each_other_is_refused(quirky):
 def _share_weights(flags):
     import torch
 
-    from lerobot_sim_ros.core.records import EpisodeKey, Observation
+    from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation
 
     agents, simulator = _agents([*flags, "--policy.quirk=remembers", "--eval.batch_size=1"], count=2)
     key = EpisodeKey("PushT-v0", 0, 0, 0)
@@ -180,9 +180,9 @@ def test_agents_share_every_weight_and_buffer_but_no_state(quirky):
 
 def _evaluate_at_a_guess(*flags):
     """As on a GPU, where the batch size is ours to choose."""
-    from lerobot_sim_ros.cli.commands import EVAL
-    from lerobot_sim_ros.cli.flags import parse
-    from lerobot_sim_ros.cli.runs import prepare
+    from lerobot_sim_ros.cli.flags.commands import EVAL
+    from lerobot_sim_ros.cli.flags.parsing import parse
+    from lerobot_sim_ros.cli.handlers.runs import prepare
     from lerobot_sim_ros.runtime.plan import plan_eval
     from lerobot_sim_ros.runtime.run import execute
 

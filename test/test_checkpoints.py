@@ -13,16 +13,16 @@ import torch
 from harness import PUSHT, ROOT, drop_last_episode, essence, installed, journaled, read_json, run
 from safetensors.torch import load_file, save_file
 
-from lerobot_sim_ros.agents import extras
-from lerobot_sim_ros.agents.checkpoint import select_device
-from lerobot_sim_ros.agents.compatibility import control_problem
-from lerobot_sim_ros.agents.conversion import convert_checkpoint
-from lerobot_sim_ros.agents.random_state import RandomState
-from lerobot_sim_ros.cli.commands import EVAL
-from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.resolve import resolve_eval
+from lerobot_sim_ros.agents.checkpoint import extras
+from lerobot_sim_ros.agents.checkpoint.conversion import convert_checkpoint
+from lerobot_sim_ros.agents.checkpoint.loading import select_device
+from lerobot_sim_ros.agents.policy.compatibility import control_problem
+from lerobot_sim_ros.agents.policy.random_state import RandomState
+from lerobot_sim_ros.cli.flags.commands import EVAL
+from lerobot_sim_ros.cli.flags.parsing import parse
+from lerobot_sim_ros.cli.resolving.run import resolve_eval
+from lerobot_sim_ros.core.episode.records import Description, EpisodeKey, Observation, TimeStep
 from lerobot_sim_ros.core.errors import UsageError
-from lerobot_sim_ros.core.records import Description, EpisodeKey, Observation, TimeStep
 
 SCENE, WRIST = "observation.images.image", "observation.images.image2"
 HAND, TABLE = "observation.images.hand", "observation.images.table"

@@ -16,14 +16,14 @@ from tf2_msgs.msg import TFMessage
 
 from lerobot_sim_ros.core.conditions import PHYSICAL, VISUAL, expanded
 from lerobot_sim_ros.core.draws import push_step
-from lerobot_sim_ros.core.records import PRIVILEGED, STATE, Cell, EpisodeKey, Observation
+from lerobot_sim_ros.core.episode.records import PRIVILEGED, STATE, Cell, EpisodeKey, Observation
 from lerobot_sim_ros.jobs.recording_targets import RecordingTargets
 from lerobot_sim_ros.ros.node import OBSERVATION
 
 
 def _open(privileged=False, **flags):
-    from lerobot_sim_ros.cli.benchmark import resolve_env
-    from lerobot_sim_ros.sim.simulator import open_simulator
+    from lerobot_sim_ros.cli.resolving.benchmark import resolve_env
+    from lerobot_sim_ros.sim.opening import open_simulator
 
     return closing(open_simulator(resolve_env(flags).benchmark, privileged))
 

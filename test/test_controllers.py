@@ -22,7 +22,7 @@ from sensor_msgs.msg import CompressedImage, Image, JointState
 from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from lerobot_sim_ros.core.messages import nanoseconds
+from lerobot_sim_ros.core.episode.messages import nanoseconds
 from lerobot_sim_ros.ros.node import OBSERVATION, Topic, latched
 
 LEFT_ARM = [f"left_{x}" for x in ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate")]

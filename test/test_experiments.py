@@ -22,9 +22,9 @@ from harness import (
 from probe import Probe
 
 import lerobot_sim_ros as api
-from lerobot_sim_ros.agents.checkpoint_list import checkpoint_paths, short_names, training_runs
-from lerobot_sim_ros.core.records import Cell, EpisodeKey
-from lerobot_sim_ros.jobs.schedule import Schedule
+from lerobot_sim_ros.agents.checkpoint.paths import checkpoint_paths, short_names, training_runs
+from lerobot_sim_ros.core.episode.records import Cell, EpisodeKey
+from lerobot_sim_ros.jobs.dispatch.schedule import Schedule
 from lerobot_sim_ros.ros.node import OBSERVATION
 
 LOTTERY = ["--env.type=lottery", "--env.discover_packages_path=lottery", "--torch_threads=1"]

@@ -11,10 +11,10 @@ from made_up import made_up, only_one_scored, summary_of
 
 from lerobot_sim_ros.core.conditions import FACTORS, expanded
 from lerobot_sim_ros.results.cells import cells_of
-from lerobot_sim_ros.results.compare import Comparison, significant
 from lerobot_sim_ros.results.contrasts import Contrasts
 from lerobot_sim_ros.results.findings import findings
-from lerobot_sim_ros.results.significance import holm_corrected, paired_p_values
+from lerobot_sim_ros.results.statistics.compare import Comparison, significant
+from lerobot_sim_ros.results.statistics.significance import holm_corrected, paired_p_values
 from lerobot_sim_ros.results.summary import Summary
 
 

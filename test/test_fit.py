@@ -12,12 +12,12 @@ from test_checkpoints import change_tensors, described, first_chunk, resolved
 from test_teleop import description
 
 from lerobot_sim_ros.agents import teleop
+from lerobot_sim_ros.agents.checkpoint.training_data import rate_problem
 from lerobot_sim_ros.agents.kinds import TeleopSpec
-from lerobot_sim_ros.agents.training_data import rate_problem
-from lerobot_sim_ros.core.components import checked_components
+from lerobot_sim_ros.core.episode.components import checked_components
+from lerobot_sim_ros.core.episode.records import STATE, EpisodeKey, Observation, TimeStep
+from lerobot_sim_ros.core.episode.units import Spread, episode_problem, trained_action_problem
 from lerobot_sim_ros.core.errors import Refused, UsageError
-from lerobot_sim_ros.core.records import STATE, EpisodeKey, Observation, TimeStep
-from lerobot_sim_ros.core.units import Spread, episode_problem, trained_action_problem
 from lerobot_sim_ros.sim.benchmarks.aloha import Aloha
 from lerobot_sim_ros.sim.conditions.noise import Noise
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 from harness import ROOT
 
-from lerobot_sim_ros.cli.commands import COMMANDS, EVAL
-from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.help import command_help
+from lerobot_sim_ros.cli.flags.commands import COMMANDS, EVAL
+from lerobot_sim_ros.cli.flags.help import command_help
+from lerobot_sim_ros.cli.flags.parsing import parse
 from lerobot_sim_ros.core.errors import UsageError
 
 CONFIG = "env:\n  type: metaworld\n  task: [easy, hard]\nagent: expert\nresume: yes\nrename_map:\n  a.b: c.d\n"

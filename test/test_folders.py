@@ -6,7 +6,7 @@ import pytest
 from harness import PUSHT, files, read_json, run
 
 from lerobot_sim_ros.core.errors import UsageError
-from lerobot_sim_ros.core.privacy import without_paths
+from lerobot_sim_ros.core.system.privacy import without_paths
 from lerobot_sim_ros.storage.results_folder import refuse_overwriting
 
 LEROBOTS = '{"per_task": [{"metrics": {"per_episode": [{"episode_ix": 0, "success": true}]}}]}'

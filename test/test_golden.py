@@ -8,9 +8,9 @@ from lerobot_sim_ros.core.manifest import local_benchmarks
 
 
 def conventions(name):
-    from lerobot_sim_ros.cli.benchmark import resolve_env
-    from lerobot_sim_ros.core.records import STATE, EpisodeKey
-    from lerobot_sim_ros.sim.simulator import open_simulator
+    from lerobot_sim_ros.cli.resolving.benchmark import resolve_env
+    from lerobot_sim_ros.core.episode.records import STATE, EpisodeKey
+    from lerobot_sim_ros.sim.opening import open_simulator
 
     entry = local_benchmarks().get(name)
     flags = as_flags("", entry.smoke if entry else {"discover_packages_path": name})

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from harness import Process
 
-from lerobot_sim_ros.core.records import EpisodeKey
-from lerobot_sim_ros.sim import graphics
+from lerobot_sim_ros.core.episode.records import EpisodeKey
 from lerobot_sim_ros.sim.benchmarks import libero
+from lerobot_sim_ros.sim.mujoco import graphics
 
 
 def test_sims_take_turns_among_the_gpus_that_cuda_may_use():
@@ -19,7 +19,7 @@ def test_sims_take_turns_among_the_gpus_that_cuda_may_use():
 
 
 def _draw_beside_a_gpu_without_its_driver(devices):
-    from lerobot_sim_ros.jobs.advice import SpeedAdvice
+    from lerobot_sim_ros.jobs.dispatch.advice import SpeedAdvice
 
     graphics.DEVICES = devices
     (devices / "nvidia0").touch()
@@ -34,8 +34,8 @@ def test_software_drawing_beside_a_gpu_is_warned_of(tmp_path):
 
 
 def _simulator(flags):
-    from lerobot_sim_ros.cli.benchmark import resolve_env
-    from lerobot_sim_ros.sim.simulator import open_simulator
+    from lerobot_sim_ros.cli.resolving.benchmark import resolve_env
+    from lerobot_sim_ros.sim.opening import open_simulator
 
     return open_simulator(resolve_env(flags).benchmark)
 

@@ -10,7 +10,7 @@ from harness import ARM, PUSHT, ROOT, drop_last_episode, essence, files, journal
 from policy_servers import Noting, free_port, server_flags, start_server
 from test_checkpoints import PLUGINS, change_json, resolved
 
-from lerobot_sim_ros.core.sources import files_in_settings, source_of
+from lerobot_sim_ros.core.system.sources import files_in_settings, source_of
 
 SHORT = ["--eval.n_episodes=2", "--eval.max_episode_steps=3", "--workers=1", "--resume=true"]
 NODE = """

@@ -8,8 +8,8 @@ import pytest
 from dataset_checks import open_dataset
 from harness import PUSHT, command, essence, journaled, run
 
-from lerobot_sim_ros.cli import benchmark
-from lerobot_sim_ros.cli.benchmark import resolve_env
+from lerobot_sim_ros.cli.resolving import benchmark
+from lerobot_sim_ros.cli.resolving.benchmark import resolve_env
 
 PROGRAM = Path(sys.executable).with_name("lerobot-sim-ros")
 ROS = ["rclpy", "rosidl_parser", "builtin_interfaces", "sensor_msgs", "std_msgs"]
@@ -64,7 +64,7 @@ def test_the_cache_never_answers_for_other_flags_other_code_or_a_damaged_entry(t
     for count, content in enumerate([json.dumps(changed), "{", "[]"], start=2):
         entry.write_text(content)
         assert resolve_env(flags) == first and len(asked) == count
-    monkeypatch.setattr("lerobot_sim_ros.cli.env_cache.version", lambda _: "9.9")
+    monkeypatch.setattr("lerobot_sim_ros.cli.resolving.env_cache.version", lambda _: "9.9")
     assert resolve_env(flags) == first and len(asked) == 5
     assert not resolve_env({"type": "pusht"}).shortened
     monkeypatch.setenv("XDG_CACHE_HOME", str(entry))  # no folder can be made there

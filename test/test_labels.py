@@ -7,8 +7,8 @@ import pytest
 from dataset_checks import columns, open_dataset
 from harness import BROKEN, episodes, read_json, run
 
-from lerobot_sim_ros.core.records import EpisodeKey
-from lerobot_sim_ros.core.spec import Benchmark
+from lerobot_sim_ros.core.episode.records import EpisodeKey
+from lerobot_sim_ros.core.run.spec import Benchmark
 from lerobot_sim_ros.sim.benchmarks import adapter_for
 from lerobot_sim_ros.storage.datasets.layout import Index
 
@@ -37,7 +37,7 @@ def test_a_rerun_is_listed_through_a_resume_and_a_merge_and_a_resume_adds_no_tim
 
 def test_pusht_steps_at_the_rate_that_we_say():
     """`check` measures the MuJoCo benchmarks."""
-    from lerobot_sim_ros.sim.simulator import open_simulator
+    from lerobot_sim_ros.sim.opening import open_simulator
 
     settings = {
         "type": "gym",

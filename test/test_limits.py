@@ -15,9 +15,9 @@ import pytest
 from harness import PUSHT, ROOT, Process, run
 from test_server_replies import reply_to
 
-from lerobot_sim_ros.cli.commands import EVAL, RECORD
-from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.resolve import NOT_STORED
+from lerobot_sim_ros.cli.flags.commands import EVAL, RECORD
+from lerobot_sim_ros.cli.flags.parsing import parse
+from lerobot_sim_ros.cli.resolving.run import NOT_STORED
 from lerobot_sim_ros.core.errors import RunError, UsageError
 
 DEEP = "a: " + "[" * 3000 + "]" * 3000
@@ -35,9 +35,9 @@ def _read_each_kind_of_yaml(path):
     from test_teleop import PUSHT as description
 
     from lerobot_sim_ros.agents.servers.preset import find_preset
-    from lerobot_sim_ros.cli.config_file import read_config_file
-    from lerobot_sim_ros.core.input_map import InputMap
-    from lerobot_sim_ros.core.robot_profile import read_profile
+    from lerobot_sim_ros.cli.flags.config_file import read_config_file
+    from lerobot_sim_ros.robot.input_map import InputMap
+    from lerobot_sim_ros.robot.profile import read_profile
 
     readers = [read_config_file, lambda x: read_profile(str(x)), lambda x: find_preset(str(x), "openpi", "pusht")]
     for text, cause in YAML_FAULTS:

@@ -7,12 +7,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lerobot_sim_ros.core.conventions import hold_action, latency_steps
-from lerobot_sim_ros.core.records import HELD, STATE, Chunk, EpisodeKey, Feature, Outcome, Progress, ResetRequest
-from lerobot_sim_ros.core.spec import Benchmark
-from lerobot_sim_ros.sim.machine import EpisodeMachine, Hooks, Timing
-from lerobot_sim_ros.sim.recorders import SILENCE_S, WINDOW
-from lerobot_sim_ros.sim.simulator import open_simulator
+from lerobot_sim_ros.core.episode.conventions import hold_action, latency_steps
+from lerobot_sim_ros.core.episode.records import (
+    HELD,
+    STATE,
+    Chunk,
+    EpisodeKey,
+    Feature,
+    Outcome,
+    Progress,
+    ResetRequest,
+)
+from lerobot_sim_ros.core.run.spec import Benchmark
+from lerobot_sim_ros.sim.episode.machine import EpisodeMachine, Hooks, Timing
+from lerobot_sim_ros.sim.episode.recorders import SILENCE_S, WINDOW
+from lerobot_sim_ros.sim.opening import open_simulator
 
 KEY = EpisodeKey("PushT-v0", 0, 0, 7)
 NAMES = ["agent.x", "agent.y"]

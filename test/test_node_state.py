@@ -6,7 +6,7 @@ import numpy as np
 from harness import PUSHT, command, episodes, fresh_namespace, journaled, read_json, run, start
 from policy_servers import Noting, free_port, server_flags, start_server
 
-from lerobot_sim_ros.core.caveats import NOT_RESET, PACED
+from lerobot_sim_ros.core.episode.caveats import NOT_RESET, PACED
 
 EVAL = ["eval", *PUSHT, "--eval.n_episodes=2", "--eval.max_episode_steps=4"]
 # It commands the number of its answers. With "thread", that number is counted on another thread, 0.2 s late.

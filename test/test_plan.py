@@ -9,12 +9,12 @@ import pytest
 from harness import PUSHT, command, fresh_namespace, printed_plan, run
 from ruamel.yaml import YAML
 
-from lerobot_sim_ros.agents.checkpoint_spec import CheckpointSpec
-from lerobot_sim_ros.agents.kinds import ExternalSpec, RandomSpec
+from lerobot_sim_ros.agents.checkpoint.spec import CheckpointSpec
+from lerobot_sim_ros.agents.kinds import ExternalKind, RandomKind
+from lerobot_sim_ros.core.episode.records import EpisodeKey
 from lerobot_sim_ros.core.errors import BatchRefused, RunError, UsageError
-from lerobot_sim_ros.core.records import EpisodeKey
-from lerobot_sim_ros.core.spec import Benchmark, BenchmarkSpec, Conditions, Episodes, Outputs, Resources, RunSpec
-from lerobot_sim_ros.jobs.schedule import Schedule
+from lerobot_sim_ros.core.run.spec import Benchmark, BenchmarkSpec, Conditions, Episodes, Outputs, Resources, RunSpec
+from lerobot_sim_ros.jobs.dispatch.schedule import Schedule
 from lerobot_sim_ros.ros.node import RosNode
 from lerobot_sim_ros.ros.nodes import evaluator
 from lerobot_sim_ros.ros.parameters import to_parameters
@@ -49,9 +49,9 @@ def counts(plan):
 
 
 def test_which_nodes_run_where():
-    assert nodes(plan_for(ExternalSpec())) == ["/sim/sim", "/sim/evaluator"]
-    assert nodes(plan_for(RandomSpec(), workers=1)) == ["/run_ID/sim", "/run_ID/policy", "/run_ID/evaluator"]
-    assert counts(plan_for(RandomSpec())) == [8, 8]
+    assert nodes(plan_for(ExternalKind())) == ["/sim/sim", "/sim/evaluator"]
+    assert nodes(plan_for(RandomKind(), workers=1)) == ["/run_ID/sim", "/run_ID/policy", "/run_ID/evaluator"]
+    assert counts(plan_for(RandomKind())) == [8, 8]
     assert counts(plan_for(ON_CPU)) == counts(plan_for(ON_GPU)) == [8, 1]
 
 
@@ -119,7 +119,7 @@ def test_a_node_runs_alone_from_the_printed_plan_and_a_second_sim_is_refused(tmp
 )
 def test_workers_are_lowered_to_what_fits_and_a_batch_that_does_not_says_what_would(scarce, workers, rows, reason):
     machine = Machine(**ROOMY | scarce)
-    layout, message = Demand(spec_of(RandomSpec(), workers=16)).fit(machine)
+    layout, message = Demand(spec_of(RandomKind(), workers=16)).fit(machine)
     assert layout.workers == workers and reason in message
     with pytest.raises(BatchRefused, match=f"{reason}.*--eval.batch_size={rows} does") as refusal:
         Demand(spec_of(ON_GPU.with_batch(16, False))).fit(machine)
@@ -128,7 +128,7 @@ def test_workers_are_lowered_to_what_fits_and_a_batch_that_does_not_says_what_wo
 
 def test_a_full_domain_is_refused():
     with pytest.raises(UsageError, match="ROS_DOMAIN_ID"):
-        Demand(spec_of(RandomSpec())).fit(Machine(**ROOMY | {"participants": 2}))
+        Demand(spec_of(RandomKind())).fit(Machine(**ROOMY | {"participants": 2}))
 
 
 def test_a_clusters_workers_are_spread_within_each_machines_room():

@@ -71,9 +71,9 @@ def _libero_clients(actions):
 def _converted_by_us(params, folder):
     from lerobot_sim_ros.agents.servers.conversion import Conversion
     from lerobot_sim_ros.agents.servers.preset import Preset
-    from lerobot_sim_ros.core.spec import Benchmark
+    from lerobot_sim_ros.core.run.spec import Benchmark
+    from lerobot_sim_ros.sim.opening import open_simulator
     from lerobot_sim_ros.sim.resimulate import resimulate
-    from lerobot_sim_ros.sim.simulator import open_simulator
     from lerobot_sim_ros.storage.journal import Journal
 
     journal = Journal(folder / "journal.jsonl")

@@ -11,12 +11,12 @@ from harness import PUSHT, episodes, read_json, run
 from safetensors.torch import load_file
 from test_checkpoints import change_json, change_tensors, described, first_chunk, resolved
 
-from lerobot_sim_ros.cli.commands import EVAL
-from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.resolve import resolve_eval
+from lerobot_sim_ros.cli.flags.commands import EVAL
+from lerobot_sim_ros.cli.flags.parsing import parse
+from lerobot_sim_ros.cli.resolving.run import resolve_eval
+from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation, TimeStep
 from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.core.manifest import local_benchmarks
-from lerobot_sim_ros.core.records import EpisodeKey, Observation, TimeStep
 from perf import reference
 from perf.checkpoints import save_checkpoint
 

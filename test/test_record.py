@@ -90,8 +90,8 @@ def _finish_and_die_at(root, fatal):
     """SIGKILL just before the `fatal`-th rename under the root, or in the middle of the merge for 0."""
     import lerobot.datasets
 
-    from lerobot_sim_ros.core.records import Description
-    from lerobot_sim_ros.core.spec import DatasetSpec
+    from lerobot_sim_ros.core.episode.records import Description
+    from lerobot_sim_ros.core.run.spec import DatasetSpec
     from lerobot_sim_ros.storage.datasets.folder import DatasetFolder
 
     def die(*_):
@@ -117,8 +117,8 @@ def _finish_and_die_at(root, fatal):
 
 
 def _resume(root, description):
-    from lerobot_sim_ros.core.records import Description
-    from lerobot_sim_ros.core.spec import DatasetSpec
+    from lerobot_sim_ros.core.episode.records import Description
+    from lerobot_sim_ros.core.run.spec import DatasetSpec
     from lerobot_sim_ros.storage.datasets.folder import DatasetFolder
 
     folder = DatasetFolder(DatasetSpec("test/push", str(root)), Description.from_json(description), True, "resume")
@@ -188,7 +188,7 @@ def test_a_slow_recorder_gets_every_frame_because_the_sim_waits(tmp_path):
     from probe import Probe
 
     from lerobot_sim_ros.ros.node import OBSERVATION, PROGRESS
-    from lerobot_sim_ros.sim.recorders import WINDOW
+    from lerobot_sim_ros.sim.episode.recorders import WINDOW
 
     flags = ["--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/slow", f"--dataset.root={tmp_path}"]
     flags += ["--dataset.num_episodes=1", "--eval.max_episode_steps=150", "--namespace=/slow"]

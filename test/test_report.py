@@ -14,8 +14,8 @@ from made_up import made_up, only_one_scored, summary_of
 from playwright.sync_api import expect, sync_playwright
 
 from lerobot_sim_ros.core.conditions import FACTORS
-from lerobot_sim_ros.core.privacy import without_paths
-from lerobot_sim_ros.core.records import EpisodeKey
+from lerobot_sim_ros.core.episode.records import EpisodeKey
+from lerobot_sim_ros.core.system.privacy import without_paths
 from lerobot_sim_ros.results import report
 from lerobot_sim_ros.results.report import terms
 from lerobot_sim_ros.results.report.command import film_command

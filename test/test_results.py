@@ -7,7 +7,7 @@ from harness import lerobot_eval, run
 from made_up import summary_of
 
 from lerobot_sim_ros import load_results
-from lerobot_sim_ros.results.compare import Comparison
+from lerobot_sim_ros.results.statistics.compare import Comparison
 
 
 def stored(folder, successes, seed=1000):

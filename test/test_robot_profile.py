@@ -13,17 +13,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from robot_setup import profile_flag
 
-from lerobot_sim_ros.cli.commands import COMMANDS
-from lerobot_sim_ros.cli.flags import parse
+from lerobot_sim_ros.cli.flags.commands import COMMANDS
+from lerobot_sim_ros.cli.flags.parsing import parse
 from lerobot_sim_ros.cli.launching import as_words
-from lerobot_sim_ros.cli.resolve import resolve_eval
+from lerobot_sim_ros.cli.resolving.run import resolve_eval
+from lerobot_sim_ros.core.episode.records import Description, Feature
 from lerobot_sim_ros.core.errors import RunError, UsageError
-from lerobot_sim_ros.core.records import Description, Feature
-from lerobot_sim_ros.core.robot_profile import RobotProfile, TrajectorySpec, profile_digest, read_profile
+from lerobot_sim_ros.robot.model import Robot
+from lerobot_sim_ros.robot.profile import RobotProfile, TrajectorySpec, profile_digest, read_profile
+from lerobot_sim_ros.robot.rates import Ticks
+from lerobot_sim_ros.robot.trajectory import Code, Follower, Point, Trajectory, check, default_tolerances
 from lerobot_sim_ros.sim.benchmarks import adapter_for
-from lerobot_sim_ros.sim.robot.model import Robot
-from lerobot_sim_ros.sim.robot.rates import Ticks
-from lerobot_sim_ros.sim.robot.trajectory import Code, Follower, Point, Trajectory, check, default_tolerances
 
 SECOND = 10**9
 
@@ -40,7 +40,7 @@ def described(name):
 
 
 def bound(name, content):
-    return Robot(described(name), RobotProfile.parse(content), adapter_for({"type": name}))
+    return Robot(described(name), RobotProfile.parse(content), adapter_for({"type": name}).hand(described(name).fps))
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lerobot_sim_ros.agents.base import Decision
-from lerobot_sim_ros.agents.row_draws import RowDraws
-from lerobot_sim_ros.agents.turns import TurnTaker
-from lerobot_sim_ros.core.records import EpisodeKey, Observation, TimeStep
+from lerobot_sim_ros.agents.hosting.turns import TurnTaker
+from lerobot_sim_ros.agents.policy.row_draws import RowDraws
+from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation, TimeStep
 
 DRAWS = {
     "randn": lambda rows: torch.randn(rows, 5, 3),

@@ -5,14 +5,14 @@ import shutil
 import pytest
 from harness import ROOT, elsewhere, run
 
-from lerobot_sim_ros.cli.commands import EVAL
-from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.resolve import resolve_eval
+from lerobot_sim_ros.cli.flags.commands import EVAL
+from lerobot_sim_ros.cli.flags.parsing import parse
+from lerobot_sim_ros.cli.resolving.run import resolve_eval
+from lerobot_sim_ros.core.episode.records import Cell, EpisodeKey
 from lerobot_sim_ros.core.errors import Refused
-from lerobot_sim_ros.core.records import Cell, EpisodeKey
 from lerobot_sim_ros.jobs.recording_targets import RecordingTargets
 from lerobot_sim_ros.sim.benchmarks import adapter_for, recording_defaults
-from lerobot_sim_ros.sim.simulator import open_simulator
+from lerobot_sim_ros.sim.opening import open_simulator
 
 STORED = ROOT / "test/stored/format_4"
 LIBERO = ["--env.type=libero", "--env.task=libero_object", "--env.task_ids=[5]", "--agent=random"]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 from harness import DDS_VARIABLES, PUSHT, ROOT, command, fresh_namespace, installed, printed_plan, run
 
-from lerobot_sim_ros.cli.commands import EVAL
+from lerobot_sim_ros.cli.flags.commands import EVAL
 from lerobot_sim_ros.cli.launching import as_words
 from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.ros.transport import PROFILE_VARIABLES, configure_dds

@@ -10,15 +10,15 @@ from harness import PUSHT, drop_last_episode, essence, run
 from ruamel.yaml import YAML
 
 from lerobot_sim_ros import load_results
-from lerobot_sim_ros.agents.kinds import KINDS, PythonObjectSpec
-from lerobot_sim_ros.cli.commands import COMMANDS
-from lerobot_sim_ros.cli.flags import parse
-from lerobot_sim_ros.cli.resolve import resolve_eval
-from lerobot_sim_ros.core import header
+from lerobot_sim_ros.agents.kinds import KINDS, PythonObjectKind
+from lerobot_sim_ros.cli.flags.commands import COMMANDS
+from lerobot_sim_ros.cli.flags.parsing import parse
+from lerobot_sim_ros.cli.resolving.run import resolve_eval
 from lerobot_sim_ros.core.errors import UsageError
+from lerobot_sim_ros.core.run import header
+from lerobot_sim_ros.core.run.spec import BenchmarkSpec, RunSpec
 from lerobot_sim_ros.core.settings import Effect, effect_of, setting
-from lerobot_sim_ros.core.spec import BenchmarkSpec, RunSpec
-from lerobot_sim_ros.results import compare
+from lerobot_sim_ros.results.statistics import compare
 from lerobot_sim_ros.ros.nodes import bag_writer, director, evaluator, policy, recorder, sim
 from lerobot_sim_ros.ros.parameters import from_parameters, to_parameters
 from lerobot_sim_ros.storage.journal import Journal
@@ -100,5 +100,5 @@ def test_only_an_agent_in_memory_has_no_time_limit_unless_one_is_given():
     def limit_s(agent, *flags):
         return resolve_eval(parse(COMMANDS["eval"], [*PUSHT, *flags]), agent).resources.timeout_s
 
-    assert limit_s(PythonObjectSpec()) > 24 * 3600
-    assert (limit_s(PythonObjectSpec(), "--timeout_s=60"), limit_s(None, "--agent=external")) == (60, 60)
+    assert limit_s(PythonObjectKind()) > 24 * 3600
+    assert (limit_s(PythonObjectKind(), "--timeout_s=60"), limit_s(None, "--agent=external")) == (60, 60)

@@ -16,7 +16,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, JointState, Joy
 from std_msgs.msg import Float64, Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from lerobot_sim_ros.core.messages import nanoseconds
+from lerobot_sim_ros.core.episode.messages import nanoseconds
 from lerobot_sim_ros.ros.node import EPISODE, OBSERVATION, latched
 
 EXTERNAL = ["eval", *PUSHT, "--agent=external", "--eval.n_episodes=3", "--eval.max_episode_steps=30"]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import beta
 
-from lerobot_sim_ros.results.compare import Comparison, significant
-from lerobot_sim_ros.results.sequential import PRIOR, difference_interval, log_evidence, success_interval
-from lerobot_sim_ros.results.stopping import Drop, StopRule
+from lerobot_sim_ros.results.statistics.compare import Comparison, significant
+from lerobot_sim_ros.results.statistics.sequential import PRIOR, difference_interval, log_evidence, success_interval
+from lerobot_sim_ros.results.statistics.stopping import Drop, StopRule
 from perf.stopping import looks_to_a_drop
 
 

@@ -34,8 +34,8 @@ from rosgraph_msgs.msg import Clock
 from std_msgs.msg import Float64
 
 import lerobot_sim_ros
-from lerobot_sim_ros.agents.command import without_our_environment
 from lerobot_sim_ros.ros.node import OBSERVATION
+from lerobot_sim_ros.ros.user_node.command import without_our_environment
 
 SECRET = "hf_NotForTheResults"
 

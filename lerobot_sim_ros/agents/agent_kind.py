@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from ..core.agent_spec import AgentSpec
 from ..core.errors import UsageError
-from ..core.spec import RunSpec
+from ..core.run.agent_spec import AgentSpec
+from ..core.run.spec import RunSpec
 
 if TYPE_CHECKING:
-    from ..core.records import Description
+    from ..core.episode.records import Description
     from .base import Agent, BatchAgent
 
 
@@ -52,6 +52,11 @@ class AgentKind(AgentSpec):
     """An `AgentSpec` that can be read from flags and turned into agents."""
 
     usage: ClassVar[str] = ""  # the flag that chooses it; empty if only the Python API can
+
+    @property
+    def is_dispensable(self) -> bool:
+        """Whether the run's other agents are scored even if this agent cannot be loaded."""
+        return False
 
     @classmethod
     def is_chosen(cls, flags: AgentFlags) -> bool:

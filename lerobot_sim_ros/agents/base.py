@@ -8,8 +8,8 @@ from typing import Protocol, override
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.conventions import hold_action
-from ..core.records import PRIVILEGED, Description, EpisodeKey, Floats, Observation, Outcome
+from ..core.episode.conventions import hold_action
+from ..core.episode.records import PRIVILEGED, Description, EpisodeKey, Floats, Observation, Outcome
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,22 @@ from typing import TYPE_CHECKING, Self, override
 
 from ..core.errors import UsageError, require_known
 from ..core.inference import INFERENCES
-from ..core.privacy import salted_digest
-from ..core.robot_profile import profile_digest
+from ..core.run.spec import RunSpec
 from ..core.settings import Effect, Json, setting
-from ..core.spec import RunSpec
+from ..core.system.privacy import salted_digest
+from ..robot.profile import profile_digest
 from .agent_kind import AgentFlags, AgentKind
-from .checkpoint_spec import CheckpointSpec
-from .servers.spec import LerobotServerSpec, PolicyServerSpec
+from .checkpoint.kind import CheckpointKind
+from .servers.kind import LerobotServerKind, PolicyServerKind
+from .teleop_spec import TeleopSpec
 
 if TYPE_CHECKING:
-    from ..core.records import Description
+    from ..core.episode.records import Description
     from .base import Agent
 
 
 @dataclass(frozen=True)
-class ExpertSpec(AgentKind):
+class ExpertKind(AgentKind):
     """The benchmark's scripted expert."""
 
     kind = "expert"
@@ -49,7 +50,7 @@ class ExpertSpec(AgentKind):
 
 
 @dataclass(frozen=True)
-class RandomSpec(AgentKind):
+class RandomKind(AgentKind):
     """Random actions, seeded by the episode."""
 
     kind = "random"
@@ -63,7 +64,7 @@ class RandomSpec(AgentKind):
 
 
 @dataclass(frozen=True)
-class ExternalSpec(AgentKind):
+class ExternalKind(AgentKind):
     """The user's own node, which they start themselves."""
 
     kind = "external"
@@ -95,7 +96,7 @@ class ExternalSpec(AgentKind):
     @override
     def identity(self) -> Json:
         given = {name: value for name, value in super().identity().items() if value not in ("", None)}
-        return given | {"kind": ExternalSpec.kind}
+        return given | {"kind": ExternalKind.kind}
 
     @override
     def summary(self) -> Json:
@@ -103,7 +104,7 @@ class ExternalSpec(AgentKind):
 
 
 @dataclass(frozen=True)
-class CommandSpec(ExternalSpec):
+class CommandKind(ExternalKind):
     """The user's own node, of which each sim starts one. It is stored as external, with its command's digest."""
 
     kind = "command"
@@ -117,20 +118,10 @@ class CommandSpec(ExternalSpec):
 
 
 @dataclass(frozen=True)
-class TeleopSpec(AgentKind):
+class TeleopKind(TeleopSpec, AgentKind):
     """A person, through one of lerobot's teleoperators."""
 
-    kind = "teleop"
     usage = "--teleop.type=TYPE"
-    is_person = True
-    is_single = True
-    survives_fork = False  # its libraries connect to the display as they are imported, which a fork would share
-
-    flags: dict[str, str] = setting(Effect.NONE, dict)  # --teleop.* flags
-    plugins: Sequence[str] = setting(Effect.NONE, ())
-    map_path: str = setting(Effect.NONE, "")  # empty: the shipped map of this teleoperator, if there is one
-    rate_hz: float | None = setting(Effect.NONE, None)
-    allow: Sequence[str] = setting(Effect.NONE, ())  # the run's
 
     @classmethod
     @override
@@ -153,13 +144,9 @@ class TeleopSpec(AgentKind):
 
         return [TeleopAgent(self, description)]
 
-    @override
-    def summary(self) -> Json:
-        return {**super().summary(), "type": self.flags["type"]}
-
 
 @dataclass(frozen=True)
-class PythonObjectSpec(AgentKind):
+class PythonObjectKind(AgentKind):
     """An object in the process that called the Python API. The policy node only passes steps to it."""
 
     kind = "python_object"
@@ -173,7 +160,7 @@ class PythonObjectSpec(AgentKind):
 
     @override
     def make(self, description: Description, count: int) -> Sequence[Agent]:
-        from .relay import RelayAgent
+        from .python.relay import RelayAgent
 
         return [RelayAgent(self.address, description)]
 
@@ -183,7 +170,7 @@ class PythonObjectSpec(AgentKind):
 
 
 @dataclass(frozen=True)
-class PolicyInMemorySpec(PythonObjectSpec):
+class PolicyInMemoryKind(PythonObjectKind):
     """A LeRobot policy in the process that called the Python API."""
 
     kind = "policy_in_memory"
@@ -201,16 +188,16 @@ class PolicyInMemorySpec(PythonObjectSpec):
 KINDS: dict[str, type[AgentKind]] = {
     spec.kind: spec
     for spec in (
-        CheckpointSpec,
-        PolicyServerSpec,
-        LerobotServerSpec,
-        ExpertSpec,
-        RandomSpec,
-        ExternalSpec,
-        CommandSpec,
-        TeleopSpec,
-        PythonObjectSpec,
-        PolicyInMemorySpec,
+        CheckpointKind,
+        PolicyServerKind,
+        LerobotServerKind,
+        ExpertKind,
+        RandomKind,
+        ExternalKind,
+        CommandKind,
+        TeleopKind,
+        PythonObjectKind,
+        PolicyInMemoryKind,
     )
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from lerobot.sim.integrations.metaworld import DIFFICULTY_TO_TASKS, TASK_POLICY_MAPPING
 
-from ..core.records import EpisodeKey, Floats
+from ..core.episode.records import EpisodeKey, Floats
 
 warnings.filterwarnings("ignore", message=r"Constant\(s\) may be too high")  # they are clipped below
 

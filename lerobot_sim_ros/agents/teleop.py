@@ -2,28 +2,26 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, override
+from typing import override
 
 import numpy as np
 from lerobot.teleoperators import TeleoperatorConfig, TeleopEvents, make_teleoperator_from_config
 
-from ..core.allowances import refuse_unless_allowed
-from ..core.conventions import hold_action
+from ..core.episode.conventions import hold_action
+from ..core.episode.records import Description, EpisodeKey, Observation, Outcome
+from ..core.episode.units import Values, small_target_problem, target_problem
 from ..core.errors import RunError, UsageError, explain
-from ..core.files import shipped
-from ..core.input_map import InputMap
 from ..core.lerobot_configs import decode_choice, load_plugins
-from ..core.records import Description, EpisodeKey, Observation, Outcome
-from ..core.units import Values, small_target_problem, target_problem
+from ..core.run.allowances import refuse_unless_allowed
+from ..core.system.files import shipped
+from ..robot.input_map import InputMap
 from .base import Agent, Decision
-
-if TYPE_CHECKING:
-    from .kinds import TeleopSpec
+from .teleop_spec import TeleopSpec
 
 FASTEST_HZ = 20.0
 
 
-def teleoperator_config(spec: "TeleopSpec") -> TeleoperatorConfig:
+def teleoperator_config(spec: TeleopSpec) -> TeleoperatorConfig:
     """lerobot's config for the `--teleop.*` flags."""
     import lerobot.scripts.lerobot_record  # noqa: F401  (registers every teleoperator that lerobot-record has)
 
@@ -36,7 +34,7 @@ class TeleopAgent(Agent):
 
     needs_images = False
 
-    def __init__(self, spec: "TeleopSpec", description: Description) -> None:
+    def __init__(self, spec: TeleopSpec, description: Description) -> None:
         self._description, kind = description, spec.flags["type"]
         self._allowed = spec.allow
         path = Path(spec.map_path) if spec.map_path else shipped(f"config/teleop/{kind}.yaml")

@@ -1,4 +1,4 @@
-"""Runs the caller's agent in the caller's process, for the policy node at the other end of `agents/relay.py`."""
+"""Runs the caller's agent in the caller's process, for the policy node at the other end of `agents/python/relay.py`."""
 
 import socket
 import threading
@@ -8,13 +8,13 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
-from ..agents import relay
 from ..agents.base import Agent
-from ..agents.kinds import PolicyInMemorySpec, PythonObjectSpec
-from ..agents.python_object import PythonObjectAgent, UserAgent
+from ..agents.kinds import PolicyInMemoryKind, PythonObjectKind
+from ..agents.python import relay
+from ..agents.python.user_object import PythonObjectAgent, UserAgent
+from ..core.episode.records import Description, EpisodeKey
 from ..core.errors import UsageError
-from ..core.records import Description, EpisodeKey
-from ..core.spec import RunSpec
+from ..core.run.spec import RunSpec
 from .caller_state import preserved_environment, preserved_random_state
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _ONE_AT_A_TIME = threading.RLock()  # agents in two threads would draw each othe
 class AgentHost:
     """Answers one policy node at a time. `spec` tells the run where to find it."""
 
-    def __init__(self, spec: PythonObjectSpec, listener: socket.socket, make: Callable[[Description], Agent]) -> None:
+    def __init__(self, spec: PythonObjectKind, listener: socket.socket, make: Callable[[Description], Agent]) -> None:
         self.spec, self._listener, self._make = spec, listener, make
         self._connection: Connection | None = None
 
@@ -80,18 +80,18 @@ def hosting(
         if is_policy:
             import torch
 
-            from ..agents import policy_in_memory
-            from ..agents.policy import Processors, bare
+            from ..agents.policy.agent import Processors, bare
+            from ..agents.python import policy_in_memory
 
             policy, processors = bare(agent), Processors(preprocessor, postprocessor)
             stack.enter_context(policy_in_memory.borrowed(agent, processors))
-            spec = PolicyInMemorySpec(
+            spec = PolicyInMemoryKind(
                 address, type(policy).__name__, str(policy.config.device), torch.get_num_threads()
             )
             host = AgentHost(spec, listener, partial(policy_in_memory.agent_for, agent, processors, run))
         else:
             host = AgentHost(
-                PythonObjectSpec(address, type(agent).__name__), listener, partial(PythonObjectAgent, agent)
+                PythonObjectKind(address, type(agent).__name__), listener, partial(PythonObjectAgent, agent)
             )
         stack.callback(host.disconnect)
         yield host

@@ -8,10 +8,10 @@ from typing import Any
 
 from ..agents.agent_kind import AgentKind
 from ..cli import run_and_exit
-from ..cli.commands import COMMANDS, EVAL, REPLAY
-from ..cli.flags import CommandLine, parse_given
+from ..cli.flags.commands import COMMANDS, EVAL, REPLAY
+from ..cli.flags.parsing import CommandLine, parse_given
 from ..core.errors import RunError
-from ..core.process import die_with_parent, expected_errors, prepare_process
+from ..core.system.process import die_with_parent, expected_errors, prepare_process
 
 STOPPED = "The run was stopped by a signal."
 
@@ -40,10 +40,10 @@ def main() -> int:
 def _answer(line: CommandLine[Any], agent: AgentKind | None) -> object:
     line.command.announce()
     if line.command is REPLAY:
-        from ..cli.replay import replay
+        from ..cli.handlers.replay import replay
 
         return replay(line)
-    from ..cli.runs import PLANNERS, prepare
+    from ..cli.handlers.runs import PLANNERS, prepare
     from ..runtime.run import execute
 
     run = prepare(line, agent)

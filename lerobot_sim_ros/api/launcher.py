@@ -12,9 +12,9 @@ import tempfile
 from multiprocessing.connection import wait
 from typing import Any, TextIO
 
-from ..cli.flags import CommandLine
+from ..cli.flags.parsing import CommandLine
 from ..core.errors import RunError
-from ..core.process import CALLERS_PYTHONPATH, PARENT_VARIABLE
+from ..core.system.process import CALLERS_PYTHONPATH, PARENT_VARIABLE
 from .agent_host import AgentHost
 
 POLL_S = 0.1

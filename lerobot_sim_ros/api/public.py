@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..agents.agent_kind import AgentFlags
-from ..agents.python_object import UserAgent as UserAgent
-from ..cli.commands import EVAL, RECORD, REPLAY
-from ..cli.config_file import as_flags
-from ..cli.flags import Command, CommandLine, parse_given
-from ..cli.requests import RunRequest
+from ..agents.python.user_object import UserAgent as UserAgent
+from ..cli.flags.commands import EVAL, RECORD, REPLAY
+from ..cli.flags.config_file import as_flags
+from ..cli.flags.parsing import Command, CommandLine, parse_given
+from ..cli.flags.requests import RunRequest
+from ..core.episode.records import EpisodeKey as EpisodeKey
 from ..core.errors import RunError as RunError
 from ..core.errors import UsageError as UsageError
-from ..core.records import EpisodeKey as EpisodeKey
-from ..results.compare import Comparison as Comparison
 from ..results.loading import load_results as load_results
 from ..results.records import EpisodeResult as EpisodeResult
 from ..results.records import ReplayResult as ReplayResult
 from ..results.records import Results as Results
+from ..results.statistics.compare import Comparison as Comparison
 from .agent_host import hosting
 from .launcher import run_in_child
 

@@ -9,10 +9,10 @@ from typing import NoReturn
 
 from .. import __version__
 from ..core.errors import INTERRUPTED, RunError, UsageError, unknown
-from ..core.process import expected_errors, prepare_process, report_error
-from .commands import COMMANDS
-from .flags import parse
-from .help import command_help, program_help
+from ..core.system.process import expected_errors, prepare_process, report_error
+from .flags.commands import COMMANDS
+from .flags.help import command_help, program_help
+from .flags.parsing import parse
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -46,7 +46,7 @@ def _run(arguments: Sequence[str]) -> int:
     line = parse(command, arguments[1:])
     command.announce()
     prepare_process()
-    return int(pkgutil.resolve_name(f"{__name__}.{command.function}")(line))
+    return int(pkgutil.resolve_name(f"{__name__}.handlers.{command.function}")(line))
 
 
 def run_and_exit(work: Callable[[], int]) -> NoReturn:

@@ -10,10 +10,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..core.process import PROCESS_DEFAULTS, prepare_process
 from ..core.settings import Json
-from .commands import COMMANDS
-from .flags import Command, parse
+from ..core.system.process import PROCESS_DEFAULTS, prepare_process
+from .flags.commands import COMMANDS
+from .flags.parsing import Command, parse
 
 BAG_ARGUMENT = "bag"  # replay's operand
 # launch keeps settings of its own beside the arguments. Our nodes pace themselves, so use_sim_time changes nothing.
@@ -48,7 +48,7 @@ def answer(name: str, folder: str = "") -> int:
         prepare_process()
         from ..ros.transport import remove_dead_segments
         from ..runtime.processes import DEATHS_WITHIN_S, MOST_DEATHS
-        from .runs import make_plan
+        from .handlers.runs import make_plan
 
         graph = make_plan(line)
         remove_dead_segments()

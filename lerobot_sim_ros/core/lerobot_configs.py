@@ -10,8 +10,8 @@ from lerobot.configs.parser import PluginLoadError, load_plugin
 from lerobot.utils.import_utils import register_third_party_plugins
 
 from .errors import UsageError, unknown
-from .reading import parse_yaml
 from .settings import Json
+from .system.reading import parse_yaml
 
 PLUGIN_FLAG = "discover_packages_path"
 # The types of the fields that take a name, as classes and as postponed annotations.

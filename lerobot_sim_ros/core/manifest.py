@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from functools import cache
 
-from .files import shipped
-from .reading import read_yaml
 from .settings import Json
+from .system.files import shipped
+from .system.reading import read_yaml
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from typing import IO
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from ..core import process
+from ..core.episode.records import EpisodeKey, Floats, TimeStep
+from ..core.episode.records import Image as Pixels
 from ..core.errors import RunError, UsageError, explain
-from ..core.files import numbered
-from ..core.records import EpisodeKey, Floats, TimeStep
-from ..core.records import Image as Pixels
-from ..core.spec import Benchmark
+from ..core.run.spec import Benchmark
+from ..core.system import process
+from ..core.system.files import numbered
 from ..sim import conformance
 from ..sim.conformance import Findings, Verdict, first_difference
 

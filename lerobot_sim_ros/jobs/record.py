@@ -6,22 +6,22 @@ from typing import override
 
 from tqdm import tqdm
 
-from ..core.allowances import refuse_unless_allowed
 from ..core.conditions import as_in_key
-from ..core.console import progress_bar, say, say_once
+from ..core.episode.records import Cell, Description, Episode, EpisodeKey, Outcome, ResetRequest
 from ..core.errors import UsageError, unknown
-from ..core.identity import require_same_simulator
 from ..core.inference import inference_in_key
-from ..core.records import Cell, Description, Episode, EpisodeKey, Outcome, ResetRequest
-from ..core.spec import RunSpec
+from ..core.run.allowances import refuse_unless_allowed
+from ..core.run.identity import require_same_simulator
+from ..core.run.spec import RunSpec
+from ..core.system.console import progress_bar, say, say_once
 from ..sim.benchmarks import Adapter, adapter_for
 from ..storage.datasets.folder import DatasetFolder
 from ..storage.datasets.layout import NOTICE, Index
-from .advice import SpeedAdvice
-from .dispatch import Job, retry
+from .dispatch.advice import SpeedAdvice
+from .dispatch.loop import Job, retry
+from .dispatch.schedule import RETRIES, Schedule
+from .dispatch.trials import Script, Trials, needs_pacing
 from .recording_targets import RecordingTargets
-from .schedule import RETRIES, Schedule
-from .trials import Script, Trials, needs_pacing
 
 
 class RecordingJob(Job):

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from ..core.episode.records import Cell, EpisodeKey, Task
 from ..core.errors import Refused, RunError
-from ..core.records import Cell, EpisodeKey, Task
 
 
 class RecordingTargets:

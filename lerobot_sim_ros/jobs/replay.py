@@ -8,13 +8,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..core.agent_spec import label_of
 from ..core.conditions import NOMINAL, as_in_key
-from ..core.console import say
+from ..core.episode.records import Description, Episode, EpisodeKey, Observation, Simulator
 from ..core.errors import RunError, UsageError, explain
 from ..core.inference import SYNC
-from ..core.records import Description, Episode, EpisodeKey, Observation, Simulator
-from ..core.spec import Benchmark
+from ..core.run.agent_spec import label_of
+from ..core.run.spec import Benchmark
+from ..core.system.console import say
 from ..results.records import ReplayResult
 from ..sim.benchmarks import is_built_in
 from ..sim.resimulate import resimulate
@@ -89,7 +89,7 @@ class Simulators:
             self._simulator.close()
 
     def _open(self, description: Description) -> Simulator:
-        from ..sim.simulator import open_simulator
+        from ..sim.opening import open_simulator
 
         if not description.keyed:
             raise UsageError(

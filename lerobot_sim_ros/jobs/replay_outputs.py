@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, override
 
-from ..core.console import say
+from ..core.episode.records import EpisodeKey, Observation, differences
 from ..core.errors import UsageError
-from ..core.files import numbered
-from ..core.records import EpisodeKey, Observation, differences
-from ..core.spec import DatasetSpec
+from ..core.run.spec import DatasetSpec
+from ..core.system.console import say
+from ..core.system.files import numbered
 from ..results.records import ReplayResult
 from ..storage.bags.contents import Bag, BagEpisode
 from ..storage.datasets.folder import DatasetFolder

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.conditions import FACTORS, levels_of
+from ..core.episode.records import Cell
 from ..core.inference import INFERENCES
-from ..core.records import Cell
 from .cells import CellScores
 
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from ..core.agent_spec import label_of
 from ..core.conditions import NOMINAL, as_in_key
-from ..core.conventions import latency_steps
-from ..core.files import file_name, numbered
-from ..core.header import Header
+from ..core.episode.conventions import latency_steps
+from ..core.episode.records import Cell, EpisodeKey
 from ..core.inference import SYNC
-from ..core.records import Cell, EpisodeKey
+from ..core.run.agent_spec import label_of
+from ..core.run.header import Header
 from ..core.settings import Json
-from .compare import Comparison
+from ..core.system.files import file_name, numbered
 from .motion import mean_motion
 from .scores import Score, aggregate, grouped
+from .statistics.compare import Comparison
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.records import Cell
+from ..core.episode.records import Cell
 from .axes import AGENT, AXES, Axis, baselines
 from .cells import CellScores
-from .sequential import ALPHA
-from .significance import holm_corrected, paired_p_values
+from .statistics.sequential import ALPHA
+from .statistics.significance import holm_corrected, paired_p_values
 
 
 class Contrast(NamedTuple):

@@ -6,7 +6,7 @@ from .axes import AGENT, AXES, Axis, Scope, leaders, listed
 from .cells import CellScores
 from .contrasts import Contrast, Contrasts
 from .scores import grouped
-from .stopping import Drop
+from .statistics.stopping import Drop
 
 MOST_EXAMPLES = 3  # the cells or drops that one finding spells out
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from lerobot.utils.eval_stats import success_summary
 
-from ..core.agent_spec import label_of
 from ..core.conditions import NOMINAL, as_in_key
+from ..core.episode.records import Cell, EpisodeKey
 from ..core.errors import UsageError
 from ..core.inference import SYNC, inference_in_key
-from ..core.reading import read_json
-from ..core.records import Cell, EpisodeKey
+from ..core.run.agent_spec import label_of
 from ..core.settings import Json
+from ..core.system.reading import read_json
 from .cells import latency_folder
 from .records import EpisodeResult, Results
 from .summary import RESULT_FORMAT

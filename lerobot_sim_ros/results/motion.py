@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..core.records import HELD, Episode
+from ..core.episode.records import HELD, Episode
 from ..core.settings import Json
 
 

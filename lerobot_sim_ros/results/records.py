@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.conditions import NOMINAL, as_in_key
+from ..core.episode.records import EpisodeKey
 from ..core.errors import UsageError
 from ..core.inference import SYNC
-from ..core.records import EpisodeKey
 from ..core.settings import Json
 
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from lerobot.utils.eval_stats import success_summary
 
-from ..core.records import Episode, EpisodeKey, EpisodeStats, Floats, Outcome
+from ..core.episode.records import Episode, EpisodeKey, EpisodeStats, Floats, Outcome
 from ..core.settings import Json
 from .motion import Motion
-from .sequential import success_interval
+from .statistics.sequential import success_interval
 
 
 @dataclass(frozen=True)

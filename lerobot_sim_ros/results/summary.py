@@ -8,24 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.allowances import ALLOWANCES
-from ..core.caveats import MAY_NOT_REPEAT, PACED
 from ..core.conditions import NOMINAL, levels_of
 from ..core.draws import push_step
-from ..core.files import CSV, cell_files, write_json, write_text
-from ..core.header import Header
-from ..core.identity import UNVERIFIABLE, unchecked_caveats
-from ..core.privacy import without_paths
-from ..core.reading import read_json
-from ..core.records import Outcome, Rerun
+from ..core.episode.caveats import MAY_NOT_REPEAT, PACED
+from ..core.episode.records import Outcome, Rerun
+from ..core.run.allowances import ALLOWANCES
+from ..core.run.header import Header
+from ..core.run.identity import UNVERIFIABLE, unchecked_caveats
 from ..core.settings import Json
+from ..core.system.files import CSV, cell_files, write_json, write_text
+from ..core.system.privacy import without_paths
+from ..core.system.reading import read_json
 from .cells import CellScores, cells_of
 from .findings import best_of, findings
 from .report import render_report
 from .scores import Score, aggregate, eval_info, eval_seconds, grouped, success_of
-from .sequential import ALPHA
 from .spreadsheet import episodes_csv
-from .stopping import Race
+from .statistics.sequential import ALPHA
+from .statistics.stopping import Race
 from .table import cell_table, task_table
 
 RESULT_FORMAT = 5

@@ -1,4 +1,4 @@
-"""Records to rclpy's messages, and back for those that `core/messages.py` does not have because no bag needs them."""
+"""Convert records to rclpy's messages and back. `core/episode/messages.py` converts the records that bags hold."""
 
 import time
 from array import array
@@ -12,10 +12,10 @@ from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
 from .. import msg
-from ..core import messages
-from ..core.conventions import camera_name
-from ..core.messages import Message, floats, key_message, metric_messages, same_fields
-from ..core.records import Chunk, Description, Episode, EpisodeKey, Image, Observation, Progress, ResetRequest
+from ..core.episode import messages
+from ..core.episode.conventions import camera_name
+from ..core.episode.messages import Message, floats, key_message, metric_messages, same_fields
+from ..core.episode.records import Chunk, Description, Episode, EpisodeKey, Image, Observation, Progress, ResetRequest
 from ..srv import ResetEpisode
 from ..storage.bags.reader import OUR_TYPES, RawMessage
 

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from .. import msg
-from ..core import messages
+from ..core.episode import messages
+from ..core.episode.records import Chunk, Description, EpisodeKey, Image, Observation, ResetRequest
 from ..core.errors import RunError, UsageError
-from ..core.records import Chunk, Description, EpisodeKey, Image, Observation, ResetRequest
 from . import convert
+from .clients.sim_client import RosSimClient
 from .node import ACTION, OBSERVATION, RosNode
-from .sim_client import RosSimClient
 from .transport import claim_namespace
 
 type Arrays = dict[str, Any]  # by LeRobot's key, with no batch axis; an image is height x width x 3

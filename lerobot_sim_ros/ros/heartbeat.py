@@ -5,11 +5,11 @@ import time
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from ..core.records import Description
-from ..sim.machine import EpisodeMachine
+from ..core.episode.records import Description
+from ..sim.episode.machine import EpisodeMachine
 from .convert import stamp
 from .node import HEARTBEAT_S, STATUS, RosNode, Topic
-from .robot.robot_side import RobotSide
+from .robot_side import RobotSide
 
 EXPLAIN_AFTER_S = 3.0
 USUAL_START_S = 20.0  # a node that imports torch takes most of this to appear

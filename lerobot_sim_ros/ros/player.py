@@ -4,15 +4,15 @@ import time
 from dataclasses import replace
 from typing import override
 
-from ..core.records import Description, Observation
+from ..core.episode.records import Description, Observation
 from ..jobs.replay_outputs import Output
 from ..results.records import ReplayResult
-from ..sim.robot.model import Robot
+from ..robot.model import Robot
 from ..storage.bags.contents import Bag, BagEpisode
 from . import convert
 from .node import DESCRIPTION, EPISODE, OBSERVATION, PROGRESS, RosNode
-from .robot.frames import Frames
-from .robot.topics import StandardTopics
+from .sensors.frames import Frames
+from .sensors.topics import StandardTopics
 from .transport import choose_network, claim_namespace
 
 DISCOVERY_S = 2.0  # for running subscribers to find this node, and to take the last messages

@@ -14,8 +14,8 @@ from pathlib import Path
 import psutil
 
 from ..core.errors import UsageError
-from ..core.files import shipped
-from .profiles import require_loadable_profile
+from ..core.system.files import shipped
+from .dds_profile import require_loadable_profile
 
 NETWORK_VARIABLE = "LEROBOT_SIM_ROS_NETWORK"  # not a ROS parameter: DDS is set up before a node has those
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")

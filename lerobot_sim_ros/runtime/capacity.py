@@ -7,11 +7,11 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..core import host
-from ..core.console import say
 from ..core.errors import BatchRefused, UsageError
 from ..core.manifest import local_benchmarks
-from ..core.spec import RunSpec
+from ..core.run.spec import RunSpec
+from ..core.system import host
+from ..core.system.console import say
 from ..ros.transport import MOST_PARTICIPANTS, free_participants, free_segments, remove_dead_segments
 from ..sim.benchmarks import adapter_for
 

@@ -9,13 +9,13 @@ from dataclasses import replace
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ..core.console import say
+from ..core.episode.records import Description, Episode, EpisodeKey, Outcome
 from ..core.errors import INTERRUPTED, BatchRefused, RunError, UsageError, explain
-from ..core.records import Description, Episode, EpisodeKey, Outcome
-from ..core.spec import RunSpec
-from ..jobs.dispatch import stopped_by
-from ..jobs.evaluate import evaluator_job
-from ..jobs.schedule import Schedule
+from ..core.run.spec import RunSpec
+from ..core.system.console import say
+from ..jobs.dispatch.loop import stopped_by
+from ..jobs.dispatch.schedule import Schedule
+from ..jobs.evaluation.job import evaluator_job
 from .capacity import Demand, Layout, Machine, spread
 from .provenance import provenance
 from .remote_worker import RemoteWorker

@@ -5,11 +5,11 @@ import uuid
 from dataclasses import asdict, dataclass, replace
 from itertools import batched
 
-from ..core.spec import Outputs, RobotSpec, RunSpec
+from ..core.run.spec import Outputs, RobotSpec, RunSpec
+from ..ros.clients.workers import WorkerSpec
 from ..ros.nodes import bag_writer, evaluator, policy, sim
 from ..ros.parameters import Value, as_yaml, to_parameters
 from ..ros.transport import NETWORK_VARIABLE, take_free_domains
-from ..ros.workers import WorkerSpec
 from ..sim.benchmarks import adapter_for
 from .provenance import provenance
 

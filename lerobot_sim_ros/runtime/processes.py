@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import IO, NoReturn
 
 from ..core.errors import INTERRUPTED, RunError
-from ..core.process import ERROR_VARIABLE, PARENT_VARIABLE, reported_error
+from ..core.system.process import ERROR_VARIABLE, PARENT_VARIABLE, reported_error
 from ..ros import nodes
 from ..ros.transport import remove_dead_segments
 from .plan import NodeSpec, Plan

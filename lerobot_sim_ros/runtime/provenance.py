@@ -9,9 +9,9 @@ from importlib.metadata import PackageNotFoundError, distribution, version
 from pathlib import Path
 
 from .. import __version__
-from ..core.privacy import without_paths
+from ..core.run.spec import RunSpec
 from ..core.settings import Effect, Json, settings_with
-from ..core.spec import RunSpec
+from ..core.system.privacy import without_paths
 from ..sim.benchmarks import is_built_in
 
 PACKAGES = ("lerobot", "torch", "torchvision", "numpy", "gymnasium", "mujoco", "ros-rclpy")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
+from ..core.episode.records import Description, Episode, ResetRequest
 from ..core.errors import RunError
-from ..core.records import Description, Episode, ResetRequest
-from ..core.spec import RunSpec
+from ..core.run.spec import RunSpec
 from ..ros.node import RosNode
 from .plan import Plan, worker_nodes, worker_spec
 from .processes import Graph

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ..core.console import say
 from ..core.errors import BatchRefused
-from ..core.spec import RunSpec
+from ..core.run.spec import RunSpec
+from ..core.system.console import say
 from .capacity import fitted_here
 from .cluster import run_on_ray
 from .plan import Plan

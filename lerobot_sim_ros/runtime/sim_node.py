@@ -6,8 +6,8 @@ from contextlib import closing
 
 import numpy as np
 
-from ..core.records import EpisodeKey, Floats, TimeStep
-from ..core.spec import Benchmark, BenchmarkSpec, RunSpec
+from ..core.episode.records import EpisodeKey, Floats, TimeStep
+from ..core.run.spec import Benchmark, BenchmarkSpec, RunSpec
 from ..ros.gym_env import RosSimEnv
 from ..ros.nodes import sim
 from ..ros.parameters import to_parameters

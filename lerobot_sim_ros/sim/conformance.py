@@ -12,12 +12,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import psutil
 
+from ..core.episode.records import STATE, EpisodeKey, Floats, TimeStep
 from ..core.errors import UsageError, explain
-from ..core.records import STATE, EpisodeKey, Floats, TimeStep
-from ..core.spec import Benchmark
-from .conditions.trial import factor_faults
-from .physics import fps_problem
-from .simulator import open_simulator
+from ..core.run.spec import Benchmark
+from .condition_checks import factor_faults
+from .mujoco.physics import fps_problem
+from .opening import open_simulator
 
 
 @dataclass(frozen=True)

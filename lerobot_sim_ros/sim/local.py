@@ -11,10 +11,10 @@ import gymnasium
 import numpy as np
 from lerobot.sim import LocalVectorEnv, SimSettings
 
-from ..core.records import EpisodeKey, Floats
-from .graphics import require_gl
-from .physics import StepReport, physics_watch
-from .rendering import RenderGate, Staging, render_gate
+from ..core.episode.records import EpisodeKey, Floats
+from .mujoco.graphics import require_gl
+from .mujoco.physics import StepReport, physics_watch
+from .mujoco.rendering import RenderGate, Staging, render_gate
 from .simulator import Block, LerobotSimulator, VectorEnv
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.episode.records import Description, Episode, Observation, Outcome, Simulator, differences
 from ..core.errors import RunError
-from ..core.privacy import without_paths
-from ..core.records import Description, Episode, Observation, Outcome, Simulator, differences
+from ..core.system.privacy import without_paths
 
 
 def resimulate(simulator: Simulator, recorded: Description, episode: Episode, images: bool) -> Iterator[Observation]:

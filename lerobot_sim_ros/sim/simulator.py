@@ -15,24 +15,34 @@ import numpy as np
 from lerobot.sim import EnvDescriptor, LocalVectorEnv
 
 from .. import __version__
-from ..core.allowances import refuse_unless_allowed
-from ..core.components import checked_components
 from ..core.conditions import ALL, FACTORS, PHYSICAL, expanded, levels_of, require_factors
-from ..core.errors import RunError, UsageError, explain, require_known
-from ..core.manifest import local_benchmarks, served_benchmarks
-from ..core.records import PRIVILEGED, SOURCE, Description, EpisodeKey, Feature, Floats, Image, Renderer, Task, TimeStep
-from ..core.sources import Source
-from ..core.spec import DEMONSTRATIONS, LEROBOT_EVAL, Benchmark
+from ..core.episode.components import checked_components
+from ..core.episode.records import (
+    PRIVILEGED,
+    SOURCE,
+    Description,
+    EpisodeKey,
+    Feature,
+    Floats,
+    Image,
+    Renderer,
+    Task,
+    TimeStep,
+)
+from ..core.errors import RunError, UsageError, require_known
+from ..core.run.allowances import refuse_unless_allowed
+from ..core.run.spec import DEMONSTRATIONS, LEROBOT_EVAL, Benchmark
+from ..core.system.sources import Source
 from .benchmarks import adapter_for
-from .calibration import Drawing, Pinhole, calibrate
-from .camera_order import CameraOrder, require_drawn
 from .conditions.episode import EpisodeCondition
 from .conditions.looks import Survey
 from .conditions.noise import noise_factors
 from .conditions.objects import object_dofs
-from .physics import StepReport, fps_problem, raised_blow_up
-from .rendering import Staging
-from .robot.scene import Scene
+from .mujoco.calibration import Drawing, Pinhole, calibrate
+from .mujoco.camera_order import CameraOrder, require_drawn
+from .mujoco.physics import StepReport, fps_problem, raised_blow_up
+from .mujoco.rendering import Staging
+from .mujoco.scene import Scene
 
 if TYPE_CHECKING:  # of extras
     from lerobot.env_server import RemoteVectorEnv
@@ -330,43 +340,3 @@ class LerobotSimulator(ABC):
             newest_source=self._source.newest,
             renderer=Renderer() if served else self.adapter.renderer(),
         )
-
-
-def open_simulator(
-    benchmark: Benchmark, privileged: bool = False, batch_size: int = 1, process: int = 0
-) -> LerobotSimulator:
-    """Build the first task, or raise a UsageError that says what is missing. `process` counts among the run's."""
-    from .local import LocalSimulator
-
-    try:
-        if benchmark.server:
-            from .served import ServedSimulator
-
-            return ServedSimulator(benchmark, privileged, batch_size)
-        adapter_for(benchmark.sim).choose_gpu(process)
-        return LocalSimulator(benchmark, privileged, batch_size)
-    except RunError:
-        raise
-    except ModuleNotFoundError as error:
-        raise not_installed(benchmark, error) from error
-    except Exception as error:
-        entry = local_benchmarks().get(benchmark.type)
-        tasks = f"\nIts tasks: {', '.join(entry.suites)}" if entry and not benchmark.server else ""
-        raise UsageError(f"Cannot build {benchmark.type}: {explain(error)}{tasks}") from error
-
-
-def not_installed(benchmark: Benchmark, error: ImportError) -> UsageError:
-    """The error for a missing package, with the extra or the server that provides it."""
-    entry = local_benchmarks().get(benchmark.type)
-    extra = "remote" if benchmark.server else entry.extra if entry else ""
-    if extra:
-        return UsageError(
-            f"{benchmark.type} needs the '{extra}' extra ({error.name} is missing). "
-            f"In a checkout of lerobot_sim_ros, run: pip install '.[{extra}]'"
-        )
-    if benchmark.type in served_benchmarks():
-        return UsageError(
-            f"{benchmark.type} needs an environment of its own ({error.name} is missing here). "
-            "Serve it with lerobot-env-server and pass --env.server.endpoint=tcp/HOST:PORT."
-        )
-    return UsageError(f"Cannot build {benchmark.type}: {error}")

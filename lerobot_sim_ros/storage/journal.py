@@ -13,14 +13,14 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
+from ..core.episode.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome
 from ..core.errors import UsageError
-from ..core.files import drafted, write_text
-from ..core.growth import new_names, obstacles
-from ..core.header import EpisodeGrid, Header
-from ..core.identity import reconciled
-from ..core.reading import MOST_JSON_BYTES, parse_json, read_line
-from ..core.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome
+from ..core.run.growth import new_names, obstacles
+from ..core.run.header import EpisodeGrid, Header
+from ..core.run.identity import reconciled
 from ..core.settings import Json
+from ..core.system.files import drafted, write_text
+from ..core.system.reading import MOST_JSON_BYTES, parse_json, read_line
 from .reruns import rename_agents
 
 JOURNAL_FORMAT = 5

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ..core.episode.records import EpisodeKey, Rerun
 from ..core.errors import UsageError
-from ..core.files import RERUNS, write_text
-from ..core.reading import MOST_JSON_BYTES, parse_json, read_bytes
-from ..core.records import EpisodeKey, Rerun
+from ..core.system.files import RERUNS, write_text
+from ..core.system.reading import MOST_JSON_BYTES, parse_json, read_bytes
 
 
 def add_reruns(folder: Path, reruns: Iterable[Rerun]) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ..core.errors import UsageError
-from ..core.files import CSV, JOURNAL, RERUNS, RESULT_FILES, cell_files
-from ..core.reading import MOST_JSON_BYTES, read_line
+from ..core.system.files import CSV, JOURNAL, RERUNS, RESULT_FILES, cell_files
+from ..core.system.reading import MOST_JSON_BYTES, read_line
 
 # What every release writes into each of its files, and lerobot-eval does not.
 _MARKS = {

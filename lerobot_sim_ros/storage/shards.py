@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..core.allowances import refuse_unless_allowed
+from ..core.episode.records import differences
 from ..core.errors import UsageError
-from ..core.files import JOURNAL, RERUNS, drafted
-from ..core.identity import START, UNCHECKED, UNVERIFIABLE, reconciled
-from ..core.records import differences
+from ..core.run.allowances import refuse_unless_allowed
+from ..core.run.identity import START, UNCHECKED, UNVERIFIABLE, reconciled
+from ..core.system.files import JOURNAL, RERUNS, drafted
 from .journal import Journal
 from .reruns import add_reruns, read_reruns
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import av
 import numpy as np
 
+from ..core.episode.records import Description, Episode, EpisodeKey, Observation
 from ..core.errors import UsageError
-from ..core.files import file_name, numbered, publish
-from ..core.records import Description, Episode, EpisodeKey, Observation
+from ..core.system.files import file_name, numbered, publish
 
 
 def video_path(folder: Path, key: EpisodeKey) -> Path:

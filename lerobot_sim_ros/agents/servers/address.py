@@ -5,7 +5,7 @@ import re
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from ...core.errors import UsageError
-from ...core.privacy import without_paths
+from ...core.system.privacy import without_paths
 
 VLA_EVAL, LEROBOT = "vla_eval", "lerobot"
 DEFAULT_PORTS = {"openpi": 8000, VLA_EVAL: 8000, LEROBOT: 7447}  # of each type of server

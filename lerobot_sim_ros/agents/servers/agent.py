@@ -6,12 +6,12 @@ from typing import Any, override
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.allowances import refuse_unless_allowed
+from ...core.episode.records import Description, EpisodeKey, Floats, Observation, differences
 from ...core.errors import BatchRefused, Refused, RunError, UsageError
 from ...core.inference import ASYNC, RTC, require_longer_than_threshold
-from ...core.privacy import salt_of, salted_digest
-from ...core.records import Description, EpisodeKey, Floats, Observation, differences
-from ...core.spec import Conditions
+from ...core.run.allowances import refuse_unless_allowed
+from ...core.run.spec import Conditions
+from ...core.system.privacy import salt_of, salted_digest
 from ..base import BatchAgent, Decision
 from .address import fit_to_store
 from .connection import Connection, NotReady, Target, connect

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from ...core.episode.records import Description, Feature, Observation
 from ...core.errors import RunError
-from ...core.records import Description, Feature, Observation
 from ...core.settings import Json
 
 CLIENTS = {"openpi": "openpi:OpenpiClient", "vla_eval": "vla_eval:VlaEvalClient", "lerobot": "lerobot:LerobotClient"}

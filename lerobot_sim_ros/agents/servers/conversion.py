@@ -8,9 +8,9 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from ...core.conventions import EEF_ROTATION
+from ...core.episode.conventions import EEF_ROTATION
+from ...core.episode.records import Description, Feature, Floats, Image, TimeStep
 from ...core.errors import UsageError, require_known
-from ...core.records import Description, Feature, Floats, Image, TimeStep
 from ...core.settings import Json
 from .preset import TASK, Gripper, Input, Preset
 

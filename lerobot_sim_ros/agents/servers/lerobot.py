@@ -18,11 +18,11 @@ from lerobot.remote_inference import (
 from lerobot.transport import TransportError, ZenohConfig, ZenohTransport
 from numpy.typing import NDArray
 
+from ...core.episode.records import Description, Feature, Observation
 from ...core.errors import RunError, UsageError
 from ...core.inference import RTC, SYNC
-from ...core.records import Description, Feature, Observation
 from ...core.settings import Json
-from ..rtc import RtcQueue
+from ..policy.rtc import RtcQueue
 from .connection import Connection, NotReady, Target
 from .lerobot_contract import require_fit
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 
 from lerobot.inference import PolicyCapabilities
 
-from ...core.allowances import refuse_unless_allowed
+from ...core.episode.records import Description, Feature
 from ...core.errors import UsageError
-from ...core.records import Description, Feature
+from ...core.run.allowances import refuse_unless_allowed
 from ...core.settings import Json
 
 

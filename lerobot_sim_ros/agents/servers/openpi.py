@@ -4,7 +4,7 @@ from typing import Any, override
 
 from numpy.typing import NDArray
 
-from ...core.records import Observation
+from ...core.episode.records import Observation
 from ...core.settings import Json
 from .websocket import WebsocketClient, actions_in
 

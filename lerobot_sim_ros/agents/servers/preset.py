@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...core.errors import UsageError, require_known
-from ...core.files import shipped
-from ...core.reading import read_checked
 from ...core.settings import Json
+from ...core.system.files import shipped
+from ...core.system.reading import read_checked
 
 NONE = "none"
 TASK = "task"  # as a source: the instruction

@@ -1,37 +1,20 @@
-"""The kinds of agent that `--policy_server.type` chooses."""
+"""The settings and the identity of a policy server, as plain data."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self, override
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self, override
 
-from ...core.allowances import refuse_unless_allowed
-from ...core.errors import RunError, UsageError
-from ...core.inference import ASYNC, INFERENCES, RTC, SYNC, require_longer_than_threshold
-from ...core.privacy import salted_digest
+from ...core.inference import ASYNC, SYNC
+from ...core.run.agent_spec import AgentSpec
 from ...core.settings import Effect, Json, setting
-from ...core.spec import RunSpec
-from ..agent_kind import AgentFlags, AgentKind, ServerFlags
-from .address import DEFAULT_PORTS, LEROBOT, VLA_EVAL, full_endpoint
-
-if TYPE_CHECKING:
-    from ...core.records import Description
-    from ..base import BatchAgent
-    from .connection import Target
-    from .preset import Preset
-
-RETRY_S = 0.5
 
 
 @dataclass(frozen=True)
-class PolicyServerSpec(AgentKind):
+class PolicyServerSpec(AgentSpec):
     """A server behind a websocket, to which each worker has its own connection."""
 
     kind = "policy_server"
-    usage = "--policy_server.type=TYPE"
     sees_images = True
     limits_own_time = True
     is_opaque: ClassVar[bool] = True
@@ -49,79 +32,6 @@ class PolicyServerSpec(AgentKind):
     conditions: Json = setting(Effect.NONE, dict)  # the run's
     workers_are_guess: bool = setting(Effect.NONE, False)  # the run may have several workers without being asked to
     is_shared: bool = setting(Effect.NONE, False)  # the user asked for several workers, or for shards
-
-    @classmethod
-    @override
-    def is_chosen(cls, flags: AgentFlags) -> bool:
-        server = flags.server
-        if server != ServerFlags() and not server.type:
-            raise UsageError(f"--policy_server.type is required. Choices: {', '.join(DEFAULT_PORTS)}")
-        if server.deployment and server.type != LEROBOT:
-            raise UsageError("--policy_server.deployment is for --policy_server.type=lerobot.")
-        return server.type not in ("", LEROBOT)
-
-    @classmethod
-    @override
-    def env_defaults(cls, flags: AgentFlags, given: Mapping[str, str]) -> dict[str, str]:
-        from ...core.console import say
-        from .preset import Preset, find_preset
-
-        name, content = find_preset(flags.server.preset, flags.server.type, given.get("type", ""))
-        defaults = {flag: text for flag, text in Preset.parse(content).env.items() if flag not in given}
-        if defaults:
-            say(f"The preset {name} sets {' '.join(f'--env.{flag}={text}' for flag, text in defaults.items())}")
-        return defaults
-
-    @classmethod
-    @override
-    def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
-        from ...core.console import announce_import, say
-        from .connection import Target
-        from .preset import NONE, Preset, find_preset
-
-        given, conditions = flags.server, run.conditions
-        name, content = find_preset(given.preset, given.type, run.benchmark.simulator.type)
-        preset = Preset.parse(content)
-        if preset.switches and given.type != VLA_EVAL:
-            raise UsageError(
-                f"In the preset {name}, an input depends on {min(preset.switches)}. Only a vla_eval server asks for "
-                "such things, so remove its `if`, or set its `keep_rotation` to true or false."
-            )
-        replan_steps = given.replan_steps or preset.replan_steps
-        if replan_steps and ASYNC in conditions.inferences:
-            require_longer_than_threshold(replan_steps, conditions.queue_threshold)
-        endpoint, most_ms = full_endpoint(given.type, given.endpoint), max(0.0, *conditions.latencies_ms)
-        target = Target(
-            given.type, endpoint, given.deployment, run.resources.timeout_s, conditions.inferences, most_ms, run.allowed
-        )
-        replanning = f", replanning every {replan_steps} steps" if replan_steps else ""
-        how = "no preset, so LeRobot's keys go as they are" if name == NONE else f"the preset {name}"
-        say(f"Using {how}{replanning}")
-        if replan_steps and RTC in conditions.inferences:
-            say("note: replan_steps has no effect under rtc, whose chunk is all that the policy predicts.")
-        if given.type == LEROBOT:
-            announce_import("for the server's client")
-        server, greeting = _identity(target, run.resources.sim_timeout_s)
-        _check_wishes(server, preset, name, run.allowed)
-        return cls(
-            type=given.type,
-            server=server,
-            greeting=greeting and salted_digest(greeting, run.outputs.salt),
-            workers_are_guess=run.resources.workers is None and not cls.is_single,
-            is_shared=(run.resources.workers or 1) > 1 or run.episodes.shard[1] > 1,
-            replan_steps=replan_steps,
-            preset_digest=preset.digest,
-            preset=name,
-            preset_content=content,
-            target=asdict(target),
-            conditions=asdict(conditions),
-        )
-
-    @override
-    def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
-        from .agent import ServerAgent
-
-        return [ServerAgent(self, description) for _ in range(count)]
 
     @property
     @override
@@ -143,56 +53,3 @@ class PolicyServerSpec(AgentKind):
     @override
     def provenance(self) -> Json:
         return {**super().provenance(), "preset": self.preset, "server_is_shared": self.is_shared}
-
-
-@dataclass(frozen=True)
-class LerobotServerSpec(PolicyServerSpec):
-    """`lerobot-policy-server`, which takes one session."""
-
-    kind = "lerobot_server"
-    is_single = True
-    is_opaque = False  # it gives a hash of its checkpoint
-    survives_fork = False  # Zenoh's threads do not
-    inferences = INFERENCES
-
-    @classmethod
-    @override
-    def is_chosen(cls, flags: AgentFlags) -> bool:
-        return flags.server.type == LEROBOT
-
-    @property
-    @override
-    def memory_gb(self) -> float:
-        return 0.7  # lerobot's client imports torch
-
-
-def _identity(target: Target, patience_s: float) -> tuple[Json, str]:
-    """Return what the server says about its policy, and its greeting. Waits for a server that is still loading."""
-    from ...core.console import say_once
-    from .connection import NotReady, connect
-
-    deadline, server = time.monotonic() + patience_s, f"the {target.type} server at {target.endpoint}"
-    while True:
-        try:
-            with closing(connect(target)) as connection:
-                return connection.identity, connection.greeting
-        except NotReady as error:
-            if time.monotonic() > deadline:
-                raise RunError(f"Waited {patience_s:g} s for {server} (--sim_timeout_s). {error}") from error
-            say_once(f"Waiting for {server}\n  {error}")
-        time.sleep(RETRY_S)
-
-
-def _check_wishes(server: Json, preset: Preset, name: str, allowed: Sequence[str]) -> None:
-    """A vla-eval server says which observations it wants, and what its actions mean."""
-    from ...core.console import say
-
-    params = server.get("observation_params", {})
-    if refused := [param for param in preset.refused_params if params.get(param)]:
-        raise UsageError(f"The policy server asks for {refused[0]}, which the preset {name} cannot give it.")
-    if ignored := [param for param in params if param not in {*preset.switches, *preset.refused_params}]:
-        say(f"note: These observation_params of the server have no effect here: {', '.join(ignored)}.")
-    for part, wanted in preset.action_spec.items():
-        if (served := server.get("action_spec", {}).get(part, wanted)) not in (wanted, "raw"):
-            problem = f"The policy server gives its {part} as {served}, but the preset {name} takes {wanted}."
-            refuse_unless_allowed("control_mode", allowed, problem)

@@ -6,8 +6,8 @@ from typing import Any, override
 from numpy.typing import NDArray
 
 from ... import __version__
+from ...core.episode.records import Observation
 from ...core.errors import RunError, UsageError
-from ...core.records import Observation
 from ...core.settings import Json
 from .websocket import WebsocketClient, actions_in
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import jinja2
 
-from ...core.records import EpisodeKey
+from ...core.episode.records import EpisodeKey
 from ...core.settings import Json
 from .. import axes
 from ..cells import CellScores, has_timing
 from ..contrasts import Contrasts
 from ..scores import Score, aggregate, grouped
-from ..sequential import ALPHA
+from ..statistics.sequential import ALPHA
 from . import charts, terms
 from .command import film_command
 

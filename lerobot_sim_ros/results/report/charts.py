@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.records import Floats
+from ...core.episode.records import Floats
 from ..cells import CellScores
 from ..scores import Score
 

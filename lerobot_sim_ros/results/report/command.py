@@ -4,10 +4,10 @@ import re
 import shlex
 
 from ...core.conditions import NOMINAL
+from ...core.episode.records import EpisodeKey
 from ...core.inference import SYNC
-from ...core.privacy import shell_variable
-from ...core.records import EpisodeKey
 from ...core.settings import Json
+from ...core.system.privacy import shell_variable
 
 # What `without_paths` leaves of a path. Only a path that is a flag's whole value can have a space.
 _CUT_PATH = re.compile(r"""(^…(?:/.*)?$|…(?:/[^\s/'",;()\[\]{}<>]+)+)""")

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from ...core.conditions import levels_of
 from ...core.draws import PUSH_STEPS
+from ...core.episode.records import Outcome
 from ...core.inference import ASYNC, RTC, SYNC
-from ...core.records import Outcome
 
 OUTCOMES = {
     Outcome.TERMINATED: "The benchmark ended the episode, because the task was solved or had failed for good.",

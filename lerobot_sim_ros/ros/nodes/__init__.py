@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 
 from ...core.errors import INTERRUPTED, RunError
-from ...core.process import die_with_parent, expected_errors, report_error, reuse_frame_memory
+from ...core.system.process import die_with_parent, expected_errors, report_error, reuse_frame_memory
 
 SECOND_CTRL_C_S = 1.0  # sooner than this, it is the first one again, passed on by a parent
 

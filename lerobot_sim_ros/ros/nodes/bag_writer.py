@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ... import msg
-from ...core import messages
-from ...core.assembler import EpisodeAssembler, Lost
-from ...core.files import lock_folder
-from ...core.records import Episode, Observation, Settled
+from ...core.episode import messages
+from ...core.episode.assembler import EpisodeAssembler, Lost
+from ...core.episode.records import Episode, Observation, Settled
+from ...core.system.files import lock_folder
 from ...storage.bags.writer import McapFile, seal, start_file
 from .. import convert
+from ..clients.progress import ProgressReporter
 from ..node import ACCEPTED, DESCRIPTION, EPISODE, OBSERVATION, RosNode
-from ..progress import ProgressReporter
 
 
 @dataclass(frozen=True)

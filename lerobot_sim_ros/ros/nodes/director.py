@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from ...core.spec import RECORDING_SEED, Episodes, RunSpec
+from ...core.run.spec import RECORDING_SEED, Episodes, RunSpec
 from ...jobs.record import RecordingJob
+from ..clients.workers import WorkerSpec, run_job
 from ..node import RosNode
 from ..parameters import missing_parameter
-from ..workers import WorkerSpec, run_job
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from ...core.run.spec import RunSpec
 from ...core.settings import Json
-from ...core.spec import RunSpec
-from ...jobs.evaluate import evaluator_job
+from ...jobs.evaluation.job import evaluator_job
+from ..clients.workers import WorkerSpec, run_job
 from ..node import RosNode
 from ..parameters import missing_parameter
-from ..workers import WorkerSpec, run_job
 
 
 @dataclass(frozen=True)

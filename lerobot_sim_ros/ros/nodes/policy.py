@@ -15,14 +15,15 @@ from std_srvs.srv import Trigger
 from ... import msg
 from ...agents.agent_kind import AgentKind
 from ...agents.base import BatchAgent
+from ...agents.hosting.roster import Roster
+from ...agents.hosting.turns import Turn, TurnTaker
 from ...agents.kinds import kind_named
-from ...agents.roster import Roster
-from ...agents.turns import Turn, TurnTaker
-from ...core import messages
-from ...core.records import Outcome
+from ...core.episode import messages
+from ...core.episode.records import Outcome
+from ...core.run.spec import SIM_TIMEOUT_S
 from ...core.settings import Json
-from ...core.spec import SIM_TIMEOUT_S
 from .. import convert
+from ..clients.sim_client import await_description
 from ..node import (
     ACTION,
     BATCH,
@@ -37,7 +38,6 @@ from ..node import (
     RosNode,
     inside,
 )
-from ..sim_client import await_description
 
 SERVICES = {Outcome.ENDED: "end_episode", Outcome.DISCARDED: "discard_episode", Outcome.REDO: "redo_episode"}
 NOTABLE_WAIT_MS = 1.0  # a shorter one costs more to report than it lasted

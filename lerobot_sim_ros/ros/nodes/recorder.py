@@ -5,17 +5,17 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from ... import msg
-from ...core import messages
+from ...core.episode import messages
+from ...core.episode.records import Description, EpisodeKey, Settled, differences
 from ...core.errors import UsageError
-from ...core.records import Description, EpisodeKey, Settled, differences
-from ...core.spec import SIM_TIMEOUT_S, DatasetSpec
+from ...core.run.spec import SIM_TIMEOUT_S, DatasetSpec
 from ...storage.datasets.folder import DatasetFolder
 from ...storage.datasets.layout import refuse_overwriting, schema
 from ...storage.datasets.stream_writer import StreamWriter
+from ..clients.progress import ProgressReporter
+from ..clients.sim_client import await_description
 from ..node import DESCRIPTION, EPISODE, OBSERVATION, RosNode
 from ..parameters import missing_parameter
-from ..progress import ProgressReporter
-from ..sim_client import await_description
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,17 @@ from typing import ClassVar
 from std_srvs.srv import Trigger
 
 from ... import msg
-from ...core.allowances import refuse_unless_allowed
-from ...core.caveats import DARKER
 from ...core.conditions import NOMINAL
+from ...core.episode.caveats import DARKER
+from ...core.episode.records import Episode, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
+from ...core.episode.units import episode_problem
 from ...core.errors import UsageError
-from ...core.records import Episode, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
+from ...core.run.allowances import refuse_unless_allowed
+from ...core.run.spec import RunSpec
 from ...core.settings import Json
-from ...core.spec import RunSpec
-from ...core.units import episode_problem
-from ...sim.machine import EpisodeMachine, Hooks, Timing
-from ...sim.simulator import LerobotSimulator, open_simulator
+from ...sim.episode.machine import EpisodeMachine, Hooks, Timing
+from ...sim.opening import open_simulator
+from ...sim.simulator import LerobotSimulator
 from ...srv import ResetEpisode
 from .. import convert
 from ..heartbeat import Heartbeat
@@ -38,7 +39,7 @@ from ..node import (
     RosNode,
 )
 from ..parameters import missing_parameter
-from ..robot.robot_side import RobotSide
+from ..robot_side import RobotSide
 from ..transport import claim_namespace, current_domain, second_sim
 
 DEAF_S = 0.02  # the longest that a chunk runs without looking at its messages

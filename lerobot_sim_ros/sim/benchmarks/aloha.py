@@ -5,9 +5,9 @@ from typing import override
 import gymnasium
 import numpy as np
 
-from ...core.components import GRIPPER, JOINT
-from ...core.records import Image
-from ..rendering import render_gate
+from ...core.episode.components import GRIPPER, JOINT
+from ...core.episode.records import Image
+from ..mujoco.rendering import render_gate
 from .generic import Adapter
 
 GRIPPERS = (6, 13)  # their names do not tell them from the arms' joints

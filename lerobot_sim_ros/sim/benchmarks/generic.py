@@ -9,11 +9,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ...core.records import EpisodeKey, Floats, Renderer
+from ...core.episode.records import EpisodeKey, Floats, Renderer
 from ...core.settings import Json
-from ...core.sources import Source, files_in_settings, source_of
-from ..graphics import choose_device, opengl_renderer
-from ..rendering import RenderGate
+from ...core.system.sources import Source, files_in_settings, source_of
+from ...robot.model import Hand
+from ..mujoco.graphics import choose_device, opengl_renderer
+from ..mujoco.rendering import RenderGate
 
 
 class Adapter:
@@ -28,7 +29,6 @@ class Adapter:
     has_two_looks = False  # lerobot-eval does not draw it as its demonstrations were drawn
     stored_starts: int | None = None  # how many different starts a task has; None if each seed gives another
     visible_groups: tuple[int, ...] = (0, 1, 2)  # the MuJoCo geom groups that its cameras show
-    finger_travel: Mapping[str, tuple[float, float]] = {}  # a state component's values with the gripper open and closed
 
     def __init__(self, settings: Json) -> None:
         self.settings = settings  # keyword arguments of lerobot's SimSettings
@@ -50,9 +50,9 @@ class Adapter:
         """Steps in a second of sim time, whatever the fps says. None if that has to be measured."""
         return None
 
-    def full_speeds(self, fps: float) -> tuple[float | None, float | None]:
-        """How fast a steady action of 1 moves the end effector, in m/s and rad/s. None where that is not known."""
-        return None, None
+    def hand(self, fps: float) -> Hand:
+        """Return what is known about the end effector's speeds and the gripper's travel."""
+        return Hand()
 
     def repeated_starts(self, episodes_each: int) -> str:
         """Why some of this many episodes of each task would have the same start, and the way out."""

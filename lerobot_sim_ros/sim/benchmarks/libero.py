@@ -11,11 +11,12 @@ from unittest.mock import patch
 
 import gymnasium
 
+from ...core.episode.records import EpisodeKey
 from ...core.errors import UsageError
-from ...core.records import EpisodeKey
 from ...core.settings import Json
-from ..graphics import DEVICE_VARIABLE
-from ..rendering import RenderGate
+from ...robot.model import Hand
+from ..mujoco.graphics import DEVICE_VARIABLE
+from ..mujoco.rendering import RenderGate
 from .generic import Adapter
 from .robosuite_scene import KeptScene
 
@@ -29,10 +30,6 @@ class LiberoFamily(Adapter):
     recording_defaults: Mapping[str, object] = {"init_states": False}
     has_two_looks = True
     visible_groups = (1,)
-    finger_travel: Mapping[str, tuple[float, float]] = {
-        "gripper.left.pos": (0.04, 0.0),
-        "gripper.right.pos": (-0.04, 0.0),
-    }
 
     def __init__(self, settings: Json) -> None:
         super().__init__(settings)
@@ -52,9 +49,10 @@ class LiberoFamily(Adapter):
         return 1 / (max(1, int(1 / asked / PHYSICS_STEP_S)) * PHYSICS_STEP_S)  # robosuite rounds down
 
     @override
-    def full_speeds(self, fps: float) -> tuple[float | None, float | None]:
-        # Measured. An action of 1 asks for 5 cm and 0.5 rad, of which the arm covers about a quarter in the step.
-        return (0.256, 2.3) if fps == 20 else (None, None)
+    def hand(self, fps: float) -> Hand:
+        # These speeds are measured. An action of 1 asks for 5 cm and 0.5 rad, and the arm covers a quarter of that.
+        speeds = (0.256, 2.3) if fps == 20 else (None, None)
+        return Hand(speeds, {"gripper.left.pos": (0.04, 0.0), "gripper.right.pos": (-0.04, 0.0)})
 
     @override
     def most_tasks(self) -> int | None:

@@ -2,16 +2,16 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
 from importlib.resources import files
 from typing import override
 
 import gymnasium
 import numpy as np
 
+from ...core.episode.records import Floats
 from ...core.errors import unknown
-from ...core.records import Floats
-from ..rendering import render_gate
+from ...robot.model import Hand
+from ..mujoco.rendering import render_gate
 from .generic import Adapter
 
 # These draw the goal of a first frame at the height at which the last episode left the puck.
@@ -30,7 +30,6 @@ class MetaWorld(Adapter):
     packages = ("metaworld", "mujoco")
     built_in = True
     needs_gl = True
-    finger_travel: Mapping[str, tuple[float, float]] = {"gripper.opening": (1.0, 0.3)}
 
     @override
     def keyed(self, served: bool) -> bool:
@@ -45,8 +44,9 @@ class MetaWorld(Adapter):
         return 80.0
 
     @override
-    def full_speeds(self, fps: float) -> tuple[float | None, float | None]:
-        return 0.01 * fps, None  # the hand's target moves a centimetre a step, and never turns
+    def hand(self, fps: float) -> Hand:
+        # An action of 1 moves the hand's target by one centimetre in each step. The hand never rotates.
+        return Hand((0.01 * fps, None), {"gripper.opening": (1.0, 0.3)})
 
     @override
     def repeated_starts(self, episodes_each: int) -> str:

@@ -5,7 +5,7 @@ from typing import override
 import gymnasium
 import numpy as np
 
-from ...core.records import Image, Renderer
+from ...core.episode.records import Image, Renderer
 from .generic import Adapter
 
 BGRX = (0xFF0000, 0xFF00, 0xFF)  # the masks of red, green and blue

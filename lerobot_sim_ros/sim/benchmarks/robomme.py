@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import override
 
-from ...core.records import EpisodeKey
+from ...core.episode.records import EpisodeKey
 from .generic import Adapter
 
 

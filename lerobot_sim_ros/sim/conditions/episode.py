@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from ...core.conditions import PHYSICAL, VISUAL, levels_of
 from ...core.draws import push_step
+from ...core.episode.records import Description, EpisodeKey, Floats, Image, TimeStep
 from ...core.errors import UsageError
-from ...core.records import Description, EpisodeKey, Floats, Image, TimeStep
 from ..benchmarks import Adapter
 from .looks import Looks
 from .noise import Noise

@@ -5,18 +5,19 @@ from __future__ import annotations
 import colorsys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.draws import draws
-from ..rendering import View
+from ..mujoco.rendering import View
+from ..mujoco.scene import is_fixed, shown_rgba
 from . import sizes
 from .arrays import Changes
 
 if TYPE_CHECKING:  # not every benchmark has MuJoCo
-    from mujoco import MjModel
+    pass
 
 # The limits at levels 1, 2 and 3.
 CAMERA_SHIFT_M = (0.02, 0.05, 0.10)
@@ -29,7 +30,6 @@ PAINT_SHARE = (0.2, 0.45, 0.8)
 PAINT_HUES = (0.15, 0.8)  # from yellow to violet: many tasks are about a red object, which a red table would hide
 
 BACKDROP_M = 0.6  # a fixed shape whose diagonal is shorter may be part of the task
-DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # a geom with this colour shows its material's
 
 
 class Looks:
@@ -94,14 +94,6 @@ class Survey:
         yield
 
 
-def is_fixed(model: MjModel, camera: int) -> bool:
-    """Whether the camera of this number stands still in the world. MuJoCo's free camera has the number -1."""
-    if camera < 0:
-        return False
-    bodies = [body for body in (model.cam_bodyid[camera], model.cam_targetbodyid[camera]) if body >= 0]
-    return not model.body_weldid[bodies].any() and bool((model.body_mocapid[model.body_rootid[bodies]] < 0).all())
-
-
 def _backdrop(view: View) -> list[int]:
     """The visible planes and large shapes that belong to nothing with a moving part."""
     model = view.model
@@ -110,13 +102,6 @@ def _backdrop(view: View) -> list[int]:
     is_shown = view.groups[model.geom_group.clip(0, len(view.groups) - 1)] > 0
     geoms = np.flatnonzero(~np.isin(model.body_rootid[model.geom_bodyid], moving) & is_large & is_shown)
     return [geom for geom in geoms.tolist() if shown_rgba(model, model.geom(geom))[3] > 0]
-
-
-def shown_rgba(model: MjModel, part: Any) -> NDArray[np.float64]:
-    """The colour of a geom or a site, by which any texture is multiplied."""
-    material = part.matid[0]
-    is_own = material < 0 or not np.array_equal(part.rgba, DEFAULT_RGBA)
-    return np.array(part.rgba if is_own else model.mat_rgba[material], np.float64)
 
 
 def _turn(random: np.random.Generator, limit_degrees: float) -> NDArray[np.float64]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.components import UNIT_SCALES
 from ...core.draws import draws
-from ...core.records import STATE, Description, Floats, Image, TimeStep
+from ...core.episode.components import UNIT_SCALES
+from ...core.episode.records import STATE, Description, Floats, Image, TimeStep
 
 # The standard deviations at levels 1, 2 and 3.
 GREY_LEVELS = (5.0, 15.0, 40.0)  # of 255

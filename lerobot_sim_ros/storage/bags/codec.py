@@ -6,9 +6,9 @@ from functools import cache
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from ...core import messages
-from ...core.files import shipped
-from ...core.records import Description, Episode, Observation
+from ...core.episode import messages
+from ...core.episode.records import Description, Episode, Observation
+from ...core.system.files import shipped
 from .reader import OUR_TYPES, RawMessage
 
 _RECORDS = {

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from rosbags.serde import SerdeError
 
-from ...core.assembler import EpisodeAssembler, Lost
+from ...core.episode.assembler import EpisodeAssembler, Lost
+from ...core.episode.records import MESSAGE_FORMAT, Description, Episode, EpisodeKey, Observation
 from ...core.errors import UsageError
-from ...core.records import MESSAGE_FORMAT, Description, Episode, EpisodeKey, Observation
 from .codec import decode
 from .reader import BagReader
 from .upgrade import upgraded_messages

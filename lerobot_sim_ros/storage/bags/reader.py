@@ -19,7 +19,7 @@ from mcap.records import Channel, Chunk, McapRecord, Message, Schema
 from mcap.stream_reader import StreamReader, get_chunk_data_stream
 
 from ...core.errors import UsageError
-from ...core.reading import read_yaml
+from ...core.system.reading import read_yaml
 
 OUR_TYPES = "lerobot_sim_ros/msg/"
 LARGEST_RECORD = 1 << 30  # bytes, also once it is decompressed

@@ -10,8 +10,8 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
-from ...core.messages import Message
-from ...core.records import MESSAGE_FORMAT, no_floats
+from ...core.episode.messages import Message
+from ...core.episode.records import MESSAGE_FORMAT, no_floats
 from .codec import typestore
 from .reader import OUR_TYPES, BagReader, RawMessage
 

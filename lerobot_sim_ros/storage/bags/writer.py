@@ -15,8 +15,8 @@ from mcap.writer import Writer
 from ruamel.yaml import YAML
 
 from ...core.errors import UsageError
-from ...core.files import drafted, publish, write_text
 from ...core.settings import Json
+from ...core.system.files import drafted, publish, write_text
 from .codec import typestore
 from .reader import OUR_TYPES, BagReader, RawMessage, bag_files
 from .upgrade import upgraded_messages

@@ -12,12 +12,12 @@ import datasets
 import numpy as np
 from lerobot.datasets import LeRobotDataset
 
+from ...core.episode.records import Description, Observation, Outcome
 from ...core.errors import RunError, explain
-from ...core.files import publish
-from ...core.privacy import without_paths
-from ...core.records import Description, Observation, Outcome
+from ...core.run.spec import DatasetSpec
 from ...core.settings import Json
-from ...core.spec import DatasetSpec
+from ...core.system.files import publish
+from ...core.system.privacy import without_paths
 from .layout import (
     APPLIED_ACTION,
     DRAFTS,

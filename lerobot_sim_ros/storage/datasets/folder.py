@@ -12,10 +12,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from ...core.episode.records import Description, EpisodeKey, differences
 from ...core.errors import RunError, UsageError, explain
-from ...core.files import lock_folder, numbered, publish, sync, write_json, write_text
-from ...core.records import Description, EpisodeKey, differences
-from ...core.spec import DatasetSpec
+from ...core.run.spec import DatasetSpec
+from ...core.system.files import lock_folder, numbered, publish, sync, write_json, write_text
 from . import layout
 from .layout import Index
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from ...core.episode.records import Description, EpisodeKey, Outcome
 from ...core.errors import UsageError
-from ...core.files import write_json
-from ...core.reading import read_json
-from ...core.records import Description, EpisodeKey, Outcome
+from ...core.run.spec import DatasetSpec
 from ...core.settings import Json
-from ...core.spec import DatasetSpec
+from ...core.system.files import write_json
+from ...core.system.reading import read_json
 
 if TYPE_CHECKING:
     from lerobot.configs.video import RGBEncoderConfig

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...core.episode.records import Description, Episode
 from ...core.errors import UsageError
-from ...core.records import Description, Episode
 from .layout import NOTICE
 from .pairing import paired_index
 from .rows import read_episodes, read_info

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from lerobot.datasets.feature_utils import features_equal_for_merge
 
+from ...core.episode.records import Description, EpisodeKey, Observation, Outcome, TimeStep, differences
 from ...core.errors import UsageError, explain
-from ...core.records import Description, EpisodeKey, Observation, Outcome, TimeStep, differences
-from ...core.spec import DatasetSpec
+from ...core.run.spec import DatasetSpec
 from .episode_writer import EpisodeWriter
 from .layout import PARTS, STAGING, Index, schema
 from .merging import merge, missing_videos, scratch_folder

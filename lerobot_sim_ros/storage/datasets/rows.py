@@ -11,10 +11,10 @@ import pyarrow as arrow
 import pyarrow.parquet as parquet
 from numpy.typing import NDArray
 
+from ...core.episode.records import Floats, TimeStep
 from ...core.errors import UsageError
-from ...core.reading import read_json
-from ...core.records import Floats, TimeStep
 from ...core.settings import Json
+from ...core.system.reading import read_json
 
 INFO = "meta/info.json"
 

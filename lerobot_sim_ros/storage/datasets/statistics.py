@@ -7,7 +7,7 @@ import numpy as np
 from lerobot.datasets.compute_stats import aggregate_feature_stats
 from numpy.typing import NDArray
 
-from ...core.files import write_json
+from ...core.system.files import write_json
 from .rows import data_files, episode_files, read_columns, read_info, read_table
 
 QUANTILES = {"q01": 0.01, "q10": 0.10, "q50": 0.50, "q90": 0.90, "q99": 0.99}

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Iterable
 
-from ...core.assembler import EpisodeAssembler, Lost
-from ...core.records import Description, Episode, EpisodeKey, Observation, Outcome, Settled
-from ...core.spec import DatasetSpec
+from ...core.episode.assembler import EpisodeAssembler, Lost
+from ...core.episode.records import Description, Episode, EpisodeKey, Observation, Outcome, Settled
+from ...core.run.spec import DatasetSpec
 from .episode_writer import EpisodeWriter
 from .layout import short_hash
 

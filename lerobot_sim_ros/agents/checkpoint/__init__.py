@@ -1,0 +1,1 @@
+"""Find, identify and load a saved LeRobot policy."""

@@ -1,0 +1,130 @@
+"""The settings and the identity of a saved LeRobot policy, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, override
+
+from ...core.inference import INFERENCES
+from ...core.run.agent_spec import AgentSpec
+from ...core.settings import Effect, Json, setting
+from ...core.system.privacy import without_paths
+
+SMALL_FRAMES = 128 * 128
+
+
+@dataclass(frozen=True)
+class CheckpointSpec(AgentSpec):
+    """A saved LeRobot policy."""
+
+    kind = "checkpoint"
+    sees_images = True
+    is_lerobot_policy = True
+    has_weights = True
+    inferences = INFERENCES
+
+    path: str = setting(Effect.NONE, "")  # a folder, or for a cluster the Hub id
+    revision: str | None = setting(Effect.NOTED, None)
+    sha256: str = setting(Effect.SCORE, "")
+    base_sha256: str = setting(Effect.SCORE, "")  # of an adapter's base model
+    policy_source: str = setting(Effect.SCORE, "")  # the digest of a plugin's code
+    top_folder_sha256: str = setting(Effect.NONE, "")  # for a run that may be joined with one of format 4 or less
+    overrides: dict[str, str] = setting(Effect.SCORE, dict)  # --policy.* flags, and always the device
+    rename_map: dict[str, str] = setting(Effect.SCORE, dict)
+    torch: str = setting(Effect.SCORE, "")  # its version
+    tf32: bool | None = setting(Effect.SCORE, True)
+    torch_threads: int = setting(Effect.SCORE, 1)
+    batch_size: int = setting(Effect.SCORE, 1)
+    batch_is_guess: bool = setting(Effect.NONE, False)
+    pixels: int = setting(Effect.NONE, 0)  # of the frames of one observation
+    gpus: int = setting(Effect.NONE, 1)  # how many the device "cuda" stands for
+    type: str = setting(Effect.NOTED, "")  # lerobot's name for the policy
+    given_path: str = setting(Effect.NONE, "")  # as the user wrote it
+    short_name: str = setting(Effect.NONE, "")
+    training_run: str = setting(Effect.NONE, "")  # its name, where the run has checkpoints of several
+    training_step: int | None = setting(Effect.NONE, None)
+    was_found: bool = setting(Effect.NONE, False)  # in a training run, whose others are scored if this one cannot be
+    known_fault: str = setting(Effect.NONE, "")
+    is_compiled: bool = setting(Effect.NONE, False)
+    weights_gb: float = setting(Effect.NONE, 0.0)
+    env: dict[str, str] = setting(Effect.NONE, dict)  # the run's --env.* flags, for the env's processors
+    plugins: Sequence[str] = setting(Effect.NONE, ())
+    allow: Sequence[str] = setting(Effect.NONE, ())  # the run's
+    conditions: Json = setting(Effect.NONE, dict)  # likewise
+
+    @property
+    @override
+    def name(self) -> str:
+        return self.short_name
+
+    @property
+    @override
+    def compiles(self) -> bool:
+        return self.is_compiled
+
+    @property
+    @override
+    def on_gpu(self) -> bool:
+        return self.overrides["device"] != "cpu"
+
+    @property
+    @override
+    def memory_gb(self) -> float:
+        return 0.7 + 2.5 * self.weights_gb  # loading holds the weights twice, also on their way to a GPU
+
+    @property
+    @override
+    def rows(self) -> int:
+        return self.batch_size
+
+    @property
+    @override
+    def may_shrink_batch(self) -> bool:
+        return self.batch_is_guess
+
+    @override
+    def with_batch(self, rows: int, may_shrink: bool) -> Self:
+        return replace(self, batch_size=rows, batch_is_guess=may_shrink)
+
+    @override
+    def speed_advice(self, batch_size: int) -> str:
+        if self.on_gpu or self.batch_size > 1 or self.is_compiled:
+            return ""
+        if batch_size > 1 and (self.type == "diffusion" or (self.type == "act" and self.pixels <= SMALL_FRAMES)):
+            return f"--eval.batch_size={batch_size} would be faster"  # on a CPU, where weights outweigh pixels
+        return "--torch_threads=1 may be faster, with an inference on each core" if self.torch_threads > 1 else ""
+
+    @override
+    def on_each_device(self) -> Sequence[Self]:
+        if self.gpus == 1:
+            return (self,)
+        return [replace(self, overrides={**self.overrides, "device": f"cuda:{i}"}, gpus=1) for i in range(self.gpus)]
+
+    @override
+    def inferences_at_once(self, cores: int) -> int:
+        return 1 if self.on_gpu or self.is_compiled else max(1, cores // self.torch_threads)
+
+    @override
+    def identity(self) -> Json:
+        identity = super().identity()
+        del identity["torch_threads" if self.on_gpu else "tf32"]  # it has no effect on this device
+        return {
+            name: value for name, value in identity.items() if value or name not in ("base_sha256", "policy_source")
+        }
+
+    @override
+    def summary(self) -> Json:
+        base = {"base_sha256": self.base_sha256} if self.base_sha256 else {}
+        files = {"path": without_paths(self.given_path), "sha256": self.sha256, **base}
+        return {**super().summary(), **files, "batch_size": self.batch_size}
+
+    @override
+    def provenance(self) -> Json:
+        checkpoint = {name: value for name, value in self.summary().items() if name not in ("kind", "batch_size")}
+        if self.top_folder_sha256 not in ("", self.sha256):
+            checkpoint["top_folder_sha256"] = self.top_folder_sha256
+        if self.training_step is not None:
+            checkpoint |= {"training_run": self.training_run, "training_step": self.training_step}
+        how = {"device": self.overrides["device"], "torch_threads": self.torch_threads, "batch_size": self.batch_size}
+        return {"checkpoint": checkpoint, **how}

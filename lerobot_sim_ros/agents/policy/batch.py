@@ -1,0 +1,46 @@
+"""A LeRobot policy that drives several episodes at once, as lerobot-eval's `rollout` does."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import override
+
+import torch
+
+from ...core.episode.records import EpisodeKey, Observation
+from ...core.errors import BatchRefused
+from ..base import BatchAgent, Decision
+from .agent import PolicyCalls
+from .row_draws import RowDraws, no_shared_draws
+
+
+class PolicyBatch(BatchAgent):
+    """An empty row gets another row's observation, so that the shape, and with it every digit, stays the same."""
+
+    def __init__(self, calls: PolicyCalls, samples: bool) -> None:
+        """Draws are intercepted only if the policy `samples`, since that turns some of torch's fast paths off."""
+        self._calls, self._samples, self.needs_images = calls, samples, calls.needs_images
+
+    @override
+    def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
+        self.draws = RowDraws([key.seed % 2**32 if key else 0 for key in keys], self._calls.device)
+        with self._by_row(len(keys)):
+            self._calls.reset(next(filter(None, keys)))
+
+    @override
+    def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
+        padding = next(filter(None, observations))
+        with self._by_row(len(observations)):
+            return self._calls.decide([observation or padding for observation in observations])
+
+    @contextmanager
+    def _by_row(self, rows: int) -> Iterator[None]:
+        self.draws.shapes.clear()
+        try:
+            with no_shared_draws(self._calls.device), self.draws if self._samples else nullcontext():
+                yield
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+                raise BatchRefused(
+                    f"A batch of {rows} does not fit in the memory of {self._calls.device}. Lower --eval.batch_size."
+                ) from error
+            raise

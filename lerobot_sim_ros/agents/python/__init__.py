@@ -1,0 +1,1 @@
+"""Agents that live in the process that called the Python API."""

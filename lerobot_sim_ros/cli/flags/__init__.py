@@ -1,0 +1,1 @@
+"""Parse a command line or a config file into a typed request."""

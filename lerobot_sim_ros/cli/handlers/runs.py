@@ -1,0 +1,41 @@
+"""`eval`, `record` and `sim`."""
+
+from ...agents.agent_kind import AgentKind
+from ...core.run.spec import RunSpec
+from ...core.system.console import say
+from ...ros.transport import choose_network
+from ...runtime.plan import Plan, plan_eval, plan_record, plan_sim
+from ...runtime.run import execute, plan_here
+from ..flags.parsing import CommandLine
+from ..flags.requests import RunRequest
+from ..resolving.latency import with_measured_latency
+from ..resolving.run import resolve_eval, resolve_record, resolve_sim
+
+PLANNERS = {"eval": plan_eval, "record": plan_record, "sim": plan_sim}
+
+
+def run(line: CommandLine[RunRequest]) -> int:
+    """Run the command, or print its plan. Returns the exit code."""
+    if line.request.print_plan:
+        print(make_plan(line).parameter_file(), end="")
+        return 0
+    return execute(prepare(line), PLANNERS[line.command.name])
+
+
+def make_plan(line: CommandLine[RunRequest]) -> Plan:
+    """The nodes that the command would start on this machine."""
+    plan = plan_here(prepare(line), PLANNERS[line.command.name])
+    if note := plan.domains_note():
+        say(note)
+    return plan
+
+
+def prepare(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
+    """Set DDS up and complete the run. `agent` is the Python API's."""
+    resources = line.request.run.resources
+    if not resources.ray_address:
+        choose_network(resources.network)  # each node does so too, but a wrong environment is best reported at once
+    if line.command.name == "sim":
+        return resolve_sim(line)
+    resolve = resolve_eval if line.command.name == "eval" else resolve_record
+    return with_measured_latency(resolve(line, agent))

@@ -1,0 +1,56 @@
+"""What a run takes over from the earlier sittings that it goes on with, or shares with its other shards."""
+
+import hashlib
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from ...core.conditions import has_component_noise
+from ...core.run.identity import SECRETS
+from ...core.run.spec import RunSpec
+from ...core.settings import Json
+from ...core.system.files import JOURNAL
+from ...core.system.privacy import salt_of
+from ...storage.datasets import layout
+from ...storage.journal import Journal
+from ..flags.parsing import with_field
+from .batch_size import resumed_header
+
+
+def continuing(run: RunSpec) -> RunSpec:
+    """Return the run with its salt, and with the look and the noise that its stored episodes have."""
+    if run.outputs.dataset.repo_id:
+        description = layout.latest_description(run.outputs.dataset.folder)
+        settings, agent = description and description["settings"], {}
+    else:
+        header = resumed_header(run)
+        settings, agent = (header.description.settings, header.settings["agent"]) if header else (None, {})
+    run = with_field(run, "outputs.salt", _salt(run, agent))
+    if not settings:
+        return run
+    simulator = run.benchmark.simulator
+    stored = simulator.as_stored(settings)
+    keeps_roles = "components" not in settings and any(map(has_component_noise, settings.get("conditions", ())))
+    simulator = replace(simulator, look=simulator.look or stored.look, components={} if keeps_roles else None)
+    return with_field(run, "benchmark.simulator", simulator)
+
+
+def scored_steps(run: RunSpec) -> dict[int, str]:
+    """Return the digest of each checkpoint of a training run that has episodes in the resumed run, by its step."""
+    header = resumed_header(run)
+    if header is None or not any("training_step" in header.checkpoint(name) for name in header.agents()):
+        return {}
+    if header.shard == (0, 1):
+        names = {key.agent for key in Journal(Path(run.outputs.output_dir, JOURNAL)).successes}
+    else:  # other shards may have episodes of any, and all must split the same grid
+        names = set(header.agents())
+    return {x["training_step"]: x["sha256"] for x in map(header.checkpoint, names) if "training_step" in x}
+
+
+def _salt(run: RunSpec, stored_agent: Json) -> str:
+    if digest := next((stored_agent[name] for name in SECRETS if name in stored_agent), ""):
+        return salt_of(digest)
+    if run.episodes.shard == (0, 1):
+        return secrets.token_hex(8)
+    shared = run.benchmark.simulator.type, run.episodes.seed, run.episodes.shard[1]  # `merge` compares their digests
+    return hashlib.sha256(repr(shared).encode()).hexdigest()[:16]

@@ -1,0 +1,46 @@
+"""Remembers what lerobot made of some `--env.*` flags, since asking it again would import torch.
+
+An entry is found by the flags and by the state of the code that computed it, so it cannot go stale.
+"""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...core.run import spec
+from ...core.settings import Json
+from ...core.system.files import write_json
+
+
+def recall(flags: dict[str, str]) -> Json | None:
+    """None if nothing whole is stored for these flags."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        entry = json.loads(_path(flags).read_bytes())
+        if entry["sha256"] == _digest(entry["content"]):
+            return dict(entry["content"])
+    return None
+
+
+def remember(flags: dict[str, str], content: Json) -> None:
+    """Where the cache folder cannot be written, every run asks lerobot."""
+    with suppress(OSError):
+        write_json(_path(flags), {"sha256": _digest(content), "content": content})
+
+
+def _path(flags: dict[str, str]) -> Path:
+    lerobot = find_spec("lerobot")
+    if lerobot is None or lerobot.origin is None:
+        raise ModuleNotFoundError(name="lerobot")
+    ours = Path(__file__).with_name("benchmark.py"), Path(spec.__file__)
+    sources = [*sorted(Path(lerobot.origin).with_name("envs").glob("*.py")), *ours]
+    code = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]  # either may be an edited checkout
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "lerobot_sim_ros/envs")
+    return folder / f"{_digest([flags, version('lerobot'), code])}.json"
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

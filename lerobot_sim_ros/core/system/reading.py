@@ -1,0 +1,137 @@
+"""Reads YAML, JSON and lines within stated limits. Every reader of a user's text or file goes through here."""
+
+import json
+import reprlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, Any, override
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.composer import Composer
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from ..errors import UsageError
+from ..settings import Json
+
+MOST_YAML_BYTES = 100_000
+MOST_JSON_BYTES = 256 * 2**20  # of a file, or of one line of a journal
+DEEPEST = 32  # levels of lists and mappings in YAML
+MOST_VALUES = 200_000  # in YAML, with each alias written out
+_TAG = "tag:yaml.org,2002:"
+
+# Whether a value stays the text that was typed. It gets the dotted keys that lead to it, with [] for a list.
+type KeepsText = Callable[[str], bool]
+
+
+class _ShallowComposer(Composer):
+    """Stops at the first level too many, before the rest of the text is parsed."""
+
+    _level = 0
+
+    @override
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._level += 1
+        _require_shallow(self._level)
+        node = super().compose_node(parent, index)
+        self._level -= 1
+        return node
+
+
+def parse_yaml(text: str | bytes, keeps_text: KeepsText = lambda _: False) -> Any:
+    """Parse one document, or raise a ValueError. Keys and dates stay text, and a key given twice is an error."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _ShallowComposer
+    try:
+        root = yaml.compose(text)
+        if root is None:
+            return None
+        for count, (path, node) in enumerate(_walk(root, "", 1), start=1):
+            if count > MOST_VALUES:
+                raise ValueError(f"it holds more than {MOST_VALUES:,} values, counting each use of an alias")
+            if isinstance(node, ScalarNode) and _stays_text(str(node.tag).removeprefix(_TAG), path, keeps_text):
+                node.tag = f"{_TAG}str"
+        return yaml.constructor.construct_document(root)
+    except (YAMLError, TypeError, KeyError, AssertionError) as error:
+        raise ValueError(str(error).split("To suppress")[0].strip()) from error
+
+
+def _walk(node: Node, path: str | None, level: int) -> Iterator[tuple[str | None, Node]]:
+    """Yield each node with its path, as often as aliases use it. The path of a key is None."""
+    _require_shallow(level)
+    yield path, node
+    if isinstance(node, SequenceNode):
+        for item in node.value:
+            yield from _walk(item, f"{path}[]", level + 1)
+    elif isinstance(node, MappingNode):
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                raise ValueError(f"the key in line {key.start_mark.line + 1} is not a name")
+            yield None, key
+            yield from _walk(value, f"{path}.{key.value[:200]}" if path else key.value[:200], level + 1)
+
+
+def _stays_text(kind: str, path: str | None, keeps_text: KeepsText) -> bool:
+    if path is None:
+        return kind != "merge"
+    return kind == "timestamp" or (kind in ("int", "float", "bool") and keeps_text(path))
+
+
+def _require_shallow(level: int) -> None:
+    if level > DEEPEST:
+        raise ValueError(f"it is nested more than {DEEPEST} levels deep")
+
+
+def read_bytes(path: Path, most_bytes: int) -> bytes:
+    """Read a file or a pipe, or raise a ValueError if it is larger than the limit."""
+    with path.open("rb") as file:
+        content = b"" if path.stat().st_size > most_bytes else _read_up_to(file, most_bytes + 1)
+    if max(len(content), path.stat().st_size) > most_bytes:
+        raise ValueError(f"it is too large: the limit is {most_bytes:,} bytes")
+    return content
+
+
+def _read_up_to(file: IO[bytes], count: int) -> bytes:
+    """`file.read(count)` would reserve all of that memory, even for a small file."""
+    content = bytearray()
+    while len(content) < count and (piece := file.read(2**20)):
+        content += piece
+    return bytes(content)
+
+
+def read_yaml(path: Path, most_bytes: int = MOST_YAML_BYTES, keeps_text: KeepsText = lambda _: False) -> Json:
+    """Read a YAML or JSON file that holds a mapping, or raise a UsageError that names the file."""
+    try:
+        content = parse_yaml(read_bytes(path, most_bytes), keeps_text)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read {path}: {error}") from error
+    if not isinstance(content, dict):
+        raise UsageError(f"{path} must hold 'key: value' lines, but holds {reprlib.Repr(maxlevel=2).repr(content)}")
+    return content
+
+
+def read_checked(path: Path, check: Callable[[Json], object]) -> Json:
+    """Read a YAML file and check its content. A UsageError from `check` then names the file."""
+    content = read_yaml(path)
+    try:
+        check(content)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
+    return content
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Parse JSON, or raise a ValueError."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def read_json(path: Path) -> Any:
+    """Read a JSON file. Raises an OSError, or a ValueError if it is damaged or too large."""
+    return parse_json(read_bytes(path, MOST_JSON_BYTES))
+
+
+def read_line(file: IO[bytes]) -> bytes:
+    """Read a line of JSON with its newline. One that lacks it was cut off by a kill, or is over the limit."""
+    return file.readline(MOST_JSON_BYTES)

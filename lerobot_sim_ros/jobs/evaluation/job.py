@@ -1,0 +1,283 @@
+"""`eval`: episodes into the journal and the bag, and at the end the results."""
+
+import os
+import shlex
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import override
+
+from tqdm import tqdm
+
+from ...agents.kinds import kind_named
+from ...core.conditions import NOMINAL
+from ...core.episode.caveats import PACED
+from ...core.episode.records import (
+    Description,
+    Episode,
+    EpisodeKey,
+    Outcome,
+    Rerun,
+    ResetRequest,
+    differences,
+    no_floats,
+)
+from ...core.errors import RunError, UsageError
+from ...core.run.header import Header
+from ...core.run.identity import CHANGED, START, require_same_simulator
+from ...core.run.spec import RunSpec
+from ...core.settings import Json
+from ...core.system.console import progress_bar, say
+from ...core.system.files import JOURNAL, RERUNS, lock_folder
+from ...core.system.privacy import without_paths
+from ...results.statistics.stopping import Race
+from ...storage.bags.codec import typestore
+from ...storage.bags.writer import McapFile, own_files, remove_own_files, seal
+from ...storage.journal import Journal
+from ...storage.reruns import add_reruns
+from ...storage.results_folder import has_episodes, refuse_overwriting
+from ..dispatch.advice import SpeedAdvice
+from ..dispatch.loop import Job, reason_for_retry, retry
+from ..dispatch.schedule import RETRIES, Schedule
+from ..dispatch.trials import Script, Trials, needs_pacing
+from .conclude import bag_message, conclude, start_episode_bag, write_results
+from .film import film
+from .last_frames import FrameQuota
+from .timing import TimingJob
+from .verification import Verification
+
+SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
+
+
+def evaluator_job(run: RunSpec, agent_settings: Json, provenance: Json) -> Job:
+    """An `EvaluationJob`, unless the agent is only to be timed."""
+    return TimingJob(run) if run.outputs.timing_file else EvaluationJob(run, agent_settings, provenance)
+
+
+class EvaluationJob(Job):
+    """Owns `--output_dir` while it runs."""
+
+    def __init__(self, run: RunSpec, agent_settings: Json, provenance: Json) -> None:
+        """`agent_settings` are a `RunSpec`'s. They are all of its agents that an evaluation needs."""
+        self._run, self._agent_settings, self._provenance = run, agent_settings, provenance
+        self._agent, self._folder = kind_named(agent_settings["agent"]["kind"]), Path(run.outputs.output_dir)
+        self._lock: int | None = None
+        self._journal: Journal | None = None  # None until a resume has been verified
+        self._bag: McapFile | None = None
+        self._bar: tqdm | None = None
+        self._renderers: list[str] = []
+        self._timed_until: float | None = None  # the journal's episodes account for the time up to here
+        self._awaits_node, self._is_paced = not self._agent.has_node, False
+        self._advice = SpeedAdvice(run.outputs.speed_advice)
+        typestore()  # it is slow to build, and the sims are still starting
+
+    @override
+    def begin(self, description: Description) -> Schedule:
+        header = Header.of(self._run, description, self._agent_settings, self._provenance)
+        index, count = header.shard
+        self._description, self._batch_size = description, header.batch_size
+        size = header.batch_size
+        if count > (total := len(header.batches())):
+            parts = "episodes." if size == 1 else f"batch(es) of up to {size}. Use fewer, or lower --eval.batch_size."
+            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._lock = lock_folder(self._folder)
+        # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
+        # before it, which a shard that starts in mid-task has to run too.
+        sees = self._agent.sees_images and description.mode == "lockstep"
+        self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
+        self._schedule = Schedule((), size, RETRIES if description.keyed else 0, self._chained)
+        self._verification = Verification(self._run, description, self._agent.is_opaque, self._follows)
+        self._trials = Trials(self._schedule, self._prepare(header))
+        return self._schedule
+
+    def _prepare(self, header: Header) -> Script[None]:
+        """Open the outputs and fill the schedule. A resume changes the journal only once it has been verified."""
+        refuse_overwriting(self._folder, self._run.outputs.resume)
+        own_files(self._folder / "bag")  # refuses a foreign bag before anything is changed
+        stored = Journal(self._folder / JOURNAL) if has_episodes(self._folder) else None
+        journal = self._new_journal(header) if stored is None else stored
+        if self._run.outputs.full_bag:  # a bag writer node fills it
+            seal(self._folder / "bag")
+        if stored is not None:
+            resumed, names = stored.resumed_header(header)
+            yield from self._verification.resume(stored, names)
+            journal = stored.rewritten(resumed, names)
+        if not self._run.outputs.full_bag:
+            self._bag = start_episode_bag(journal)
+        self._journal, self._successes = journal, sum(journal.successes.values())
+        self._race, self._frames = Race(journal.header), FrameQuota(journal.header)
+        for episode in journal.episodes():
+            self._frames.add(episode)
+            self._is_paced |= PACED in episode.caveats
+        keys, max_steps = self._next_round(journal), self._run.benchmark.max_episode_steps or 0
+        if keys and not self._is_paced:
+            self._is_paced = yield from needs_pacing(self._run, self._description, keys[0], max_steps)
+        lacks_digest = header.shard != (0, 1) and START not in journal.header.provenance
+        if keys and lacks_digest and self._verification.can_verify_agent:
+            digest = yield from self._verification.start_digest(header.grid.seed)
+            self._journal = journal = journal.with_provenance({START: digest})
+        most = len(self._with_forerunners(journal, journal.missing())) if keys else 0
+        self._bar = progress_bar(len(journal) + most, len(journal))
+        for key in keys:
+            self._schedule.add(key)
+
+    def _store_finding(self, finding: str) -> None:
+        assert self._journal is not None
+        self._journal = self._journal.with_provenance({finding: True})
+
+    @override
+    def meet(self, description: Description) -> None:
+        require_same_simulator(self._description, description, self._run.allowed)
+        self._advice.meet(description)
+        self._renderers += filter(None, [description.renderer.name])
+
+    @override
+    def request(self, key: EpisodeKey) -> ResetRequest:
+        if self._trials.request:
+            return self._trials.request
+        assert self._journal is not None
+        while self._renderers:
+            self._journal = self._journal.with_renderer(self._renderers.pop(0))
+        self._timed_until = self._timed_until or time.monotonic()
+        previous = key.previous(self._batch_size)
+        return ResetRequest(
+            key,
+            max_steps=self._run.benchmark.max_episode_steps or 0,
+            previous_actions=self._journal.episode(previous).actions if self._follows(key) else no_floats(),
+            last_frame=self._frames.wants(key),
+            paced=self._is_paced,
+        )
+
+    @override
+    def settle(self, episode: Episode) -> None:
+        if self._trials.request:
+            self._trials.settle(episode)
+            return
+        assert self._journal is not None
+        if episode.outcome in SCORED:
+            self._keep(self._journal, episode)
+        else:
+            add_reruns(self._folder, [Rerun(episode.key, reason_for_retry(episode))])
+            self._retry_or_give_up(self._journal, episode)
+        if self._schedule.done and self._journal.header.grid.stop_early:
+            for key in self._next_round(self._journal):
+                self._schedule.add(key)
+        if self._schedule.done and self._verification.can_verify_agent and len(self._journal) > 1:
+            script = self._verification.end(self._journal, self._trials.played, self._store_finding)
+            self._trials = Trials(self._schedule, script)
+
+    def _keep(self, journal: Journal, episode: Episode) -> None:
+        assert self._timed_until is not None and self._bar is not None
+        now = time.monotonic()
+        self._advice.add(episode)
+        if self._awaits_node:  # the first reset lasts until the user's node has started
+            first_action_at = now - episode.stats.wall_s + episode.stats.reset_s
+            self._timed_until, self._awaits_node = max(self._timed_until, first_action_at), False
+        if journal.add(episode, now - self._timed_until):
+            self._timed_until = now
+            if self._bag:
+                self._bag.write(bag_message(episode))
+                self._bag.sync()
+            self._successes += episode.success
+            self._frames.add(episode)
+            self._bar.set_postfix_str(self._remark(journal, episode.key), refresh=False)
+            self._bar.update()
+        self._schedule.finish(episode.key)
+
+    def _retry_or_give_up(self, journal: Journal, episode: Episode) -> None:
+        """An agent whose episode cannot be run does not cost the others their scores. The last one stops the run."""
+        agent, header = episode.key.agent, journal.header
+        if agent in header.unscored:
+            self._schedule.finish(episode.key)
+            return
+        try:
+            retry(self._schedule, episode)
+        except RunError as error:
+            if len(header.scored().grid.agent_names) == 1:
+                raise
+            say(f"Giving up on {agent}. {error}")
+            reason = without_paths(reason_for_retry(episode))
+            if solved := [success for key, success in journal.successes.items() if key.agent == agent]:
+                reason = (
+                    f"{reason.removesuffix('.')}. Until then it had solved {sum(solved)} of {len(solved)} episodes."
+                )
+            self._journal = journal.with_provenance({"unscored": header.unscored | {agent: reason}})
+            self._race = Race(self._journal.header.scored())
+            self._schedule.remove_agent(agent)
+
+    @override
+    def finish(self) -> None:
+        assert self._journal is not None and self._bar is not None
+        self._bar.close()
+        self._close_bag()
+        outputs, videos = self._run.outputs, {}
+        if outputs.videos:
+            write_results(self._journal, {})  # filming is slow, and must not cost the scores
+            say(f"The scores are in {self._folder}. Filming.")
+            videos = film(self._journal, outputs.videos, self._run.benchmark.simulator.server)
+        conclude(self._journal, videos, with_bag=not outputs.full_bag, fail_below=outputs.fail_below)
+        self._advice.give()
+
+    @override
+    def leave(self) -> str:
+        if self._bar is not None:
+            self._bar.close()
+        with suppress(OSError):  # on a full disk it stays as a kill leaves it, and a resume repairs it
+            self._close_bag()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+        if self._journal is None or not len(self._journal) or CHANGED in self._journal.header.provenance:
+            return ""
+        kept = f"{len(self._journal)} finished episodes are kept"
+        if not (self._journal.header.description.keyed and self._agent.is_repeatable):
+            return f"{kept} in {self._journal.path}."
+        return f"{kept}. To go on, repeat the command with --resume=true --output_dir={shlex.quote(str(self._folder))}"
+
+    def _remark(self, journal: Journal, key: EpisodeKey) -> str:
+        """For the progress bar. A rate over several agents, conditions or inferences would mean nothing."""
+        if not journal.header.grid.varies_only_latency:
+            return f"{key.agent} {key.condition or NOMINAL} {key.inference}".strip()
+        return f"success {self._successes / len(journal):.1%}"
+
+    def _new_journal(self, header: Header) -> Journal:
+        path = self._folder / JOURNAL
+        # An earlier run here finished no episode. If this is the same run again, its errors still count.
+        if not path.exists() or differences(Journal(path).header.identity(), header.identity()):
+            (self._folder / RERUNS).unlink(missing_ok=True)
+        remove_own_files(self._folder / "bag")
+        return Journal.create(path, header)
+
+    def _follows(self, key: EpisodeKey) -> bool:
+        return key.task in self._chained and key.episode_index >= self._batch_size
+
+    def _next_round(self, journal: Journal) -> list[EpisodeKey]:
+        """All that is missing, or with --eval.stop_early all that is needed before an agent could be dropped."""
+        said = len(self._race.drops)
+        wanted = self._race.advance(journal.successes)
+        for drop in self._race.drops[said:]:
+            say(
+                f"Dropping {drop.agent} after {drop.after} episode(s) of each task: it is worse than {drop.worse_than}."
+            )
+        return self._with_forerunners(
+            journal, [x for x in journal.missing() if x.episode_index < wanted.get(x.agent, 0)]
+        )
+
+    def _with_forerunners(self, journal: Journal, missing: list[EpisodeKey]) -> list[EpisodeKey]:
+        keys: dict[EpisodeKey, None] = {}
+        for key in missing:
+            chain = [key]
+            while self._follows(chain[-1]):
+                previous = chain[-1].previous(self._batch_size)
+                if previous in journal or previous in keys:
+                    break
+                chain.append(previous)
+            keys |= dict.fromkeys(reversed(chain))
+        return list(keys)
+
+    def _close_bag(self) -> None:
+        bag, self._bag = self._bag, None
+        if bag:
+            bag.close()
+            seal(self._folder / "bag")

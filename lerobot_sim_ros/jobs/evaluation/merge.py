@@ -1,0 +1,38 @@
+"""`merge`: the folders of `eval --shard=I/N` as one result."""
+
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ...core.episode.records import EpisodeKey
+from ...core.system.files import drafted, lock_folder
+from ...storage.bags.writer import remove_own_files
+from ...storage.journal import Journal
+from ...storage.results_folder import refuse_overwriting
+from ...storage.shards import join_shards, read_shards
+from ...storage.video import place_for_video, video_path
+from .conclude import conclude
+
+
+def merge(shard_folders: Sequence[Path], folder: Path, fail_below: float, allowed: Collection[str]) -> None:
+    """Write the whole run's journal, bag, videos and results into `folder`. `fail_below` is in percent."""
+    shards = read_shards(shard_folders, allowed)
+    refuse_overwriting(folder, resume=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock_folder(folder)
+    remove_own_files(folder / "bag")
+    journal = join_shards(shards, folder, allowed)
+    videos = {key: path for shard in shards for key, path in _copy_videos(shard, folder / "videos").items()}
+    conclude(journal, videos, with_bag=True, fail_below=fail_below)
+
+
+def _copy_videos(shard: Journal, folder: Path) -> dict[EpisodeKey, Path]:
+    videos, filmed = {}, shard.path.with_name("videos")
+    for episode in shard.episodes():
+        # Videos of format 1 do not say which episode they show, so their name has to do.
+        source = video_path(filmed, episode.key) if shard.format_version == 1 else place_for_video(filmed, episode)
+        if source.is_file():
+            videos[episode.key] = place_for_video(folder, episode)
+            with drafted(videos[episode.key]) as draft:
+                shutil.copyfile(source, draft)
+    return videos

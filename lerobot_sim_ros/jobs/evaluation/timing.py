@@ -1,0 +1,61 @@
+"""`--sim.latency_ms=measured`: times the agent in a few episodes, which count for nothing else."""
+
+import math
+import statistics
+from dataclasses import replace
+from pathlib import Path
+from typing import override
+
+from ...core.episode.records import Description, Episode, EpisodeKey, Outcome, ResetRequest
+from ...core.errors import RunError
+from ...core.inference import inference_in_key
+from ...core.run.spec import RunSpec
+from ...core.system.files import write_json
+from ..dispatch.loop import Job, retry
+from ..dispatch.schedule import Schedule
+
+SAMPLES = 11
+MOST_EPISODES = 30
+
+
+class TimingJob(Job):
+    """Writes the median latency, in milliseconds, to the run's `timing_file`."""
+
+    def __init__(self, run: RunSpec) -> None:
+        self._run = run
+        self._samples: list[float] = []
+        self._max_steps = SAMPLES + 1
+
+    @override
+    def begin(self, description: Description) -> Schedule:
+        (inference,) = map(inference_in_key, self._run.conditions.inferences)
+        self._schedule = Schedule([EpisodeKey(*description.tasks[0], 0, self._run.episodes.seed, inference=inference)])
+        return self._schedule
+
+    @override
+    def request(self, key: EpisodeKey) -> ResetRequest:
+        return ResetRequest(key, max_steps=self._max_steps)
+
+    @override
+    def settle(self, episode: Episode) -> None:
+        key, times = episode.key, episode.inference_ms.tolist()
+        if not episode.outcome.whole:
+            retry(self._schedule, episode)
+            return
+        self._schedule.finish(key)
+        # An episode's first inference warms up, and has no chunk to continue. It counts only if there is never another.
+        self._samples += times[1:] if len(times) > 1 or episode.outcome is Outcome.CAPPED else times
+        lacking = SAMPLES - len(self._samples)
+        if lacking > 0 and key.episode_index + 1 < MOST_EPISODES:
+            self._max_steps = math.ceil((lacking + 1) * episode.steps / max(1, len(times)))
+            self._schedule.add(replace(key, episode_index=key.episode_index + 1, seed=key.seed + 1))
+
+    @override
+    def finish(self) -> None:
+        if not self._samples:
+            raise RunError("The agent marked no answer as a new inference, so it has no latency to measure.")
+        write_json(Path(self._run.outputs.timing_file), round(statistics.median(self._samples), 1))
+
+    @override
+    def leave(self) -> str:
+        return ""

@@ -1,0 +1,1 @@
+"""Paired tests, intervals and the rule for stopping early."""

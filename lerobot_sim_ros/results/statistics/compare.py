@@ -1,0 +1,190 @@
+"""Two evaluations of the same episodes, compared pair by pair."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from ...core.conditions import as_in_key, has_component_noise
+from ...core.episode.conventions import latency_steps
+from ...core.episode.records import SOURCE, Cell, EpisodeKey, differences
+from ...core.errors import UsageError
+from ...core.run.spec import LEROBOT_EVAL, RunSpec
+from ...core.settings import Effect, Json, settings_with
+from ...core.system.privacy import without_paths
+from ..records import Results
+from .sequential import difference_interval, log_evidence
+from .significance import holm_corrected
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """B against A, on the episodes that both ran."""
+
+    pairs: int
+    successes_a: int
+    lost: tuple[EpisodeKey, ...]  # succeeded in A, failed in B
+    gained: tuple[EpisodeKey, ...]  # failed in A, succeeded in B
+    stopped_early: bool = False  # one of them did, so the test and the interval are those that allow for it
+
+    @classmethod
+    def paired(cls, in_a: Mapping[EpisodeKey, bool], in_b: Mapping[EpisodeKey, bool], stopped_early: bool) -> Self:
+        """From each one's successes, by keys that name no cell."""
+        shared = [key for key in in_a if key in in_b]
+        lost = tuple(key for key in shared if in_a[key] and not in_b[key])
+        gained = tuple(key for key in shared if in_b[key] and not in_a[key])
+        return cls(len(shared), sum(in_a[key] for key in shared), lost, gained, stopped_early)
+
+    @classmethod
+    def of(cls, a: Results, b: Results) -> Self:
+        """Raises a UsageError if anything but the agent, its inference, or in one run the condition, differs."""
+        in_a, in_b = _successes(a), _successes(b)
+        problems = _other_instructions(a, b)
+        problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _only("A", in_a, in_b)
+        problems += [] if a.stopped_early and in_a.keys() <= in_b.keys() else _only("B", in_b, in_a)
+        if a.run_folder != b.run_folder and as_in_key(a.condition) != as_in_key(b.condition):
+            problems.append(f"condition: {a.condition} against {b.condition}")
+        known = [_conditions(results) for results in (a, b) if results.metrics]
+        if len(known) == 2:
+            problems += differences(known[0], known[1])
+        elif known and (known[0]["mode"] != "lockstep" or known[0]["latency_ms"]):
+            problems.append("one ran in real time or with latency, which lerobot-eval does not")
+        if problems:
+            raise UsageError("These runs are not comparable:\n  " + "\n  ".join(problems))
+        return cls.paired(in_a, in_b, a.stopped_early or b.stopped_early)
+
+    def to_json(self) -> Json:
+        """As `metrics.json` has it."""
+        flips = {"pairs": self.pairs, "gained": len(self.gained), "lost": len(self.lost)}
+        return {"points": self.difference, "ci95": list(self.interval), "p_value": self.p_value, **flips}
+
+    def __repr__(self) -> str:
+        counts = f"A {self.successes_a}/{self.pairs}, B {self.successes_b}/{self.pairs}"
+        return f"<Comparison: {counts}, difference {self.difference:+.1f} points, p = {self.p_value:.3g}>"
+
+    @property
+    def successes_b(self) -> int:
+        """Of `pairs` episodes."""
+        return self.successes_a + len(self.gained) - len(self.lost)
+
+    @property
+    def difference(self) -> float:
+        """B minus A, in percentage points."""
+        return 100 * (len(self.gained) - len(self.lost)) / self.pairs
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Bonett and Price's 95% interval for `difference`, which holds up with few flips. In percentage points."""
+        if self.stopped_early:
+            return difference_interval(len(self.gained), len(self.lost), self.pairs)
+        gained, lost = ((len(flips) + 1) / (self.pairs + 2) for flips in (self.gained, self.lost))
+        margin = NormalDist().inv_cdf(0.975) * math.sqrt((gained + lost - (gained - lost) ** 2) / (self.pairs + 2))
+        return 100 * max(-1.0, gained - lost - margin), 100 * min(1.0, gained - lost + margin)
+
+    @property
+    def p_value(self) -> float:
+        """McNemar's exact two-sided test, or the one that `--eval.stop_early` uses."""
+        if self.stopped_early:
+            return math.exp(-max(0.0, log_evidence(len(self.gained), len(self.lost))))
+        from scipy.stats import binomtest
+
+        flips = len(self.lost) + len(self.gained)
+        return float(binomtest(len(self.lost), flips).pvalue) if flips else 1.0
+
+
+def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
+    """By Holm's method: the chance of any false alarm among them is `alpha` at most."""
+    corrected = holm_corrected(np.array([comparison.p_value for comparison in comparisons]))
+    return [bool(p_value < alpha) for p_value in corrected]
+
+
+def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]], list[Results]]:
+    """Return the pairs of cells to compare, at each latency that both runs have, and the cells there with no partner.
+
+    Partners have the same condition. If both runs have several agents, they also have the same name, or else files.
+    They have the same inference too, unless the runs have none in common.
+    """
+    shared = [(ms, ms) for ms in latencies(a) if ms in latencies(b)] or [(a.latency_ms, b.latency_ms)]
+    matches = [_matching(_at_latency(a, in_a), _at_latency(b, in_b)) for in_a, in_b in shared]
+    return [pair for pairs, _ in matches for pair in pairs], [cell for _, rest in matches for cell in rest]
+
+
+def latencies(results: Results) -> list[float]:
+    """Return those of the run's cells, in milliseconds."""
+    return list(dict.fromkeys(cell.latency_ms for cell in results.cells or [results]))
+
+
+def _matching(in_a: list[Results], in_b: list[Results]) -> tuple[list[tuple[Results, Results]], list[Results]]:
+    if len(in_a) == len(in_b) == 1:
+        return [(in_a[0], in_b[0])], []
+    pairs = [(x, y) for x, y in product(in_a, in_b) if as_in_key(x.condition) == as_in_key(y.condition)]
+    if all(len({cell.agent for cell in side}) > 1 for side in (in_a, in_b)):
+        pairs = [(x, y) for x, y in pairs if x.agent == y.agent] or [
+            (x, y) for x, y in pairs if _digest(x) == _digest(y)
+        ]
+    pairs = [(x, y) for x, y in pairs if x.inference == y.inference] or pairs
+    if not pairs:
+        raise UsageError("These runs have no cell in common. Name two cells by their folders, which lie in cells/.")
+    paired = {id(cell) for pair in pairs for cell in pair}
+    return pairs, [cell for cell in (*in_a, *in_b) if id(cell) not in paired]
+
+
+def remarks(a: Results, b: Results) -> list[str]:
+    """Return a sentence for each difference between the benchmarks that may be the very thing to compare."""
+    simulators = [results.metrics["settings"]["simulator"] for results in (a, b) if results.metrics]
+    if len(simulators) == 1 and "look" in simulators[0]["settings"]:
+        return ["lerobot-eval draws some textures darker than this run did. --sim.look=lerobot_eval draws as it does."]
+    sources = {simulator["versions"].get(SOURCE) for simulator in simulators} - {None}
+    return ["The benchmark's source or model files differ between the runs."] if len(sources) > 1 else []
+
+
+def _at_latency(results: Results, latency_ms: float) -> list[Results]:
+    return [cell for cell in results.cells or [results] if cell.latency_ms == latency_ms]
+
+
+def _digest(cell: Results) -> str:
+    return str(cell.metrics["settings"]["agents"][cell.agent]["sha256"])
+
+
+def _successes(results: Results) -> dict[EpisodeKey, bool]:
+    """Two latencies that hold equally many steps are the same condition, so the keys leave theirs out."""
+    return {episode.key.in_cell(Cell()): episode.success for episode in results.episodes}
+
+
+def _only(name: str, one: dict[EpisodeKey, bool], other: dict[EpisodeKey, bool]) -> list[str]:
+    extra = sorted(one.keys() - other.keys())
+    more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
+    return [f"only {name} has {extra[0]}{more}"] if extra else []
+
+
+def _other_instructions(a: Results, b: Results) -> list[str]:
+    in_a, in_b = ({f"{e.key.suite}_{e.key.task_id}": e.task for e in side.episodes if e.task} for side in (a, b))
+    shared = in_a.keys() & in_b.keys()
+    return differences({name: in_a[name] for name in shared}, {name: in_b[name] for name in shared}, "instruction")
+
+
+def _conditions(results: Results) -> Json:
+    """What decides an episode besides the agent. Package versions may differ: that is a thing to compare."""
+    try:
+        settings = without_paths(results.metrics["settings"])  # format 1 has them
+        simulator = settings["simulator"]
+        conditions = {
+            "mode": simulator["mode"],
+            "latency_ms": latency_steps(results.latency_ms, simulator["fps"]) * 1000 / simulator["fps"],
+            "simulator": simulator["settings"]["sim"].get("kwargs"),
+            "look": simulator["settings"].get("look", LEROBOT_EVAL),
+            "components": simulator["settings"].get("components") if has_component_noise(results.condition) else None,
+            **{name: simulator[name] for name in ("benchmark", "fps", "semantics")},
+        }
+    except (KeyError, TypeError) as error:
+        raise UsageError(f"{results.run_folder / 'metrics.json'} is damaged ({error!r})") from error
+    defaults = settings_with(RunSpec(), Effect.SCORE)
+    for name in ("n_episodes", "seed", "latencies_ms", "conditions", "stop_early"):
+        del defaults[name]  # the keys and the cell cover these
+    for name in ("inferences", "queue_threshold", "rtc"):
+        del defaults[name]  # like the agent, how it is deployed is a thing to compare
+    return conditions | {name: settings.get(name, default) for name, default in defaults.items()}

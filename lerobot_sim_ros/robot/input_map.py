@@ -1,0 +1,75 @@
+"""Turns a person's inputs (keys, sticks, a leader arm) into a benchmark's actions, by a YAML map."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.episode.records import Description, Floats
+from ..core.errors import UsageError, require_known
+from ..core.system.files import shipped
+from ..core.system.reading import read_yaml
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How one action component follows the inputs."""
+
+    move: dict[str, float] = field(default_factory=dict)  # input -> change in one step, at input 1
+    set: dict[str, float] = field(default_factory=dict)  # input -> factor; the sum is the value
+    offset: float = 0.0  # added to `set`
+    latch: dict[str, float] = field(default_factory=dict)  # "input" or "input=value" -> value to keep
+
+    def apply(self, held: float, inputs: Mapping[str, float]) -> float:
+        """The component's new value. `held` is the one that would keep it still."""
+        value = held
+        if self.set.keys() & inputs.keys():
+            value = self.offset + sum(factor * inputs.get(name, 0.0) for name, factor in self.set.items())
+        value += sum(change * inputs.get(name, 0.0) for name, change in self.move.items())
+        for condition, latched in self.latch.items():
+            name, _, wanted = condition.partition("=")
+            if inputs.get(name) == float(wanted or 1):
+                value = latched
+        return value
+
+
+def _parse_rule(content: object, where: str) -> Rule:
+    known = [item.name for item in fields(Rule)]
+    if not isinstance(content, dict):
+        raise UsageError(f"{where} must be a mapping with some of: {', '.join(known)}")
+    require_known(f"key in {where}:", content, known)
+    try:
+        tables = {
+            key: {str(name): float(number) for name, number in content.get(key, {}).items()}
+            for key in ("move", "set", "latch")
+        }
+        rule = Rule(offset=float(content.get("offset", 0)), **tables)
+        rule.apply(0.0, {})
+    except (AttributeError, TypeError, ValueError) as error:
+        raise UsageError(f"{where}: move, set and latch each map an input's name to a number ({error})") from error
+    return rule
+
+
+class InputMap:
+    """A map file's rules, one for each component of a benchmark's action."""
+
+    def __init__(self, path: Path, description: Description) -> None:
+        names = description.action.names
+        rules = {name: _parse_rule(rule, f"{path}, {name}") for name, rule in read_yaml(path).items()}
+        # A shipped map covers several benchmarks. In a user's own, a name that is not an action is a typo.
+        if not path.is_relative_to(shipped("config")):
+            require_known(f"action in {path}:", rules, names)
+        self._rules = [rules.get(name, Rule()) for name in names]
+        self._bounds = description.action_low, description.action_high
+        self.covers_any = bool(rules.keys() & set(names))
+
+    def action(self, held: Floats, inputs: Mapping[str, float]) -> Floats:
+        """`held` is the action that would keep the robot still. The result stays within the action's bounds."""
+        values = self.unbounded(held, inputs)
+        return np.where(values == held, held, np.clip(values, *self._bounds)).astype(np.float32)
+
+    def unbounded(self, held: Floats, inputs: Mapping[str, float]) -> NDArray[np.float64]:
+        """Return the action as the rules give it, before its bounds apply."""
+        return np.array([rule.apply(float(value), inputs) for rule, value in zip(self._rules, held, strict=True)])

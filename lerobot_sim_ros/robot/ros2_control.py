@@ -1,0 +1,101 @@
+"""Reads controllers as they stand in a ros2_control YAML file, and gives each one's options as a flat mapping."""
+
+from collections.abc import Mapping
+
+from ..core.errors import UsageError
+from ..core.settings import Json
+
+PARAMETERS, MANAGER = "ros__parameters", "controller_manager"
+# The profile's type for each plugin.
+PLUGINS = {
+    "joint_trajectory_controller/JointTrajectoryController": "joint_trajectory",
+    "ur_controllers/ScaledJointTrajectoryController": "joint_trajectory",
+    "forward_command_controller/ForwardCommandController": "forward",
+    "position_controllers/JointGroupPositionController": "forward",
+    "position_controllers/GripperActionController": "gripper",
+    "effort_controllers/GripperActionController": "gripper",
+    "parallel_gripper_action_controller/GripperActionController": "parallel_gripper",
+}
+# These options are about the hardware, the control loop or its reports, so they change nothing in a sim.
+WITHOUT_EFFECT = {
+    *("action_monitor_rate", "state_publish_rate", "update_rate", "is_async", "thread_priority", "use_sim_time"),
+    *("command_joints", "gains", "speed_scaling", "speed_scaling_interface_name", "fallback_controllers"),
+    *("set_last_command_interface_value_as_state_on_activation", "decelerate_on_cancel", "params_file"),
+    *("max_effort", "max_effort_interface", "max_velocity", "max_velocity_interface"),
+}
+_PER_JOINT = {"trajectory": "path_tolerances", "goal": "goal_tolerances"}
+
+
+def flat_controllers(entries: Mapping[str, object]) -> Json:
+    """Return each controller's options by its name. Broadcasters are left out, since the sim publishes its state."""
+    controllers: Json = {}
+    declared: dict[str, Json] = {}  # the options that stand under a controller manager, by the controller's full name
+    for name, entry in _by_node(entries, "").items():
+        options = _nested(entry.get(PARAMETERS) or {}) | _nested(entry) if isinstance(entry, dict) else entry
+        if isinstance(options, dict):
+            options.pop(PARAMETERS, None)
+        namespace, _, node = name.rpartition("/")
+        if node == MANAGER and isinstance(options, dict):
+            declared |= {f"{namespace}/{key}": x for key, x in options.items() if isinstance(x, dict) and "type" in x}
+        elif name in controllers:
+            raise UsageError(f"The controller {name} is named twice.")
+        else:
+            controllers[name] = options
+    for name, options in declared.items():
+        own = controllers.get(name) or {}
+        controllers[name] = options | own if isinstance(own, dict) else own
+    return {name: _in_profile_terms(x) for name, x in controllers.items() if not _is_broadcaster(name, x)}
+
+
+def _by_node(entries: Mapping[str, object], namespace: str) -> Json:
+    """A node's name may stand under its namespace, or under the wildcard `/**`."""
+    found: Json = {}
+    for key, entry in entries.items():
+        name = "/".join([namespace, *(part for part in key.removeprefix("/").split("/") if part not in ("*", "**"))])
+        inner = entry if isinstance(entry, dict) else {}
+        if inner and all(isinstance(x, dict) and PARAMETERS in x for x in inner.values()):
+            found |= _by_node({str(key): x for key, x in inner.items()}, name)
+        elif name in found:
+            raise UsageError(f"The controller {name} is named twice.")
+        elif name:
+            found[name] = entry
+    return found
+
+
+def _nested(options: object) -> Json:
+    """ROS takes `a.b: 1` for `a: {b: 1}`."""
+    if not isinstance(options, dict):
+        raise UsageError(f"{PARAMETERS} must be a mapping.")
+    tree: Json = {}
+    for key, value in options.items():
+        first, dot, rest = str(key).partition(".")
+        value = {rest: value} if dot else value
+        is_joined = isinstance(tree.get(first), dict) and isinstance(value, dict)
+        tree[first] = tree[first] | value if is_joined else value
+    return tree
+
+
+def _is_broadcaster(name: str, options: object) -> bool:
+    kind = options.get("type", name) if isinstance(options, dict) else name
+    return str(kind).lower().endswith("broadcaster")
+
+
+def _in_profile_terms(options: object) -> object:
+    if not isinstance(options, dict):
+        return options
+    flat = dict(options)
+    if "joint" in flat:
+        flat["joints"] = flat.pop("joint")
+    if flat.pop("open_loop_control", False) is True:
+        flat["interpolate_from_desired_state"] = True
+    if isinstance(constraints := flat.get("constraints"), dict):
+        del flat["constraints"]
+        for key, value in constraints.items():
+            limits = {f"{key}.{part}": x for part, x in value.items()} if isinstance(value, dict) else {str(key): value}
+            for name, limit in limits.items():
+                joint, _, part = name.rpartition(".")
+                if joint and part in _PER_JOINT:
+                    flat.setdefault(_PER_JOINT[part], {})[joint] = limit
+                elif part != "max_deceleration_on_cancel":
+                    flat[f"constraints.{name}" if joint else name] = limit
+    return {key: value for key, value in flat.items() if key not in WITHOUT_EFFECT}

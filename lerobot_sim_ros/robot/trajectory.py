@@ -1,0 +1,192 @@
+"""What ros2_control's joint trajectory controller computes: which trajectories it takes, and how it follows them."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from ..core.errors import RunError, require_known
+from .model import Values
+from .profile import TrajectorySpec
+
+STILL = float(np.finfo(np.float32).eps)  # a last velocity up to this is 0
+
+
+class Code(IntEnum):
+    """The error codes of `FollowJointTrajectory` that can occur. A bad goal is rejected, and has none."""
+
+    SUCCESSFUL = 0
+    INVALID_GOAL = -1  # it was replaced, or its episode ended
+    PATH_TOLERANCE_VIOLATED = -4
+    GOAL_TOLERANCE_VIOLATED = -5
+
+
+@dataclass(frozen=True)
+class Point:
+    """The joints at one time. Velocities and accelerations may be empty."""
+
+    time_ns: int
+    positions: Values
+    velocities: Values
+    accelerations: Values
+
+    @property
+    def derivatives(self) -> list[Values]:
+        """Positions, then velocities if it has them, then accelerations if it has both."""
+        if not self.velocities.size:
+            return [self.positions]
+        return [self.positions, self.velocities, *([self.accelerations] if self.accelerations.size else [])]
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """Its points' times count from `start_ns` on the sim's clock, or if that is 0, from when it is taken up."""
+
+    names: tuple[str, ...]
+    points: Sequence[Point]
+    start_ns: int = 0
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """Rows for position and velocity, and a column for each joint. 0 is not checked, for the time neither."""
+
+    path: Values
+    goal: Values
+    goal_time_ns: int
+    timeout_ns: int = 0  # this long after its end, the joints are held where they are
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One step along a trajectory. `code` is set once a goal for it would be over."""
+
+    targets: Values
+    desired: Point
+    code: Code | None = None
+    reason: str = ""
+    target_velocities: Values = field(default_factory=lambda: np.zeros(0))
+
+
+def check(trajectory: Trajectory, spec: TrajectorySpec) -> None:
+    """Raise a RunError for a trajectory that ros2_control would reject, whatever the time."""
+    names, points = trajectory.names, trajectory.points
+    require_known("joint", names, spec.joints)
+    if len(set(names)) < len(names):
+        raise RunError("It names a joint twice")
+    missing = [name for name in spec.joints if name not in names]
+    if not names or (missing and not spec.allow_partial_joints_goal):
+        raise RunError(f"It lacks the joints {', '.join(missing)}. See allow_partial_joints_goal")
+    if not points:
+        raise RunError("It has no points")
+    for number, point in enumerate(points):
+        parts = point.positions, point.velocities, point.accelerations
+        enough = parts if spec.allow_integration_in_goal_trajectories else parts[:1]
+        if not any(values.size for values in enough) or not {values.size for values in parts} <= {0, len(names)}:
+            raise RunError(f"Its point {number} does not have one value for each of the {len(names)} joints")
+        if not all(np.isfinite(values).all() for values in parts):
+            raise RunError(f"Its point {number} holds NaN or infinity")
+    if any(later.time_ns <= earlier.time_ns for earlier, later in pairwise(points)):
+        raise RunError("Its time_from_start does not rise from point to point")
+    if (abs(points[-1].velocities) > STILL).any() and not spec.allow_nonzero_velocity_at_trajectory_end:
+        raise RunError("Its last point has a velocity. See allow_nonzero_velocity_at_trajectory_end")
+
+
+def default_tolerances(spec: TrajectorySpec) -> Tolerances:
+    """Those of a goal that names none."""
+    path = [(spec.path_tolerances.get(name, 0.0), 0.0) for name in spec.joints]
+    goal = [(spec.goal_tolerances.get(x, spec.goal_tolerance), spec.stopped_velocity_tolerance) for x in spec.joints]
+    return Tolerances(np.transpose(path), np.transpose(goal), round(spec.goal_time * 1e9))
+
+
+def _integrated(before: Point, point: Point) -> Point:
+    """Return the point with the positions and velocities that it leaves out, by the trapezoidal rule."""
+    if point.positions.size:
+        return point
+    seconds, still = max(0, point.time_ns - before.time_ns) / 1e9, np.zeros(before.positions.size)
+    velocities, accelerations = (x if x.size else still for x in (before.velocities, before.accelerations))
+    if not point.velocities.size:
+        point = replace(point, velocities=velocities + (accelerations + point.accelerations) / 2 * seconds)
+    return replace(point, positions=before.positions + (velocities + point.velocities) / 2 * seconds)
+
+
+class Follower:
+    """Follows one trajectory from the state `start`. Joints that it leaves out keep their `held` targets."""
+
+    def __init__(
+        self, trajectory: Trajectory, tolerances: Tolerances, spec: TrajectorySpec, start: Point, held: Values
+    ) -> None:
+        self._spec, self._tolerances = spec, tolerances
+        self._joints = joints = spec.joints
+        columns, origin_ns = [joints.index(name) for name in trajectory.names], trajectory.start_ns or start.time_ns
+
+        def widened(values: Values, others: Values) -> Values:
+            if not values.size:
+                return values
+            whole = others.copy()
+            whole[columns] = values
+            return whole
+
+        still = np.zeros(len(joints))
+        points = [
+            Point(
+                origin_ns + point.time_ns,
+                widened(point.positions, held),
+                widened(point.velocities, still),
+                widened(point.accelerations, still),
+            )
+            for point in trajectory.points
+        ]
+        start = replace(start, positions=widened(start.positions[columns], held))
+        self._points, self._began_ns = list(accumulate(points, _integrated, initial=start)), start.time_ns
+        self._has_lead_in = points[0].time_ns > start.time_ns
+        if not self._has_lead_in:
+            del self._points[0]
+
+    def advance(self, measured: Point, period_ns: int) -> Progress:
+        """The targets for the step that starts at the measured time, and lasts this long."""
+        now_ns, end_ns = measured.time_ns, self._points[-1].time_ns
+        desired, target = self._sample(now_ns), self._sample(now_ns + period_ns)
+        errors = np.abs([desired.positions - measured.positions, desired.velocities - measured.velocities])
+        errors[1] *= self._spec.checks_velocity
+        going_on = Progress(target.positions, desired, target_velocities=target.velocities)
+        if now_ns == self._began_ns:  # it has had no effect yet
+            return going_on
+        if now_ns < end_ns:
+            if reason := self._violation(errors, self._tolerances.path):
+                return Progress(measured.positions, desired, Code.PATH_TOLERANCE_VIOLATED, reason)
+            return going_on
+        reason, timeout_ns = self._violation(errors, self._tolerances.goal), self._tolerances.timeout_ns
+        if not (reason or timeout_ns):
+            return Progress(target.positions, desired, Code.SUCCESSFUL, "Goal successfully reached!")
+        if 0 < ((self._tolerances.goal_time_ns if reason else 0) or timeout_ns) < now_ns - end_ns:
+            return Progress(measured.positions, desired, Code.GOAL_TOLERANCE_VIOLATED, reason)
+        return going_on
+
+    def _sample(self, time_ns: int) -> Point:
+        """Linear, cubic or quintic, by the derivatives that both ends of a segment have."""
+        index = bisect_right(self._points, time_ns, key=lambda point: point.time_ns)
+        before = self._points[index - 1]
+        if index == len(self._points) or self._spec.interpolation_method == "none":
+            is_between = index < len(self._points) and not (index == 1 and self._has_lead_in)
+            point, still = self._points[index] if is_between else before, np.zeros(len(self._joints))
+            return Point(time_ns, point.positions, point.velocities if point.velocities.size else still, still)
+        from scipy.interpolate import BPoly
+
+        after = self._points[index]
+        shared = min(len(before.derivatives), len(after.derivatives))
+        ends = [0.0, (after.time_ns - before.time_ns) / 1e9]
+        curve = BPoly.from_derivatives(ends, [before.derivatives[:shared], after.derivatives[:shared]])
+        seconds = (time_ns - before.time_ns) / 1e9
+        return Point(time_ns, curve(seconds), curve(seconds, 1), curve(seconds, 2))
+
+    def _violation(self, errors: Values, limits: Values) -> str:
+        beyond = np.argwhere((limits > 0) & (errors > limits))
+        if not beyond.size:
+            return ""
+        row, column = beyond[0]
+        what = f"{('position', 'velocity')[row]} of {self._joints[column]}"
+        return f"The {what} is off by {errors[row, column]:.4g}, with a tolerance of {limits[row, column]:g}"

@@ -1,0 +1,233 @@
+"""A client's side of one sim: start an episode, and learn how it ended."""
+
+import time
+import uuid
+from dataclasses import dataclass, field, replace
+from typing import override
+
+from rclpy.publisher import Publisher
+from rclpy.task import Future
+from std_msgs.msg import String
+
+from ... import msg
+from ...core.episode import messages
+from ...core.episode.records import Description, Episode, Outcome, Progress, ResetRequest, Settled
+from ...core.errors import RunError
+from ...core.run.spec import SIM_TIMEOUT_S
+from ...jobs.dispatch.sims import SimClient
+from ...sim.episode.recorders import SILENCE_S, STALL_S
+from ...srv import ResetEpisode
+from .. import convert
+from ..node import DESCRIPTION, EPISODE, PROGRESS, STATUS, WANTED_AGENT, RosNode, inside
+from ..transport import discovery_hint
+
+RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
+
+
+def await_description(node: RosNode, namespace: str, run_id: str, timeout_s: float) -> Description | None:
+    """None if the node is told to stop first."""
+    found: list[msg.SimDescription] = []
+    subscription = node.subscribe(DESCRIPTION, found.append, namespace)
+    deadline = time.monotonic() + timeout_s
+    while node.running and not (found and run_id in ("", found[-1].run_id)):
+        if time.monotonic() > deadline:
+            raise RunError(f"Waited {timeout_s:g} s for the sim node in {namespace}{discovery_hint()}.")
+        node.spin(0.1)
+    node.rclpy_node.destroy_subscription(subscription)
+    return messages.description_record(found[-1]) if node.running else None
+
+
+@dataclass
+class _Attempt:
+    request: ResetRequest
+    sim_id: str
+    began_at: float
+    calls: list[Future] = field(default_factory=list)
+    called_at: float = float("-inf")
+    wished_at: float = float("-inf")
+    episode_id: str = ""
+    recorder_ids: dict[str, str] = field(default_factory=dict)
+
+
+class RosSimClient(SimClient):
+    """The sim in one namespace. Its node must be spun for it to hear anything."""
+
+    def __init__(
+        self,
+        node: RosNode,
+        namespace: str,
+        run_id: str = "",
+        helpers: tuple[str, ...] = (),
+        timeout_s: float = SIM_TIMEOUT_S,
+    ) -> None:
+        """`helpers` must be alive before an episode starts: "agent", and recorders by name."""
+        self.namespace, self._run_id, self._timeout_s = namespace, run_id, timeout_s
+        self._helpers, self._recorders = helpers, tuple(name for name in helpers if name != "agent")
+        self.description: Description | None = None
+        self.waiting_for = ""
+        self._node, self._agent_needs_images = node, True
+        self._loaded_agent, self._agent_waits_for = "", ""
+        self._wishes: Publisher | None = None  # to a policy node that has several agents
+        self._heard_at: dict[str, float] = {}
+        self._doubt_since = time.monotonic()
+        self._progress: dict[str, Progress] = {}
+        self._episodes: dict[str, Episode] = {}
+        self._attempt: _Attempt | None = None
+        self._client = node.rclpy_node.create_client(ResetEpisode, inside(namespace, "reset"))
+        node.subscribe(DESCRIPTION, self._on_description, namespace)
+        node.subscribe(EPISODE, self._on_episode, namespace)
+        node.subscribe(STATUS, self._on_status, namespace)
+        if self._recorders:
+            node.subscribe(PROGRESS, self._on_progress, namespace)
+
+    @property
+    @override
+    def busy(self) -> bool:
+        return self._attempt is not None
+
+    @property
+    @override
+    def episode_id(self) -> str:
+        return self._attempt.episode_id if self._attempt else ""
+
+    def ready(self) -> bool:
+        """Whether every node has spoken since the last error. Raises once that takes too long."""
+        silent = [name for name in ("sim", *self._helpers) if self._heard_at.get(name, 0.0) < self._doubt_since]
+        if self.description is not None and not silent:
+            return True
+        self.waiting_for = f"the {(silent or ['sim'])[0]} node in {self.namespace}{discovery_hint()}"
+        if silent[:1] == ["agent"] and self._agent_waits_for:
+            self.waiting_for = self._agent_waits_for
+        if time.monotonic() - self._doubt_since > self._timeout_s:
+            what, *causes = self.waiting_for.split("\n")
+            raise RunError(" ".join([f"Waited {self._timeout_s:g} s for {what} (--sim_timeout_s).", *causes]))
+        return False
+
+    @override
+    def start(self, request: ResetRequest) -> None:
+        assert self.description is not None
+        images = request.images and self._agent_needs_images
+        request = replace(request, request_id=uuid.uuid4().hex, images=images, recorders=self._recorders)
+        self._forget_calls()
+        self._episodes.clear()
+        self._attempt, self.waiting_for = _Attempt(request, self.description.instance_id, time.monotonic()), ""
+        self._attempt.recorder_ids = {name: progress.instance_id for name, progress in self._progress.items()}
+        self._call(self._attempt)
+
+    def poll(self) -> Episode | None:
+        """The episode once it is over and its recorders are through with it. A fault comes as its outcome."""
+        attempt = self._attempt
+        assert attempt is not None
+        try:
+            episode = self._finished(attempt)
+        except _Fault as fault:
+            episode = Episode(attempt.episode_id, attempt.request.key, fault.outcome, error=str(fault))
+        if episode is not None:
+            self._forget_calls()
+            self._attempt = None
+            if episode.error and not episode.outcome.whole and not self._agent_waits_for:  # else it has begun to doubt
+                self._doubt_since = time.monotonic()
+        return episode
+
+    def _finished(self, attempt: _Attempt) -> Episode | None:
+        now = time.monotonic()
+        if not attempt.episode_id:
+            self._call(attempt)
+        episode = self._episodes.get(attempt.episode_id)
+        if episode is None:
+            if self.description and self.description.instance_id != attempt.sim_id:
+                raise _Fault("The sim died in mid-episode")
+            if now - max(self._heard_at["sim"], attempt.began_at) > self._timeout_s:
+                raise RunError(f"The sim in {self.namespace} has been silent for {self._timeout_s:g} s.")
+            return None
+        # With its server down, the episode would use up its tries on the other workers. So it is held back, but
+        # not for all of the time limit: its error must be stored before that stops the run.
+        if episode.outcome is Outcome.ERROR and self._agent_waits_for and now - self._doubt_since < self._timeout_s / 2:
+            self.waiting_for = self._agent_waits_for
+            return None
+        if not episode.outcome.whole:
+            return episode
+        for name in self._recorders:
+            progress = self._progress[name]
+            if progress.settled_episode_id == episode.episode_id:
+                if progress.settled_as == Settled.LOST:
+                    raise _Fault(f"The {name} node did not get every step")
+            elif progress.instance_id != attempt.recorder_ids[name] or now - self._heard_at[name] > SILENCE_S:
+                raise _Fault(f"The {name} node died before the episode was saved")
+            elif now - attempt.began_at > episode.stats.wall_s + STALL_S:
+                raise RunError(f"The {name} node has not saved {episode.key} in {STALL_S:g} s.")
+            else:
+                return None
+        return episode
+
+    def _call(self, attempt: _Attempt) -> None:
+        for call in attempt.calls:
+            if call.done():
+                if call.result().refusal:
+                    raise _Refusal(call.result().refusal)
+                attempt.episode_id = call.result().episode_id
+                return
+        if self._wishes and not attempt.calls and self._loaded_agent != attempt.request.key.agent:
+            self._await_agent(attempt, self._wishes)
+        elif time.monotonic() - attempt.called_at >= RESEND_S:
+            attempt.called_at = time.monotonic()
+            attempt.calls.append(self._client.call_async(convert.request_message(attempt.request)))
+
+    def _await_agent(self, attempt: _Attempt, wishes: Publisher) -> None:
+        """An episode starts only once its agent is loaded: that is no part of its latency, nor of its real time."""
+        name, now = attempt.request.key.agent, time.monotonic()
+        if now - attempt.began_at > self._timeout_s:
+            raise RunError(f"Waited {self._timeout_s:g} s for {name} to load (--sim_timeout_s).")
+        if now - attempt.wished_at >= RESEND_S:
+            attempt.wished_at = now
+            wishes.publish(String(data=name))
+
+    def _forget_calls(self) -> None:
+        if self._attempt is None:
+            return
+        for call in self._attempt.calls:
+            self._client.remove_pending_request(call)
+
+    def _on_description(self, message: msg.SimDescription) -> None:
+        if self._run_id in ("", message.run_id):
+            self.description = messages.description_record(message)
+            if len(self.description.agents) > 1 and self._wishes is None:
+                self._wishes = self._node.publisher(WANTED_AGENT, self.namespace)
+
+    def _on_episode(self, message: msg.Episode) -> None:
+        if self._attempt is not None:
+            self._episodes[message.episode_id] = messages.episode_record(message)
+
+    def _on_status(self, message: msg.Status) -> None:
+        if message.role == "agent":
+            if message.waiting_for not in ("", self._agent_waits_for):  # each of its agents has the whole time to load
+                self._doubt_since = time.monotonic()
+            if message.is_compiling:
+                self._doubt_since = time.monotonic()
+                if self._attempt:
+                    self._attempt.began_at = self._doubt_since
+            self._loaded_agent, self._agent_waits_for = message.agent, message.waiting_for
+            if message.waiting_for:
+                return
+            self._agent_needs_images = message.needs_images or "agent" not in self._helpers
+        elif self.description is None or message.instance_id != self.description.instance_id:
+            return
+        elif self.busy and not self._agent_waits_for:
+            what, *findings = message.waiting_for.split("\n")
+            self.waiting_for = what and "\n".join([f"{what} in {self.namespace}", *findings])
+        self._heard_at[message.role] = time.monotonic()
+
+    def _on_progress(self, message: msg.Progress) -> None:
+        if message.name in self._recorders:
+            self._progress[message.name] = convert.progress_record(message)
+            self._heard_at[message.name] = time.monotonic()
+
+
+class _Fault(Exception):
+    """This attempt is lost with a node, but another may work."""
+
+    outcome = Outcome.ABORTED
+
+
+class _Refusal(_Fault):
+    outcome = Outcome.ERROR

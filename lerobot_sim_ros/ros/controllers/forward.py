@@ -1,0 +1,42 @@
+"""ros2_control's forward command controller, on positions."""
+
+from typing import override
+
+import numpy as np
+from std_msgs.msg import Float64MultiArray
+
+from ...core.episode.records import Floats
+from ...core.errors import RunError
+from ...robot.model import Robot, Values
+from ...robot.profile import ForwardSpec
+from ..node import RosNode
+from .base import Controller, Inbox
+
+
+class ForwardController(Controller):
+    """`commands` has a position for each of its joints, in their order."""
+
+    def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: ForwardSpec) -> None:
+        super().__init__(node, robot, inbox, name, spec)
+        self._targets: Values | None = None
+        self._listen(spec.topic, Float64MultiArray, self._take)
+
+    @override
+    def update(self, now_ns: int, action: Floats) -> bool:
+        targets, self._targets = self._targets, None
+        if targets is not None:
+            self._robot.aim(action, self._joints, targets)
+        return targets is not None
+
+    @override
+    def clear(self) -> None:
+        self._targets = None
+
+    def _take(self, message: Float64MultiArray) -> None:
+        targets = np.array(message.data)
+        if len(targets) != len(self._joints):
+            names = ", ".join(joint.name for joint in self._joints)
+            raise RunError(f"It has {len(targets)} values, but the controller has {len(self._joints)} joints: {names}")
+        if not np.isfinite(targets).all():
+            raise RunError("It holds NaN or infinity")
+        self._targets = targets

@@ -1,0 +1,83 @@
+"""An action server that has one goal at a time, which its owner finishes between two steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.action.server import ServerGoalHandle
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.task import Future
+
+from ...core.episode.messages import Message
+from ..node import RosNode
+
+RESULT_KEPT_S = 10  # each status message lists the goals that are kept, so a goal on every tick needs less
+
+
+class GoalServer:
+    """`on_goal` says whether it takes a goal, and must finish the one before. `on_cancel` must finish the present."""
+
+    def __init__(
+        self,
+        node: RosNode,
+        kind: Any,
+        name: str,
+        on_goal: Callable[[Message], bool],
+        on_cancel: Callable[[], None],
+        result_kept_s: int = RESULT_KEPT_S,
+    ) -> None:
+        self._node, self._on_cancel = node, on_cancel
+        self._handle: ServerGoalHandle | None = None
+        self._results: dict[int, Future] = {}  # by the id of each goal's handle, until it has been sent
+        self._server = ActionServer(
+            node.rclpy_node,
+            kind,
+            name,
+            self._await_result,
+            callback_group=ReentrantCallbackGroup(),
+            goal_callback=lambda goal: GoalResponse.ACCEPT if on_goal(goal) else GoalResponse.REJECT,
+            handle_accepted_callback=self._start,
+            cancel_callback=self._on_cancel_request,
+            result_timeout=result_kept_s,
+        )
+
+    @property
+    def is_active(self) -> bool:
+        """Whether a goal awaits its result."""
+        return self._handle is not None
+
+    def report(self, feedback: Message) -> None:
+        """Send feedback on the present goal."""
+        assert self._handle is not None
+        self._handle.publish_feedback(feedback)
+
+    def finish(self, result: Message, succeeded: bool = False) -> None:
+        """End the present goal, if there is one. Unless it succeeded or was cancelled, it is aborted."""
+        handle, self._handle = self._handle, None
+        if handle is None:
+            return
+        if succeeded:
+            handle.succeed()
+        elif handle.is_cancel_requested:
+            handle.canceled()
+        else:
+            handle.abort()
+        self._results[id(handle)].set_result(result)
+
+    def _start(self, handle: ServerGoalHandle) -> None:
+        self._handle = handle
+        self._results[id(handle)] = Future(executor=self._node.rclpy_node.executor)
+        handle.execute()
+
+    async def _await_result(self, handle: ServerGoalHandle) -> Message:
+        result = await self._results[id(handle)]
+        del self._results[id(handle)]
+        return result
+
+    def _on_cancel_request(self, handle: ServerGoalHandle) -> CancelResponse:
+        def cancel() -> None:
+            if self._handle is handle:
+                self._on_cancel()
+
+        self._node.call_soon(cancel)  # the goal is cancelling only once this has returned
+        return CancelResponse.ACCEPT

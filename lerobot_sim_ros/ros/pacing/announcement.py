@@ -1,0 +1,32 @@
+"""Makes sure that a node which resets itself on `episode_start` has done so before it is asked to act."""
+
+from .. import graph
+from ..node import RosNode
+from ..sensors.topics import StandardTopics
+from .barrier import Barrier
+from .work import Work, until
+
+
+class Announcement:
+    """Two topics arrive in no common order, so the sim asks the readers of `episode_start` whether they are through."""
+
+    def __init__(self, node: RosNode, topics: StandardTopics) -> None:
+        self._topics, self._barrier = topics, Barrier(node)
+        self._met: set[bytes] = set()
+
+    @property
+    def has_readers(self) -> bool:
+        """Whether any node reads the topic."""
+        return bool(self._readers())
+
+    def await_readers(self) -> Work[None]:
+        """Call once the start has been published."""
+        if graph.participants(self._readers()) != self._met:
+            yield from until(lambda: all(map(graph.has_name, self._readers())), graph.DISCOVERY_S)
+            self._met = graph.participants(self._readers())
+            self._barrier.meet_by_name([graph.names(self._readers())])
+            yield from until(self._barrier.reaches_all, graph.DISCOVERY_S)
+        yield from self._barrier.drain()
+
+    def _readers(self) -> list[graph.Endpoint]:
+        return graph.without_known_observers(self._topics.start_readers())

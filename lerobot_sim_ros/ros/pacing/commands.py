@@ -1,0 +1,143 @@
+"""The commands of an ordinary robot, as chunks of one action."""
+
+import math
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from geometry_msgs.msg import TwistStamped
+from sensor_msgs.msg import Joy
+from trajectory_msgs.msg import JointTrajectory
+
+from ...core.episode.messages import Message, nanoseconds
+from ...core.episode.records import Chunk, Observation, Outcome
+from ...core.errors import RunError
+from ...robot.model import Robot
+from ...sim.episode.machine import EpisodeMachine
+from .. import graph
+from ..controllers.standard_actions import Conversion, StandardActions
+from ..graph import participants
+from ..node import MessageInfo, RosNode, Topic
+
+
+class StandardCommands:
+    """Subscribes to the command topics that fit the benchmark, and submits each command to the machine."""
+
+    def __init__(self, node: RosNode, machine: EpisodeMachine, robot: Robot, joy_map: Path, in_run: bool) -> None:
+        self._node, self._machine, self._in_run = node, machine, in_run
+        self._lockstep = robot.description.mode == "lockstep"
+        self._strict = in_run and self._lockstep  # a command that answers no step stops the run
+        self._episode_id, self._source, self._sequence = "", "", 0
+        self._sender_names = ""
+        self._stamped: bool | None = None
+        self._drivers: set[bytes] = set()  # the participants that could command when this episode got going
+        self._asked_ns = 0  # wall time at which the step that is due was published
+        self._finished = False  # the last episode ran to its end, so no answer to it is still to come
+        self._surplus_after_end = False
+        self._actions = StandardActions(node, robot, joy_map, one_step=self._lockstep)
+        self.topics = {name: self._listen(name, *entry) for name, entry in self._actions.topics.items()}  # full names
+
+    @property
+    def counts_steps(self) -> bool:
+        """Whether the episode's driver cannot say which step it answers, and so must see only those that are due."""
+        return self._lockstep and self._stamped is False
+
+    def step_counters(self) -> set[bytes]:
+        """The participants that would answer a repeated step as if it were the next one."""
+        if self._stamped or not self._lockstep:
+            return set()
+        return participants(self._publishers(self.topics))
+
+    def must_keep_count(self) -> bool:
+        """Whether only the number of a node's commands shows that this run's steps got the right ones."""
+        if not self._strict or self._stamped:
+            return False
+        present = participants(self._publishers(self.topics.keys() - {"joy"}))
+        return bool(present & self._drivers if self._drivers else present)  # one that has died answers no more
+
+    def forget_driver(self) -> None:
+        """An `ActionChunk` has come, so no standard node is known to drive."""
+        self._stamped = None
+
+    def expect_answer(self, observation: Observation) -> None:
+        """Call just before a step is first published."""
+        self._finished |= observation.time_step.done
+        if observation.action_due:
+            self._asked_ns = time.time_ns()
+        if observation.step == 0 and self._in_run:
+            self._actions.forget_gripper()
+            self._drivers = participants(self._publishers(self.topics))
+
+    def _publishers(self, topics: Iterable[str]) -> list[graph.Endpoint]:
+        return graph.publishers(self._node, [self.topics[topic] for topic in topics])
+
+    def _listen(self, topic: str, kind: type, convert: Conversion) -> str:
+        def on_command(message: Message, info: MessageInfo) -> None:
+            now = self._machine.current
+            # A joystick's stamp is the wall clock's, and names no step.
+            stamp_ns = nanoseconds(message.header.stamp) if kind in (TwistStamped, JointTrajectory) else 0
+            if self._strict and not stamp_ns and kind is not Joy and self._is_surplus(info["received_timestamp"]):
+                self._on_surplus(now, topic)
+                return
+            if now is None:
+                self._machine.drop()
+                return
+            if rivals := self._rivals(now, topic, info["publication_sequence_number"]):
+                self._machine.stop(Outcome.ERROR, rivals)  # not fatal: a node that was restarted looks the same
+                return
+            if self._lockstep and stamp_ns not in (0, now.stamp_ns):
+                self._machine.drop()
+                return
+            self._actions.gripper.advance(info["source_timestamp"] if self._strict else math.inf)
+            try:
+                actions = convert(message)
+            except RunError as error:
+                self._machine.halt(str(error))
+                return
+            self._stamped, self._finished = bool(stamp_ns), False
+            agent_id = f"{self.topics[topic]} (from {self._senders(now)})"
+            flat, width = actions.ravel(), actions.shape[1]
+            self._machine.submit(Chunk(agent_id, now.episode_id, now.step, flat, width, next_needs_images=False))
+
+        if self._machine.has_own_agent:  # nobody should command it, and each subscription slows a batch's every wait
+            return str(self._node.subscribe(Topic(topic, kind), on_command).topic_name)
+        return self._node.subscribe_to_any_reliability(topic, kind, on_command)
+
+    def _is_surplus(self, received_ns: int) -> bool:
+        """A command cannot answer a step that is not due, or that was published after it arrived."""
+        return self._surplus_after_end or not self._machine.awaits_action or 0 < received_ns < self._asked_ns
+
+    def _on_surplus(self, now: Observation | None, topic: str) -> None:
+        between_episodes = now is None or now.step == 0
+        if between_episodes and not self._finished:  # before the first, or the answer to one that was cut short
+            self._machine.drop()
+        elif now is None:
+            self._surplus_after_end = True  # the next episode reports it
+        else:
+            self._surplus_after_end = False
+            doubt = ""
+            if between_episodes:
+                doubt = " The episode before was finished by then, and may be wrong: start a new run."
+            graph.await_names(lambda: self._publishers(self.topics))
+            self._machine.halt(
+                f"{self._senders(None)} sent more commands on {topic} than there were steps, so they were taken for "
+                "other steps than they answer. In lockstep, one node must answer once for each observation. A node "
+                f"on a timer needs --sim.command_hz and use_sim_time, and any other --sim.mode=realtime.{doubt}"
+            )
+
+    def _senders(self, now: Observation | None) -> str:
+        """Looked up once an episode, and afresh without one."""
+        if now is None or not self._sender_names:
+            self._sender_names = graph.node_names(self._publishers(self.topics))
+        return self._sender_names
+
+    def _rivals(self, now: Observation, topic: str, sequence: int | None) -> str:
+        """Standard messages name no sender. But one publisher's DDS sequence numbers only ever rise."""
+        if now.episode_id != self._episode_id:
+            self._episode_id, self._sender_names = now.episode_id, ""
+            self._drivers = participants(self._publishers(self.topics))
+        elif topic != self._source or (sequence is not None and sequence <= self._sequence):
+            topics = " and ".join(sorted({self._source, topic}))
+            return f"Two nodes command one sim, or one was restarted, on {topics}: {self._senders(None)}"
+        self._source, self._sequence = topic, sequence or 0
+        return ""

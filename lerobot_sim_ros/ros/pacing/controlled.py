@@ -1,0 +1,117 @@
+"""What lockstep and real time share when controllers drive: their commands, and the start and end of an episode."""
+
+import sys
+import time
+from typing import override
+
+from std_srvs.srv import Trigger
+
+from ...core.episode.records import Chunk, Episode, Observation
+from ...core.errors import RunError
+from ...robot.rates import period_ns
+from ..controllers import make_controllers
+from ..controllers.base import Controller, Inbox
+from .base import Pacing, SimParts
+from .work import Work, pause, until
+
+AGENT_ID = "the robot's controllers"
+SETTLE_S = 0.5  # a new node's other endpoints match within this time
+WALL_CLOCK_NS = 10**18  # a later stamp is a date, and no sim time
+
+
+class ControlledPacing(Pacing, Inbox):
+    """Has the profile's controllers, and submits what they make of their commands."""
+
+    def __init__(self, parts: SimParts) -> None:
+        super().__init__(parts)
+        assert parts.clock is not None
+        self._clock, self._speed = parts.clock, parts.speed
+        self._realtime = self._robot.description.mode == "realtime"
+        self._began_ns = 0  # the wall time of this episode's step 0
+        self._commanded = False  # in this episode
+        self._awaits_reset = False
+        self._controllers = make_controllers(self._node, self._robot, self, parts.joy_map)
+        self.command_topics = [topic for controller in self._controllers for topic in controller.topics]
+        self.actions = [controller.action for controller in self._controllers if controller.action]
+        service = self._robot.profile.reset_service
+        self._reset_client = self._node.rclpy_node.create_client(Trigger, service) if service else None
+
+    @override
+    def on_step(self, observation: Observation) -> None:
+        if observation.step == 0:
+            self._began_ns = time.time_ns()
+            self._machine.await_agent_anew()
+
+    @override
+    def on_end(self, episode: Episode) -> None:
+        super().on_end(episode)
+        self._awaits_reset = False
+        self._clear()
+
+    @override
+    def findings(self) -> list[str]:
+        if not (self._awaits_reset and self._reset_client):
+            return []
+        state = "has not answered" if self._reset_client.service_is_ready() else "is offered by nobody"
+        return [f"The profile's reset_service {self._reset_client.srv_name} (std_srvs/Trigger) {state}."]
+
+    @override
+    def refuse(self, controller: Controller, error: RunError) -> None:
+        problem = f"A command for {controller.name} cannot be followed: {str(error).removesuffix('.')}."
+        if self._in_run and self._machine.current:
+            self._machine.halt(problem)
+        else:
+            self._machine.drop()
+            print(problem, file=sys.stderr, flush=True)
+
+    @override
+    def note_abort(self, controller: Controller, cause: str) -> None:
+        self._machine.doubt(f"{controller.name} aborted a trajectory with {cause}, and held the robot.")
+
+    @override
+    def sim_time(self, stamp_ns: int, received_ns: int) -> int:
+        if stamp_ns < WALL_CLOCK_NS:
+            return stamp_ns
+        if not self._realtime:
+            raise RunError("Its stamp is the wall clock's. Stamp it with the node's own clock, under use_sim_time")
+        return max(1, self._clock.now_ns + round((stamp_ns - (received_ns or time.time_ns())) * self._speed))
+
+    @override
+    def is_over(self, start_ns: int, duration_ns: int) -> bool:
+        # A robot's clock has always moved on a little since the stamp, so what lasts no time is never in time.
+        return start_ns + duration_ns + (self._clock_lag_ns() if duration_ns else 0) <= self._clock.now_ns
+
+    def _clock_lag_ns(self) -> int:
+        """Return how far the node's clock may be behind the sim's through no fault of its own."""
+        return period_ns(self._robot.description.fps)
+
+    def _is_of_this_episode(self, received_ns: int) -> bool:
+        return self._machine.current is not None and not 0 < received_ns < self._began_ns
+
+    def _clear(self) -> None:
+        self._commanded = False
+        for controller in self._controllers:
+            controller.clear()
+
+    def _reset_the_node(self) -> Work[None]:
+        """Call the profile's reset service, if it has one. What the node commanded before is forgotten."""
+        if self._reset_client is None:
+            return
+        self._awaits_reset = True
+        if not self._reset_client.service_is_ready():
+            yield from until(self._reset_client.service_is_ready)
+            yield from pause(SETTLE_S)
+        call = self._reset_client.call_async(Trigger.Request())
+        yield from until(call.done)
+        if not call.result().success:
+            raise RunError(f"{self._reset_client.srv_name} failed: {call.result().message or 'it gave no reason'}")
+        self._awaits_reset = False
+        self._clear()
+
+    def _submit(self, observation: Observation, now_ns: int, is_answer: bool) -> None:
+        """The action for the step that starts at this time. In real time, none if no controller has a part in it."""
+        action = self._robot.held()
+        moving = [controller.update(now_ns, action) for controller in self._controllers]
+        if any(moving) or not self._realtime:
+            chunk = Chunk(AGENT_ID, observation.episode_id, observation.step, action, action.size, is_answer, False)
+            self._machine.submit(chunk)

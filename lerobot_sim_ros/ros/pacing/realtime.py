@@ -1,0 +1,82 @@
+"""A robot profile in real time: sensors with each step, and whatever the controllers have when a step is due."""
+
+import math
+import time
+from typing import override
+
+from ...core.episode.records import Observation
+from ...robot.rates import is_due
+from ..controllers.base import Controller
+from .announcement import Announcement
+from .base import SimParts
+from .controlled import ControlledPacing
+from .work import Work, until
+
+
+class RealtimePacing(ControlledPacing):
+    """In a run, each episode stays at step 0 until the node has been reset and has sent a command."""
+
+    def __init__(self, parts: SimParts) -> None:
+        super().__init__(parts)
+        self._submitted: tuple[str, int] | None = None  # the last episode and step that the controllers had
+        self._is_fresh = False  # a command has come since then
+        self._heard_at = -math.inf
+        self._announcement = Announcement(self._node, self._topics)
+
+    @property
+    @override
+    def heard_at(self) -> float:
+        return self._heard_at
+
+    @override
+    def cameras_wanted(self, step: int) -> set[str]:
+        return set(self._robot.cameras) if step == 0 else self._topics.cameras_wanted() & self._due(step)
+
+    @override
+    def on_step(self, observation: Observation) -> None:
+        super().on_step(observation)
+        if observation.step == 0:
+            self._awaits_reset = self._reset_client is not None or self._must_announce()
+            self._work = self._begin()
+        self.on_wait(observation)
+
+    @override
+    def on_wait(self, observation: Observation) -> None:
+        if not self._awaits_reset:
+            self._topics.publish(observation, self._due(observation.step))
+        self._clock.begin_step(observation.stamp_ns)
+
+    @override
+    def before_step(self) -> None:
+        now = self._machine.current
+        if now and self._commanded and self._submitted != (now.episode_id, now.step):
+            self._submitted, is_fresh, self._is_fresh = (now.episode_id, now.step), self._is_fresh, False
+            self._submit(now, now.stamp_ns, is_answer=is_fresh)
+
+    @override
+    def admit(self, controller: Controller, received_ns: int) -> bool:
+        if not self._is_of_this_episode(received_ns) or self._awaits_reset:
+            self._machine.drop()
+            return False
+        self.note_goal(controller)
+        return True
+
+    @override
+    def note_goal(self, controller: Controller) -> None:
+        self._commanded = self._is_fresh = True
+        self._heard_at = time.monotonic()
+
+    def _due(self, step: int) -> set[str]:
+        fps = self._robot.description.fps
+        return {key for key, camera in self._robot.cameras.items() if is_due(step, fps, camera.hz)}
+
+    def _must_announce(self) -> bool:
+        return self._in_run and self._announcement.has_readers
+
+    def _begin(self) -> Work[None]:
+        if self._must_announce():
+            yield from self._announcement.await_readers()
+        yield from self._reset_the_node()
+        self._awaits_reset = False
+        yield from until(lambda: self._commanded)
+        self._machine.hear_agent()

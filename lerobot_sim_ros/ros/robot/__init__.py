@@ -1,1 +1,0 @@
-"""The topics and commands that make a sim look like an ordinary robot."""

@@ -1,0 +1,186 @@
+"""The side of a sim that looks like a robot: its sensors, commands, clock and scene, and the user's node."""
+
+import math
+import time
+from pathlib import Path
+
+from rclpy.impl.implementation_singleton import rclpy_implementation
+
+from ..core.episode.records import Description, Episode, Observation
+from ..core.errors import UsageError
+from ..core.run.spec import RunSpec
+from ..core.system.files import shipped
+from ..robot.model import Robot
+from ..robot.profile import RobotProfile
+from ..sim.episode.machine import EpisodeMachine
+from ..sim.simulator import LerobotSimulator
+from . import graph
+from .node import OBSERVATION, RosNode, inside
+from .pacing.base import Pacing, SimParts
+from .pacing.realtime import RealtimePacing
+from .pacing.steps import StepPacing
+from .pacing.ticks import TickPacing
+from .sensors.clock import SimClock
+from .sensors.frames import Frames
+from .sensors.topics import StandardTopics
+from .user_node.command import AgentCommand
+from .user_node.diagnosis import Diagnosis
+from .user_node.drivers import Drivers
+from .user_node.mismatches import Mismatches
+from .user_node.safety import require_no_real_robot
+from .user_node.supervisor import OwnNode
+
+
+class RobotSide:
+    """Its owner passes on what the machine says, and calls `tick` in its loop and `look_around` now and then."""
+
+    def __init__(
+        self,
+        node: RosNode,
+        run: RunSpec,
+        simulator: LerobotSimulator,
+        description: Description,
+        machine: EpisodeMachine,
+        agent_log: str,
+    ) -> None:
+        """Raises a UsageError, before it publishes anything, if the profile is wrong or a real robot may be near."""
+        self._node, self._run, self._machine = node, run, machine
+        profile = None if run.robot.profile is None else RobotProfile.parse(run.robot.profile)
+        self._robot = Robot(description, profile, simulator.adapter.hand(description.fps))
+        needs_clock = run.has_ticks or profile is not None
+        has_clock = needs_clock or run.benchmark.realtime or not description.run_id
+        if has_clock:
+            node.linger(node.started_at + graph.DISCOVERY_S - time.monotonic())
+        self._require_safety(may_have_started_node=False)
+        self._clock = SimClock(node, required=needs_clock) if has_clock else None
+        self._scene = None
+        if simulator.is_local_mujoco:
+            from .sensors.scene import SceneTopics
+
+            self._scene = SceneTopics(node, simulator)
+        self.frames = Frames(node.namespace if profile is not None or self._scene else "")
+        command = AgentCommand(run.robot.agent_command, Path(agent_log)) if run.robot.agent_command else None
+        try:
+            self._topics = StandardTopics(node, self._robot, simulator.calibrate, self.frames, self._scene)
+            self.pacing = self._choose_pacing(command, in_run=bool(description.run_id))
+        except rclpy_implementation.RCLError as error:
+            if profile is None:
+                raise
+            raise UsageError(
+                f"The robot profile gives one topic two types, or takes one of the sim's: {error}"
+            ) from error
+        self._own_node = OwnNode(node, command, run.robot.agent_restart, self.pacing) if command else None
+        self._drivers = None
+        if description.run_id and not machine.has_own_agent:
+            self._drivers = Drivers(node, machine, self._robot, self._topics, self.pacing, self._own_node)
+        sensors = [*self._topics.names, inside(node.namespace, OBSERVATION.name)]
+        self._mismatches = Mismatches(node, sensors, self.pacing.command_topics, self.pacing.actions)
+        self._diagnosis: Diagnosis | None = None
+
+    @property
+    def now_ns(self) -> int | None:
+        """The time on /clock, where the sim has one."""
+        return self._clock.now_ns if self._clock else None
+
+    @property
+    def starting_for_s(self) -> float | None:
+        """How long the agent command has run without a node appearing. None if it has one, or there is no command."""
+        return self._own_node.starting_for_s if self._own_node else None
+
+    def on_step(self, observation: Observation) -> None:
+        """The machine has reached a new step."""
+        if observation.step == 0 and self._own_node and self._own_node.start():
+            self._machine.await_agent_anew()
+        self._robot.observe(observation)
+        self._topics.announce(observation)
+        self.pacing.on_step(observation)
+        is_checked = self._robot.has_profile and self._robot.description.run_id
+        if is_checked and (observation.step == 1 or observation.time_step.done):
+            self._check_connections()
+        if self._drivers and self._machine.current:
+            self._drivers.on_step(observation)
+
+    def may_end(self) -> bool:
+        """Return whether the episode, whose last step has been taken, can be scored by now."""
+        if self._own_node:
+            self._own_node.require_living_threads(self._run.allowed)
+        return self._drivers is None or self._drivers.may_end()
+
+    def on_end(self, episode: Episode) -> None:
+        """The episode is over, and has been published."""
+        self.pacing.on_end(episode)
+        if self._own_node:
+            self._own_node.on_end()
+
+    def tick(self) -> float:
+        """Do what is due. Returns the seconds for which nothing is to do."""
+        benchmark, idle_s = self._run.benchmark, math.inf
+        if self._clock and benchmark.realtime:
+            idle_s = self._clock.flow(benchmark.speed, 1 / self._robot.description.fps)
+        return min(idle_s, self.pacing.tick())
+
+    def look_around(self) -> None:
+        """Raises a RunError if the run cannot go on."""
+        self._require_safety(may_have_started_node=self._own_node is not None)
+        if self._clock:
+            self._clock.look_for_rivals()
+        if self._own_node:
+            self._own_node.look_around()
+            self._own_node.require_living_threads(self._run.allowed)
+            if (self._own_node.starting_for_s or math.inf) < self._run.resources.sim_timeout_s:
+                self._machine.excuse_agent(0.0)
+        if self._scene and (now := self._machine.current):
+            self._scene.greet_newcomers(now)
+        self.pacing.look_around()
+        if self._drivers and not ((now := self._machine.current) and now.time_step.done):
+            self._drivers.look_around()
+
+    def findings(self, with_log: bool) -> list[str]:
+        """Why no command may have come from the user's node. What it has logged must not be stored."""
+        if self._machine.has_own_agent:
+            return []
+        if self._own_node and self.starting_for_s is not None:
+            return [f"The agent command has started no node yet. Its output is in {self._own_node.log}."]
+        if self._diagnosis is None:
+            self._diagnosis = Diagnosis(self._node, self._topics, self.pacing, self._mismatches, self._robot.joints)
+        found = self._diagnosis.findings() + (self._diagnosis.last_warnings() if with_log else [])
+        if found and self._own_node:
+            found.append(f"The node's output is in {self._own_node.log}.")
+        return found
+
+    def close(self) -> None:
+        """End the user's node, if we started it."""
+        if self._own_node:
+            self._own_node.close()
+        if self._clock:
+            self._clock.close()
+
+    def _check_connections(self) -> None:
+        """A node may well drive the arm, while what it sends to the gripper goes nowhere."""
+        for line in self._mismatches.of_topics():
+            self._machine.doubt(line)
+        if lost := self._mismatches.of_actions():
+            self._machine.halt(f"{' '.join(lost)} Its goals would reach no controller: correct the profile.")
+
+    def _require_safety(self, may_have_started_node: bool) -> None:
+        if self._robot.has_profile:
+            require_no_real_robot(self._node, self._robot.profile, self._run.allowed, may_have_started_node)
+
+    def _choose_pacing(self, command: AgentCommand | None, in_run: bool) -> Pacing:
+        benchmark = self._run.benchmark
+        joy_map = Path(benchmark.joy_map) if benchmark.joy_map else shipped("config/joy.yaml")
+        is_at_rest = command.is_at_rest if command else None
+        parts = SimParts(
+            self._node,
+            self._machine,
+            self._robot,
+            self._topics,
+            self._clock,
+            is_at_rest,
+            joy_map,
+            in_run,
+            benchmark.speed,
+        )
+        if self._run.has_ticks:
+            return TickPacing(parts, self._run.robot.command_hz)
+        return RealtimePacing(parts) if self._robot.has_profile else StepPacing(parts)

@@ -1,0 +1,91 @@
+"""The messages of an ordinary robot's sensors, for one step."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
+from sensor_msgs.msg import CameraInfo, CompressedImage, JointState
+from sensor_msgs.msg import Image as ImageMessage
+from std_msgs.msg import Float64MultiArray, Header, MultiArrayDimension
+
+from ...core.episode.records import STATE, Image, Observation
+from ...robot.model import Robot
+from ...sim.mujoco.calibration import Pinhole
+from ..convert import image_message, stamp
+from .frames import Frames
+
+JPEG_QUALITY = 95
+
+
+class Sensors:
+    """A camera goes by its LeRobot key. `robot` must be at the observation's step."""
+
+    def __init__(self, robot: Robot, calibrate: Callable[[Image], Pinhole | None], frames: Frames) -> None:
+        self._robot, self._calibrate, self._frames = robot, calibrate, frames
+        self.joints = robot.reported_joints()
+
+    def image(self, key: str, observation: Observation) -> ImageMessage:
+        """`rgb8`."""
+        return image_message(self._frames.camera(key), observation.time_step.images[key], observation.stamp_ns)
+
+    def compressed(self, key: str, observation: Observation) -> CompressedImage:
+        """JPEG."""
+        import cv2
+
+        pixels = cv2.cvtColor(observation.time_step.images[key], cv2.COLOR_RGB2BGR)
+        header = _header(observation, self._frames.camera(key))
+        message = CompressedImage(header=header, format="rgb8; jpeg compressed bgr8")
+        message.data.frombytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes())
+        return message
+
+    def camera_info(self, key: str, observation: Observation) -> CameraInfo:
+        """All zeros, which is ROS for "not calibrated", unless the image's camera is found."""
+        image = observation.time_step.images[key]
+        info = CameraInfo(
+            header=_header(observation, self._frames.camera(key)), height=len(image), width=image.shape[1]
+        )
+        if pinhole := self._calibrate(image):
+            info.distortion_model, info.d = "plumb_bob", [0.0] * 5
+            info.k, info.r = pinhole.intrinsics.ravel(), np.eye(3).ravel()
+            info.p = np.column_stack([pinhole.intrinsics, np.zeros(3)]).ravel()
+        return info
+
+    def camera_pose(self, key: str, observation: Observation) -> PoseStamped | None:
+        """Of the optical frame, if the image's camera is found."""
+        from scipy.spatial.transform import Rotation
+
+        pinhole = self._calibrate(observation.time_step.images[key])
+        return pinhole and self._pose(observation, pinhole.position, Rotation.from_matrix(pinhole.rotation).as_quat())
+
+    def state(self, observation: Observation) -> Float64MultiArray:
+        """The layout's label lists the names."""
+        names = self._robot.description.state_names
+        message = Float64MultiArray(data=observation.time_step.vectors[STATE].tolist())
+        message.layout.dim = [MultiArrayDimension(label=",".join(names), size=len(names), stride=len(names))]
+        return message
+
+    def joint_states(self, observation: Observation) -> JointState:
+        """In the robot's names and units."""
+        return JointState(
+            header=_header(observation, ""),
+            name=[joint.name for joint in self.joints],
+            position=self._robot.positions(self.joints).tolist(),
+            velocity=self._robot.velocities(self.joints).tolist(),
+        )
+
+    def eef_pose(self, observation: Observation) -> PoseStamped:
+        """Without a rotation in the state, it has none."""
+        from scipy.spatial.transform import Rotation
+
+        position, rotation = self._robot.hand()
+        return self._pose(observation, position, Rotation.from_rotvec(rotation).as_quat())
+
+    def _pose(self, observation: Observation, position: Iterable[float], quaternion: Iterable[float]) -> PoseStamped:
+        point = Point(**dict(zip("xyz", map(float, position), strict=True)))
+        orientation = Quaternion(**dict(zip("xyzw", map(float, quaternion), strict=True)))
+        header = _header(observation, self._frames.world)
+        return PoseStamped(header=header, pose=Pose(position=point, orientation=orientation))
+
+
+def _header(observation: Observation, frame_id: str) -> Header:
+    return Header(stamp=stamp(observation.stamp_ns), frame_id=frame_id)

@@ -1,0 +1,1 @@
+"""Start, watch and diagnose the node that a user wrote."""

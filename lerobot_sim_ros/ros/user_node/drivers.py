@@ -1,0 +1,124 @@
+"""The user's nodes that drive a run's episode: whether anything resets them, and whether they last to its end."""
+
+import time
+
+from ...core.episode.caveats import NOT_RESET
+from ...core.episode.records import Observation
+from ...robot.model import Robot
+from ...sim.episode.machine import EpisodeMachine
+from .. import graph
+from ..node import OBSERVATION, RosNode, inside
+from ..pacing.barrier import Barrier
+from ..pacing.base import Pacing
+from ..pacing.work import POLL_S, Work
+from ..sensors.topics import StandardTopics
+from .supervisor import OwnNode
+
+JOY = "sensor_msgs/msg/Joy"
+NOTABLE_SILENCE_S = 2.0
+LEASE_S = 23.0  # a killed node with Fast DDS's stock settings stays in the graph for 20 s
+
+
+class Drivers:
+    """They are the nodes that command, and those before them that read the sim's sensors."""
+
+    def __init__(
+        self,
+        node: RosNode,
+        machine: EpisodeMachine,
+        robot: Robot,
+        topics: StandardTopics,
+        pacing: Pacing,
+        own_node: OwnNode | None,
+    ) -> None:
+        self._node, self._machine, self._robot = node, machine, robot
+        self._topics, self._pacing, self._own_node = topics, pacing, own_node
+        self._is_realtime = robot.description.mode == "realtime"
+        self._barrier = Barrier(node)
+        self._watched: dict[bytes, graph.Endpoint] = {}  # by participant: those whose loss would not stop the episode
+        self._asked: set[str] = set()
+        self._confirmation: Work[None] | None = None
+
+    def on_step(self, observation: Observation) -> None:
+        """Take the machine's new step."""
+        if observation.step == 0:
+            self._watched, self._confirmation = {}, None
+        if observation.step == 1:
+            self.look_around()
+        if observation.time_step.done:
+            self._note_reset()
+            self.look_around()
+            if self._is_realtime and self._watched and self._machine.current and not self._has_succeeded():
+                self._note_silence()
+                self._confirmation = self._await_sign_of_life(time.monotonic() - 1 / self._robot.description.fps)
+
+    def look_around(self) -> None:
+        """End the episode for good if one of them has left the graph: a crash is never a failure."""
+        if not (self._machine.current and self._machine.current.step) or self._has_succeeded():
+            return
+        self._watch()
+        if gone := self._gone():
+            self._machine.halt(
+                f"{graph.node_names(gone)} ended or crashed in mid-episode, so the episode is not scored. "
+                "A node must keep running until the run ends."
+            )
+
+    def may_end(self) -> bool:
+        """Return whether they are known to have been alive at the last step."""
+        return self._confirmation is None or next(self._confirmation, None) is None
+
+    def _endpoints(self) -> list[graph.Endpoint]:
+        commanders = graph.without_known_observers(self._pacing.commanders())
+        before = {name for stage in graph.with_sources(self._node, commanders) for name in stage}
+        return commanders + [x for x in self._topics.readers() + self._observers() if graph.node_name(x) in before]
+
+    def _observers(self) -> list[graph.Endpoint]:
+        return graph.subscribers(self._node, [inside(self._node.namespace, OBSERVATION.name)])
+
+    def _watch(self) -> None:
+        awaited = graph.participants(self._pacing.awaited())
+        for participant in graph.participants(self._pacing.commanders()):  # its name may have shown it to be a tool
+            self._watched.pop(participant, None)
+        self._watched |= {key: x for x in self._endpoints() for key in graph.participants([x]) - awaited}
+        if self._is_realtime and (names := graph.names(self._watched.values())) != self._asked:
+            self._asked = names
+            self._barrier.meet_by_name([names])
+
+    def _gone(self) -> list[graph.Endpoint]:
+        if not self._watched:
+            return []
+        logs = graph.publishers(self._node, ["/rosout", "/parameter_events"])
+        present = graph.participants(logs + self._pacing.commanders() + self._topics.readers() + self._observers())
+        return [endpoint for participant, endpoint in self._watched.items() if participant not in present]
+
+    def _has_succeeded(self) -> bool:
+        return self._machine.log is not None and self._machine.log.has_succeeded
+
+    def _await_sign_of_life(self, since: float) -> Work[None]:
+        """A killed node stays in the graph for a while. A command, an answer, or outlasting that shows it alive."""
+        deadline, is_alone = time.monotonic() + LEASE_S, len(self._watched) == 1
+
+        def has_commanded() -> bool:
+            return is_alone and self._pacing.heard_at >= since
+
+        while not has_commanded() and (left_s := deadline - time.monotonic()) > 0:
+            if (yield from self._barrier.cross(left_s, unless=has_commanded)):
+                break
+            yield POLL_S
+        if not has_commanded():
+            self.look_around()
+
+    def _note_silence(self) -> None:
+        assert self._machine.log is not None
+        *earlier, last = self._machine.log.silences
+        if last > max(NOTABLE_SILENCE_S * self._robot.description.fps, 2 * max(earlier, default=0)):
+            self._machine.doubt("The node stopped commanding long before the episode's end. Did a thread of it crash?")
+
+    def _note_reset(self) -> None:
+        drivers = graph.participants(x for x in self._endpoints() if x.topic_type != JOY)
+        is_told = bool(self._robot.profile.reset_service or drivers & graph.participants(self._topics.start_readers()))
+        if self._own_node and self._own_node.decide_on_restart(is_told):
+            return
+        # Each message on `observation` names its episode, so a node that reads it can see a new one.
+        if drivers and not (is_told or drivers & graph.participants(self._observers())):
+            self._machine.doubt(NOT_RESET)

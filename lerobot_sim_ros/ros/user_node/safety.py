@@ -1,0 +1,45 @@
+"""Keeps a sim that has a real robot's names away from that robot."""
+
+from collections.abc import Collection
+
+from ...core.errors import UsageError
+from ...core.run.allowances import refuse_unless_allowed
+from ...robot.profile import RobotProfile
+from .. import graph
+from ..node import RosNode
+from ..transport import current_domain
+
+
+def require_no_real_robot(node: RosNode, profile: RobotProfile, allowed: Collection[str], starts_node: bool) -> None:
+    """Raise a UsageError if another node publishes the profile's sensors or serves its controllers.
+
+    `starts_node`: the sim runs the user's node, which may subscribe to its command topic before it publishes there.
+    """
+    for topic in profile.sensor_topics:
+        _refuse(graph.publishers(node, [topic]), f"publishes {topic}")
+    if not profile.joint_states:
+        _refuse(graph.publishers(node, ["/joint_states"]), "publishes /joint_states")
+    for spec in profile.controllers.values():
+        if spec.action:
+            _refuse(graph.publishers(node, [spec.action + graph.STATUS]), f"serves {spec.action}")
+        if spec.topic and (takers := graph.without_observers(graph.subscribers(node, [spec.topic]))):
+            # A controller does not publish its own commands.
+            senders = graph.participants(graph.publishers(node, [spec.topic]))
+            takers = [x for x in takers if not graph.participants([x]) <= senders]
+            if takers and (senders or not starts_node):
+                refuse_unless_allowed(
+                    "command_listener", allowed, _danger(takers, f"takes the commands on {spec.topic}")
+                )
+
+
+def _refuse(endpoints: list[graph.Endpoint], deed: str) -> None:
+    if endpoints:
+        raise UsageError(_danger(endpoints, deed))
+
+
+def _danger(endpoints: list[graph.Endpoint], deed: str) -> str:
+    return (
+        f"{graph.node_names(endpoints)} {deed} in ROS domain {current_domain()}. It may be a real robot, which "
+        "your node would drive by the sim's images. Start your node without the robot's drivers and controllers, "
+        "in a domain that the robot does not use."
+    )

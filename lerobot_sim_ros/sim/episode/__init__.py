@@ -1,0 +1,1 @@
+"""The state machine that runs one episode at a time, independent of the transport."""

@@ -1,0 +1,20 @@
+"""Checks the key of a reset, which any node may send."""
+
+import math
+from dataclasses import replace
+
+from ...core.conditions import as_in_key
+from ...core.episode.records import Description, EpisodeKey
+from ...core.errors import RunError, require_known
+from ...core.inference import INFERENCES, SYNC, inference_in_key
+
+
+def checked_key(key: EpisodeKey, description: Description) -> EpisodeKey:
+    """The key in its one spelling. Raises a RunError if the described sim has no such episode."""
+    suite = key.suite or next(iter(description.suites))
+    require_known("suite", [suite], description.suites)
+    require_known(f"task id in {suite}:", [key.task_id], description.suites[suite])
+    if key.seed < 0 or key.episode_index < 0 or not 0 <= key.latency_ms < math.inf:
+        raise RunError(f"Seed, episode index and latency must not be negative: {key}")
+    require_known("inference", [key.inference or SYNC], INFERENCES)
+    return replace(key, suite=suite, condition=as_in_key(key.condition), inference=inference_in_key(key.inference))

@@ -1,0 +1,1 @@
+"""Hooks into MuJoCo's rendering and physics, for any simulator that is built on MuJoCo."""

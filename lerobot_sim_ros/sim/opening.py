@@ -1,0 +1,46 @@
+"""Build the local or the served simulator that a `Benchmark` names."""
+
+from ..core.errors import RunError, UsageError, explain
+from ..core.manifest import local_benchmarks, served_benchmarks
+from ..core.run.spec import Benchmark
+from .benchmarks import adapter_for
+from .local import LocalSimulator
+from .simulator import LerobotSimulator
+
+
+def open_simulator(
+    benchmark: Benchmark, privileged: bool = False, batch_size: int = 1, process: int = 0
+) -> LerobotSimulator:
+    """Build the first task, or raise a UsageError that says what is missing. `process` counts among the run's."""
+    try:
+        if benchmark.server:
+            from .served import ServedSimulator
+
+            return ServedSimulator(benchmark, privileged, batch_size)
+        adapter_for(benchmark.sim).choose_gpu(process)
+        return LocalSimulator(benchmark, privileged, batch_size)
+    except RunError:
+        raise
+    except ModuleNotFoundError as error:
+        raise not_installed(benchmark, error) from error
+    except Exception as error:
+        entry = local_benchmarks().get(benchmark.type)
+        tasks = f"\nIts tasks: {', '.join(entry.suites)}" if entry and not benchmark.server else ""
+        raise UsageError(f"Cannot build {benchmark.type}: {explain(error)}{tasks}") from error
+
+
+def not_installed(benchmark: Benchmark, error: ImportError) -> UsageError:
+    """The error for a missing package, with the extra or the server that provides it."""
+    entry = local_benchmarks().get(benchmark.type)
+    extra = "remote" if benchmark.server else entry.extra if entry else ""
+    if extra:
+        return UsageError(
+            f"{benchmark.type} needs the '{extra}' extra ({error.name} is missing). "
+            f"In a checkout of lerobot_sim_ros, run: pip install '.[{extra}]'"
+        )
+    if benchmark.type in served_benchmarks():
+        return UsageError(
+            f"{benchmark.type} needs an environment of its own ({error.name} is missing here). "
+            "Serve it with lerobot-env-server and pass --env.server.endpoint=tcp/HOST:PORT."
+        )
+    return UsageError(f"Cannot build {benchmark.type}: {error}")
