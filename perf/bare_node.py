@@ -7,7 +7,8 @@ import time
 import numpy as np
 import rclpy
 
-from lerobot_sim_ros.core.episode.records import STATE, EpisodeKey, Observation, TimeStep
+from lerobot_sim_ros.core.episode.description import STATE
+from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation, TimeStep
 from lerobot_sim_ros.core.system.process import reuse_frame_memory
 from lerobot_sim_ros.msg import ActionChunk
 from lerobot_sim_ros.ros.convert import observation_message

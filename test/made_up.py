@@ -26,7 +26,7 @@ def made_up(solved, agents=("",), tasks=1, n_episodes=18, **grid):
         header,
         description=replace(header.description, suites={"push": list(range(tasks))}),
         grid=replace(header.grid, agent_names=list(agents), n_episodes=n_episodes, **grid),
-        provenance={**header.provenance, "checkpoints": checkpoints},
+        provenance=replace(header.provenance, checkpoints=checkpoints),
     )
     one = replace(Score.of(episode, 1.0, False, None), last_frame=b"")
     return header, [replace(one, key=key, success=key.episode_index < solved(key)) for key in header.planned_keys()]
@@ -42,6 +42,6 @@ def only_one_scored(**grid):
     header = replace(
         header,
         settings={**header.settings, "agents": dict.fromkeys(header.grid.agent_names, header.settings["agent"])},
-        provenance={**header.provenance, "unscored": {"010": "Its actions are NaN."}},
+        provenance=replace(header.provenance, unscored={"010": "Its actions are NaN."}),
     )
     return Summary(header.scored(), [score for score in scores if score.key.agent == "020"], [])

@@ -25,7 +25,8 @@ from harness import (
 
 from lerobot_sim_ros.agents.checkpoint.spec import CheckpointSpec
 from lerobot_sim_ros.cli.resolving.batch_size import with_batch_size
-from lerobot_sim_ros.core.run.spec import Benchmark, BenchmarkSpec, Episodes, RunSpec
+from lerobot_sim_ros.core.benchmark import Benchmark
+from lerobot_sim_ros.core.run.spec import BenchmarkSpec, Episodes, RunSpec
 from lerobot_sim_ros.core.system import host
 
 
@@ -214,7 +215,7 @@ def test_waiting_for_other_sims_is_neither_a_timeout_nor_the_policys_latency(qui
 def test_where_there_can_be_no_batch_the_flag_is_a_note(flags, reason, checkpoint):
     agent = [] if "--agent=random" in flags else [f"--policy.path={checkpoint('pusht')}"]
     output = run("eval", *PUSHT, *flags, *agent, "--eval.batch_size=8", "--print_plan=true")
-    assert f"no effect here. {reason}" in output and "crew.batch_size: 1\n" in output
+    assert f"no effect here. {reason}" in output and "workers.batch_size: 1\n" in output
 
 
 def test_the_default_on_a_gpu_is_16_unless_the_episodes_or_the_shards_need_less():
@@ -223,6 +224,6 @@ def test_the_default_on_a_gpu_is_16_unless_the_episodes_or_the_shards_need_less(
 
     def chosen(n_episodes, shards=1):
         agent = with_batch_size(RunSpec(pusht, episodes=Episodes(n_episodes, shard=(0, shards))), [on_gpu], 0).agent
-        return agent.rows, agent.may_shrink_batch
+        return agent.rows, agent.footprint.may_shrink
 
     assert [chosen(50), chosen(10), chosen(500, 8), chosen(50, 8)] == [(16, True), (10, True), (16, False), (7, False)]

@@ -21,7 +21,8 @@ from lerobot_sim_ros.agents.policy.random_state import RandomState
 from lerobot_sim_ros.cli.flags.commands import EVAL
 from lerobot_sim_ros.cli.flags.parsing import parse
 from lerobot_sim_ros.cli.resolving.run import resolve_eval
-from lerobot_sim_ros.core.episode.records import Description, EpisodeKey, Observation, TimeStep
+from lerobot_sim_ros.core.episode.description import Description
+from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation, TimeStep
 from lerobot_sim_ros.core.errors import UsageError
 
 SCENE, WRIST = "observation.images.image", "observation.images.image2"

@@ -16,7 +16,8 @@ from tf2_msgs.msg import TFMessage
 
 from lerobot_sim_ros.core.conditions import PHYSICAL, VISUAL, expanded
 from lerobot_sim_ros.core.draws import push_step
-from lerobot_sim_ros.core.episode.records import PRIVILEGED, STATE, Cell, EpisodeKey, Observation
+from lerobot_sim_ros.core.episode.description import STATE
+from lerobot_sim_ros.core.episode.records import PRIVILEGED, Cell, EpisodeKey, Observation
 from lerobot_sim_ros.jobs.recording_targets import RecordingTargets
 from lerobot_sim_ros.ros.node import OBSERVATION
 

@@ -14,8 +14,10 @@ from test_teleop import description
 from lerobot_sim_ros.agents import teleop
 from lerobot_sim_ros.agents.checkpoint.training_data import rate_problem
 from lerobot_sim_ros.agents.kinds import TeleopSpec
+from lerobot_sim_ros.core.benchmark import Benchmark
 from lerobot_sim_ros.core.episode.components import checked_components
-from lerobot_sim_ros.core.episode.records import STATE, EpisodeKey, Observation, TimeStep
+from lerobot_sim_ros.core.episode.description import STATE
+from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation, TimeStep
 from lerobot_sim_ros.core.episode.units import Spread, episode_problem, trained_action_problem
 from lerobot_sim_ros.core.errors import Refused, UsageError
 from lerobot_sim_ros.sim.benchmarks.aloha import Aloha
@@ -137,7 +139,7 @@ def test_an_env_that_never_reports_success_gets_no_score(tmp_path):
 
 def test_noise_goes_by_declared_roles_and_units():
     def noise(components):
-        benchmark = replace(described("aloha"), settings={"components": components})
+        benchmark = replace(described("aloha"), simulator=Benchmark(components=components))
         return Noise(benchmark, 1.0, 0, {"action_noise": 3}).applied(0, np.zeros(14, np.float32))
 
     in_radians = noise(Aloha({}).components())

@@ -9,7 +9,8 @@ from lerobot_sim_ros.core.manifest import local_benchmarks
 
 def conventions(name):
     from lerobot_sim_ros.cli.resolving.benchmark import resolve_env
-    from lerobot_sim_ros.core.episode.records import STATE, EpisodeKey
+    from lerobot_sim_ros.core.episode.description import STATE
+    from lerobot_sim_ros.core.episode.records import EpisodeKey
     from lerobot_sim_ros.sim.opening import open_simulator
 
     entry = local_benchmarks().get(name)

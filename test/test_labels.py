@@ -7,8 +7,8 @@ import pytest
 from dataset_checks import columns, open_dataset
 from harness import BROKEN, episodes, read_json, run
 
+from lerobot_sim_ros.core.benchmark import Benchmark
 from lerobot_sim_ros.core.episode.records import EpisodeKey
-from lerobot_sim_ros.core.run.spec import Benchmark
 from lerobot_sim_ros.sim.benchmarks import adapter_for
 from lerobot_sim_ros.storage.datasets.layout import Index
 

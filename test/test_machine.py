@@ -7,19 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lerobot_sim_ros.core.benchmark import Benchmark
 from lerobot_sim_ros.core.episode.conventions import hold_action, latency_steps
-from lerobot_sim_ros.core.episode.records import (
-    HELD,
-    STATE,
-    Chunk,
-    EpisodeKey,
-    Feature,
-    Outcome,
-    Progress,
-    ResetRequest,
-)
-from lerobot_sim_ros.core.run.spec import Benchmark
-from lerobot_sim_ros.sim.episode.machine import EpisodeMachine, Hooks, Timing
+from lerobot_sim_ros.core.episode.description import STATE, Feature
+from lerobot_sim_ros.core.episode.records import HELD, Chunk, EpisodeKey, Outcome, Progress, ResetRequest
+from lerobot_sim_ros.sim.episode.hooks import Hooks, Timing
+from lerobot_sim_ros.sim.episode.machine import EpisodeMachine
 from lerobot_sim_ros.sim.episode.recorders import SILENCE_S, WINDOW
 from lerobot_sim_ros.sim.opening import open_simulator
 
@@ -161,7 +154,7 @@ def test_the_sim_stays_within_a_window_of_its_recorder(simulator):
     bench.send(0, [target(0)] * 100)
     assert bench.seen[-1].step == 0
     for step in (0, 10):
-        bench.machine.hear(Progress("recorder", "one", bench.id, step))
+        bench.machine.on_recorder_progress(Progress("recorder", "one", bench.id, step))
         bench.wait(0)
         assert bench.seen[-1].step == step + WINDOW
     assert all(observation.time_step.images for observation in bench.seen)
@@ -171,7 +164,7 @@ def test_the_sim_stays_within_a_window_of_its_recorder(simulator):
 
 def test_a_silent_recorder_that_nobody_asked_for_is_let_go(simulator):
     bench = Bench(simulator, max_steps=40)
-    bench.machine.hear(Progress("guest", "one", bench.id, 0))
+    bench.machine.on_recorder_progress(Progress("guest", "one", bench.id, 0))
     bench.send(0, [target(0)] * 40)
     assert bench.seen[-1].step == WINDOW
     bench.wait(SILENCE_S + 1)
@@ -230,7 +223,7 @@ def test_a_failure_has_its_last_frame_if_that_was_asked_for_and_keeps_its_caveat
     bench = Bench(simulator)
     for wanted in (False, True):
         bench.id = bench.machine.reset(ResetRequest(KEY, max_steps=2, last_frame=wanted)).episode_id
-        bench.machine.doubt("A camera had no reader")
+        bench.machine.add_caveat("A camera had no reader")
         bench.send(0, [target(0), target(1)], next_needs_images=False)
         assert bench.ended[-1].last_frame.startswith(b"\xff\xd8") == wanted and not bench.seen[-1].time_step.images
         assert bench.ended[-1].caveats == ("A camera had no reader",) and not bench.ended[-1].error

@@ -11,9 +11,11 @@ from ruamel.yaml import YAML
 
 from lerobot_sim_ros.agents.checkpoint.spec import CheckpointSpec
 from lerobot_sim_ros.agents.kinds import ExternalKind, RandomKind
+from lerobot_sim_ros.core.benchmark import Benchmark
 from lerobot_sim_ros.core.episode.records import EpisodeKey
 from lerobot_sim_ros.core.errors import BatchRefused, RunError, UsageError
-from lerobot_sim_ros.core.run.spec import Benchmark, BenchmarkSpec, Conditions, Episodes, Outputs, Resources, RunSpec
+from lerobot_sim_ros.core.run.provenance import Provenance
+from lerobot_sim_ros.core.run.spec import BenchmarkSpec, Conditions, Episodes, Outputs, Resources, RunSpec
 from lerobot_sim_ros.jobs.dispatch.schedule import Schedule
 from lerobot_sim_ros.ros.node import RosNode
 from lerobot_sim_ros.ros.nodes import evaluator
@@ -77,7 +79,7 @@ def test_each_visible_gpu_gets_one_policy_node_with_whole_batches():
     assert [json.loads(node["agent.options"])["overrides"]["device"] for node in policies] == ["cuda:0", "cuda:1"]
     numbers = [[int(name.rpartition("_")[2]) for name in json.loads(node["sims"])] for node in policies]
     assert numbers == [[0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]]
-    assert json.loads(plan.nodes[-1].parameters["eval.settings"])["agent"]["overrides"] == {"device": "cuda"}
+    assert json.loads(plan.nodes[-1].parameters["agent_settings"])["agent"]["overrides"] == {"device": "cuda"}
 
 
 @pytest.mark.parametrize(
@@ -88,7 +90,7 @@ def test_each_visible_gpu_gets_one_policy_node_with_whole_batches():
 def test_text_reaches_a_node_as_text(text, in_file, tmp_path):
     spec = RunSpec(outputs=Outputs(text, fail_below=1e-7), resources=Resources(ray_address=text))
     spec = replace(spec, conditions=Conditions((0.0, 50.0)), episodes=Episodes(shard=(1, 2)))
-    config = evaluator.Config(spec, provenance={"note": text})
+    config = evaluator.Config(spec, provenance=Provenance(details={"note": text}))
     node = NodeSpec("evaluator", fresh_namespace(), to_parameters(config))
     (tmp_path / "plan.yaml").write_text(Plan([node]).parameter_file())
     from_file = [*node.arguments()[:3], "--params-file", str(tmp_path / "plan.yaml")]

@@ -71,14 +71,13 @@ def _libero_clients(actions):
 def _converted_by_us(params, folder):
     from lerobot_sim_ros.agents.servers.conversion import Conversion
     from lerobot_sim_ros.agents.servers.preset import Preset
-    from lerobot_sim_ros.core.run.spec import Benchmark
     from lerobot_sim_ros.sim.opening import open_simulator
     from lerobot_sim_ros.sim.resimulate import resimulate
     from lerobot_sim_ros.storage.journal import Journal
 
     journal = Journal(folder / "journal.jsonl")
     description, preset = journal.header.description, Preset.parse(find_preset("", "vla_eval", "libero")[1])
-    simulator = open_simulator(Benchmark("libero", description.settings["sim"]).as_stored(description.settings))
+    simulator = open_simulator(description.simulator)
     now = list(resimulate(simulator, description, next(journal.episodes()), images=True))[10].time_step
     simulator.close()
     return [Conversion(preset, description, each).request(now) for each in params]

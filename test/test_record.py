@@ -90,7 +90,7 @@ def _finish_and_die_at(root, fatal):
     """SIGKILL just before the `fatal`-th rename under the root, or in the middle of the merge for 0."""
     import lerobot.datasets
 
-    from lerobot_sim_ros.core.episode.records import Description
+    from lerobot_sim_ros.core.episode.description import Description
     from lerobot_sim_ros.core.run.spec import DatasetSpec
     from lerobot_sim_ros.storage.datasets.folder import DatasetFolder
 
@@ -117,7 +117,7 @@ def _finish_and_die_at(root, fatal):
 
 
 def _resume(root, description):
-    from lerobot_sim_ros.core.episode.records import Description
+    from lerobot_sim_ros.core.episode.description import Description
     from lerobot_sim_ros.core.run.spec import DatasetSpec
     from lerobot_sim_ros.storage.datasets.folder import DatasetFolder
 

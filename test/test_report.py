@@ -129,7 +129,7 @@ def test_ten_thousand_episodes_stay_small_and_a_video_that_is_left_out_is_a_link
     header = replace(
         header,
         grid=replace(header.grid, agent_names=names, n_episodes=250),
-        provenance={**header.provenance, "checkpoints": {name: {"training_step": int(name)} for name in names}},
+        provenance=replace(header.provenance, checkpoints={name: {"training_step": int(name)} for name in names}),
     )
     random, rewards = np.random.default_rng(0), np.linspace(0, 1, 500, dtype=np.float32)
     one = replace(Score.of(failure, 1.0, False, None), rewards=rewards, steps=500)

@@ -17,7 +17,7 @@ from lerobot_sim_ros.cli.flags.commands import COMMANDS
 from lerobot_sim_ros.cli.flags.parsing import parse
 from lerobot_sim_ros.cli.launching import as_words
 from lerobot_sim_ros.cli.resolving.run import resolve_eval
-from lerobot_sim_ros.core.episode.records import Description, Feature
+from lerobot_sim_ros.core.episode.description import Description, Feature
 from lerobot_sim_ros.core.errors import RunError, UsageError
 from lerobot_sim_ros.robot.model import Robot
 from lerobot_sim_ros.robot.profile import RobotProfile, TrajectorySpec, profile_digest, read_profile
@@ -66,10 +66,10 @@ def forward(*joints):
         ("aloha", {"joints": {"joint_14": "a"}}, "Unknown joint 'joint_14'"),
         ("aloha", {"joints": {"joint_0": "a", "joint_1": "a"}}, "Two joints are called a"),
         ("aloha", {"joints": {"joint_0": 1}}, "joints.joint_0.name must be a name"),
-        ("aloha", {"joints": {"joint_0": {"scale": 0}}}, "scale must not be 0"),
+        ("aloha", {"joints": {"joint_0": {"scale": 0}}}, "scale must be a number other than 0, not 0"),
         ("aloha", {"joints": {"joint_0": {"scale": float("nan")}}}, "scale must be a number"),
         ("aloha", {"cameras": {"wrist": "/a"}}, "Its cameras: top"),
-        ("aloha", {"cameras": {"top": {"hz": -1}}}, "hz must be positive"),
+        ("aloha", {"cameras": {"top": {"hz": -1}}}, "hz must be a number above 0, not -1"),
         ("aloha", {"cameras": {"top": "/a"}, "joint_states": "a"}, "The topic /a is named twice"),
         ("aloha", {"joint_states": "/my robot"}, "must be a ROS name"),
         ("aloha", {"controllers": {"a": {"joints": ["joint_0"]}}}, "a needs a type"),

@@ -22,7 +22,7 @@ LIBERO += ["--env.observation_height=64", "--env.observation_width=64"]
 def _floor(*flags):
     simulator = open_simulator(resolve_eval(parse(EVAL, [*LIBERO, *flags])).benchmark.simulator)
     image = simulator.reset(EpisodeKey("libero_object", 5, 0, 1000), True).images["observation.images.image"]
-    return image[-8:].mean(), simulator.description.settings.get("look")
+    return image[-8:].mean(), simulator.description.to_json()["settings"].get("look")
 
 
 def test_liberos_floor_is_as_bright_as_in_its_demonstrations_and_an_older_run_keeps_its_look(tmp_path):

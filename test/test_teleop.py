@@ -13,7 +13,8 @@ from dataset_checks import columns, keys, open_dataset
 from harness import Process, command, fresh_namespace, start, until
 from probe import Probe
 
-from lerobot_sim_ros.core.episode.records import STATE, Description, EpisodeKey, Feature, Observation, TimeStep
+from lerobot_sim_ros.core.episode.description import STATE, Description, Feature
+from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation, TimeStep
 from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.robot.input_map import InputMap
 from lerobot_sim_ros.ros.node import OBSERVATION

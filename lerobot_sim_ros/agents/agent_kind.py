@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from ..core.errors import UsageError
 from ..core.run.agent_spec import AgentSpec
-from ..core.run.spec import RunSpec
+from ..core.run.spec import Conditions, RunSpec
+from ..core.settings import Json
 
 if TYPE_CHECKING:
-    from ..core.episode.records import Description
+    from ..core.episode.description import Description
     from .base import Agent, BatchAgent
 
 
@@ -58,6 +59,10 @@ class AgentKind(AgentSpec):
         """Whether the run's other agents are scored even if this agent cannot be loaded."""
         return False
 
+    def speed_advice(self, batch_size: int) -> str:
+        """Name a flag that would speed up this agent in a run that could have batches of that size, or return ""."""
+        return ""
+
     @classmethod
     def is_chosen(cls, flags: AgentFlags) -> bool:
         """Whether the flags ask for this kind. Raises if they do so by halves."""
@@ -72,6 +77,14 @@ class AgentKind(AgentSpec):
     def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
         """Look up what the flags name, for a run whose benchmark is known."""
         return cls()
+
+    @classmethod
+    def from_options(cls, options: Json) -> Self:
+        """Rebuild an agent's settings from the JSON in which its policy node gets them."""
+        if "conditions" not in options:
+            return cls(**options)
+        conditions: Json = {name: tuple(x) if isinstance(x, list) else x for name, x in options["conditions"].items()}
+        return cls(**options | {"conditions": Conditions(**conditions)})
 
     @classmethod
     def all_from_flags(cls, flags: AgentFlags, run: RunSpec) -> Sequence[Self]:

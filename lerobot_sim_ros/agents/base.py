@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.episode.conventions import hold_action
-from ..core.episode.records import PRIVILEGED, Description, EpisodeKey, Floats, Observation, Outcome
+from ..core.episode.description import Description
+from ..core.episode.records import PRIVILEGED, EpisodeKey, Floats, Observation, Outcome
 
 
 @dataclass(frozen=True)

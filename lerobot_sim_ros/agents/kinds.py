@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self, override
 
 from ..core.errors import UsageError, require_known
 from ..core.inference import INFERENCES
+from ..core.run.agent_spec import Inputs, Origin
 from ..core.run.spec import RunSpec
 from ..core.settings import Effect, Json, setting
 from ..core.system.privacy import salted_digest
@@ -18,7 +19,7 @@ from .servers.kind import LerobotServerKind, PolicyServerKind
 from .teleop_spec import TeleopSpec
 
 if TYPE_CHECKING:
-    from ..core.episode.records import Description
+    from ..core.episode.description import Description
     from .base import Agent
 
 
@@ -28,7 +29,7 @@ class ExpertKind(AgentKind):
 
     kind = "expert"
     usage = "--agent=expert"
-    needs_privileged_state = True
+    inputs = Inputs.PRIVILEGED_STATE
 
     factory: str = setting(Effect.NONE, "")  # MODULE:FUNCTION; the benchmark decides it
 
@@ -69,8 +70,8 @@ class ExternalKind(AgentKind):
 
     kind = "external"
     usage = "--agent=external"
-    has_node = False
-    sees_images = True
+    origin = Origin.USER_NODE
+    inputs = Inputs.IMAGES
     is_single = True
     is_opaque = True
 
@@ -150,10 +151,9 @@ class PythonObjectKind(AgentKind):
     """An object in the process that called the Python API. The policy node only passes steps to it."""
 
     kind = "python_object"
-    sees_images = True
+    inputs = Inputs.IMAGES
     is_single = True
-    is_repeatable = False
-    runs_in_caller = True
+    origin = Origin.CALLER
 
     address: str = setting(Effect.NONE, "")  # the name of the abstract Unix socket at which the caller listens
     type: str = setting(Effect.NOTED, "")  # the name of the object's class
@@ -210,7 +210,7 @@ def kind_named(name: str) -> type[AgentKind]:
 
 def chosen_kind(flags: AgentFlags, person_allowed: bool) -> type[AgentKind]:
     """The one kind that the flags ask for. It imports nothing, so a mistake is reported at once."""
-    offered = [kind for kind in KINDS.values() if kind.usage and (person_allowed or not kind.is_person)]
+    offered = [kind for kind in KINDS.values() if kind.usage and (person_allowed or kind.origin is not Origin.PERSON)]
     chosen = [kind for kind in offered if kind.is_chosen(flags)]
     if len(chosen) != 1:
         usages = dict.fromkeys(kind.usage for kind in offered)

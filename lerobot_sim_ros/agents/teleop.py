@@ -8,7 +8,8 @@ import numpy as np
 from lerobot.teleoperators import TeleoperatorConfig, TeleopEvents, make_teleoperator_from_config
 
 from ..core.episode.conventions import hold_action
-from ..core.episode.records import Description, EpisodeKey, Observation, Outcome
+from ..core.episode.description import Description
+from ..core.episode.records import EpisodeKey, Observation, Outcome
 from ..core.episode.units import Values, small_target_problem, target_problem
 from ..core.errors import RunError, UsageError, explain
 from ..core.lerobot_configs import decode_choice, load_plugins

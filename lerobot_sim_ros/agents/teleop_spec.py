@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import override
 
-from ..core.run.agent_spec import AgentSpec
+from ..core.run.agent_spec import AgentSpec, Origin
 from ..core.settings import Effect, Json, setting
 
 
@@ -13,7 +13,7 @@ class TeleopSpec(AgentSpec):
     """A person, through one of lerobot's teleoperators."""
 
     kind = "teleop"
-    is_person = True
+    origin = Origin.PERSON
     is_single = True
     survives_fork = False  # its libraries connect to the display as they are imported, which a fork would share
 

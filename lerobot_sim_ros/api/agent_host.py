@@ -12,7 +12,8 @@ from ..agents.base import Agent
 from ..agents.kinds import PolicyInMemoryKind, PythonObjectKind
 from ..agents.python import relay
 from ..agents.python.user_object import PythonObjectAgent, UserAgent
-from ..core.episode.records import Description, EpisodeKey
+from ..core.episode.description import Description
+from ..core.episode.records import EpisodeKey
 from ..core.errors import UsageError
 from ..core.run.spec import RunSpec
 from .caller_state import preserved_environment, preserved_random_state

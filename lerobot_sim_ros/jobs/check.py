@@ -13,10 +13,10 @@ from typing import IO
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from ..core.benchmark import Benchmark
 from ..core.episode.records import EpisodeKey, Floats, TimeStep
 from ..core.episode.records import Image as Pixels
 from ..core.errors import RunError, UsageError, explain
-from ..core.run.spec import Benchmark
 from ..core.system import process
 from ..core.system.files import numbered
 from ..sim import conformance

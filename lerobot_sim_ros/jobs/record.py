@@ -7,7 +7,8 @@ from typing import override
 from tqdm import tqdm
 
 from ..core.conditions import as_in_key
-from ..core.episode.records import Cell, Description, Episode, EpisodeKey, Outcome, ResetRequest
+from ..core.episode.description import Description
+from ..core.episode.records import Cell, Episode, EpisodeKey, Outcome, ResetRequest
 from ..core.errors import UsageError, unknown
 from ..core.inference import inference_in_key
 from ..core.run.allowances import refuse_unless_allowed
@@ -44,7 +45,7 @@ class RecordingJob(Job):
             raise unknown("--robot.task_id", recording.task_id, sorted({task_id for _, task_id in description.tasks}))
         timed = max(1, round(recording.episode_time_s * description.fps)) if recording.episode_time_s else 0
         self._max_steps = min(filter(None, (run.benchmark.max_episode_steps, timed)), default=0)
-        adapter = adapter_for(description.settings["sim"])
+        adapter = adapter_for(description.simulator.sim)
         episodes_each = math.ceil(recording.total / len(tasks))
         refuse_unless_allowed("repeated_starts", run.allowed, adapter.repeated_starts(episodes_each))
         command = recording.stored_command or recording.command
@@ -129,7 +130,7 @@ def _used_starts(index: Index, adapter: Adapter, allowed: Collection[str]) -> Ca
     """Another `--seed`, latency or condition gives other keys, but may well give a start that the dataset has."""
     entries = [*index.episodes, *index.removed]
     keys = {*(entry.key for entry in entries), *index.skipped}
-    recorded_by = {name: adapter_for(stored["settings"]["sim"]) for name, stored in index.descriptions.items()}
+    recorded_by = {name: adapter_for(index.description(name).simulator.sim) for name in index.descriptions}
     starts = {recorded_by[entry.description].start_of(entry.key) for entry in entries}
     starts |= {adapter.start_of(key) for key in index.skipped}
     may_wrap_from = adapter.stored_starts if adapter.stored_starts and "repeated_starts" in allowed else math.inf

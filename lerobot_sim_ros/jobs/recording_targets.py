@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from ..core.episode.records import Cell, EpisodeKey, Task
+from ..core.episode.description import Task
+from ..core.episode.records import Cell, EpisodeKey
 from ..core.errors import Refused, RunError
 
 

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ..core.benchmark import Benchmark
 from ..core.conditions import NOMINAL, as_in_key
-from ..core.episode.records import Description, Episode, EpisodeKey, Observation, Simulator
+from ..core.episode.description import Description
+from ..core.episode.records import Episode, EpisodeKey, Observation
 from ..core.errors import RunError, UsageError, explain
 from ..core.inference import SYNC
 from ..core.run.agent_spec import label_of
-from ..core.run.spec import Benchmark
 from ..core.system.console import say
 from ..results.records import ReplayResult
 from ..sim.benchmarks import is_built_in
+from ..sim.playback import Simulator
 from ..sim.resimulate import resimulate
 from ..storage.bags.contents import Bag, BagEpisode
 from .replay_outputs import Output
@@ -59,7 +61,7 @@ class Selection:
 
 
 def _agent_of(key: EpisodeKey, description: Description) -> str:
-    return key.agent or label_of(description.agents.get("") or {})
+    return key.agent or label_of(description.agents.get("", {}))
 
 
 class Simulators:
@@ -96,13 +98,13 @@ class Simulators:
                 f"This {description.benchmark} could not start an episode from its key, so it cannot run one again. "
                 "A bag made with --bag=full can still be filmed, converted and played."
             )
-        settings = description.settings.get("sim", {})
-        if self._given is None and not is_built_in(settings):
+        stored = description.simulator
+        if self._given is None and not is_built_in(stored.sim):
             raise UsageError(
                 f"{description.benchmark!r} is not a built-in benchmark, and a recording is not trusted to import code "
                 "or contact a server. Pass the --env.* flags that it was made with."
             )
-        benchmark = (self._given or Benchmark(description.benchmark, settings)).as_stored(description.settings)
+        benchmark = (self._given or Benchmark(description.benchmark, stored.sim)).matching(stored)
         if self._simulator is None or benchmark != self._benchmark:
             self.close()
             self._benchmark, self._simulator = benchmark, open_simulator(benchmark)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, override
 
-from ..core.episode.records import EpisodeKey, Observation, differences
+from ..core.differences import differences
+from ..core.episode.records import EpisodeKey, Observation
 from ..core.errors import UsageError
 from ..core.run.spec import DatasetSpec
 from ..core.system.console import say

@@ -83,7 +83,7 @@ def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
     for cell, folder in zip(grid.cells(), _folders(header), strict=True):
         if members := by_cell.get(cell):
             checkpoint = header.checkpoint(cell.agent)
-            agent = cell.agent or label_of({"kind": header.settings["agent"]["kind"], **checkpoint})
+            agent = cell.agent or label_of({"kind": header.first_agent["kind"], **checkpoint})
             under = typed[cell.condition] if any(typed) else ""
             how, when = (
                 (cell.inference or SYNC) * grid.names_inference,

@@ -13,6 +13,7 @@ from ..core.episode.records import Cell, EpisodeKey
 from ..core.errors import UsageError
 from ..core.inference import SYNC, inference_in_key
 from ..core.run.agent_spec import label_of
+from ..core.run.provenance import Provenance
 from ..core.settings import Json
 from ..core.system.reading import read_json
 from .cells import latency_folder
@@ -69,7 +70,8 @@ def _cells(metrics: Json) -> list[Json]:
     """Before format 3, a run varied nothing but the latency."""
     if "cells" in metrics or not metrics:
         return list(metrics.get("cells", ()))
-    agent = label_of({"kind": metrics["settings"]["agent"]["kind"], **(metrics["provenance"].get("checkpoint") or {})})
+    checkpoint = Provenance.from_json(metrics["provenance"]).checkpoint or {}
+    agent = label_of({"kind": metrics["settings"]["agent"]["kind"], **checkpoint})
     latencies = [point["latency_ms"] for point in metrics["latency"]]
     latencies.sort(key=lambda ms: ms != metrics.get("headline_latency_ms"))
     return [{"agent": agent, "condition": NOMINAL, "latency_ms": ms, "folder": latency_folder(ms)} for ms in latencies]

@@ -14,7 +14,7 @@ from ..core.episode.caveats import MAY_NOT_REPEAT, PACED
 from ..core.episode.records import Outcome, Rerun
 from ..core.run.allowances import ALLOWANCES
 from ..core.run.header import Header
-from ..core.run.identity import UNVERIFIABLE, unchecked_caveats
+from ..core.run.identity import unchecked_caveats
 from ..core.settings import Json
 from ..core.system.files import CSV, cell_files, write_json, write_text
 from ..core.system.privacy import without_paths
@@ -71,7 +71,7 @@ class Summary:
             if cell.folder != ".":
                 write_json(folder / cell.folder / "eval_info.json", eval_info(cell.scores))
         write_text(folder / CSV, episodes_csv(self.header.description.benchmark, self.cells))
-        page = render_report(self.metrics, self.cells, folder, self.qualifier(self.cells[0]))
+        page = render_report(self.metrics, self.header, self.cells, folder, self.qualifier(self.cells[0]))
         write_text(folder / "report.html", page)
         write_json(folder / "metrics.json", self.metrics)
         write_json(folder / "eval_info.json", eval_info(self.cells[0].scores))
@@ -85,7 +85,7 @@ class Summary:
         if measured := self.metrics["policy_latency_ms"]:
             each = f", for a batch of {self.header.batch_size}" if self.header.batch_size > 1 else ""
             lines.append(f"\nPolicy latency: median {measured['median']:.1f} ms, p99 {measured['p99']:.1f} ms{each}")
-        if (measured_ms := self.header.provenance.get("measured_latency_ms")) is not None:
+        if (measured_ms := self.header.provenance.measured_latency_ms) is not None:
             lines.append(f"The latency of {measured_ms:g} ms was measured before the first episode.")
         return "\n".join([*lines, *self.metrics["findings"], *self.metrics["caveats"]])
 
@@ -131,9 +131,9 @@ class Summary:
             )
         if description.privileged:
             caveats.append("The agent read the simulator's privileged state.")
-        if not header.settings["agent"].get("seeded", True):
+        if not header.first_agent.get("seeded", True):
             caveats.append("The agent was not seeded: its protocol has no seed. If it samples, episodes do not repeat.")
-            if header.provenance.get("server_is_shared") and not self._inference_ms.size:
+            if header.provenance.server_is_shared and not self._inference_ms.size:
                 caveats.append(
                     "Several workers or shards used a server that gives single actions. If it keeps one queue for all "
                     "connections, they played each other's actions."
@@ -169,25 +169,27 @@ class Summary:
             "effort": {"eval_s": eval_seconds(self.scores), "steps": steps, **spent},
             "shard": list(header.shard),
             "settings": header.identity(),
-            "provenance": header.provenance,
+            "provenance": header.provenance.to_json(),
         }
 
     def _may_not_repeat(self) -> bool:
-        is_seeded = self.header.settings["agent"].get("seeded", True)
+        is_seeded = self.header.first_agent.get("seeded", True)
         is_doubted = any(caveat.startswith(MAY_NOT_REPEAT) for score in self.scores for caveat in score.caveats)
         provenance = self.header.provenance
-        is_unproven = UNVERIFIABLE in provenance or "untested_timing" in provenance.get("allowed", ())
+        is_unproven = provenance.agent_samples or "untested_timing" in provenance.allowed
         return is_doubted or is_unproven or not is_seeded
 
     def _doubts(self) -> list[str]:
         provenance = self.header.provenance
-        doubts = [f"Run with --allow={name}: {ALLOWANCES[name]}." for name in provenance.get("allowed", ())]
-        if len(renderers := provenance.get("renderers", ())) > 1:
+        doubts = [f"Run with --allow={name}: {ALLOWANCES[name]}." for name in provenance.allowed]
+        if len(renderers := provenance.renderers) > 1:
             doubts.append(f"Several renderers drew the frames, and their pixels may differ: {'; '.join(renderers)}.")
         doubts += unchecked_caveats(provenance)
-        if self.header.description.settings.get("server") is not None and not any(x.success for x in self.scores):
+        if self.header.description.simulator.server is not None and not any(x.success for x in self.scores):
             doubts.append("No episode succeeded. An env server says the same if its simulator never reports success.")
-        doubts += [f"{agent} could not be scored: {reason}" for agent, reason in self.header.unscored.items()]
+        doubts += [
+            f"{agent} could not be scored: {reason}" for agent, reason in self.header.provenance.unscored.items()
+        ]
         if count := sum(bool(score.blow_up) for score in self.scores):
             doubts.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
         pushed = [score for score in self.scores if "push" in levels_of(score.key.condition)]

@@ -1,26 +1,32 @@
 """Turns a person's inputs (keys, sticks, a leader arm) into a benchmark's actions, by a YAML map."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.episode.records import Description, Floats
-from ..core.errors import UsageError, require_known
+from ..core.episode.description import Description
+from ..core.episode.records import Floats
+from ..core.errors import require_known
 from ..core.system.files import shipped
 from ..core.system.reading import read_yaml
+from ..core.validation import Expect, Section, validated
+
+Factor = Annotated[float, Expect("a number", allow_inf_nan=False)]
+Latch = Annotated[str, Expect("an input's name, or NAME=NUMBER", lambda text: [float(text.partition("=")[2] or 1)])]
 
 
 @dataclass(frozen=True)
-class Rule:
+class Rule(Section):
     """How one action component follows the inputs."""
 
-    move: dict[str, float] = field(default_factory=dict)  # input -> change in one step, at input 1
-    set: dict[str, float] = field(default_factory=dict)  # input -> factor; the sum is the value
-    offset: float = 0.0  # added to `set`
-    latch: dict[str, float] = field(default_factory=dict)  # "input" or "input=value" -> value to keep
+    move: dict[str, Factor] = field(default_factory=dict)  # input -> change in one step, at input 1
+    set: dict[str, Factor] = field(default_factory=dict)  # input -> factor; the sum is the value
+    offset: Factor = 0.0  # added to `set`
+    latch: dict[Latch, Factor] = field(default_factory=dict)  # "input" or "input=value" -> value to keep
 
     def apply(self, held: float, inputs: Mapping[str, float]) -> float:
         """The component's new value. `held` is the one that would keep it still."""
@@ -35,29 +41,12 @@ class Rule:
         return value
 
 
-def _parse_rule(content: object, where: str) -> Rule:
-    known = [item.name for item in fields(Rule)]
-    if not isinstance(content, dict):
-        raise UsageError(f"{where} must be a mapping with some of: {', '.join(known)}")
-    require_known(f"key in {where}:", content, known)
-    try:
-        tables = {
-            key: {str(name): float(number) for name, number in content.get(key, {}).items()}
-            for key in ("move", "set", "latch")
-        }
-        rule = Rule(offset=float(content.get("offset", 0)), **tables)
-        rule.apply(0.0, {})
-    except (AttributeError, TypeError, ValueError) as error:
-        raise UsageError(f"{where}: move, set and latch each map an input's name to a number ({error})") from error
-    return rule
-
-
 class InputMap:
     """A map file's rules, one for each component of a benchmark's action."""
 
     def __init__(self, path: Path, description: Description) -> None:
         names = description.action.names
-        rules = {name: _parse_rule(rule, f"{path}, {name}") for name, rule in read_yaml(path).items()}
+        rules = {name: validated(Rule, rule, f"{path}: {name}") for name, rule in read_yaml(path).items()}
         # A shipped map covers several benchmarks. In a user's own, a name that is not an action is a typo.
         if not path.is_relative_to(shipped("config")):
             require_known(f"action in {path}:", rules, names)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..core.episode.components import GRIPPER, JOINT, JOINT_SUFFIX
 from ..core.episode.conventions import EEF_DELTAS, EEF_POSITION, EEF_ROTATION, camera_name, hold_action
-from ..core.episode.records import STATE, Description, Floats, Observation
+from ..core.episode.description import STATE, Description
+from ..core.episode.records import Floats, Observation
 from ..core.errors import UsageError, require_known
 from .profile import CameraSpec, ControllerSpec, GripperSpec, JointSpec, RobotProfile, TwistSpec
 

@@ -2,53 +2,67 @@
 
 import hashlib
 import json
-import math
 import re
-import reprlib
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from annotated_types import MaxLen
 
 from ..core.errors import UsageError, require_known
 from ..core.settings import Json
 from ..core.system.files import shipped
 from ..core.system.reading import read_checked
+from ..core.validation import Convert, Expect, Flag, Number, Section, number, validated
 from .ros2_control import PLUGINS, flat_controllers
 
-MOST_ENTRIES = 100  # of a list or a mapping
-LONGEST_NAME = 200  # ROS takes 247 characters, and an action's topics add to its name
+MOST_ENTRIES = 100  # The limit for each list and each mapping.
+LONGEST_NAME = 200  # ROS allows 247 characters, and the names of an action's topics are longer than the action's.
+
+_NAME = f"a name of 1 to {LONGEST_NAME} characters, in quotes if it looks like a number"
+Name = Annotated[str, Expect(_NAME, str.isprintable, strict=True, min_length=1, max_length=LONGEST_NAME)]
+_is_ros_name = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII).fullmatch
+RosName = Annotated[
+    str,
+    Expect("a ROS name such as /arm/joint_states", _is_ros_name, strict=True, max_length=LONGEST_NAME),
+    Convert(lambda name: "/" + name.removeprefix("/"), after=True),
+]
+ImageTopic = Annotated[RosName, Convert(lambda name: name.removesuffix("/compressed"), after=True)]
+type OneOrMore[T] = Annotated[tuple[T, ...], MaxLen(MOST_ENTRIES), Convert(lambda x: x if isinstance(x, list) else [x])]
+type ByName[T] = Annotated[dict[Name, T], MaxLen(MOST_ENTRIES)]
+NotNegative = Annotated[float, number("a number that is not negative", lambda value: value >= 0)]
+Positive = Annotated[float, number("a number above 0", lambda value: value >= 1e-9)]
 
 
 @dataclass(frozen=True)
-class JointSpec:
+class JointSpec(Section):
     """The robot's value is `offset` + `scale` x the benchmark's. An empty name keeps the benchmark's."""
 
-    name: str = ""
-    scale: float = 1.0
-    offset: float = 0.0
+    name: Name = ""
+    scale: Annotated[float, number("a number other than 0", lambda value: abs(value) >= 1e-9)] = 1.0
+    offset: Number = 0.0
 
 
 @dataclass(frozen=True)
-class CameraSpec:
+class CameraSpec(Section):
     """Where a camera's raw images go, and how many in a second of sim time. None is as often as the joints."""
 
-    topics: tuple[str, ...] = ()
-    hz: float | None = None
+    topics: OneOrMore[ImageTopic] = ()
+    hz: Positive | None = None
 
 
 @dataclass(frozen=True)
-class ControllerSpec:
+class ControllerSpec(Section):
     """What all controllers have. Their options are named as in ros2_control and MoveIt Servo."""
 
     TOPIC: ClassVar[str] = ""  # the usual command topic, under the controller's name
     ACTION: ClassVar[str] = ""
 
-    joints: tuple[str, ...] = ()  # the robot's names
-    every_tick: bool = True
-    topic: str = ""  # once parsed, the full name; empty if the type has none
-    action: str = ""
+    joints: OneOrMore[Name] = ()  # the robot's names
+    every_tick: Flag = True
+    topic: RosName = ""  # once parsed, the full name; empty if the type has none
+    action: RosName = ""
 
 
 @dataclass(frozen=True)
@@ -58,19 +72,19 @@ class TrajectorySpec(ControllerSpec):
     TOPIC = "joint_trajectory"
     ACTION = "follow_joint_trajectory"
 
-    allow_partial_joints_goal: bool = False
-    allow_nonzero_velocity_at_trajectory_end: bool = False
-    goal_tolerance: float = 0.0
-    stopped_velocity_tolerance: float = 0.01
-    goal_time: float = 0.0
-    path_tolerances: dict[str, float] = field(default_factory=dict)  # constraints.JOINT.trajectory
-    goal_tolerances: dict[str, float] = field(default_factory=dict)  # constraints.JOINT.goal
-    allow_integration_in_goal_trajectories: bool = False
-    interpolate_from_desired_state: bool = False
-    interpolation_method: str = "splines"
-    cmd_timeout: float = 0.0
-    command_interfaces: tuple[str, ...] = ("position",)
-    state_interfaces: tuple[str, ...] = ("position", "velocity")
+    allow_partial_joints_goal: Flag = False
+    allow_nonzero_velocity_at_trajectory_end: Flag = False
+    goal_tolerance: NotNegative = 0.0
+    stopped_velocity_tolerance: NotNegative = 0.01
+    goal_time: NotNegative = 0.0
+    path_tolerances: ByName[NotNegative] = field(default_factory=dict)  # constraints.JOINT.trajectory
+    goal_tolerances: ByName[NotNegative] = field(default_factory=dict)  # constraints.JOINT.goal
+    allow_integration_in_goal_trajectories: Flag = False
+    interpolate_from_desired_state: Flag = False
+    interpolation_method: Literal["splines", "none"] = "splines"
+    cmd_timeout: NotNegative = 0.0
+    command_interfaces: OneOrMore[Name] = ("position",)
+    state_interfaces: OneOrMore[Name] = ("position", "velocity")
 
     @property
     def checks_velocity(self) -> bool:
@@ -84,7 +98,7 @@ class ForwardSpec(ControllerSpec):
 
     TOPIC = "commands"
 
-    interface_name: str = "position"
+    interface_name: Name = "position"
 
 
 @dataclass(frozen=True)
@@ -93,13 +107,13 @@ class GripperSpec(ControllerSpec):
 
     ACTION = "gripper_cmd"
 
-    every_tick: bool = False
-    goal_tolerance: float = 0.01
-    allow_stalling: bool = False
-    stall_velocity_threshold: float = 0.001
-    stall_timeout: float = 1.0
-    open: float | None = None
-    closed: float | None = None
+    every_tick: Flag = False
+    goal_tolerance: NotNegative = 0.01
+    allow_stalling: Flag = False
+    stall_velocity_threshold: NotNegative = 0.001
+    stall_timeout: NotNegative = 1.0
+    open: Number | None = None
+    closed: Number | None = None
 
 
 @dataclass(frozen=True)
@@ -113,14 +127,14 @@ class TwistSpec(ControllerSpec):
 
     TOPIC = "delta_twist_cmds"
 
-    command_in_type: str = "unitless"
-    linear_scale: float = 0.4
-    rotational_scale: float = 0.8
-    incoming_command_timeout: float = 0.1
-    base_frame: str = "base_link"
-    ee_frame: str = ""
-    full_linear_speed: float | None = None
-    full_rotational_speed: float | None = None
+    command_in_type: Literal["unitless", "speed_units"] = "unitless"
+    linear_scale: NotNegative = 0.4
+    rotational_scale: NotNegative = 0.8
+    incoming_command_timeout: Positive = 0.1
+    base_frame: Name = "base_link"
+    ee_frame: Name = ""
+    full_linear_speed: Positive | None = None
+    full_rotational_speed: Positive | None = None
 
 
 CONTROLLERS: dict[str, type[ControllerSpec]] = {
@@ -130,39 +144,35 @@ CONTROLLERS: dict[str, type[ControllerSpec]] = {
     "parallel_gripper": ParallelGripperSpec,
     "twist": TwistSpec,
 }
-_SIGNED = ("scale", "offset", "open", "closed")
-_NOT_ZERO = ("scale", "hz", "full_linear_speed", "full_rotational_speed", "incoming_command_timeout")
+
+
+def _short_for(key: str) -> Convert:
+    """Return the annotation by which a value that is not a mapping stands for `{key: value}`."""
+    return Convert(lambda entry: entry if isinstance(entry, dict) else {key: entry})
 
 
 @dataclass(frozen=True)
-class RobotProfile:
+class RobotProfile(Section):
     """Joints and cameras go by the benchmark's names. ROS names are absolute, and empty where ours hold."""
 
-    joints: dict[str, JointSpec] = field(default_factory=dict)
-    joint_states: str = ""
-    eef_pose: str = ""
-    cameras: dict[str, CameraSpec] = field(default_factory=dict)
-    controllers: dict[str, ControllerSpec] = field(default_factory=dict)
-    reset_service: str = ""
-    episode_start: str = ""
+    joints: ByName[Annotated[JointSpec, _short_for("name")]] = field(default_factory=dict)
+    joint_states: RosName = ""
+    eef_pose: RosName = ""
+    cameras: ByName[Annotated[CameraSpec, _short_for("topics")]] = field(default_factory=dict)
+    controllers: ByName[Any] = field(default_factory=dict)  # `parse` makes each value a `ControllerSpec`.
+    reset_service: RosName = ""
+    episode_start: RosName = ""
 
     @classmethod
     def parse(cls, content: Json) -> Self:
-        """Raises a UsageError that says which entry is wrong."""
-        require_known("key", content, [item.name for item in fields(cls)])
-        given = {key: value for key, value in content.items() if value is not None}
-        joints, cameras, controllers = (
-            _mapping(given.pop(key, {}), key) for key in ("joints", "cameras", "controllers")
-        )
-        profile = cls(
-            joints={name: _joint(entry, f"joints.{name}") for name, entry in joints.items()},
-            cameras={name: _camera(entry, f"cameras.{name}") for name, entry in cameras.items()},
-            controllers={name: _controller(x, name) for name, x in flat_controllers(controllers).items()},
-            **{key: _ros_name(value, key) for key, value in given.items()},
-        )
-        commands = [name for spec in profile.controllers.values() for name in (spec.topic, spec.action)]
-        _require_distinct("topic", filter(None, [*profile.sensor_topics, profile.episode_start, *commands]))
-        return profile
+        """Validate the content of a profile's file. Raise a UsageError that names the first wrong entry."""
+        profile: Self = validated(cls, content)
+        controllers = {name: _controller(entry, name) for name, entry in flat_controllers(profile.controllers).items()}
+        commands = [name for spec in controllers.values() for name in (spec.topic, spec.action)]
+        topics = Counter(filter(None, [*profile.sensor_topics, profile.episode_start, *commands]))
+        if twice := [name for name, count in topics.items() if count > 1]:
+            raise UsageError(f"The topic {twice[0]} is named twice.")
+        return replace(profile, controllers=controllers)
 
     @property
     def sensor_topics(self) -> list[str]:
@@ -187,21 +197,12 @@ def profile_digest(content: Json) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _joint(entry: object, where: str) -> JointSpec:
-    return _filled(JointSpec, entry if isinstance(entry, dict) else {"name": entry}, where)
-
-
-def _camera(entry: object, where: str) -> CameraSpec:
-    camera = _filled(CameraSpec, entry if isinstance(entry, dict) else {"topics": entry}, where)
-    return CameraSpec(tuple(_ros_name(topic, where).removesuffix("/compressed") for topic in camera.topics), camera.hz)
-
-
 def _controller(entry: object, name: str) -> ControllerSpec:
-    options = _mapping(entry, _ros_name(name, "controllers"))
+    options = validated(ByName[Any], entry, validated(RosName, name, "The name of a controller"))
     kind = options.pop("type", None)
     if kind is None:
         raise UsageError(f"{name} needs a type: {', '.join(CONTROLLERS)}")
-    if "/" in _text(kind, f"{name}.type") and kind not in PLUGINS:
+    if "/" in validated(Name, kind, f"{name}.type") and kind not in PLUGINS:
         raise UsageError(
             f"{name} is a {kind}, which the sim does not have. Delete it, unless your node commands it. "
             f"The sim has: {', '.join(PLUGINS)}"
@@ -210,14 +211,12 @@ def _controller(entry: object, name: str) -> ControllerSpec:
     spec_class = CONTROLLERS[PLUGINS.get(kind) or kind]
     if spec_class is not TrajectorySpec:  # they name the hardware's, and older files give them for every controller
         options = {key: x for key, x in options.items() if key not in ("command_interfaces", "state_interfaces")}
-    spec = _with_full_names(_filled(spec_class, options, name), name)
+    spec = _with_full_names(validated(spec_class, options, name), name)
     if isinstance(spec, TrajectorySpec):
-        require_known(f"interpolation_method of {name}:", [spec.interpolation_method], ("splines", "none"))
         require_known(f"joint in {name}.constraints:", [*spec.path_tolerances, *spec.goal_tolerances], spec.joints)
     if isinstance(spec, ForwardSpec) and spec.interface_name != "position":
         raise UsageError(f"{name} has the interface_name {spec.interface_name}, but a benchmark takes only positions.")
     if isinstance(spec, TwistSpec):
-        require_known(f"command_in_type of {name}:", [spec.command_in_type], ("unitless", "speed_units"))
         if spec.joints:
             raise UsageError(f"{name} moves the end effector, so it takes no joints.")
     elif isinstance(spec, GripperSpec) and len(spec.joints) != 1:
@@ -231,65 +230,6 @@ def _with_full_names(spec: ControllerSpec, name: str) -> ControllerSpec:
     def full(key: str, given: str, usual: str) -> str:
         if given and not usual:
             raise UsageError(f"{name} takes no {key}: a controller of its type has none.")
-        return _ros_name(given, f"{name}.{key}") if given else usual and f"{name}/{usual}"
+        return given or (f"{name}/{usual}" if usual else "")
 
     return replace(spec, topic=full("topic", spec.topic, spec.TOPIC), action=full("action", spec.action, spec.ACTION))
-
-
-def _filled[T](kind: type[T], entry: object, where: str) -> T:
-    types = {item.name: item.type for item in fields(kind)}  # type: ignore[arg-type]
-    given = _mapping(entry, where)
-    require_known(f"key in {where}:", given, types)
-    values = {key: _value(key, x, types[key], f"{where}.{key}") for key, x in given.items() if x is not None}
-    return kind(**values)
-
-
-def _value(key: str, value: Any, kind: object, where: str) -> object:
-    if kind is str:
-        return _text(value, where)
-    if kind is bool:
-        if not isinstance(value, bool):
-            raise _not(where, "true or false", value)
-        return value
-    if kind == tuple[str, ...]:
-        items = value if isinstance(value, list) else [value]
-        if len(items) > MOST_ENTRIES:
-            raise _not(where, f"a list of at most {MOST_ENTRIES} names", value)
-        return tuple(_text(item, where) for item in items)
-    if kind == dict[str, float]:
-        return {name: _value(key, x, float, f"{where}.{name}") for name, x in _mapping(value, where).items()}
-    if type(value) not in (int, float) or not abs(value) < 1e9 or math.isnan(value):
-        raise _not(where, "a number", value)
-    if value < 0 and key not in _SIGNED:
-        raise _not(where, "positive", value)
-    if abs(value) < 1e-9 and key in _NOT_ZERO:
-        raise UsageError(f"{where} must not be 0.")
-    return float(value)
-
-
-def _mapping(value: object, where: str) -> Json:
-    if not isinstance(value, dict) or len(value) > MOST_ENTRIES:
-        raise _not(where, f"a mapping of at most {MOST_ENTRIES} entries", value)
-    return {_text(key, f"A key in {where}"): item for key, item in value.items()}
-
-
-def _text(value: object, where: str) -> str:
-    if not isinstance(value, str) or not value.isprintable() or not 0 < len(value) <= LONGEST_NAME:
-        raise _not(where, f"a name of 1 to {LONGEST_NAME} characters, in quotes if it looks like a number", value)
-    return value
-
-
-def _ros_name(value: object, where: str) -> str:
-    name = "/" + _text(value, where).removeprefix("/")
-    if not re.fullmatch(r"(/[A-Za-z_]\w*)+", name, re.ASCII):
-        raise _not(where, "a ROS name such as /arm/joint_states", value)
-    return name
-
-
-def _require_distinct(kind: str, names: Iterable[str]) -> None:
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise UsageError(f"The {kind} {twice[0]} is named twice.")
-
-
-def _not(where: str, expected: str, value: object) -> UsageError:
-    return UsageError(f"{where} must be {expected}, not {reprlib.Repr(maxlevel=2).repr(value)}.")

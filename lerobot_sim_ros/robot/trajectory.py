@@ -30,8 +30,8 @@ class Point:
 
     time_ns: int
     positions: Values
-    velocities: Values
-    accelerations: Values
+    velocities: Values = field(default_factory=lambda: np.zeros(0))
+    accelerations: Values = field(default_factory=lambda: np.zeros(0))
 
     @property
     def derivatives(self) -> list[Values]:
@@ -113,6 +113,38 @@ def _integrated(before: Point, point: Point) -> Point:
     return replace(point, positions=before.positions + (velocities + point.velocities) / 2 * seconds)
 
 
+class Path:
+    """Gives the joints' values at any time along a trajectory, from a start state through each of its points."""
+
+    def __init__(self, start: Point, points: Sequence[Point], interpolates: bool = True) -> None:
+        """The points' times are on the same clock as the start's. Without `interpolates`, the path jumps to each."""
+        self._points, self._interpolates = list(accumulate(points, _integrated, initial=start)), interpolates
+        self._has_lead_in = points[0].time_ns > start.time_ns
+        if not self._has_lead_in:
+            del self._points[0]
+        self.end_ns = points[-1].time_ns
+
+    def sample(self, time_ns: int) -> Point:
+        """Return the point at a time. A segment is linear, cubic or quintic, by the derivatives that both ends have."""
+        index = bisect_right(self._points, time_ns, key=lambda point: point.time_ns)
+        before = self._points[index - 1]
+        still = np.zeros(before.positions.size)
+        if index == len(self._points) or not self._interpolates:
+            is_between = index < len(self._points) and not (index == 1 and self._has_lead_in)
+            point = self._points[index] if is_between else before
+            return Point(time_ns, point.positions, point.velocities if point.velocities.size else still, still)
+        after = self._points[index]
+        seconds, duration = (time_ns - before.time_ns) / 1e9, (after.time_ns - before.time_ns) / 1e9
+        shared = min(len(before.derivatives), len(after.derivatives))
+        if shared == 1:  # Importing SciPy for a straight line would stall a sim in real time.
+            share, velocities = seconds / duration, (after.positions - before.positions) / duration
+            return Point(time_ns, before.positions * (1 - share) + after.positions * share, velocities, still)
+        from scipy.interpolate import BPoly
+
+        curve = BPoly.from_derivatives([0.0, duration], [before.derivatives[:shared], after.derivatives[:shared]])
+        return Point(time_ns, curve(seconds), curve(seconds, 1), curve(seconds, 2))
+
+
 class Follower:
     """Follows one trajectory from the state `start`. Joints that it leaves out keep their `held` targets."""
 
@@ -141,15 +173,12 @@ class Follower:
             for point in trajectory.points
         ]
         start = replace(start, positions=widened(start.positions[columns], held))
-        self._points, self._began_ns = list(accumulate(points, _integrated, initial=start)), start.time_ns
-        self._has_lead_in = points[0].time_ns > start.time_ns
-        if not self._has_lead_in:
-            del self._points[0]
+        self._path, self._began_ns = Path(start, points, spec.interpolation_method != "none"), start.time_ns
 
     def advance(self, measured: Point, period_ns: int) -> Progress:
         """The targets for the step that starts at the measured time, and lasts this long."""
-        now_ns, end_ns = measured.time_ns, self._points[-1].time_ns
-        desired, target = self._sample(now_ns), self._sample(now_ns + period_ns)
+        now_ns, end_ns = measured.time_ns, self._path.end_ns
+        desired, target = self._path.sample(now_ns), self._path.sample(now_ns + period_ns)
         errors = np.abs([desired.positions - measured.positions, desired.velocities - measured.velocities])
         errors[1] *= self._spec.checks_velocity
         going_on = Progress(target.positions, desired, target_velocities=target.velocities)
@@ -165,23 +194,6 @@ class Follower:
         if 0 < ((self._tolerances.goal_time_ns if reason else 0) or timeout_ns) < now_ns - end_ns:
             return Progress(measured.positions, desired, Code.GOAL_TOLERANCE_VIOLATED, reason)
         return going_on
-
-    def _sample(self, time_ns: int) -> Point:
-        """Linear, cubic or quintic, by the derivatives that both ends of a segment have."""
-        index = bisect_right(self._points, time_ns, key=lambda point: point.time_ns)
-        before = self._points[index - 1]
-        if index == len(self._points) or self._spec.interpolation_method == "none":
-            is_between = index < len(self._points) and not (index == 1 and self._has_lead_in)
-            point, still = self._points[index] if is_between else before, np.zeros(len(self._joints))
-            return Point(time_ns, point.positions, point.velocities if point.velocities.size else still, still)
-        from scipy.interpolate import BPoly
-
-        after = self._points[index]
-        shared = min(len(before.derivatives), len(after.derivatives))
-        ends = [0.0, (after.time_ns - before.time_ns) / 1e9]
-        curve = BPoly.from_derivatives(ends, [before.derivatives[:shared], after.derivatives[:shared]])
-        seconds = (time_ns - before.time_ns) / 1e9
-        return Point(time_ns, curve(seconds), curve(seconds, 1), curve(seconds, 2))
 
     def _violation(self, errors: Values, limits: Values) -> str:
         beyond = np.argwhere((limits > 0) & (errors > limits))

@@ -14,8 +14,9 @@ from std_msgs.msg import Header
 from .. import msg
 from ..core.episode import messages
 from ..core.episode.conventions import camera_name
+from ..core.episode.description import Description
 from ..core.episode.messages import Message, floats, key_message, metric_messages, same_fields
-from ..core.episode.records import Chunk, Description, Episode, EpisodeKey, Image, Observation, Progress, ResetRequest
+from ..core.episode.records import Chunk, Episode, EpisodeKey, Image, Observation, Progress, ResetRequest
 from ..srv import ResetEpisode
 from ..storage.bags.reader import OUR_TYPES, RawMessage
 

@@ -9,7 +9,8 @@ from gymnasium import spaces
 
 from .. import msg
 from ..core.episode import messages
-from ..core.episode.records import Chunk, Description, EpisodeKey, Image, Observation, ResetRequest
+from ..core.episode.description import Description
+from ..core.episode.records import Chunk, EpisodeKey, Image, Observation, ResetRequest
 from ..core.errors import RunError, UsageError
 from . import convert
 from .clients.sim_client import RosSimClient

@@ -5,7 +5,7 @@ import time
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
-from ..core.episode.records import Description
+from ..core.episode.description import Description
 from ..sim.episode.machine import EpisodeMachine
 from .convert import stamp
 from .node import HEARTBEAT_S, STATUS, RosNode, Topic

@@ -23,15 +23,16 @@ def to_parameters(config: Any) -> dict[str, Value]:
     """Of the settings that keep their path under `run.`, those at their default are left out."""
     names, parameters = getattr(config, "NAMES", {}), {}
 
-    def add(part: Any, prefix: str) -> None:
+    def add(part: Any, defaults: object, prefix: str) -> None:
         for item in fields(part):
             name, value = _name(prefix + item.name, names), getattr(part, item.name)
+            default = getattr(defaults, item.name, _default(item))
             if is_dataclass(item.type):
-                add(value, f"{prefix}{item.name}.")
-            elif not name.startswith("run.") or value != _default(item):
+                add(value, default, f"{prefix}{item.name}.")
+            elif not name.startswith("run.") or value != default:
                 parameters[name] = _encoded(value, item.type)
 
-    add(config, "")
+    add(config, MISSING, "")
     return parameters
 
 

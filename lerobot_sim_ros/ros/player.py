@@ -4,7 +4,8 @@ import time
 from dataclasses import replace
 from typing import override
 
-from ..core.episode.records import Description, Observation
+from ..core.episode.description import Description
+from ..core.episode.records import Observation
 from ..jobs.replay_outputs import Output
 from ..results.records import ReplayResult
 from ..robot.model import Robot

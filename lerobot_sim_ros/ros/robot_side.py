@@ -6,7 +6,8 @@ from pathlib import Path
 
 from rclpy.impl.implementation_singleton import rclpy_implementation
 
-from ..core.episode.records import Description, Episode, Observation
+from ..core.episode.description import Description
+from ..core.episode.records import Episode, Observation
 from ..core.errors import UsageError
 from ..core.run.spec import RunSpec
 from ..core.system.files import shipped
@@ -28,7 +29,7 @@ from .user_node.diagnosis import Diagnosis
 from .user_node.drivers import Drivers
 from .user_node.mismatches import Mismatches
 from .user_node.safety import require_no_real_robot
-from .user_node.supervisor import OwnNode
+from .user_node.supervisor import Supervisor
 
 
 class RobotSide:
@@ -69,10 +70,10 @@ class RobotSide:
             raise UsageError(
                 f"The robot profile gives one topic two types, or takes one of the sim's: {error}"
             ) from error
-        self._own_node = OwnNode(node, command, run.robot.agent_restart, self.pacing) if command else None
+        self._supervisor = Supervisor(node, command, run.robot.agent_restart, self.pacing) if command else None
         self._drivers = None
-        if description.run_id and not machine.has_own_agent:
-            self._drivers = Drivers(node, machine, self._robot, self._topics, self.pacing, self._own_node)
+        if description.run_id and not machine.has_policy_node:
+            self._drivers = Drivers(node, machine, self._robot, self._topics, self.pacing, self._supervisor)
         sensors = [*self._topics.names, inside(node.namespace, OBSERVATION.name)]
         self._mismatches = Mismatches(node, sensors, self.pacing.command_topics, self.pacing.actions)
         self._diagnosis: Diagnosis | None = None
@@ -85,12 +86,12 @@ class RobotSide:
     @property
     def starting_for_s(self) -> float | None:
         """How long the agent command has run without a node appearing. None if it has one, or there is no command."""
-        return self._own_node.starting_for_s if self._own_node else None
+        return self._supervisor.starting_for_s if self._supervisor else None
 
     def on_step(self, observation: Observation) -> None:
         """The machine has reached a new step."""
-        if observation.step == 0 and self._own_node and self._own_node.start():
-            self._machine.await_agent_anew()
+        if observation.step == 0 and self._supervisor and self._supervisor.start():
+            self._machine.on_agent_starting()
         self._robot.observe(observation)
         self._topics.announce(observation)
         self.pacing.on_step(observation)
@@ -102,15 +103,15 @@ class RobotSide:
 
     def may_end(self) -> bool:
         """Return whether the episode, whose last step has been taken, can be scored by now."""
-        if self._own_node:
-            self._own_node.require_living_threads(self._run.allowed)
+        if self._supervisor:
+            self._supervisor.require_living_threads(self._run.allowed)
         return self._drivers is None or self._drivers.may_end()
 
     def on_end(self, episode: Episode) -> None:
         """The episode is over, and has been published."""
         self.pacing.on_end(episode)
-        if self._own_node:
-            self._own_node.on_end()
+        if self._supervisor:
+            self._supervisor.on_end()
 
     def tick(self) -> float:
         """Do what is due. Returns the seconds for which nothing is to do."""
@@ -121,14 +122,14 @@ class RobotSide:
 
     def look_around(self) -> None:
         """Raises a RunError if the run cannot go on."""
-        self._require_safety(may_have_started_node=self._own_node is not None)
+        self._require_safety(may_have_started_node=self._supervisor is not None)
         if self._clock:
             self._clock.look_for_rivals()
-        if self._own_node:
-            self._own_node.look_around()
-            self._own_node.require_living_threads(self._run.allowed)
-            if (self._own_node.starting_for_s or math.inf) < self._run.resources.sim_timeout_s:
-                self._machine.excuse_agent(0.0)
+        if self._supervisor:
+            self._supervisor.look_around()
+            self._supervisor.require_living_threads(self._run.allowed)
+            if (self._supervisor.starting_for_s or math.inf) < self._run.resources.sim_timeout_s:
+                self._machine.extend_action_timeout(0.0)
         if self._scene and (now := self._machine.current):
             self._scene.greet_newcomers(now)
         self.pacing.look_around()
@@ -137,30 +138,32 @@ class RobotSide:
 
     def findings(self, with_log: bool) -> list[str]:
         """Why no command may have come from the user's node. What it has logged must not be stored."""
-        if self._machine.has_own_agent:
+        if self._machine.has_policy_node:
             return []
-        if self._own_node and self.starting_for_s is not None:
-            return [f"The agent command has started no node yet. Its output is in {self._own_node.log}."]
+        if self._supervisor and self.starting_for_s is not None:
+            return [f"The agent command has started no node yet. Its output is in {self._supervisor.log}."]
         if self._diagnosis is None:
             self._diagnosis = Diagnosis(self._node, self._topics, self.pacing, self._mismatches, self._robot.joints)
         found = self._diagnosis.findings() + (self._diagnosis.last_warnings() if with_log else [])
-        if found and self._own_node:
-            found.append(f"The node's output is in {self._own_node.log}.")
+        if found and self._supervisor:
+            found.append(f"The node's output is in {self._supervisor.log}.")
         return found
 
     def close(self) -> None:
         """End the user's node, if we started it."""
-        if self._own_node:
-            self._own_node.close()
+        if self._supervisor:
+            self._supervisor.close()
         if self._clock:
             self._clock.close()
 
     def _check_connections(self) -> None:
         """A node may well drive the arm, while what it sends to the gripper goes nowhere."""
         for line in self._mismatches.of_topics():
-            self._machine.doubt(line)
+            self._machine.add_caveat(line)
         if lost := self._mismatches.of_actions():
-            self._machine.halt(f"{' '.join(lost)} Its goals would reach no controller: correct the profile.")
+            self._machine.stop_without_retry(
+                f"{' '.join(lost)} Its goals would reach no controller: correct the profile."
+            )
 
     def _require_safety(self, may_have_started_node: bool) -> None:
         if self._robot.has_profile:

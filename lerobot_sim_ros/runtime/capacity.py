@@ -9,6 +9,7 @@ from typing import Self
 
 from ..core.errors import BatchRefused, UsageError
 from ..core.manifest import local_benchmarks
+from ..core.run.agent_spec import Origin
 from ..core.run.spec import RunSpec
 from ..core.system import host
 from ..core.system.console import say
@@ -62,7 +63,7 @@ class Demand:
         self.agent, self.asked = agent, run.resources.workers  # None: as many as the machine holds
         if agent.is_single or not adapter.keyed(served):
             self.asked = 1
-        elif served or run.benchmark.realtime or not agent.has_node:
+        elif served or run.benchmark.realtime or agent.origin is Origin.USER_NODE:
             # A server takes one session by default, load changes real-time scores, and the user's node has any size.
             self.asked = self.asked or 1
         entry = None if served else local_benchmarks().get(simulator.type)
@@ -92,7 +93,7 @@ class Demand:
         """With a batch size, enough that the sims of one step while another is in the policy."""
         rows = self.agent.rows
         filling = max(1, (self.asked or machine.cores) // rows)
-        if not self.agent.has_weights or (self.asked and not self._packs):
+        if self.agent.origin is not Origin.CHECKPOINT or (self.asked and not self._packs):
             return filling
         busy = max(2 * len(self.agent.on_each_device()), self._lanes(machine))
         if rows == 1:
@@ -115,7 +116,7 @@ class Demand:
         total = layout.workers * self._sim_gb + sims * ROW_MEMORY_GB + (layout.lanes - 1) * LANE_MEMORY_GB
         if self._records:
             total += layout.workers * RECORDER_MEMORY_GB + (sims - layout.workers) * ENCODER_MEMORY_GB
-        return total + self._policy_nodes(layout) * self.agent.memory_gb
+        return total + self._policy_nodes(layout) * self.agent.footprint.memory_gb
 
     def lack(self, layout: Layout, machine: Machine) -> str:
         """What the machine has too little of for this layout. Empty if it fits."""
@@ -162,10 +163,11 @@ class Demand:
         return BatchRefused(f"{problem}. --eval.batch_size={fits} does.", fits)
 
     def _lanes(self, machine: Machine) -> int:
-        return self.agent.inferences_at_once(machine.cores // machine.threads_in_a_core)
+        each = self.agent.footprint.cores_per_inference
+        return max(1, machine.cores // machine.threads_in_a_core // each) if each else 1
 
     def _policy_nodes(self, layout: Layout) -> int:
-        if self.agent.has_weights:
+        if self.agent.origin is Origin.CHECKPOINT:
             return min(layout.batches, len(self.agent.on_each_device()))
         return layout.workers
 
@@ -181,7 +183,7 @@ def fitted_here(run: RunSpec) -> RunSpec:
     if asked and layout.workers != asked:
         reason = reason or f"the sims come in batches of {run.agent.rows}"
         say(f"note: Using {layout.workers} {'of' if layout.workers < asked else 'for'} --workers={asked}: {reason}.")
-    if layout.workers == 1 and not run.agent.has_weights:  # nothing is left to lower
+    if layout.workers == 1 and run.agent.origin is not Origin.CHECKPOINT:  # nothing is left to lower
         run = replace(run, agents=(run.agent.with_batch(1, may_shrink=False),))
     return layout.applied_to(run)
 

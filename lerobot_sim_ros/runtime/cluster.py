@@ -5,44 +5,44 @@ from __future__ import annotations
 import os
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
-from ..core.episode.records import Description, Episode, EpisodeKey, Outcome
+from ..core.episode.description import Description
 from ..core.errors import INTERRUPTED, BatchRefused, RunError, UsageError, explain
+from ..core.run.agent_spec import Origin
 from ..core.run.spec import RunSpec
 from ..core.system.console import say
-from ..jobs.dispatch.loop import stopped_by
-from ..jobs.dispatch.schedule import Schedule
+from ..jobs.dispatch.loop import dispatch_episodes
+from ..jobs.dispatch.sims import SimGroup, SimPool
 from ..jobs.evaluation.job import evaluator_job
 from .capacity import Demand, Layout, Machine, spread
 from .provenance import provenance
+from .ray_groups import Actor
 from .remote_worker import RemoteWorker
 
 if TYPE_CHECKING:  # Ray is an extra
     from ray import ObjectRef
-    from ray.actor import ActorHandle
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 FAIL_TO_START = "Ray workers fail to start. Each machine needs this package and the benchmark."
 
 
-class Cluster:
-    """Runs an evaluation's job on the driver, and keeps its actors at the wanted number."""
+class Cluster(SimPool):
+    """Keeps as many Ray actors running as the evaluation wants, and offers their sims to the job on the driver."""
 
     def __init__(self, ray: ModuleType, run: RunSpec) -> None:
         self._ray, self._run, self._demand = ray, run, Demand(run)
-        self._on_gpu, self._timeout_s = run.agent.on_gpu, run.resources.sim_timeout_s
+        self._on_gpu, self._timeout_s = run.agent.footprint.on_gpu, run.resources.sim_timeout_s
         self._actor_class = ray.remote(RemoteWorker)
         self._machines: dict[str, Machine] = {}  # by Ray's id; those that can run an actor
         self._rooms: dict[str, int] = {}  # the batches that each machine can hold
         self._gpus: dict[str, int] = {}
-        self._homes: dict[ActorHandle, tuple[str, int]] = {}  # each actor's machine, and its number of batches
-        self._starting: dict[ObjectRef, ActorHandle] = {}  # Ray's reference to an answer -> its actor
-        self._exchanging: dict[ObjectRef, ActorHandle] = {}
-        self._running: dict[ActorHandle, dict[EpisodeKey, int]] = {}  # of each actor that is up: the episodes' groups
-        self._schedule: Schedule | None = None
+        self._actors: list[Actor] = []
+        self.rows, self._progress_at = run.agent.rows, time.monotonic()
+        self._autoscaler_request: ObjectRef | None = None
         self._lost_at_start = 0
         self._refusal: BatchRefused | None = None
         self._survey()
@@ -55,8 +55,7 @@ class Cluster:
         workers = sum(layout.workers for _, layout in self._lacking()) or run.agent.rows
         if asked and self._count < asked:
             say(f"Using {workers} of --workers={self._demand.asked}: there is no room, or no work, for more.")
-        spread_run = Layout(self._count, workers, 1).applied_to(run)
-        self.job = evaluator_job(run, run.agent_settings(), provenance(spread_run))
+        self.layout = Layout(self._count, workers, 1)
 
     def _survey(self) -> None:
         """Ask each new machine what it can hold: its memory, /dev/shm and DDS domain limit it as they do here."""
@@ -68,7 +67,7 @@ class Cluster:
             if cores and (self._gpus[name] or not self._on_gpu):
                 task = self._ray.remote(_machine_here).options(num_cpus=0, scheduling_strategy=_on(name))
                 try:
-                    answer = task.remote(name, alive[name], self._run.agent.has_weights)
+                    answer = task.remote(name, alive[name], self._run.agent.origin is Origin.CHECKPOINT)
                     self._machines[name] = self._ray.get(answer, timeout=self._timeout_s)
                 except self._ray.exceptions.RayError as error:
                     if any(node["NodeID"] == name and node["Alive"] for node in self._ray.nodes()):
@@ -80,7 +79,7 @@ class Cluster:
         """Each actor has an equal share of its machine."""
         actors = self._most_actors(name)
         share, demand = self._share(name), self._demand.without_limits()
-        if not self._run.agent.has_weights:
+        if self._run.agent.origin is not Origin.CHECKPOINT:
             while actors and demand.lack(Layout(1, 1, 1), self._share(name, actors)):
                 actors -= 1
             return actors
@@ -93,7 +92,7 @@ class Cluster:
 
     def _most_actors(self, name: str) -> int:
         """With weights, one for each device, so that it holds them once."""
-        if self._run.agent.has_weights:
+        if self._run.agent.origin is Origin.CHECKPOINT:
             return min(self._gpus[name], self._machines[name].cores) if self._on_gpu else 1
         return self._machines[name].cores
 
@@ -112,14 +111,14 @@ class Cluster:
 
     def _missing(self) -> int:
         """The number of the run's batches that have no actor."""
-        return self._count - sum(batches for _, batches in self._homes.values())
+        return self._count - sum(len(actor.groups) for actor in self._actors)
 
     def _lacking(self) -> list[tuple[str, Layout]]:
         """The machine and the layout of each actor that the run lacks and has room for."""
         free, places = Counter(self._rooms), Counter({name: self._most_actors(name) for name in +Counter(self._rooms)})
-        for machine, batches in self._homes.values():
-            free[machine] -= batches
-            places[machine] -= 1
+        for actor in self._actors:
+            free[actor.machine] -= len(actor.groups)
+            places[actor.machine] -= 1
         rooms = {name: room for name, room in (+free).items() if places[name] > 0}
         lacking = []
         for machine, count in spread(rooms, self._missing()).items():
@@ -128,32 +127,35 @@ class Cluster:
                 lacking.append((machine, self._demand.packed(len(range(number, count, actors)), share)))
         return lacking
 
-    def run(self) -> None:
-        """Until every episode is in the journal."""
-        progress_at, wish = time.monotonic(), None
-        while not (self._schedule and self._schedule.done):
-            if self._running or (self._starting and self._run.agent.compiles):
-                progress_at = time.monotonic()
-            elif time.monotonic() - progress_at > self._timeout_s:
-                raise RunError(f"Waited {self._timeout_s:g} s for Ray to start a worker.")
-            self._fill()
-            awaited = [*self._starting, *self._exchanging]
-            if not awaited:
-                # No machine has room. A task that waits for a worker's needs tells an autoscaler to add one.
-                needs = self._needs(Layout(1, self._run.agent.rows, 1))
-                wish = wish or self._ray.remote(_nothing).options(**needs).remote()
-                time.sleep(0.5)
-                continue
-            wish = None
-            for answer in self._ray.wait(awaited, timeout=0.5)[0]:
-                self._receive(answer)
-            self._dispatch()
+    @override
+    def groups(self) -> Sequence[SimGroup]:
+        return [group for actor in self._actors for group in actor.groups]
+
+    @override
+    def wait(self) -> bool:
+        self._actors = [actor for actor in self._actors if not actor.is_lost]
+        if any(actor.description or self._run.agent.footprint.compiles for actor in self._actors):
+            self._progress_at = time.monotonic()
+        elif time.monotonic() - self._progress_at > self._timeout_s:
+            raise RunError(f"Waited {self._timeout_s:g} s for Ray to start a worker.")
+        self._fill()
+        for actor in self._actors:
+            actor.send()
+        if calls := {actor.call: actor for actor in self._actors if actor.call is not None}:
+            self._autoscaler_request = None
+            for call in self._ray.wait(list(calls), timeout=0.5)[0]:
+                self._receive(calls[call])
+        else:
+            # No machine has room. A pending task with a worker's needs tells an autoscaler to add a machine.
+            needs = self._needs(Layout(1, self.rows, 1))
+            self._autoscaler_request = self._autoscaler_request or self._ray.remote(_nothing).options(**needs).remote()
+            time.sleep(0.5)
+        return True
 
     def close(self) -> None:
-        """Let the idle actors stop their nodes. Ray ends the rest."""
-        idle = [actor for actor in self._running if actor not in self._exchanging.values()]
-        if idle:
-            self._ray.wait([actor.close.remote() for actor in idle], num_returns=len(idle), timeout=3)
+        """Let the idle actors stop their nodes. Ray ends the other actors."""
+        if idle := [actor.handle for actor in self._actors if actor.call is None and not actor.is_lost]:
+            self._ray.wait([handle.close.remote() for handle in idle], num_returns=len(idle), timeout=3)
 
     def _needs(self, layout: Layout, cores: int = 1) -> dict[str, int]:
         own = {"num_gpus": 1} if self._on_gpu else {"memory": int(self._demand.memory_gb(layout) * 1e9)}
@@ -162,48 +164,24 @@ class Cluster:
     def _spawn(self, machine: str, layout: Layout) -> None:
         needs = self._needs(layout, self._share(machine).cores)
         options = self._actor_class.options(scheduling_strategy=_on(machine), **needs)
-        actor = options.remote(layout.applied_to(self._run))
-        self._homes[actor] = machine, layout.batches
-        self._starting[actor.describe.remote()] = actor
+        self._actors.append(Actor(options.remote(layout.applied_to(self._run)), machine, layout.batches))
 
-    def _receive(self, answer: ObjectRef) -> None:
-        actor = self._starting.pop(answer, None) or self._exchanging.pop(answer)
+    def _receive(self, actor: Actor) -> None:
         try:
-            result = self._ray.get(answer)
+            answer = self._ray.get(actor.call)
         except self._ray.exceptions.RayError as error:
-            self._lose(actor, error)
+            self._lost_at_start += actor.description is None
+            others_starting = sum(other.description is None for other in self._actors if other is not actor)
+            if self._lost_at_start > 2 + others_starting:
+                raise RunError(f"{FAIL_TO_START}\n{error}") from error
+            self._ray.kill(actor.handle)
+            actor.lose()
             return
-        if isinstance(result, RunError):
-            raise result
-        if isinstance(result, Description):
-            if self._schedule is None:
-                self._schedule = self.job.begin(result)
-            self.job.meet(result)
-            self._running[actor], self._lost_at_start = {}, 0
-        else:
-            for episode in result:
-                del self._running[actor][episode.key]
-                self.job.settle(episode)
-
-    def _lose(self, actor: ActorHandle, error: Exception) -> None:
-        self._lost_at_start += actor not in self._running
-        if self._lost_at_start > 2 + len(self._starting):
-            raise RunError(f"{FAIL_TO_START}\n{error}")
-        for key in self._running.pop(actor, {}):
-            self.job.settle(Episode("", key, Outcome.ABORTED, error="Its Ray worker was lost"))
-        self._ray.kill(actor)
-        del self._homes[actor]
-
-    def _dispatch(self) -> None:
-        for actor, running in self._running.items():
-            if self._schedule is None or actor in self._exchanging.values():
-                continue
-            idle = sorted(set(range(self._homes[actor][1])) - set(running.values()))
-            batches = {slot: keys for slot in idle if (keys := self._schedule.take((actor, slot), actor))}
-            running |= {key: slot for slot, keys in batches.items() for key in keys}
-            if running:
-                requests = {slot: [self.job.request(key) for key in keys] for slot, keys in batches.items()}
-                self._exchanging[actor.exchange.remote(requests)] = actor
+        if isinstance(answer, RunError):
+            raise answer
+        if isinstance(answer, Description):
+            self._lost_at_start = 0
+        actor.receive(answer)
 
 
 def _machine_here(name: str, resources: dict[str, float], in_one_piece: bool) -> Machine:
@@ -239,15 +217,11 @@ def run_on_ray(run: RunSpec) -> int:
         raise UsageError(f"Cannot reach Ray at {address}: {explain(error)}") from error
     try:
         cluster = Cluster(ray, run)
-        try:
-            cluster.run()
-            cluster.close()
-        except KeyboardInterrupt:
-            say(f"Stopped. {cluster.job.leave()}")
+        job = evaluator_job(run, run.agent_settings(), provenance(cluster.layout.applied_to(run)))
+        if not dispatch_episodes(job, cluster):
             return INTERRUPTED
-        except (RunError, OSError) as error:
-            raise stopped_by(error, cluster.job) from error
+        cluster.close()
     finally:
         ray.shutdown()
-    cluster.job.finish()
+    job.finish()
     return 0

@@ -5,6 +5,7 @@ import uuid
 from dataclasses import asdict, dataclass, replace
 from itertools import batched
 
+from ..core.run.agent_spec import Inputs, Origin
 from ..core.run.spec import Outputs, RobotSpec, RunSpec
 from ..ros.clients.workers import WorkerSpec
 from ..ros.nodes import bag_writer, evaluator, policy, sim
@@ -126,24 +127,25 @@ def worker_spec(run: RunSpec, recorders: tuple[str, ...] = ()) -> WorkerSpec:
         if count == 1 or len(domains) > 1
         else tuple(f"{root.rstrip('/')}/sim_{i}" for i in range(count))
     )
-    helpers = ("agent", *recorders) if run.agent.has_node else recorders
+    helpers = ("agent", *recorders) if run.agent.origin is not Origin.USER_NODE else recorders
     return WorkerSpec(sims, run_id, helpers, run.resources.sim_timeout_s, run.agent.rows, domains)
 
 
 def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> list[NodeSpec]:
     """The sims, and the policy nodes that drive them. `controls` lets a person end an episode."""
     agent = run.agent
-    benchmark = replace(run.benchmark, privileged=agent.needs_privileged_state)
-    resources = replace(run.resources, timeout_s=run.resources.timeout_s + OWN_TIMEOUT_MARGIN_S * agent.limits_own_time)
+    benchmark = replace(run.benchmark, privileged=agent.inputs is Inputs.PRIVILEGED_STATE)
+    margin_s = OWN_TIMEOUT_MARGIN_S if agent.origin is Origin.SERVER else 0.0
+    resources = replace(run.resources, timeout_s=run.resources.timeout_s + margin_s)
     config = sim.Config(
         replace(run, benchmark=benchmark, agents=(), outputs=Outputs(), resources=resources),
         run_id=workers.run_id,
         controls=controls,
         echo_actions=run.outputs.full_bag,
-        **run.agent_summaries(),
-        await_agent=not agent.has_node,
-        checks_units=agent.sees_images and not agent.is_lerobot_policy,
-        shared_agent=agent.has_weights and len(workers.sims) > 1,
+        agents=run.agent_summaries(),
+        await_agent=agent.origin is Origin.USER_NODE,
+        checks_units=agent.inputs is Inputs.IMAGES and not agent.is_lerobot_policy,
+        shared_agent=agent.origin is Origin.CHECKPOINT and len(workers.sims) > 1,
         batch_size=agent.rows,
     )
     simulator = benchmark.simulator
@@ -154,7 +156,7 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
         if workers.domains:
             own = replace(own, run=_in_domain(own.run, workers.domains[number]), agent_log=_agent_log(run, number))
         nodes.append(NodeSpec("sim", name, to_parameters(own), forkable=forkable))
-    return nodes + _policy_nodes(run, workers) if agent.has_node else _in_domains(workers, nodes)
+    return nodes + _policy_nodes(run, workers) if agent.origin is not Origin.USER_NODE else _in_domains(workers, nodes)
 
 
 def _domains(run: RunSpec, sims: int) -> tuple[int, ...]:
@@ -200,7 +202,7 @@ def _by_process(run: RunSpec, workers: WorkerSpec) -> list[tuple[str, tuple[str,
 
 def _policy_nodes(run: RunSpec, workers: WorkerSpec) -> list[NodeSpec]:
     batches = list(batched(workers.sims, run.agent.rows))
-    if run.agent.has_weights:
+    if run.agent.origin is Origin.CHECKPOINT:
         rosters = list(zip(*(agent.on_each_device() for agent in run.agents), strict=True))[: len(batches)]
     else:
         rosters = [run.agents] * len(batches)
@@ -214,7 +216,7 @@ def _policy_nodes(run: RunSpec, workers: WorkerSpec) -> list[NodeSpec]:
 
 
 def _root(run: RunSpec, run_id: str) -> str:
-    return run.resources.namespace or (f"/run_{run_id}" if run.agent.has_node else ALONE)
+    return run.resources.namespace or (f"/run_{run_id}" if run.agent.origin is not Origin.USER_NODE else ALONE)
 
 
 def _bag_writers(run: RunSpec, workers: WorkerSpec, folder: str) -> list[NodeSpec]:

@@ -9,22 +9,23 @@ from importlib.metadata import PackageNotFoundError, distribution, version
 from pathlib import Path
 
 from .. import __version__
+from ..core.run.provenance import Provenance
 from ..core.run.spec import RunSpec
-from ..core.settings import Effect, Json, settings_with
+from ..core.settings import Effect, settings_with
 from ..core.system.privacy import without_paths
 from ..sim.benchmarks import is_built_in
 
 PACKAGES = ("lerobot", "torch", "torchvision", "numpy", "gymnasium", "mujoco", "ros-rclpy")
 
 
-def provenance(run: RunSpec) -> Json:
+def provenance(run: RunSpec) -> Provenance:
     """For an evaluation that starts now, on this machine."""
     packages = {}
     for name in PACKAGES:
         with suppress(PackageNotFoundError):
             packages[name] = version(name)
     checkpoints = {agent.name: agent.provenance()["checkpoint"] for agent in run.agents}
-    return {
+    stored = {
         "version": __version__,
         "commit": _commit(),
         "started_at": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -36,6 +37,7 @@ def provenance(run: RunSpec) -> Json:
         **settings_with(run, Effect.NOTED),
         "replay_flags": _replay_flags(run),
     }
+    return Provenance.from_json(stored)
 
 
 def _replay_flags(run: RunSpec) -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ..core.episode.records import Description, Episode, ResetRequest
+from ..core.episode.description import Description
+from ..core.episode.records import Episode, ResetRequest
 from ..core.errors import RunError
 from ..core.run.spec import RunSpec
 from ..ros.node import RosNode
@@ -32,7 +33,7 @@ class RemoteWorker:
                 self._spin()
         except RunError as error:
             return error
-        return self._groups[0].description
+        return self._groups[0].descriptions[0]
 
     def exchange(self, batches: dict[int, list[ResetRequest]]) -> list[Episode] | RunError:
         """Start these batches, by group of sims, and return the first of all running episodes to end."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..core.errors import BatchRefused
+from ..core.run.agent_spec import Origin
 from ..core.run.spec import RunSpec
 from ..core.system.console import say
 from .capacity import fitted_here
@@ -30,10 +31,12 @@ def _at_a_batch_size_that_fits[T](run: RunSpec, attempt: Callable[[RunSpec], T])
         try:
             return attempt(run)
         except BatchRefused as error:
-            if not (error.fits and run.agent.may_shrink_batch):
+            if not (error.fits and run.agent.footprint.may_shrink):
                 raise
-            say(f"note: {error}\nGoing on with {'a batch of ' if run.agent.has_weights else '--workers='}{error.fits}.")
-            if not run.agent.has_weights:
+            if run.agent.origin is Origin.CHECKPOINT:
+                say(f"note: {error}\nGoing on with a batch of {error.fits}.")
+            else:
+                say(f"note: {error}\nGoing on with --workers={error.fits}.")
                 run = replace(run, resources=replace(run.resources, workers=error.fits))
             run = replace(run, agents=tuple(x.with_batch(error.fits, may_shrink=True) for x in run.agents))
 
@@ -59,4 +62,4 @@ def _here(planner: Callable[[RunSpec], Plan], run: RunSpec) -> int:
 
 def _batch_size(run: RunSpec) -> str:
     several = f", with {len(run.agents)} agents" if len(run.agents) > 1 else ""
-    return f"{several}, at batch size {run.agent.rows}" if run.agents and run.agent.has_weights else ""
+    return f"{several}, at batch size {run.agent.rows}" if run.agents and run.agent.origin is Origin.CHECKPOINT else ""

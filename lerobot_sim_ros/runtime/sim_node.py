@@ -6,8 +6,9 @@ from contextlib import closing
 
 import numpy as np
 
+from ..core.benchmark import Benchmark
 from ..core.episode.records import EpisodeKey, Floats, TimeStep
-from ..core.run.spec import Benchmark, BenchmarkSpec, RunSpec
+from ..core.run.spec import BenchmarkSpec, RunSpec
 from ..ros.gym_env import RosSimEnv
 from ..ros.nodes import sim
 from ..ros.parameters import to_parameters

@@ -12,9 +12,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import psutil
 
-from ..core.episode.records import STATE, EpisodeKey, Floats, TimeStep
+from ..core.benchmark import Benchmark
+from ..core.episode.description import STATE
+from ..core.episode.records import EpisodeKey, Floats, TimeStep
 from ..core.errors import UsageError, explain
-from ..core.run.spec import Benchmark
 from .condition_checks import factor_faults
 from .mujoco.physics import fps_problem
 from .opening import open_simulator

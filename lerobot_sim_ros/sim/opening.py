@@ -1,8 +1,8 @@
 """Build the local or the served simulator that a `Benchmark` names."""
 
+from ..core.benchmark import Benchmark
 from ..core.errors import RunError, UsageError, explain
 from ..core.manifest import local_benchmarks, served_benchmarks
-from ..core.run.spec import Benchmark
 from .benchmarks import adapter_for
 from .local import LocalSimulator
 from .simulator import LerobotSimulator

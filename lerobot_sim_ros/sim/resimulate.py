@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.episode.records import Description, Episode, Observation, Outcome, Simulator, differences
+from ..core.differences import differences
+from ..core.episode.description import Description
+from ..core.episode.records import Episode, Observation, Outcome
 from ..core.errors import RunError
 from ..core.system.privacy import without_paths
+from .playback import Simulator, play_actions
 
 
 def resimulate(simulator: Simulator, recorded: Description, episode: Episode, images: bool) -> Iterator[Observation]:
@@ -17,7 +20,7 @@ def resimulate(simulator: Simulator, recorded: Description, episode: Episode, im
         now = simulator.description
         changed = differences(recorded.versions, {**now.versions, "lerobot_sim_ros": None})
         changed = [line for line in changed if not line.startswith("lerobot_sim_ros") and "null" not in line]
-        options = [without_paths(side.settings["sim"].get("kwargs")) for side in (recorded, now)]
+        options = [without_paths(side.simulator.sim.get("kwargs")) for side in (recorded, now)]
         changed += differences(options[0], options[1], "setting")
         likely = f"recorded against now, {'; '.join(changed)}" if changed else cause
         return RunError(f"{episode.key} differs at step {step}: {what}.\nLikely cause: {likely}.")
@@ -26,12 +29,13 @@ def resimulate(simulator: Simulator, recorded: Description, episode: Episode, im
     consistent = episode.actions.size == steps * width and episode.successes.size == steps
     if not consistent or episode.digests.size < max(steps, 1) or not np.isfinite(episode.actions).all():
         raise RunError(f"{episode.key} is damaged: it does not hold {steps} finite actions of width {width}.")
-    time_step = simulator.reset(episode.key, images)
+    time_steps = play_actions(simulator, episode.key, episode.actions, range(steps + 1) if images else ())
+    time_step = next(time_steps)
     if time_step.digest() != episode.digests[0]:
         raise divergence(0, "the start state is another", "this simulator does not start from its seed alone")
     yield Observation(episode.episode_id, episode.key, 0, time_step, action_due=True)
     for step, action in enumerate(episode.actions.reshape(steps, width)):
-        time_step, last = simulator.step(action, images), step + 1 == steps
+        time_step, last = next(time_steps), step + 1 == steps
         should_end = last and episode.outcome in (Outcome.TERMINATED, Outcome.TRUNCATED)
         what = ""
         if step + 1 < episode.digests.size and time_step.digest() != episode.digests[step + 1]:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import gymnasium
 
-from ..core.episode.records import differences
+from ..core.benchmark import Benchmark
+from ..core.differences import differences
 from ..core.errors import RunError, UsageError
-from ..core.run.spec import Benchmark
 from .simulator import LerobotSimulator, VectorEnv
 
 if TYPE_CHECKING:  # the 'remote' extra

@@ -6,7 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,23 +15,13 @@ import numpy as np
 from lerobot.sim import EnvDescriptor, LocalVectorEnv
 
 from .. import __version__
+from ..core.benchmark import DEMONSTRATIONS, LEROBOT_EVAL, Benchmark
 from ..core.conditions import ALL, FACTORS, PHYSICAL, expanded, levels_of, require_factors
 from ..core.episode.components import checked_components
-from ..core.episode.records import (
-    PRIVILEGED,
-    SOURCE,
-    Description,
-    EpisodeKey,
-    Feature,
-    Floats,
-    Image,
-    Renderer,
-    Task,
-    TimeStep,
-)
+from ..core.episode.description import SOURCE, Description, Feature, Renderer, Task
+from ..core.episode.records import PRIVILEGED, EpisodeKey, Floats, Image, TimeStep
 from ..core.errors import RunError, UsageError, require_known
 from ..core.run.allowances import refuse_unless_allowed
-from ..core.run.spec import DEMONSTRATIONS, LEROBOT_EVAL, Benchmark
 from ..core.system.sources import Source
 from .benchmarks import adapter_for
 from .conditions.episode import EpisodeCondition
@@ -43,6 +33,7 @@ from .mujoco.camera_order import CameraOrder, require_drawn
 from .mujoco.physics import StepReport, fps_problem, raised_blow_up
 from .mujoco.rendering import Staging
 from .mujoco.scene import Scene
+from .playback import play_actions
 
 if TYPE_CHECKING:  # of extras
     from lerobot.env_server import RemoteVectorEnv
@@ -50,7 +41,6 @@ if TYPE_CHECKING:  # of extras
 
 type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # of one env
 type Block = AbstractContextManager[None]
-_MEANT_IF_ABSENT: tuple[tuple[str, object], ...] = (("look", LEROBOT_EVAL), ("components", {}))  # in a description
 
 
 class LerobotSimulator(ABC):
@@ -168,12 +158,12 @@ class LerobotSimulator(ABC):
                 self.close()  # it may count its resets
         return [factor for factor in FACTORS if factor in found]
 
-    def spelt_out(self, conditions: Sequence[str]) -> list[str]:
+    def expand_conditions(self, conditions: Sequence[str]) -> tuple[str, ...]:
         """A run's conditions without `all`. Raises a UsageError for a factor that the benchmark lacks."""
         each = expanded(conditions, self.factors if ALL in conditions else ())
         for condition in each:
             self._require_factors(condition)
-        return each
+        return tuple(each)
 
     def _require_factors(self, condition: str) -> None:
         if not levels_of(condition).keys() <= noise_factors(self.description):
@@ -248,9 +238,8 @@ class LerobotSimulator(ABC):
             if self._history and not self.adapter.make_new():
                 self.close()
         elif self._history != (previous, actions.tobytes()):
-            self.reset(previous, False)
-            for action in actions.reshape(-1, self.description.width):
-                self.step(action, False)
+            for _ in play_actions(self, previous, actions):
+                pass
 
     def calibrate(self, image: Image) -> Pinhole | None:
         """The camera of an image of the latest step, where the simulator has one."""
@@ -316,10 +305,11 @@ class LerobotSimulator(ABC):
         if self._source.digest:
             versions[SOURCE] = self._source.digest
         # The server's address is the user's business, and results get shared.
-        settings = {**asdict(self.benchmark), "server": {} if served else None, "look": self._look}
-        if settings["components"] is None:
+        stored = replace(self.benchmark, server={} if served else None, look=self._look)
+        if stored.components is None:
             names = [name for feature in (*features, action) for name in feature.names]
-            settings["components"] = checked_components(self.adapter.components(), list(dict.fromkeys(names)))
+            components = checked_components(self.adapter.components(), list(dict.fromkeys(names)))
+            stored = replace(stored, components=components)
         return Description(
             benchmark=self.benchmark.type,
             semantics=descriptor.semantics,
@@ -335,7 +325,7 @@ class LerobotSimulator(ABC):
             keyed=self.adapter.keyed(served),
             chained={suite: chained for suite in suites if (chained := self.adapter.chained_task_ids(suite))},
             privileged=self._privileged,
-            settings={name: x for name, x in settings.items() if (name, x) not in _MEANT_IF_ABSENT},
+            simulator=stored,
             versions=versions,
             newest_source=self._source.newest,
             renderer=Renderer() if served else self.adapter.renderer(),

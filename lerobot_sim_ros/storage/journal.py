@@ -13,11 +13,13 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from ..core.episode.records import Description, Episode, EpisodeKey, EpisodeStats, Outcome
+from ..core.episode.description import Description
+from ..core.episode.records import Episode, EpisodeKey, EpisodeStats, Outcome
 from ..core.errors import UsageError
 from ..core.run.growth import new_names, obstacles
 from ..core.run.header import EpisodeGrid, Header
 from ..core.run.identity import reconciled
+from ..core.run.provenance import Provenance
 from ..core.settings import Json
 from ..core.system.files import drafted, write_text
 from ..core.system.reading import MOST_JSON_BYTES, parse_json, read_line
@@ -36,7 +38,7 @@ def _header_line(header: Header) -> str:
         "description": header.description.to_json(),
         "protocol": asdict(header.grid),
         "settings": header.settings,
-        "provenance": header.provenance,
+        "provenance": header.provenance.to_json(),
         "smoke": header.smoke,
         "shard": header.shard,
     }
@@ -49,7 +51,8 @@ def _parse_header(line: bytes, path: Path) -> tuple[Header, int]:
         if (version := content.pop("format_version")) > JOURNAL_FORMAT:
             raise UsageError(f"{path} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
         description, grid = Description.from_json(content.pop("description")), content.pop("protocol")
-        return Header(description, EpisodeGrid(**grid), shard=tuple(content.pop("shard")), **content), version
+        content["provenance"], content["shard"] = Provenance.from_json(content["provenance"]), tuple(content["shard"])
+        return Header(description, EpisodeGrid(**grid), **content), version
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UsageError(f"{path} does not start with a journal's header ({error!r})") from error
 
@@ -100,21 +103,22 @@ class Journal:
 
     def resumed_header(self, asked: Header) -> tuple[Header, dict[str, str]]:
         """Return the header for a resume, and each stored agent's new name. Raises unless the episodes belong to it."""
-        header = reconciled(self.header, asked, len(self), asked.provenance.get("allowed", ()))
+        header = reconciled(self.header, asked, len(self), asked.provenance.allowed)
         if changed := obstacles(header, asked, {key.agent for key in self._offsets}):
             raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
-        allowed = sorted({*header.provenance.get("allowed", ()), *asked.provenance.get("allowed", ())})
-        provenance = {**header.provenance, "allowed": allowed}
-        provenance.pop("unscored", None)  # they get another try
-        if (measured_ms := asked.provenance.get("measured_latency_ms")) is not None:
-            provenance["measured_latency_ms"] = measured_ms
-        settings = {**asked.settings, "agent": header.settings["agent"]}
+        old, new = header.provenance, asked.provenance
+        provenance = replace(
+            old,
+            allowed=tuple(sorted({*old.allowed, *new.allowed})),
+            unscored={},  # These agents get another try.
+            measured_latency_ms=old.measured_latency_ms if new.measured_latency_ms is None else new.measured_latency_ms,
+        )
+        settings = {**asked.settings, "agent": header.first_agent}
         if "agents" in asked.settings or "agents" in header.settings:
             settings = asked.settings
-            provenance.pop("checkpoints", None)
-            provenance |= {name: x for name, x in asked.provenance.items() if name in ("checkpoint", "checkpoints")}
-        changes = {"description": asked.description, "grid": asked.grid, "settings": settings, "provenance": provenance}
-        return replace(header, **changes), new_names(header, asked)  # type: ignore[arg-type]
+            provenance = replace(provenance, checkpoint=new.checkpoint, checkpoints=new.checkpoints)
+        resumed = replace(asked, settings=settings, provenance=provenance, smoke=header.smoke, shard=header.shard)
+        return resumed, new_names(header, asked)
 
     def rewritten(self, header: Header, names: Mapping[str, str]) -> "Journal":
         """Return this journal in today's format, with what `resumed_header` gave."""
@@ -124,14 +128,11 @@ class Journal:
             return self
         return self._with_header(header)
 
-    def with_provenance(self, changes: Json) -> "Journal":
-        """Return this journal, whose provenance has these entries too."""
-        return self._with_header(replace(self.header, provenance=self.header.provenance | changes))
-
-    def with_renderer(self, name: str) -> "Journal":
-        """This journal, whose provenance lists the name among the renderers that drew its episodes."""
-        known = self.header.provenance.get("renderers", [])
-        return self if name in known else self.with_provenance({"renderers": [*known, name]})
+    def with_provenance(self, provenance: Provenance) -> "Journal":
+        """Store another provenance in the header, and return the journal as it is then."""
+        if provenance == self.header.provenance:
+            return self
+        return self._with_header(replace(self.header, provenance=provenance))
 
     def _with_header(self, header: Header) -> "Journal":
         with self.path.open("rb") as old, drafted(self.path) as draft, draft.open("wb") as new:
@@ -157,7 +158,7 @@ class Journal:
 
     def missing(self) -> list[EpisodeKey]:
         """The planned episodes that it lacks, in key order, apart from those of an agent that was given up on."""
-        unscored = self.header.unscored
+        unscored = self.header.provenance.unscored
         return [key for key in self.header.planned_keys() if key not in self and key.agent not in unscored]
 
     def add(self, episode: Episode, elapsed_s: float) -> bool:
@@ -198,7 +199,7 @@ class Journal:
             content["last_frame"] = base64.b64decode(content.get("last_frame", ""))
             key, outcome, stats = content.pop("key"), content.pop("outcome"), content.pop("effort")
             # A line of format 1 has only its own wall time, during which the other workers ran too.
-            elapsed_s = content.pop("elapsed_s", stats["wall_s"] / self.header.provenance.get("workers", 1))
+            elapsed_s = content.pop("elapsed_s", stats["wall_s"] / (self.header.provenance.workers or 1))
             episode = Episode(key=EpisodeKey(**key), outcome=Outcome(outcome), stats=EpisodeStats(**stats), **content)
             return episode, elapsed_s
         except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -8,11 +8,12 @@ from ..core.system.reading import MOST_JSON_BYTES, read_line
 
 # What every release writes into each of its files, and lerobot-eval does not.
 _MARKS = {
-    JOURNAL: b'"protocol": {"n_episodes"',
-    "eval_info.json": b'"steps":',
-    "metrics.json": b'"comparable_with_lockstep":',
-    "report.html": b"<h2>Where the time went</h2>",
-    CSV: b"benchmark,agent,condition,latency_ms,inference,",
+    JOURNAL: [b'"protocol": {"n_episodes"'],
+    "eval_info.json": [b'"steps":'],
+    "metrics.json": [b'"comparable_with_lockstep":'],
+    # Reports that earlier versions wrote have no generator tag, but all of them have this heading.
+    "report.html": [b'<meta name="generator" content="lerobot_sim_ros">', b"<h2>Where the time went</h2>"],
+    CSV: [b"benchmark,agent,condition,latency_ms,inference,"],
 }
 
 
@@ -57,4 +58,5 @@ def _results(folder: Path) -> list[Path]:
 
 def _is_ours(path: Path) -> bool:
     with path.open("rb") as file:
-        return _MARKS[path.name] in file.read(min(path.stat().st_size, MOST_JSON_BYTES))
+        content = file.read(min(path.stat().st_size, MOST_JSON_BYTES))
+    return any(mark in content for mark in _MARKS[path.name])

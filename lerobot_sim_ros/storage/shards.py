@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..core.episode.records import differences
+from ..core.differences import differences
 from ..core.errors import UsageError
 from ..core.run.allowances import refuse_unless_allowed
-from ..core.run.identity import START, UNCHECKED, UNVERIFIABLE, reconciled
+from ..core.run.identity import reconciled
+from ..core.run.provenance import merged
 from ..core.system.files import JOURNAL, RERUNS, drafted
 from .journal import Journal
 from .reruns import add_reruns, read_reruns
@@ -39,7 +40,7 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
         raise UsageError(f"The shards overlap: {', '.join(twice)} given more than once.")
     if gaps := [f"{index}/{count}" for index in range(count) if index not in given]:
         raise UsageError(f"The shards have a gap: {', '.join(gaps)} missing.")
-    if len({journal.header.provenance.get(START) for journal in journals} - {None}) > 1:
+    if len({journal.header.provenance.start_sha256 for journal in journals} - {""}) > 1:
         problem = (
             "The shards' agents acted differently at the start of one and the same episode. Either they are not the "
             "same agent, or it samples or depends on timing."
@@ -51,18 +52,8 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
 def join_shards(journals: Sequence[Journal], folder: Path, allowed: Collection[str]) -> Journal:
     """Write the whole run's journal and reruns into a folder."""
     first = journals[0].header
-    each = [journal.header.provenance for journal in journals]
-    provenance = {
-        **first.provenance,
-        "merged_from": [journal.path.parent.absolute().name for journal in journals],
-        "allowed": sorted({name for shard in each for name in (*shard.get("allowed", ()), *allowed)}),
-    }
-    if renderers := sorted({name for shard in each for name in shard.get("renderers", ())}):
-        provenance["renderers"] = renderers
-    for name in {name for shard in each for name in shard if name.startswith((UNCHECKED, UNVERIFIABLE))}:
-        provenance[name] = sum(shard.get(name, 0) for shard in each)
-    if unscored := {name: why for journal in journals for name, why in journal.header.unscored.items()}:
-        provenance["unscored"] = unscored
+    folders = [journal.path.parent.absolute().name for journal in journals]
+    provenance = merged([journal.header.provenance for journal in journals], folders, allowed)
     header = replace(first, shard=(0, 1), provenance=provenance, smoke=any(j.header.smoke for j in journals))
     with drafted(folder / JOURNAL) as draft:
         whole = Journal.create(draft, header)

@@ -8,7 +8,8 @@ from pathlib import Path
 import av
 import numpy as np
 
-from ..core.episode.records import Description, Episode, EpisodeKey, Observation
+from ..core.episode.description import Description
+from ..core.episode.records import Episode, EpisodeKey, Observation
 from ..core.errors import UsageError
 from ..core.system.files import file_name, numbered, publish
 

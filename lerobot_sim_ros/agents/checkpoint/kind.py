@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, override
 
@@ -16,8 +16,10 @@ from .paths import checkpoint_paths, short_names, training_runs, training_step, 
 from .spec import CheckpointSpec
 
 if TYPE_CHECKING:
-    from ...core.episode.records import Description
+    from ...core.episode.description import Description
     from ..base import BatchAgent
+
+SMALL_FRAMES = 128 * 128
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class CheckpointKind(CheckpointSpec, AgentKind):
     @override
     def is_dispensable(self) -> bool:
         return self.was_found
+
+    @override
+    def speed_advice(self, batch_size: int) -> str:
+        if self.footprint.on_gpu or self.batch_size > 1 or self.is_compiled:
+            return ""
+        if batch_size > 1 and (self.type == "diffusion" or (self.type == "act" and self.pixels <= SMALL_FRAMES)):
+            return f"--eval.batch_size={batch_size} would be faster"  # on a CPU, where weights outweigh pixels
+        return "--torch_threads=1 may be faster, with an inference on each core" if self.torch_threads > 1 else ""
 
     @classmethod
     @override
@@ -128,7 +138,7 @@ class CheckpointKind(CheckpointSpec, AgentKind):
             env=split_plugins(run.benchmark.env_flags)[0],
             plugins=[*run.benchmark.simulator.plugins, *plugins],
             allow=run.allowed,
-            conditions=asdict(run.conditions),
+            conditions=run.conditions,
         )
 
     @override

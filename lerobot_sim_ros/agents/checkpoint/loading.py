@@ -8,11 +8,10 @@ from functools import partial
 import torch
 from lerobot.policies import PreTrainedPolicy, get_policy_class, make_policy, make_pre_post_processors
 
-from ...core.episode.records import Description
+from ...core.episode.description import Description
 from ...core.errors import UsageError, explain
 from ...core.lerobot_configs import load_plugins
 from ...core.run.allowances import refuse_unless_allowed
-from ...core.run.spec import Conditions
 from ...core.system.host import limit_to_free_memory
 from ...core.system.process import reuse_tensor_memory
 from ..base import BatchAgent, OneRow
@@ -66,7 +65,7 @@ class Checkpoint:
     def agents(self, count: int, lanes: int) -> Sequence[BatchAgent]:
         """One for each of `count` batches. With several lanes, agent i computes in lane i mod `lanes`."""
         twins = [(twin_of(self._policy), self._load_processors()) for _ in range(count - 1)]
-        conditions = Conditions(**self._spec.conditions)
+        conditions = self._spec.conditions
         calls = [
             PolicyCalls(policy, processors, self._env_config, self._description, conditions, self._spec.allow)
             for policy, processors in [(self._policy, self._first_processors), *twins]
@@ -84,7 +83,7 @@ class Checkpoint:
         if lanes > 1:
             return in_lanes(agents, lanes, use_threads)
         use_threads()
-        if self._spec.compiles:
+        if self._spec.footprint.compiles:
             self._compile(calls, conditions.inferences)
         return agents
 

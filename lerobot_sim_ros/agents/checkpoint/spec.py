@@ -1,17 +1,14 @@
 """The settings and the identity of a saved LeRobot policy, as plain data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, override
 
 from ...core.inference import INFERENCES
-from ...core.run.agent_spec import AgentSpec
+from ...core.run.agent_spec import AgentSpec, Footprint, Inputs, Origin
+from ...core.run.spec import Conditions
 from ...core.settings import Effect, Json, setting
 from ...core.system.privacy import without_paths
-
-SMALL_FRAMES = 128 * 128
 
 
 @dataclass(frozen=True)
@@ -19,9 +16,9 @@ class CheckpointSpec(AgentSpec):
     """A saved LeRobot policy."""
 
     kind = "checkpoint"
-    sees_images = True
+    origin = Origin.CHECKPOINT
+    inputs = Inputs.IMAGES
     is_lerobot_policy = True
-    has_weights = True
     inferences = INFERENCES
 
     path: str = setting(Effect.NONE, "")  # a folder, or for a cluster the Hub id
@@ -51,7 +48,7 @@ class CheckpointSpec(AgentSpec):
     env: dict[str, str] = setting(Effect.NONE, dict)  # the run's --env.* flags, for the env's processors
     plugins: Sequence[str] = setting(Effect.NONE, ())
     allow: Sequence[str] = setting(Effect.NONE, ())  # the run's
-    conditions: Json = setting(Effect.NONE, dict)  # likewise
+    conditions: Conditions = setting(Effect.NONE, Conditions)  # likewise
 
     @property
     @override
@@ -60,40 +57,24 @@ class CheckpointSpec(AgentSpec):
 
     @property
     @override
-    def compiles(self) -> bool:
-        return self.is_compiled
-
-    @property
-    @override
-    def on_gpu(self) -> bool:
-        return self.overrides["device"] != "cpu"
-
-    @property
-    @override
-    def memory_gb(self) -> float:
-        return 0.7 + 2.5 * self.weights_gb  # loading holds the weights twice, also on their way to a GPU
+    def footprint(self) -> Footprint:
+        on_gpu = self.overrides["device"] != "cpu"
+        return Footprint(
+            memory_gb=0.7 + 2.5 * self.weights_gb,  # Loading holds the weights twice, also on their way to a GPU.
+            on_gpu=on_gpu,
+            cores_per_inference=None if on_gpu or self.is_compiled else self.torch_threads,
+            compiles=self.is_compiled,
+            may_shrink=self.batch_is_guess,
+        )
 
     @property
     @override
     def rows(self) -> int:
         return self.batch_size
 
-    @property
-    @override
-    def may_shrink_batch(self) -> bool:
-        return self.batch_is_guess
-
     @override
     def with_batch(self, rows: int, may_shrink: bool) -> Self:
         return replace(self, batch_size=rows, batch_is_guess=may_shrink)
-
-    @override
-    def speed_advice(self, batch_size: int) -> str:
-        if self.on_gpu or self.batch_size > 1 or self.is_compiled:
-            return ""
-        if batch_size > 1 and (self.type == "diffusion" or (self.type == "act" and self.pixels <= SMALL_FRAMES)):
-            return f"--eval.batch_size={batch_size} would be faster"  # on a CPU, where weights outweigh pixels
-        return "--torch_threads=1 may be faster, with an inference on each core" if self.torch_threads > 1 else ""
 
     @override
     def on_each_device(self) -> Sequence[Self]:
@@ -102,13 +83,9 @@ class CheckpointSpec(AgentSpec):
         return [replace(self, overrides={**self.overrides, "device": f"cuda:{i}"}, gpus=1) for i in range(self.gpus)]
 
     @override
-    def inferences_at_once(self, cores: int) -> int:
-        return 1 if self.on_gpu or self.is_compiled else max(1, cores // self.torch_threads)
-
-    @override
     def identity(self) -> Json:
         identity = super().identity()
-        del identity["torch_threads" if self.on_gpu else "tf32"]  # it has no effect on this device
+        del identity["torch_threads" if self.footprint.on_gpu else "tf32"]  # it has no effect on this device
         return {
             name: value for name, value in identity.items() if value or name not in ("base_sha256", "policy_source")
         }

@@ -8,7 +8,7 @@ from pathlib import Path
 from lerobot.utils.constants import HF_LEROBOT_HOME, HF_LEROBOT_HUB_CACHE
 
 from ...core.episode.components import JOINT_SUFFIX
-from ...core.episode.records import Description
+from ...core.episode.description import Description
 from ...core.settings import Json
 from ...core.system.reading import read_json
 

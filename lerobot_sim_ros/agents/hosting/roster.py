@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import override
 
-from ...core.episode.records import Description, EpisodeKey, Observation
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Observation
 from ...core.errors import BatchRefused, RunError
 from ..agent_kind import AgentKind
 from ..base import BatchAgent, Decision

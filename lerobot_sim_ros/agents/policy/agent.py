@@ -19,7 +19,8 @@ from lerobot.processor import (
 from lerobot.utils.random_utils import set_seed
 from numpy.typing import NDArray
 
-from ...core.episode.records import STATE, Description, EpisodeKey, Floats, Observation
+from ...core.episode.description import STATE, Description
+from ...core.episode.records import EpisodeKey, Floats, Observation
 from ...core.episode.units import trained_state_problem
 from ...core.errors import RunError
 from ...core.inference import RTC

@@ -12,7 +12,7 @@ from lerobot.sim import EnvDescriptor
 from lerobot.utils.feature_spec import FeatureSpec
 
 from ...core.episode.conventions import camera_name
-from ...core.episode.records import STATE, Description, Feature
+from ...core.episode.description import STATE, Description, Feature
 from ...core.episode.units import trained_action_problem
 from ...core.errors import UsageError
 from ...core.run.allowances import refuse_unless_allowed

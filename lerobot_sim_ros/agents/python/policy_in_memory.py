@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from lerobot.processor import RenameObservationsProcessorStep
 
-from ...core.episode.records import Description
+from ...core.episode.description import Description
 from ...core.lerobot_configs import load_plugins, split_plugins
 from ...core.run.spec import RunSpec
 from ..policy.agent import PolicyAgent, PolicyCalls, Processors, bare, env_config_for

@@ -11,7 +11,8 @@ import uuid
 from multiprocessing.connection import Connection
 from typing import Any, override
 
-from ...core.episode.records import Description, EpisodeKey, Observation
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Observation
 from ...core.errors import RunError
 from ..base import Agent, Decision
 

@@ -8,7 +8,8 @@ from typing import Any, Protocol, override, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.episode.records import Description, EpisodeKey, Observation
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Observation
 from ...core.errors import RunError
 from ..base import Agent, Decision
 

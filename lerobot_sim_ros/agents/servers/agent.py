@@ -6,11 +6,12 @@ from typing import Any, override
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.episode.records import Description, EpisodeKey, Floats, Observation, differences
+from ...core.differences import differences
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Floats, Observation
 from ...core.errors import BatchRefused, Refused, RunError, UsageError
 from ...core.inference import ASYNC, RTC, require_longer_than_threshold
 from ...core.run.allowances import refuse_unless_allowed
-from ...core.run.spec import Conditions
 from ...core.system.privacy import salt_of, salted_digest
 from ..base import BatchAgent, Decision
 from .address import fit_to_store
@@ -27,7 +28,7 @@ class ServerAgent(BatchAgent):
 
     def __init__(self, spec: PolicyServerSpec, description: Description) -> None:
         self._spec, self._description = spec, description
-        self._target, self._conditions = Target(**spec.target), Conditions(**spec.conditions)
+        self._target, self._conditions = Target(**spec.target), spec.conditions
         preset = Preset.parse(spec.preset_content)
         if preset.control_mode not in ("", description.control_mode):
             problem = (

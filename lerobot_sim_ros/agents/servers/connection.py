@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from ...core.episode.records import Description, Feature, Observation
+from ...core.episode.description import Description, Feature
+from ...core.episode.records import Observation
 from ...core.errors import RunError
 from ...core.settings import Json
 

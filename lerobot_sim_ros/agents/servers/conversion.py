@@ -9,7 +9,8 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from ...core.episode.conventions import EEF_ROTATION
-from ...core.episode.records import Description, Feature, Floats, Image, TimeStep
+from ...core.episode.description import Description, Feature
+from ...core.episode.records import Floats, Image, TimeStep
 from ...core.errors import UsageError, require_known
 from ...core.settings import Json
 from .preset import TASK, Gripper, Input, Preset

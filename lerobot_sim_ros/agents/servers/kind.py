@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Self, override
 
 from ...core.errors import RunError, UsageError
 from ...core.inference import ASYNC, INFERENCES, RTC, require_longer_than_threshold
+from ...core.run.agent_spec import Footprint
 from ...core.run.allowances import refuse_unless_allowed
 from ...core.run.spec import RunSpec
 from ...core.settings import Json
@@ -19,7 +20,7 @@ from .address import DEFAULT_PORTS, LEROBOT, VLA_EVAL, full_endpoint
 from .spec import PolicyServerSpec
 
 if TYPE_CHECKING:
-    from ...core.episode.records import Description
+    from ...core.episode.description import Description
     from ..base import BatchAgent
     from .connection import Target
     from .preset import Preset
@@ -97,7 +98,7 @@ class PolicyServerKind(PolicyServerSpec, AgentKind):
             preset=name,
             preset_content=content,
             target=asdict(target),
-            conditions=asdict(conditions),
+            conditions=conditions,
         )
 
     @override
@@ -124,8 +125,8 @@ class LerobotServerKind(PolicyServerKind):
 
     @property
     @override
-    def memory_gb(self) -> float:
-        return 0.7  # lerobot's client imports torch
+    def footprint(self) -> Footprint:
+        return replace(super().footprint, memory_gb=0.7)  # lerobot's client imports torch
 
 
 def _identity(target: Target, patience_s: float) -> tuple[Json, str]:

@@ -18,7 +18,8 @@ from lerobot.remote_inference import (
 from lerobot.transport import TransportError, ZenohConfig, ZenohTransport
 from numpy.typing import NDArray
 
-from ...core.episode.records import Description, Feature, Observation
+from ...core.episode.description import Description, Feature
+from ...core.episode.records import Observation
 from ...core.errors import RunError, UsageError
 from ...core.inference import RTC, SYNC
 from ...core.settings import Json

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from lerobot.inference import PolicyCapabilities
 
-from ...core.episode.records import Description, Feature
+from ...core.episode.description import Description, Feature
 from ...core.errors import UsageError
 from ...core.run.allowances import refuse_unless_allowed
 from ...core.settings import Json

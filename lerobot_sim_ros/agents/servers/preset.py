@@ -2,76 +2,78 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from ...core.errors import UsageError, require_known
+from ...core.errors import UsageError
 from ...core.settings import Json
 from ...core.system.files import shipped
 from ...core.system.reading import read_checked
+from ...core.validation import Convert, Expect, Flag, Number, Section, Text, validated
 
 NONE = "none"
 TASK = "task"  # as a source: the instruction
 MOST_INPUTS, MOST_DEPTH, MOST_PIXELS_A_SIDE = 100, 4, 4096
 INPUT_KEYS = ("from", "size", "layout", "dtype", "if", "keep_rotation")
 
+Side = Annotated[int, Expect("", strict=True, ge=1, le=MOST_PIXELS_A_SIDE)]
+Size = Annotated[tuple[Side, Side], Expect(f"[height, width], each a whole number from 1 to {MOST_PIXELS_A_SIDE:,}")]
+Steps = Annotated[int, Expect("a whole number from 1 to 1,000,000", strict=True, ge=1, le=1_000_000)]
+EnvFlag = Annotated[
+    Any, Expect("text, a number, true or false", lambda x: isinstance(x, str | int | float)), Convert(str, after=True)
+]
+
 
 @dataclass(frozen=True)
-class Input:
+class Input(Section):
     """One value of a request."""
 
-    path: tuple[str, ...]  # its key, after those of the maps around it
-    source: str  # a LeRobot key, or TASK
-    size: tuple[int, int] | None = None  # height and width, after scaling and padding
-    layout: str = "hwc"
-    dtype: str = ""  # empty: the sim's
-    only_if: str = ""  # the server's parameter that asks for it
-    keep_rotation: bool | str = True  # or the server's parameter that decides; else it is at most half a turn
+    path: tuple[str, ...] = field(
+        default=(), kw_only=True, metadata={"key": None}
+    )  # its key, after those of the maps around it
+    source: Text = field(metadata={"key": "from"})  # a LeRobot key, or TASK
+    size: Size | None = None  # height and width, after scaling and padding
+    layout: Literal["hwc", "chw"] = "hwc"
+    dtype: Annotated[str, Expect("float32 or float64", {"", "float32", "float64"}.__contains__)] = (
+        ""  # empty: the sim's
+    )
+    only_if: Text = field(default="", metadata={"key": "if"})  # the server's parameter that asks for it
+    # Whether a rotation is sent as it is, or the name of the server's parameter that decides that. If it is not kept,
+    # it is reduced to at most half a turn.
+    keep_rotation: Annotated[Flag | Text, Expect("true, false or a name")] = True
 
 
 @dataclass(frozen=True)
-class Gripper:
+class Gripper(Section):
     """The benchmark's value is offset + scale x the server's. With `snap`, it then is -1 if below 0, and else 1."""
 
-    scale: float = 1.0
-    offset: float = 0.0
-    snap: bool = False
+    scale: Number = 1.0
+    offset: Number = 0.0
+    snap: Flag = False
 
 
 @dataclass(frozen=True)
-class Preset:
+class Preset(Section):
     """With no `inputs`, LeRobot's keys go as they are."""
 
     inputs: tuple[Input, ...] = ()
     gripper: Gripper = Gripper()
-    replan_steps: int | None = None
-    control_mode: str = ""
-    env: dict[str, str] = field(default_factory=dict)
-    action_spec: dict[str, str] = field(default_factory=dict)
-    refused_params: tuple[str, ...] = ()
+    replan_steps: Steps | None = None
+    control_mode: Text = ""
+    env: dict[Text, EnvFlag] = field(default_factory=dict)
+    action_spec: dict[Text, Text] = field(default_factory=dict)
+    refused_params: tuple[Text, ...] = ()
 
     @classmethod
     def parse(cls, content: Json) -> Self:
         """Raises a UsageError that names the wrong key."""
-        require_known("key", content, [item.name for item in fields(cls)])
+        preset: Self = validated(cls, content | {"inputs": None})
         inputs = tuple(islice(_inputs(content["inputs"], ()), MOST_INPUTS + 1)) if "inputs" in content else ()
         if len(inputs) > MOST_INPUTS:
             raise UsageError(f"A preset has {MOST_INPUTS} inputs at most.")
-        gripper = _mapping(content.get("gripper", {}), "gripper")
-        require_known("key of gripper:", gripper, [item.name for item in fields(Gripper)])
-        scale, offset = (_number(gripper.get(name, x), f"gripper.{name}") for name, x in (("scale", 1), ("offset", 0)))
-        refused = _typed(content.get("refused_params", []), list, "refused_params", "a list")
-        return cls(
-            inputs,
-            Gripper(scale, offset, _typed(gripper.get("snap", False), bool, "gripper.snap", "true or false")),
-            _count(content["replan_steps"], 1_000_000, "replan_steps") if "replan_steps" in content else None,
-            _text(content.get("control_mode", ""), "control_mode"),
-            {name: _flag(x, f"env.{name}") for name, x in _mapping(content.get("env", {}), "env").items()},
-            {name: _text(x, name) for name, x in _mapping(content.get("action_spec", {}), "action_spec").items()},
-            tuple(_text(name, "each of refused_params") for name in refused),
-        )
+        return replace(preset, inputs=inputs)
 
     @property
     def digest(self) -> str:
@@ -106,9 +108,9 @@ def _inputs(entry: object, path: tuple[str, ...]) -> Iterator[Input]:
     if path and isinstance(entry, str):
         yield Input(path, entry)
         return
-    entries = _mapping(entry, where)
+    entries = validated(dict[Text, Any], entry, where)
     if path and "from" in entries:
-        yield _input(entries, path, where)
+        yield replace(validated(Input, entries, where), path=path)
     elif path and (options := entries.keys() & INPUT_KEYS):
         raise UsageError(f"{where} has {min(options)}, but no 'from'.")
     elif not entries or len(path) == MOST_DEPTH:
@@ -116,55 +118,3 @@ def _inputs(entry: object, path: tuple[str, ...]) -> Iterator[Input]:
     else:
         for name, inner in entries.items():
             yield from _inputs(inner, (*path, name))
-
-
-def _input(options: Json, path: tuple[str, ...], where: str) -> Input:
-    require_known(f"key of {where}:", options, INPUT_KEYS)
-    size = None
-    if "size" in options:
-        sides = _typed(options["size"], list, f"{where}.size", "[height, width]")
-        if len(sides) != 2:
-            raise UsageError(f"{where}.size must be [height, width].")
-        size = (
-            _count(sides[0], MOST_PIXELS_A_SIDE, f"{where}.size"),
-            _count(sides[1], MOST_PIXELS_A_SIDE, f"{where}.size"),
-        )
-    source, layout, dtype, only_if = (
-        _text(options.get(name, default), f"{where}.{name}")
-        for name, default in (("from", ""), ("layout", "hwc"), ("dtype", ""), ("if", ""))
-    )
-    require_known(f"{where}.layout", [layout], ("hwc", "chw"))
-    require_known(f"{where}.dtype", filter(None, [dtype]), ("float32", "float64"))
-    keep = _typed(options.get("keep_rotation", True), bool | str, f"{where}.keep_rotation", "true, false or a name")
-    return Input(path, source, size, layout, dtype, only_if, keep)
-
-
-def _typed(value: object, kind: Any, where: str, wanted: str) -> Any:
-    if not isinstance(value, kind):
-        raise UsageError(f"{where} must be {wanted}.")
-    return value
-
-
-def _text(value: object, where: str) -> str:
-    return str(_typed(value, str, where, "text"))
-
-
-def _flag(value: object, where: str) -> str:
-    return str(_typed(value, str | int | float, where, "text, a number, true or false"))
-
-
-def _mapping(value: object, where: str) -> Json:
-    mapping = _typed(value, dict, where, "'key: value' lines")
-    return {_text(name, f"Each key of {where}"): inner for name, inner in mapping.items()}
-
-
-def _number(value: object, where: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e9:
-        raise UsageError(f"{where} must be a number.")
-    return float(value)
-
-
-def _count(value: object, most: int, where: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int) or not 1 <= value <= most:
-        raise UsageError(f"{where} must be whole, from 1 to {most:,}.")
-    return value

@@ -1,12 +1,11 @@
 """The settings and the identity of a policy server, as plain data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self, override
 
 from ...core.inference import ASYNC, SYNC
-from ...core.run.agent_spec import AgentSpec
+from ...core.run.agent_spec import AgentSpec, Footprint, Inputs, Origin
+from ...core.run.spec import Conditions
 from ...core.settings import Effect, Json, setting
 
 
@@ -15,8 +14,8 @@ class PolicyServerSpec(AgentSpec):
     """A server behind a websocket, to which each worker has its own connection."""
 
     kind = "policy_server"
-    sees_images = True
-    limits_own_time = True
+    origin = Origin.SERVER
+    inputs = Inputs.IMAGES
     is_opaque: ClassVar[bool] = True
     inferences: ClassVar[tuple[str, ...]] = (SYNC, ASYNC)
 
@@ -29,14 +28,14 @@ class PolicyServerSpec(AgentSpec):
     preset: str = setting(Effect.NOTED, "")  # its name
     preset_content: Json = setting(Effect.NONE, dict)
     target: Json = setting(Effect.NONE, dict)  # a `Target`; it has the address, which is never stored
-    conditions: Json = setting(Effect.NONE, dict)  # the run's
+    conditions: Conditions = setting(Effect.NONE, Conditions)  # the run's
     workers_are_guess: bool = setting(Effect.NONE, False)  # the run may have several workers without being asked to
     is_shared: bool = setting(Effect.NONE, False)  # the user asked for several workers, or for shards
 
     @property
     @override
-    def may_shrink_batch(self) -> bool:
-        return self.workers_are_guess
+    def footprint(self) -> Footprint:
+        return Footprint(may_shrink=self.workers_are_guess)
 
     @override
     def with_batch(self, rows: int, may_shrink: bool) -> Self:

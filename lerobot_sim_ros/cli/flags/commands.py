@@ -4,10 +4,11 @@ from typing import Any
 
 from ...agents.kinds import KINDS
 from ...agents.servers.address import DEFAULT_PORTS
+from ...core.benchmark import DEMONSTRATIONS, LOOKS
 from ...core.conditions import FACTORS, NOMINAL
 from ...core.inference import INFERENCES, SYNC
 from ...core.run.allowances import ALLOWANCES
-from ...core.run.spec import DEMONSTRATIONS, LOOKS, RECORDING_SEED
+from ...core.run.spec import RECORDING_SEED
 from . import requests
 from .parsing import Command, Flag
 from .values import (

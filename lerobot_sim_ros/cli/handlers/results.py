@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...core.errors import RunError, UsageError
 from ...core.inference import RTC, SYNC
+from ...core.run.provenance import Provenance
 from ...results.loading import load_results
 from ...results.records import Results
 from ...results.statistics.compare import Comparison, latencies, matching_cells, remarks, significant
@@ -50,7 +51,7 @@ def compare(line: CommandLine[CompareRequest]) -> int:
         print(f"Not compared, since only one run has them: the cells at {', '.join(f'{ms:g}' for ms in left)} ms.")
     if not (a.metrics and b.metrics):
         print("lerobot-eval stores no settings, so only episodes, seeds and instructions were checked to match.")
-    if b.cells and (unscored := b.metrics.get("provenance", {}).get("unscored")):
+    if b.cells and (unscored := Provenance.from_json(b.metrics.get("provenance", {})).unscored):
         raise RunError("\n".join(f"In B, {agent} could not be scored: {why}" for agent, why in unscored.items()))
     sure = [result.difference for result, is_sure in zip(results, verdicts, strict=True) if is_sure]
     where = f" in {{}} of {len(pairs)} cells" if len(pairs) > 1 else ""

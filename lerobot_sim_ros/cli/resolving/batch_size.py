@@ -7,6 +7,7 @@ from pathlib import Path
 from ...agents.agent_kind import AgentKind
 from ...core.errors import UsageError
 from ...core.inference import RTC
+from ...core.run.agent_spec import Origin
 from ...core.run.header import Header
 from ...core.run.spec import RunSpec
 from ...core.system.console import say
@@ -25,12 +26,12 @@ def with_batch_size(run: RunSpec, agents: Sequence[AgentKind], asked: int) -> Ru
     episodes = run.outputs.recording.total if is_recording else run.episodes.n_episodes
     run = replace(run, agents=tuple(agents), resources=replace(run.resources, asked_batch_size=asked))
     header = None if is_recording else resumed_header(run)
-    stored = _of_recording(first, run) if is_recording else header and header.settings["agent"].get("batch_size", 0)
+    stored = _of_recording(first, run) if is_recording else header and header.first_agent.get("batch_size", 0)
     if reason := _reason_for_one(first, run) or ("The run that is resumed had no batches." if stored == 0 else ""):
         if asked > 1:
             say(f"note: --eval.batch_size has no effect here. {reason}")
         return run
-    if stored and asked in (0, header and header.provenance.get("asked_batch_size")):
+    if stored and asked in (0, header and header.provenance.asked_batch_size):
         size, may_shrink = stored, False
         if size < min(asked, episodes):
             say(f"note: Using {size} of --eval.batch_size={asked}: the run began with so few episodes.")
@@ -51,7 +52,7 @@ def with_batch_size(run: RunSpec, agents: Sequence[AgentKind], asked: int) -> Ru
 
 def _default(agent: AgentKind, run: RunSpec) -> int:
     """On a GPU, low enough that each shard surely gets a batch."""
-    if not agent.on_gpu:
+    if not agent.footprint.on_gpu:
         return 1
     tasks, shards = adapter_for(run.benchmark.simulator.sim).most_tasks() or 1, run.episodes.shard[1]
     lines = tasks * len(run.agents)
@@ -60,11 +61,11 @@ def _default(agent: AgentKind, run: RunSpec) -> int:
 
 def _reason_for_one(agent: AgentKind, run: RunSpec) -> str:
     simulator = run.benchmark.simulator
-    if not agent.has_weights:
+    if agent.origin is not Origin.CHECKPOINT:
         return "Only a checkpoint runs in batches." + (
             "" if agent.is_single else " --workers=N runs episodes side by side."
         )
-    if any(each.compiles for each in run.agents):
+    if any(each.footprint.compiles for each in run.agents):
         return "A compiled policy cannot draw each episode's noise from a generator of its own."
     if RTC in run.conditions.inferences:
         return "lerobot's real-time chunking takes one episode at a time."
@@ -85,10 +86,10 @@ def resumed_header(run: RunSpec) -> Header | None:
 
 def _of_recording(agent: AgentKind, run: RunSpec) -> int | None:
     """None unless this checkpoint recorded the dataset's latest episodes."""
-    description = layout.latest_description(run.outputs.dataset.folder) if agent.has_weights else None
+    description = layout.latest_description(run.outputs.dataset.folder) if agent.origin is Origin.CHECKPOINT else None
     if description is None:
         return None
-    earlier = description["settings"].get("agent")  # format 1 does not say
+    earlier = description.agents.get("")  # format 1 does not say
     checkpoint = agent.provenance()["checkpoint"]
     if earlier and earlier.get("sha256") not in (checkpoint["sha256"], checkpoint.get("top_folder_sha256", "")):
         return None

@@ -4,10 +4,10 @@ import json
 from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING
 
-from ...core.episode.records import differences
+from ...core.benchmark import Benchmark
+from ...core.differences import differences
 from ...core.errors import UsageError, explain
 from ...core.manifest import local_benchmarks
-from ...core.run.spec import Benchmark
 from ...core.settings import Json
 from ...core.system.console import announce_import
 from . import env_cache

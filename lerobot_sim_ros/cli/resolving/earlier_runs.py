@@ -21,16 +21,15 @@ def continuing(run: RunSpec) -> RunSpec:
     """Return the run with its salt, and with the look and the noise that its stored episodes have."""
     if run.outputs.dataset.repo_id:
         description = layout.latest_description(run.outputs.dataset.folder)
-        settings, agent = description and description["settings"], {}
+        agent = {}
     else:
         header = resumed_header(run)
-        settings, agent = (header.description.settings, header.settings["agent"]) if header else (None, {})
+        description, agent = (header.description, header.first_agent) if header else (None, {})
     run = with_field(run, "outputs.salt", _salt(run, agent))
-    if not settings:
+    if description is None:
         return run
-    simulator = run.benchmark.simulator
-    stored = simulator.as_stored(settings)
-    keeps_roles = "components" not in settings and any(map(has_component_noise, settings.get("conditions", ())))
+    simulator, stored = run.benchmark.simulator, description.simulator
+    keeps_roles = not stored.components and any(map(has_component_noise, description.conditions))
     simulator = replace(simulator, look=simulator.look or stored.look, components={} if keeps_roles else None)
     return with_field(run, "benchmark.simulator", simulator)
 

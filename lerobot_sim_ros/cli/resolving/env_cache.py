@@ -11,7 +11,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...core.run import spec
+from ...core import benchmark
 from ...core.settings import Json
 from ...core.system.files import write_json
 
@@ -35,7 +35,7 @@ def _path(flags: dict[str, str]) -> Path:
     lerobot = find_spec("lerobot")
     if lerobot is None or lerobot.origin is None:
         raise ModuleNotFoundError(name="lerobot")
-    ours = Path(__file__).with_name("benchmark.py"), Path(spec.__file__)
+    ours = Path(__file__).with_name("benchmark.py"), Path(benchmark.__file__)
     sources = [*sorted(Path(lerobot.origin).with_name("envs").glob("*.py")), *ours]
     code = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]  # either may be an edited checkout
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "lerobot_sim_ros/envs")

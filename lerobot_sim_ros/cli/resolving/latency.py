@@ -32,9 +32,9 @@ def with_measured_latency(run: RunSpec) -> RunSpec:
 def _stored(run: RunSpec) -> float | None:
     if not run.outputs.dataset.repo_id:
         header = resumed_header(run)
-        return header.provenance.get("measured_latency_ms") if header else None
+        return header.provenance.measured_latency_ms if header else None
     description = layout.latest_description(run.outputs.dataset.folder)
-    earlier = (description and description["settings"].get("agent")) or {}
+    earlier = description.agents.get("", {}) if description else {}
     is_same_agent = all(earlier.get(name) == value for name, value in run.agent.summary().items())
     return earlier.get("measured_latency_ms") if is_same_agent else None
 

@@ -15,6 +15,7 @@ from ...agents.agent_kind import AgentKind
 from ...agents.kinds import chosen_kind
 from ...core.errors import UsageError
 from ...core.inference import MEASURED
+from ...core.run.agent_spec import Origin
 from ...core.run.allowances import refuse_unless_allowed
 from ...core.run.spec import DatasetSpec, RunSpec
 from ...core.system.console import announce_import, say
@@ -106,7 +107,7 @@ def _with_env(run: RunSpec, flags: dict[str, str], prefix: str) -> RunSpec:
 
 
 def _with_agents(run: RunSpec, line: CommandLine[RunRequest], agents: Sequence[AgentKind]) -> RunSpec:
-    if agents[0].runs_in_caller and "timeout_s" not in line.given:
+    if agents[0].origin is Origin.CALLER and "timeout_s" not in line.given:
         run = with_field(run, "resources.timeout_s", NO_LIMIT_S)
     run = with_batch_size(run, agents, line.request.agent.batch_size)
     check_measuring(run, line.request.print_plan)
@@ -117,11 +118,11 @@ def _check_agent(run: RunSpec, kind: type[AgentKind]) -> None:
     workers = run.resources.workers or 1
     _check_robot(run, kind)
     if kind.is_single and workers > 1:
-        way_out = "" if kind.has_node else " --agent_command starts one for each."
+        way_out = "" if kind.origin is not Origin.USER_NODE else " --agent_command starts one for each."
         raise UsageError(
             f"--workers={workers} needs an agent for each sim, but there is one {kind.kind} agent.{way_out}"
         )
-    if (kind.is_single or not kind.has_node) and run.resources.ray_address:
+    if (kind.is_single or kind.origin is Origin.USER_NODE) and run.resources.ray_address:
         raise UsageError(f"The {kind.kind} agent does not go with --ray.address: it runs on this machine only.")
 
 
@@ -129,7 +130,7 @@ def _check_robot(run: RunSpec, kind: type[AgentKind]) -> None:
     robot = run.robot
     given = {"robot_profile": robot.profile, "sim.command_hz": robot.command_hz, "ros_domain_id": robot.domain_id}
     names = ["agent_command"] if robot.agent_command else [name for name, value in given.items() if value is not None]
-    if kind.has_node and names:
+    if kind.origin is not Origin.USER_NODE and names:
         raise UsageError(
             f"--{names[0]} is for your own node (--agent_command or --agent=external), not the {kind.kind} agent."
         )
@@ -148,12 +149,12 @@ def _check_eval_outputs(run: RunSpec, kind: type[AgentKind]) -> None:
     outputs, is_in_parts = run.outputs, run.outputs.resume or run.episodes.shard != (0, 1)
     if run.episodes.stop_early and run.episodes.shard != (0, 1):
         raise UsageError("--eval.stop_early does not go with --shard: no shard sees all the episodes that it compares.")
-    if is_in_parts and not kind.is_repeatable:
+    if is_in_parts and kind.origin is Origin.CALLER:
         raise UsageError(
             "--resume and --shard do not go with an agent in memory: nothing shows that it is the same one next time. "
             "Save it, and pass policy.path."
         )
-    if outputs.output_dir and not kind.is_repeatable and results_folder.has_episodes(Path(outputs.output_dir)):
+    if outputs.output_dir and kind.origin is Origin.CALLER and results_folder.has_episodes(Path(outputs.output_dir)):
         raise UsageError(f"{outputs.output_dir} already holds results. Choose another --output_dir.")
     if outputs.output_dir:
         results_folder.refuse_overwriting(Path(outputs.output_dir), outputs.resume)
@@ -224,6 +225,6 @@ def _recording_env_flags(run: RunSpec) -> dict[str, str]:
     given = run.benchmark.env_flags
     defaults = recording_defaults(given.get("type", ""))
     if defaults and (earlier := layout.latest_description(run.outputs.dataset.folder)):
-        options = earlier["settings"]["sim"].get("kwargs") or {}
+        options = earlier.simulator.sim.get("kwargs") or {}
         defaults = {name: options.get(name, value) for name, value in defaults.items()}
     return {**{name: json.dumps(value) for name, value in defaults.items()}, **given}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ...agents.agent_kind import AgentKind
 from ...core.errors import UsageError, require_known
 from ...core.inference import MEASURED, RTC
+from ...core.run.agent_spec import Origin
 from ...core.run.spec import RunSpec
 from ...core.system.console import announce_import
 
@@ -41,7 +42,7 @@ def check_measuring(run: RunSpec, print_plan: bool) -> None:
     obstacles = {
         "--shard, since each shard would measure another": run.episodes.shard != (0, 1),
         "several checkpoints, since all run at the same latencies": len(run.agents) > 1,
-        "a person": any(agent.is_person for agent in run.agents),
+        "a person": any(agent.origin is Origin.PERSON for agent in run.agents),
         "--print_plan, which starts nothing": print_plan,
     }
     if MEASURED in run.conditions.latencies_ms and (found := [name for name, value in obstacles.items() if value]):

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from ..errors import UsageError
-from .records import STATE, Description, Floats, TimeStep
+from .description import STATE, Description
+from .records import Floats, TimeStep
 
 EEF_POSITION = ("eef.x", "eef.y", "eef.z")
 EEF_ROTATION = ("eef.axis_angle.x", "eef.axis_angle.y", "eef.axis_angle.z")

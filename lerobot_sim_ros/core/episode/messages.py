@@ -8,18 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..system.reading import parse_json
-from .records import (
-    Description,
-    Episode,
-    EpisodeKey,
-    EpisodeStats,
-    Feature,
-    Floats,
-    Observation,
-    Outcome,
-    Renderer,
-    TimeStep,
-)
+from .description import Description, Feature, Renderer
+from .records import Episode, EpisodeKey, EpisodeStats, Floats, Observation, Outcome, TimeStep
 
 type Message = Any  # an object with the fields of a file in msg/; rclpy's and rosbags' share no base class
 type Build = Callable[..., Message]  # makes one from its name and fields, with each numeric sequence as a NumPy array
@@ -75,7 +65,7 @@ def description_message(description: Description, build: Build) -> Message:
         action_low=floats(description.action_low),
         action_high=floats(description.action_high),
         suites=[suite(name, task_ids) for name, task_ids in description.suites.items()],
-        settings_json=json.dumps(description.settings | of_this_start),
+        settings_json=json.dumps(description.stored_settings() | of_this_start),
         versions_json=json.dumps(description.versions),
     )
 
@@ -87,7 +77,6 @@ def description_record(message: Message) -> Description:
         return Feature(item.name, item.dtype, tuple(item.shape.tolist()), tuple(item.names))
 
     settings = dict(parse_json(message.settings_json))
-    renderer, newest_source = Renderer(**settings.pop("renderer", {})), settings.pop("newest_source", "")
     return Description(
         **{name: getattr(message, name) for name in _DESCRIPTION_SCALARS},
         features=tuple(map(feature, message.features)),
@@ -96,9 +85,9 @@ def description_record(message: Message) -> Description:
         action_high=tuple(message.action_high.tolist()),
         suites={suite.name: suite.task_ids.tolist() for suite in message.suites},
         chained={suite.name: ids for suite in message.suites if (ids := suite.chained_task_ids.tolist())},
-        settings=settings,
-        renderer=renderer,
-        newest_source=newest_source,
+        **Description.fields_from_settings(settings),
+        renderer=Renderer(**settings.get("renderer", {})),
+        newest_source=settings.get("newest_source", ""),
         versions=dict(parse_json(message.versions_json)),
     )
 

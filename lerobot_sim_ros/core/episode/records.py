@@ -1,29 +1,22 @@
 """The plain records that every layer shares. `msg/` documents the fields of those that travel."""
 
 import hashlib
-import json
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..conditions import NOMINAL, levels_of
 from ..settings import Json
-from .components import GRIPPER, role_by_name
+from .description import Feature, Task
 
-MESSAGE_FORMAT = 5
-STATE = "observation.state"
 PRIVILEGED = "privileged.state"
-SOURCE = "source"  # among a description's versions: the digest of a benchmark that is not built in
 HELD = -1  # in `Episode.inferred_at`
-RUN_SETTINGS = ("agent", "agents", "conditions")  # of a description's settings, those that do not build the simulator
 
 type Floats = NDArray[np.float32]
 type Image = NDArray[np.uint8]  # height x width x 3, RGB
-type Task = tuple[str, int]  # suite, task id
 
 
 def no_floats() -> Floats:
@@ -83,132 +76,6 @@ class EpisodeKey:
         latency = f"{self.latency_ms:g} ms" if self.latency_ms else ""
         details = ", ".join(filter(None, (f"seed {self.seed}", self.agent, self.condition, self.inference, latency)))
         return f"{self.suite}/{self.task_id} episode {self.episode_index} ({details})"
-
-
-@dataclass(frozen=True)
-class Feature:
-    """One observation, or the action. `names` has one for each component of a vector."""
-
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-    names: tuple[str, ...] = ()
-
-    @property
-    def is_image(self) -> bool:
-        """Whether it is a camera: height x width x 3 bytes, RGB."""
-        return self.dtype == "uint8" and len(self.shape) == 3
-
-
-@dataclass(frozen=True)
-class Renderer:
-    """What draws a sim's frames."""
-
-    name: str = ""  # empty if that is not known
-    beside_idle_gpu: bool = False  # it is a software renderer, on a machine that has a GPU
-
-
-@dataclass(frozen=True)
-class Description:
-    """What a sim runs: its features, tasks and rate, and the settings that rebuild it."""
-
-    benchmark: str
-    semantics: str
-    robot_type: str
-    fps: float
-    control_mode: str
-    features: tuple[Feature, ...]
-    action: Feature
-    action_low: tuple[float, ...]
-    action_high: tuple[float, ...]
-    suites: dict[str, list[int]]
-    max_episode_steps: int
-    keyed: bool = True
-    chained: dict[str, list[int]] = field(default_factory=dict)  # like `suites`
-    privileged: bool = False
-    mode: str = "lockstep"
-    settings: Json = field(default_factory=dict)
-    versions: dict[str, str] = field(default_factory=dict)
-    instance_id: str = ""
-    run_id: str = ""
-    format_version: int = MESSAGE_FORMAT
-    renderer: Renderer = Renderer()
-    newest_source: str = ""  # the name of the last file to change among those of `versions[SOURCE]`
-
-    @property
-    def tasks(self) -> list[Task]:
-        """In the order in which they are scored."""
-        return [(suite, task_id) for suite, task_ids in self.suites.items() for task_id in task_ids]
-
-    def is_chained(self, task: Task) -> bool:
-        """Whether, in lerobot-eval, the task's first frame depends on the episode before."""
-        return task[1] in self.chained.get(task[0], ())
-
-    @property
-    def cameras(self) -> list[Feature]:
-        """The features that are images."""
-        return [feature for feature in self.features if feature.is_image]
-
-    @property
-    def state_names(self) -> tuple[str, ...]:
-        """Of the components of `observation.state`. Empty if it has none."""
-        return next((feature.names for feature in self.features if feature.name == STATE), ())
-
-    @property
-    def agents(self) -> dict[str, Json | None]:
-        """Who drives this sim, by their names in keys. Format 1 does not say, so there its one agent is None."""
-        return self.settings.get("agents") or {"": self.settings.get("agent")}
-
-    @property
-    def conditions(self) -> list[str]:
-        """Those that it was started for, as they were typed."""
-        return list(self.settings.get("conditions", [NOMINAL]))
-
-    @property
-    def has_action_noise(self) -> bool:
-        """Whether it applies other actions than it is given, under one of its conditions."""
-        return any("action_noise" in levels_of(condition) for condition in self.conditions)
-
-    def role_of(self, name: str) -> str:
-        """Return the role of a component of the state or the action: as declared, or else by its name."""
-        return str(self._declared(name).get("role") or role_by_name(name))
-
-    def is_gripper(self, name: str) -> bool:
-        """Return whether a component of the state or the action is a gripper's."""
-        return self.role_of(name) == GRIPPER
-
-    def unit_of(self, name: str) -> str:
-        """Return the declared unit of a component of the state or the action, or nothing."""
-        return str(self._declared(name).get("unit", ""))
-
-    def _declared(self, name: str) -> Json:
-        return dict(self.settings.get("components", {}).get(name, {}))
-
-    @property
-    def width(self) -> int:
-        """The number of components in an action."""
-        return self.action.shape[0]
-
-    def to_json(self) -> Json:
-        """What is stored with results: all but what belongs to one start or machine. An infinite bound is null."""
-        content: Json = json.loads(json.dumps(asdict(self)), parse_constant=lambda _: None)
-        del content["instance_id"], content["run_id"], content["renderer"], content["newest_source"]
-        return content
-
-    @classmethod
-    def from_json(cls, content: Json) -> Self:
-        """The reverse of `to_json`."""
-
-        def feature(item: Json) -> Feature:
-            return Feature(item["name"], item["dtype"], tuple(item["shape"]), tuple(item["names"]))
-
-        typed = {
-            "features": tuple(map(feature, content["features"])),
-            "action": feature(content["action"]),
-            "action_low": tuple(-np.inf if bound is None else bound for bound in content["action_low"]),
-            "action_high": tuple(np.inf if bound is None else bound for bound in content["action_high"]),
-        }
-        return cls(**{**content, **typed})
 
 
 @dataclass(frozen=True)
@@ -395,31 +262,3 @@ class Progress:
     step: int = 0
     settled_episode_id: str = ""
     settled_as: str = ""
-
-
-class Simulator(Protocol):
-    """A benchmark, one episode at a time. Time steps have images when `images` is true, unless they blew up."""
-
-    description: Description
-    step_limit: int  # of the running episode's task; 0 if it is not known
-
-    def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
-        """Start the key's episode. For a chained task, `previous_actions` are the last episode's, flat."""
-
-    def step(self, action: Floats, images: bool, only: Collection[str] | None = None) -> TimeStep:
-        """Apply one action, of shape (width,), for 1/fps seconds of sim time. Cameras not in `only` may be left out."""
-
-    def close(self) -> None:
-        """Release the task. The next reset builds it anew."""
-
-
-def differences(old: object, new: object, name: str = "") -> list[str]:
-    """A line for each value that differs between two JSON-like trees."""
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
-        return [
-            line
-            for key in {**old, **new}
-            for line in differences(old.get(key), new.get(key), f"{name}.{key}" if name else str(key))
-        ]
-    before, now = json.dumps(old, sort_keys=True), json.dumps(new, sort_keys=True)
-    return [] if json.loads(before) == json.loads(now) else [f"{name}: {before} against {now}"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .records import STATE, Description
+from .description import STATE, Description
 
 type Values = NDArray[np.floating]  # one for each component
 

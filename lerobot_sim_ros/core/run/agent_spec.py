@@ -1,88 +1,92 @@
-"""What a run needs to know about an agent. Each kind in `agents/kinds.py` answers for itself."""
+"""What a run needs to know about an agent. Each kind of agent in `agents/kinds.py` fills it in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import ClassVar, Self
 
 from ..inference import SYNC
 from ..settings import Effect, Json, settings_with
 
 
+class Origin(Enum):
+    """Says where an agent's actions come from. That decides which nodes a run starts, and who limits their time."""
+
+    SCRIPT = auto()  # Code without a model, such as an expert. Each sim has a policy node of its own.
+    CHECKPOINT = auto()  # One policy node on each device holds the weights once, and serves many sims.
+    SERVER = auto()  # The policy node asks a policy server, and reports the server's timeouts itself.
+    PERSON = auto()  # A person with a teleoperator, who may also end, discard and redo episodes.
+    # An object in the process that called the Python API. It has no time limit by default, because nothing could
+    # interrupt it. No later command can name it again, so its run cannot be resumed or split into shards.
+    CALLER = auto()
+    USER_NODE = auto()  # A node that the user wrote. The run starts no policy node.
+
+
+class Inputs(Enum):
+    """Says what an agent's actions may depend on."""
+
+    STATE = auto()
+    PRIVILEGED_STATE = auto()
+    IMAGES = auto()  # The frames must then be the same as in lerobot-eval.
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """Describes what one policy node needs of a machine to run an agent."""
+
+    memory_gb: float = 0.1  # Main memory.
+    on_gpu: bool = False
+    cores_per_inference: int | None = None  # None means that the node runs one inference at a time.
+    compiles: bool = False  # The policy is compiled while it loads, which may take any time.
+    may_shrink: bool = False  # The user did not choose how many episodes run at once, so the run may lower that.
+
+
 @dataclass(frozen=True)
 class AgentSpec:
-    """Who drives, as plain data. A kind adds its settings as fields, and overrides what is different for it."""
+    """Describes an agent as plain data. A subclass adds its settings as fields, and overrides what differs."""
 
-    kind: ClassVar[str]  # its name in stored files
-    has_node: ClassVar[bool] = True  # we start a policy node for it; otherwise the user starts their own
-    sees_images: ClassVar[bool] = False  # its actions may depend on frames, which must then be lerobot-eval's
-    needs_privileged_state: ClassVar[bool] = False
-    is_person: ClassVar[bool] = False  # may end, discard and redo episodes
-    is_lerobot_policy: ClassVar[bool] = False  # its rewards must add up to the very digits of lerobot-eval
-    is_single: ClassVar[bool] = False  # there is only one of it, here: so one worker, and no cluster
-    is_repeatable: ClassVar[bool] = True  # a later command can name it again, as a resume and shards need
-    is_opaque: ClassVar[bool] = False  # we cannot hash its weights, so a resume has it repeat a finished episode
-    runs_in_caller: ClassVar[bool] = False  # nothing of ours could interrupt it, so by default it has no time limit
-    survives_fork: ClassVar[bool] = True  # its node may be a fork of the program, which starts sooner
-    has_weights: ClassVar[bool] = False  # one policy node on each device serves many sims, and holds them once
-    limits_own_time: ClassVar[bool] = False  # it reports a timeout itself, and with its cause
-    inferences: ClassVar[tuple[str, ...]] = (SYNC,)  # those that some agents of the kind can do
+    kind: ClassVar[str]  # The name of the kind in stored files.
+    origin: ClassVar[Origin] = Origin.SCRIPT
+    inputs: ClassVar[Inputs] = Inputs.STATE
+    inferences: ClassVar[tuple[str, ...]] = (SYNC,)  # The values of --inference.type that the kind may support.
+    is_lerobot_policy: ClassVar[bool] = False  # Its rewards must add up to the same digits as in lerobot-eval.
+    is_single: ClassVar[bool] = False  # Only one instance exists, so the run has one worker and cannot use Ray.
+    is_opaque: ClassVar[bool] = False  # Its weights cannot be hashed, so a resume checks it by repeating an episode.
+    survives_fork: ClassVar[bool] = True  # Its policy node may be a fork of the program, which starts sooner.
 
     @property
     def name(self) -> str:
-        """In keys and results. Empty if the run has no other agent."""
+        """The agent's name in episode keys and results. It is empty if the run has no other agent."""
         return ""
-
-    @property
-    def on_gpu(self) -> bool:
-        """Whether it computes on an accelerator."""
-        return False
-
-    @property
-    def memory_gb(self) -> float:
-        """Of main memory, for each policy node."""
-        return 0.1
 
     @property
     def rows(self) -> int:
-        """The batch size: how many episodes it drives at once."""
+        """The batch size, which is the number of episodes that the agent drives at once."""
         return 1
 
     @property
-    def may_shrink_batch(self) -> bool:
-        """Whether the number of episodes that it drives at once is only our guess."""
-        return False
-
-    @property
-    def compiles(self) -> bool:
-        """Whether it is compiled as it loads, which may take any time."""
-        return False
+    def footprint(self) -> Footprint:
+        """What the agent's policy node needs of a machine."""
+        return Footprint()
 
     def with_batch(self, rows: int, may_shrink: bool) -> Self:
-        """The same agent at another batch size, if it can have one."""
+        """Return the same agent at another batch size. An agent that cannot run in batches keeps its size."""
         return self
 
-    def speed_advice(self, batch_size: int) -> str:
-        """Which flag would speed it up, in a run that could have batches of up to that size. Empty if none."""
-        return ""
-
     def on_each_device(self) -> Sequence[Self]:
-        """The same agent, once for each device that it uses."""
+        """Return one copy of the agent for each device that it computes on."""
         return (self,)
 
-    def inferences_at_once(self, cores: int) -> int:
-        """On one device, beside this many physical cores."""
-        return 1
-
     def identity(self) -> Json:
-        """What a resumed run, and every shard of one, must have too."""
+        """Return the settings of the agent that must be equal in a resumed run and in every shard of a run."""
         return {"kind": self.kind, **settings_with(self, Effect.SCORE)}
 
     def summary(self) -> Json:
-        """What a bag or a dataset says about who drove."""
+        """Return what a bag or a dataset stores about the agent."""
         return {"kind": self.kind, **settings_with(self, Effect.NOTED)}
 
     def provenance(self) -> Json:
-        """What an evaluation's results say about how it ran."""
+        """Return the entries that the agent adds to an evaluation's provenance."""
         return {"checkpoint": None, "device": None, "torch_threads": None}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from ..conditions import as_in_key
-from ..episode.records import differences
+from ..differences import differences
 from ..inference import RTC
 from ..settings import Json
 from .header import EpisodeGrid, Header

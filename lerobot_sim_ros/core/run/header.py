@@ -5,9 +5,11 @@ from itertools import groupby, product
 from typing import Self
 
 from ..conditions import ALL, NOMINAL, as_in_key, expanded
-from ..episode.records import RUN_SETTINGS, Cell, Description, EpisodeKey
+from ..episode.description import Description
+from ..episode.records import Cell, EpisodeKey
 from ..inference import SYNC, inference_in_key
 from ..settings import Json
+from .provenance import Provenance
 from .spec import RunSpec
 
 
@@ -58,33 +60,33 @@ class Header:
     description: Description
     grid: EpisodeGrid
     settings: Json  # the rest of the run's stored settings, and `RunSpec.agent_settings`
-    provenance: Json  # how the run was made, where that decides nothing
+    provenance: Provenance  # how the run was made, where that decides nothing
     smoke: bool = False
     shard: tuple[int, int] = (0, 1)
 
     @classmethod
-    def of(cls, run: RunSpec, description: Description, agent_settings: Json, provenance: Json) -> Self:
+    def of(cls, run: RunSpec, description: Description, agent_settings: Json, provenance: Provenance) -> Self:
         """The header of a run that is about to start on the described sim."""
         settings = {**run.stored_settings(), **agent_settings}
         settings["agent_names"] = list(agent_settings.get("agents", [""]))
         typed = settings["conditions"]
-        settings["conditions"] = description.conditions if ALL in typed else expanded(typed, ())
+        settings["conditions"] = list(description.conditions) if ALL in typed else expanded(typed, ())
         grid = EpisodeGrid(**{item.name: settings.pop(item.name) for item in fields(EpisodeGrid)})
         return cls(description, grid, settings, provenance, run.outputs.smoke, run.episodes.shard)
 
     @property
-    def batch_size(self) -> int:
-        """It is 1 for an agent that has none, and for a run that stored none."""
-        return int(self.settings["agent"].get("batch_size", 1))
+    def first_agent(self) -> Json:
+        """The identity of the run's first agent, as it is stored. All agents of a run are of one kind."""
+        return dict(self.settings["agent"])
 
     @property
-    def unscored(self) -> dict[str, str]:
-        """The agents that were given up on, each with the reason."""
-        return dict(self.provenance.get("unscored", {}))
+    def batch_size(self) -> int:
+        """It is 1 for an agent that has none, and for a run that stored none."""
+        return int(self.first_agent.get("batch_size", 1))
 
     def scored(self) -> Self:
         """Return the header as if the run had only the agents that were not given up on."""
-        names = [name for name in self.grid.agent_names if name not in self.unscored]
+        names = [name for name in self.grid.agent_names if name not in self.provenance.unscored]
         return replace(self, grid=replace(self.grid, agent_names=names))
 
     def batches(self) -> list[list[EpisodeKey]]:
@@ -101,20 +103,20 @@ class Header:
 
     def agents(self) -> dict[str, Json]:
         """Each agent's identity, by its name in keys."""
-        stored = self.settings.get("agents") or {"": self.settings["agent"]}
+        stored = self.settings.get("agents") or {"": self.first_agent}
         return {name: self._comparable(agent) for name, agent in stored.items()}
 
     def checkpoint(self, name: str) -> Json:
         """What the provenance says about the agent of this name. Empty unless it is a checkpoint."""
-        return (self.provenance["checkpoints"][name] if name else self.provenance.get("checkpoint")) or {}
+        return (self.provenance.checkpoints[name] if name else self.provenance.checkpoint) or {}
 
     def identity(self) -> Json:
         """What must be equal for episodes to belong to one result. Our own version is not part of it."""
-        simulator = self.description.to_json()
+        simulator = replace(
+            self.description, agents={}, conditions=(NOMINAL,)
+        ).to_json()  # The header has these itself.
         del simulator["versions"]["lerobot_sim_ros"], simulator["format_version"]
-        for name in RUN_SETTINGS:
-            simulator["settings"].pop(name, None)  # `settings` and the grid have these, also in format 1
-        agents = {"agent": self._comparable(self.settings["agent"])}
+        agents = {"agent": self._comparable(self.first_agent)}
         if "agents" in self.settings:
             agents["agents"] = self.agents()
         defaults = RunSpec().stored_settings()  # a setting that a stored run lacks is newer than that run

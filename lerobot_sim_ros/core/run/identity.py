@@ -8,13 +8,14 @@ from copy import deepcopy
 from dataclasses import replace
 
 from ..conditions import has_component_noise
-from ..episode.records import SOURCE, Description, differences
+from ..differences import differences
+from ..episode.description import SOURCE, Description
 from ..errors import UsageError
 from ..settings import Json
 from .allowances import refuse_unless_allowed
 from .header import Header
+from .provenance import Provenance
 
-UNCHECKED = "episodes_with_unchecked_"  # in the provenance: followed by a key of SUBJECTS, the number of such episodes
 SUBJECTS = {
     "base": "the adapter's base model",
     "parts": "the checkpoint's further files",
@@ -23,9 +24,6 @@ SUBJECTS = {
     "policy_source": "the source of the policy's plugin",
     SOURCE: "the benchmark's source and model files",
 }
-CHANGED = "agent_changed"  # in the provenance: at its end, the run found that its agent had changed
-UNVERIFIABLE = "agent_samples"  # likewise: it found that this cannot be told
-START = "start_sha256"  # in the provenance of a shard whose agent is opaque: of its first actions in a common episode
 SECRETS = ("command", "greeting")  # the digests in an agent's identity that are salted
 _BEFORE_PARTS = "0.1.0"  # what every release says it is whose digest of a checkpoint covered only its top folder
 
@@ -39,14 +37,15 @@ def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection
         episodes: The number of finished episodes.
         allowed: The names in `--allow`.
     """
-    if stored.provenance.get(CHANGED):
+    if stored.provenance.agent_changed:
         problem = "The agent changed while these episodes ran, so they are of two agents. Start a new run."
-        refuse_unless_allowed("unverified_agent", {*allowed, *stored.provenance.get("allowed", ())}, problem)
-    settings, provenance, description = deepcopy(stored.settings), dict(stored.provenance), deepcopy(stored.description)
+        refuse_unless_allowed("unverified_agent", {*allowed, *stored.provenance.allowed}, problem)
+    settings, description = deepcopy(stored.settings), deepcopy(stored.description)
+    unchecked = dict(stored.provenance.unchecked)
 
     def adopt(ours: Json, theirs: Json, key: str, subject: str, allowance: str) -> None:
         if key not in ours and key in theirs:
-            provenance.setdefault(UNCHECKED + subject, episodes)
+            unchecked.setdefault(subject, episodes)
         elif ours.get(key) != theirs.get(key):
             problem = f"{SUBJECTS[subject].capitalize()} changed after {episodes} episode(s) were scored."
             if subject == SOURCE and other.description.newest_source:
@@ -57,20 +56,22 @@ def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection
 
     if description.benchmark == other.description.benchmark:
         adopt(description.versions, other.description.versions, SOURCE, SOURCE, "changed_benchmark")
-    if "components" in other.description.settings and not any(map(has_component_noise, stored.grid.conditions)):
-        description.settings.setdefault("components", other.description.settings["components"])
+    if not (description.simulator.components or any(map(has_component_noise, stored.grid.conditions))):
+        simulator = replace(description.simulator, components=other.description.simulator.components)
+        description = replace(description, simulator=simulator)
     for agent in (settings["agent"], *settings.get("agents", {}).values()):
         if (partner := _partner(agent, stored, other)) is None:
             continue
         if agent.get("sha256") != partner.get("sha256"):
             agent["sha256"] = partner["sha256"]
-            provenance.setdefault(f"{UNCHECKED}parts", episodes)
+            unchecked.setdefault("parts", episodes)
         if "base_sha256" not in agent:  # where it has one, another base model is another checkpoint
             adopt(agent, partner, "base_sha256", "base", "changed_agent")
         if "command" not in agent and partner.get("restart") is False:  # it was not stored while it was the default
             agent.setdefault("restart", False)
         for key in (*SECRETS, "policy_source"):
             adopt(agent, partner, key, key, "changed_agent")
+    provenance = replace(stored.provenance, unchecked=unchecked)
     return replace(stored, description=description, settings=settings, provenance=provenance)
 
 
@@ -78,20 +79,20 @@ def _partner(agent: Json, stored: Header, other: Header) -> Json | None:
     """Return the other run's agent that is meant to be this one."""
     for name, candidate in other.agents().items():
         digests = {candidate.get("sha256")}
-        if stored.provenance.get("version") == _BEFORE_PARTS:
+        if stored.provenance.version == _BEFORE_PARTS:
             digests.add(other.checkpoint(name).get("top_folder_sha256", candidate.get("sha256")))
         if candidate["kind"] == agent["kind"] and agent.get("sha256") in digests:
             return candidate
     return None
 
 
-def unchecked_caveats(provenance: Json) -> list[str]:
+def unchecked_caveats(provenance: Provenance) -> list[str]:
     """Return a sentence for each way in which a run's episodes could not be shown to belong together."""
     samples = "The agent does not repeat its own actions, so nothing shows that it kept its weights throughout the run."
-    return [samples] * bool(provenance.get(UNVERIFIABLE)) + [
+    return ([samples] if provenance.agent_samples else []) + [
         f"{count} episode(s) were stored without a digest of {what}, so a change could not be ruled out."
         for subject, what in SUBJECTS.items()
-        if (count := provenance.get(UNCHECKED + subject))
+        if (count := provenance.unchecked.get(subject))
     ]
 
 

@@ -4,36 +4,17 @@ Only the standard library is imported here, because `--help` reads the defaults.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
+from ..benchmark import Benchmark
 from ..conditions import ALL, LEVELS, NOMINAL, expanded
 from ..inference import SYNC
 from ..settings import Effect, Json, setting, settings_with
 from .agent_spec import AgentSpec
 
 RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
-LOOKS = DEMONSTRATIONS, LEROBOT_EVAL = "demonstrations", "lerobot_eval"
 SIM_TIMEOUT_S = 600.0  # a node is silent while it builds a task or loads a model
-
-
-@dataclass(frozen=True)
-class Benchmark:
-    """lerobot's `--env.*` flags as plain data: all that is needed to build the simulator."""
-
-    type: str = ""
-    sim: Json = field(default_factory=dict)  # keyword arguments of lerobot's SimSettings
-    server: Json | None = None  # lerobot's EnvClientConfig, for a served simulator
-    plugins: list[str] = field(default_factory=list)  # packages that register the env
-    task_ids: list[int] | None = None  # the tasks to run, where a server offers more
-    look: str = ""  # one of LOOKS; empty for the demonstrations', where this package draws the frames
-    components: Json | None = None  # the roles and units to go by; None for those that the benchmark declares
-
-    def as_stored(self, settings: Json) -> Self:
-        """Return this benchmark with the look and the components that a stored description's settings have."""
-        return replace(self, look=settings.get("look", LEROBOT_EVAL), components=settings.get("components", {}))
 
 
 @dataclass(frozen=True)
@@ -204,22 +185,20 @@ class RunSpec:
     @property
     def agent(self) -> AgentSpec:
         """The one that a machine must have room for. All are of one kind, on one device and at one batch size."""
-        return max(self.agents, key=lambda agent: agent.memory_gb)
+        return max(self.agents, key=lambda agent: agent.footprint.memory_gb)
 
     def agent_settings(self) -> Json:
         """The first agent's identity, and in a run of several each one's by its name."""
-        return self._of_agents(lambda agent: agent.identity())
+        each = {"agents": {agent.name: agent.identity() for agent in self.agents}} if len(self.agents) > 1 else {}
+        return {"agent": self.agents[0].identity(), **each}
 
-    def agent_summaries(self) -> Json:
-        """The same for what a bag or a dataset says about them."""
+    def agent_summaries(self) -> dict[str, Json]:
+        """Return what a bag or a dataset says about each agent, by the agent's name."""
         conditions = self.conditions
         how: Json = {"allowed": self.allowed or None, "rtc": conditions.rtc or None}
         how |= {"queue_threshold": conditions.queue_threshold, "measured_latency_ms": conditions.measured_latency_ms}
-        return self._of_agents(lambda agent: agent.summary() | {name: x for name, x in how.items() if x is not None})
-
-    def _of_agents(self, describe: Callable[[AgentSpec], Json]) -> Json:
-        each = {"agents": {agent.name: describe(agent) for agent in self.agents}} if len(self.agents) > 1 else {}
-        return {"agent": describe(self.agents[0]), **each}
+        given = {name: value for name, value in how.items() if value is not None}
+        return {agent.name: agent.summary() | given for agent in self.agents}
 
     def batches_of_a_task(self, batch_size: int) -> int:
         """Of one agent in an evaluation, over all its shards. With `all`, as if it stood for one factor."""

@@ -1,6 +1,7 @@
 """What a run tells its user about running faster."""
 
-from ...core.episode.records import Description, Episode
+from ...core.episode.description import Description
+from ...core.episode.records import Episode
 from ...core.system.console import say
 
 IDLE_GPU = (

@@ -1,15 +1,16 @@
 """Hands a job's episodes to sims until all are done. The job decides what they are for."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from typing import Protocol
 
-from ...core.episode.records import Description, Episode, EpisodeKey, Outcome, ResetRequest
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, EpisodeKey, Outcome, ResetRequest
 from ...core.errors import RunError
 from ...core.system.console import say
 from .schedule import Schedule
-from .sims import SimGroup
+from .sims import SimGroup, SimPool
 
 ANNOUNCE_WAIT_S = 10.0
 
@@ -37,36 +38,40 @@ class Job(Protocol):
         """Stop early. Returns what was kept and how to go on."""
 
 
-def dispatch_episodes(job: Job, groups: Sequence[SimGroup], wait: Callable[[], bool]) -> bool:
-    """Run the job, and say whether it finished. `wait` lets the clients hear their sims, and is false to stop."""
-    schedule: Schedule | None = None
-    waits = _Waits()
-    rows = len(groups[0].clients)
-    met: set[str] = set()
+def dispatch_episodes(job: Job, pool: SimPool) -> bool:
+    """Run the job's episodes on the pool's sims. Return true if all are done, so that the job can be finished."""
     try:
-        while True:
-            # Until every policy node has tried the batch size, it may yet be lowered.
-            may_begin = schedule or rows == 1 or all(group.ready() for group in groups)
-            for worker, group in enumerate(groups if may_begin else ()):
-                for episode in group.poll():
-                    job.settle(episode)
-                if group.ready():
-                    schedule = schedule or job.begin(group.description)
-                    for description in (x for x in group.descriptions if x.instance_id not in met):
-                        met.add(description.instance_id)
-                        job.meet(description)
-                    group.start([job.request(key) for key in schedule.take(worker)])
-            if schedule and schedule.done:
-                break
-            waits.announce(groups, ANNOUNCE_WAIT_S * (rows if schedule else 1))
-            if not wait():
-                if kept := job.leave():
-                    say(f"Stopped. {kept}")
-                return False
+        is_done = _dispatch(job, pool)
+    except KeyboardInterrupt:
+        is_done = False
     except (RunError, OSError) as error:
-        raise stopped_by(error, job) from error
-    job.finish()
-    return True
+        stop = copy(error) if isinstance(error, RunError) else RunError()
+        stop.args = (f"{error}\n{job.leave()}".strip(),)
+        raise stop from error
+    if not is_done and (kept := job.leave()):
+        say(f"Stopped. {kept}")
+    return is_done
+
+
+def _dispatch(job: Job, pool: SimPool) -> bool:
+    schedule: Schedule | None = None
+    waits, met = _Waits(), set[str]()
+    while True:
+        groups = pool.groups()
+        for group in groups if schedule or pool.may_begin() else ():
+            for episode in group.poll():
+                job.settle(episode)
+            if group.ready():
+                schedule = schedule or job.begin(group.descriptions[0])
+                for description in (x for x in group.descriptions if x.instance_id not in met):
+                    met.add(description.instance_id)
+                    job.meet(description)
+                group.start([job.request(key) for key in schedule.take(group, group.host)])
+        if schedule and schedule.done:
+            return True
+        waits.announce(groups, ANNOUNCE_WAIT_S * (pool.rows if schedule else 1))
+        if not pool.wait():
+            return False
 
 
 def reason_for_retry(episode: Episode) -> str:
@@ -82,13 +87,6 @@ def retry(schedule: Schedule, episode: Episode) -> None:
         raise RunError(f"{episode.key} could not be run: {reason}")
     schedule.fail(episode.key, reason, by_chance=episode.outcome is not Outcome.ERROR)
     say(f"Running {episode.key} again. {reason}")
-
-
-def stopped_by(error: RunError | OSError, job: Job) -> RunError:
-    """Leave the job in good order, and add to the error what was kept."""
-    stop = copy(error) if isinstance(error, RunError) else RunError()
-    stop.args = (f"{error}\n{job.leave()}".strip(),)
-    return stop
 
 
 class _Waits:

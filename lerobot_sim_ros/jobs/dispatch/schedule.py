@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Collection, Hashable, Iterable
 
-from ...core.episode.records import EpisodeKey, Task
+from ...core.episode.description import Task
+from ...core.episode.records import EpisodeKey
 from ...core.errors import RunError
 
 RETRIES = 2

@@ -1,9 +1,11 @@
 """How a job reaches running sims: one by one, and as the rows of a batch."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Protocol, override
 
-from ...core.episode.records import Description, Episode, ResetRequest
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, ResetRequest
 
 
 class SimClient(Protocol):
@@ -30,8 +32,52 @@ class SimClient(Protocol):
         """The episode once it is over, whatever its outcome."""
 
 
-class SimGroup:
-    """The sims that run one batch at a time, one for each row. No method blocks."""
+class SimGroup(ABC):
+    """Runs one batch of episodes at a time, on one sim for each row. No method blocks."""
+
+    host: Hashable = None  # Groups with the same host share a policy node, which holds one agent at a time.
+
+    @property
+    @abstractmethod
+    def descriptions(self) -> list[Description]:
+        """The description of each sim that has published one."""
+
+    @property
+    def waiting_for(self) -> str:
+        """What holds the group up, followed by a line for each likely cause. It is empty if nothing does."""
+        return ""
+
+    @abstractmethod
+    def ready(self) -> bool:
+        """Return whether a batch can start. Raise a RunError if the sims take too long to get ready."""
+
+    @abstractmethod
+    def start(self, requests: Sequence[ResetRequest]) -> None:
+        """Start each episode in the row that its key names."""
+
+    @abstractmethod
+    def poll(self) -> list[Episode]:
+        """Return the episodes that have ended since the last call, with any outcome."""
+
+
+class SimPool(Protocol):
+    """Holds all the groups of sims that a job can use, on this machine or on a cluster."""
+
+    rows: int  # The batch size.
+
+    def groups(self) -> Sequence[SimGroup]:
+        """Return the groups that exist now."""
+
+    def may_begin(self) -> bool:
+        """Return whether the job may open its outputs and start its first episodes."""
+        return True
+
+    def wait(self) -> bool:
+        """Block briefly, so that messages from the sims can arrive. Return false if the run is told to stop."""
+
+
+class ClientGroup(SimGroup):
+    """Implements a `SimGroup` with one `SimClient` for each row."""
 
     def __init__(self, clients: Sequence[SimClient], announce: Callable[[list[str]], None]) -> None:
         """`announce` tells the agent which episodes to wait for, by row."""
@@ -44,36 +90,30 @@ class SimGroup:
         return any(client.busy for client in self.clients)
 
     @property
-    def description(self) -> Description:
-        """Known once the group has been ready."""
-        assert self.clients[0].description is not None
-        return self.clients[0].description
-
-    @property
+    @override
     def descriptions(self) -> list[Description]:
-        """One for each sim that has been heard."""
         return [client.description for client in self.clients if client.description]
 
     @property
+    @override
     def waiting_for(self) -> str:
-        """What holds the first of its sims up, for the user."""
         return next((client.waiting_for for client in self.clients if client.waiting_for), "")
 
+    @override
     def ready(self) -> bool:
-        """Whether a batch can start. Raises a RunError once that has taken too long."""
         if self.busy:
             return False
         for client in self.clients:
             client.waiting_for = ""
         return all(client.ready() for client in self.clients)
 
+    @override
     def start(self, requests: Sequence[ResetRequest]) -> None:
-        """Begin each episode in the row of its key."""
         for request in requests:
             self.clients[request.key.row(len(self.clients))].start(request)
 
+    @override
     def poll(self) -> list[Episode]:
-        """The episodes that have ended since the last call, whatever their outcomes."""
         ended = [episode for client in self.clients if client.busy and (episode := client.poll())]
         running = [client.episode_id for client in self.clients]
         if running != self._announced and all(client.episode_id for client in self.clients if client.busy):

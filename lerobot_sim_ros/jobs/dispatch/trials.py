@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.episode.records import Description, Episode, EpisodeKey, Outcome, ResetRequest
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, EpisodeKey, Outcome, ResetRequest
 from ...core.errors import RunError
 from ...core.run.spec import RunSpec
 from ...core.system.console import say
@@ -53,7 +54,7 @@ def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_st
 
     `max_steps` is the run's step cap, or 0.
     """
-    is_users_node = description.settings["agent"]["kind"] == "external"
+    is_users_node = any(agent["kind"] == "external" for agent in description.agents.values())
     if not is_users_node or run.benchmark.realtime or "untested_timing" in run.allowed:
         return False
     if not description.keyed:  # a trial would use up a start state

@@ -34,12 +34,12 @@ def bag_message(episode: Episode) -> RawMessage:
 
 def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summary:
     """`eval_info.json`, `metrics.json` and the report, beside the journal."""
-    folder, agent = journal.path.parent, kind_named(journal.header.settings["agent"]["kind"])
+    folder, agent = journal.path.parent, kind_named(journal.header.first_agent["kind"])
     names = {key: path.relative_to(folder).as_posix() for key, path in videos.items()}
     scores = [
         Score.of(episode, journal.elapsed_s[episode.key], agent.is_lerobot_policy, names.get(episode.key))
         for episode in journal.episodes()
-        if episode.key.agent not in journal.header.unscored
+        if episode.key.agent not in journal.header.provenance.unscored
     ]
     if not scores:  # as in a shard that has only such an agent
         raise RunError("\n".join(_unscored(journal)))
@@ -66,7 +66,7 @@ def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool
 
 
 def _unscored(journal: Journal) -> list[str]:
-    return [f"{agent} could not be scored: {reason}" for agent, reason in journal.header.unscored.items()]
+    return [f"{agent} could not be scored: {reason}" for agent, reason in journal.header.provenance.unscored.items()]
 
 
 def _gated(summary: Summary) -> list[CellScores]:

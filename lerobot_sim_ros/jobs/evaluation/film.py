@@ -1,10 +1,10 @@
 """`eval --videos`: the first episodes of each task and cell, simulated again with every frame drawn."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-from ...core.episode.records import RUN_SETTINGS, EpisodeKey
-from ...core.run.spec import Benchmark
+from ...core.episode.records import EpisodeKey
 from ...core.settings import Json
 from ...storage.journal import Journal
 
@@ -16,9 +16,8 @@ def film(journal: Journal, count: int, server: Json | None) -> dict[EpisodeKey, 
     from ...storage.video import VideoWriter, place_for_video
 
     description, videos = journal.header.description, {}
-    settings = {name: value for name, value in description.settings.items() if name not in RUN_SETTINGS}
     keys = [key for key in journal.header.planned_keys() if key.episode_index < count and key in journal]
-    with closing(open_simulator(Benchmark(**{**settings, "server": server}).as_stored(settings))) as simulator:
+    with closing(open_simulator(replace(description.simulator, server=server))) as simulator:
         for episode in map(journal.episode, sorted(keys, key=lambda key: key.task)):  # a task is built once
             path = place_for_video(journal.path.with_name("videos"), episode)
             if not path.exists():

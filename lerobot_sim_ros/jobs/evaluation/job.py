@@ -4,6 +4,7 @@ import os
 import shlex
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import override
 
@@ -11,20 +12,15 @@ from tqdm import tqdm
 
 from ...agents.kinds import kind_named
 from ...core.conditions import NOMINAL
+from ...core.differences import differences
 from ...core.episode.caveats import PACED
-from ...core.episode.records import (
-    Description,
-    Episode,
-    EpisodeKey,
-    Outcome,
-    Rerun,
-    ResetRequest,
-    differences,
-    no_floats,
-)
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, EpisodeKey, Outcome, Rerun, ResetRequest, no_floats
 from ...core.errors import RunError, UsageError
+from ...core.run.agent_spec import Inputs, Origin
 from ...core.run.header import Header
-from ...core.run.identity import CHANGED, START, require_same_simulator
+from ...core.run.identity import require_same_simulator
+from ...core.run.provenance import Provenance
 from ...core.run.spec import RunSpec
 from ...core.settings import Json
 from ...core.system.console import progress_bar, say
@@ -49,7 +45,7 @@ from .verification import Verification
 SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE)
 
 
-def evaluator_job(run: RunSpec, agent_settings: Json, provenance: Json) -> Job:
+def evaluator_job(run: RunSpec, agent_settings: Json, provenance: Provenance) -> Job:
     """An `EvaluationJob`, unless the agent is only to be timed."""
     return TimingJob(run) if run.outputs.timing_file else EvaluationJob(run, agent_settings, provenance)
 
@@ -57,7 +53,7 @@ def evaluator_job(run: RunSpec, agent_settings: Json, provenance: Json) -> Job:
 class EvaluationJob(Job):
     """Owns `--output_dir` while it runs."""
 
-    def __init__(self, run: RunSpec, agent_settings: Json, provenance: Json) -> None:
+    def __init__(self, run: RunSpec, agent_settings: Json, provenance: Provenance) -> None:
         """`agent_settings` are a `RunSpec`'s. They are all of its agents that an evaluation needs."""
         self._run, self._agent_settings, self._provenance = run, agent_settings, provenance
         self._agent, self._folder = kind_named(agent_settings["agent"]["kind"]), Path(run.outputs.output_dir)
@@ -67,7 +63,7 @@ class EvaluationJob(Job):
         self._bar: tqdm | None = None
         self._renderers: list[str] = []
         self._timed_until: float | None = None  # the journal's episodes account for the time up to here
-        self._awaits_node, self._is_paced = not self._agent.has_node, False
+        self._awaits_node, self._is_paced = self._agent.origin is Origin.USER_NODE, False
         self._advice = SpeedAdvice(run.outputs.speed_advice)
         typestore()  # it is slow to build, and the sims are still starting
 
@@ -84,7 +80,7 @@ class EvaluationJob(Job):
         self._lock = lock_folder(self._folder)
         # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
         # before it, which a shard that starts in mid-task has to run too.
-        sees = self._agent.sees_images and description.mode == "lockstep"
+        sees = self._agent.inputs is Inputs.IMAGES and description.mode == "lockstep"
         self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
         self._schedule = Schedule((), size, RETRIES if description.keyed else 0, self._chained)
         self._verification = Verification(self._run, description, self._agent.is_opaque, self._follows)
@@ -113,18 +109,18 @@ class EvaluationJob(Job):
         keys, max_steps = self._next_round(journal), self._run.benchmark.max_episode_steps or 0
         if keys and not self._is_paced:
             self._is_paced = yield from needs_pacing(self._run, self._description, keys[0], max_steps)
-        lacks_digest = header.shard != (0, 1) and START not in journal.header.provenance
+        lacks_digest = header.shard != (0, 1) and not journal.header.provenance.start_sha256
         if keys and lacks_digest and self._verification.can_verify_agent:
             digest = yield from self._verification.start_digest(header.grid.seed)
-            self._journal = journal = journal.with_provenance({START: digest})
+            self._journal = journal = journal.with_provenance(replace(journal.header.provenance, start_sha256=digest))
         most = len(self._with_forerunners(journal, journal.missing())) if keys else 0
         self._bar = progress_bar(len(journal) + most, len(journal))
         for key in keys:
             self._schedule.add(key)
 
-    def _store_finding(self, finding: str) -> None:
+    def _store_provenance(self, provenance: Provenance) -> None:
         assert self._journal is not None
-        self._journal = self._journal.with_provenance({finding: True})
+        self._journal = self._journal.with_provenance(provenance)
 
     @override
     def meet(self, description: Description) -> None:
@@ -137,8 +133,9 @@ class EvaluationJob(Job):
         if self._trials.request:
             return self._trials.request
         assert self._journal is not None
-        while self._renderers:
-            self._journal = self._journal.with_renderer(self._renderers.pop(0))
+        provenance = self._journal.header.provenance
+        renderers = tuple(dict.fromkeys([*provenance.renderers, *self._renderers]))
+        self._store_provenance(replace(provenance, renderers=renderers))
         self._timed_until = self._timed_until or time.monotonic()
         previous = key.previous(self._batch_size)
         return ResetRequest(
@@ -164,7 +161,7 @@ class EvaluationJob(Job):
             for key in self._next_round(self._journal):
                 self._schedule.add(key)
         if self._schedule.done and self._verification.can_verify_agent and len(self._journal) > 1:
-            script = self._verification.end(self._journal, self._trials.played, self._store_finding)
+            script = self._verification.end(self._journal, self._trials.played, self._store_provenance)
             self._trials = Trials(self._schedule, script)
 
     def _keep(self, journal: Journal, episode: Episode) -> None:
@@ -188,7 +185,7 @@ class EvaluationJob(Job):
     def _retry_or_give_up(self, journal: Journal, episode: Episode) -> None:
         """An agent whose episode cannot be run does not cost the others their scores. The last one stops the run."""
         agent, header = episode.key.agent, journal.header
-        if agent in header.unscored:
+        if agent in header.provenance.unscored:
             self._schedule.finish(episode.key)
             return
         try:
@@ -202,7 +199,8 @@ class EvaluationJob(Job):
                 reason = (
                     f"{reason.removesuffix('.')}. Until then it had solved {sum(solved)} of {len(solved)} episodes."
                 )
-            self._journal = journal.with_provenance({"unscored": header.unscored | {agent: reason}})
+            unscored = header.provenance.unscored | {agent: reason}
+            self._journal = journal.with_provenance(replace(header.provenance, unscored=unscored))
             self._race = Race(self._journal.header.scored())
             self._schedule.remove_agent(agent)
 
@@ -228,10 +226,10 @@ class EvaluationJob(Job):
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
-        if self._journal is None or not len(self._journal) or CHANGED in self._journal.header.provenance:
+        if self._journal is None or not len(self._journal) or self._journal.header.provenance.agent_changed:
             return ""
         kept = f"{len(self._journal)} finished episodes are kept"
-        if not (self._journal.header.description.keyed and self._agent.is_repeatable):
+        if not (self._journal.header.description.keyed and self._agent.origin is not Origin.CALLER):
             return f"{kept} in {self._journal.path}."
         return f"{kept}. To go on, repeat the command with --resume=true --output_dir={shlex.quote(str(self._folder))}"
 

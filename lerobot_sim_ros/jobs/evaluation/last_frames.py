@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 
-from ...core.episode.records import Cell, Episode, EpisodeKey, Task
+from ...core.episode.description import Task
+from ...core.episode.records import Cell, Episode, EpisodeKey
 from ...core.run.header import Header
 from ...results.report import frames_of_a_cell
 

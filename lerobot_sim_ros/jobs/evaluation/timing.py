@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import override
 
-from ...core.episode.records import Description, Episode, EpisodeKey, Outcome, ResetRequest
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, EpisodeKey, Outcome, ResetRequest
 from ...core.errors import RunError
 from ...core.inference import inference_in_key
 from ...core.run.spec import RunSpec

@@ -3,20 +3,29 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
 from ...core.episode.caveats import MAY_NOT_REPEAT, PACED
-from ...core.episode.records import HELD, SOURCE, Description, Episode, EpisodeKey, ResetRequest
+from ...core.episode.description import SOURCE, Description
+from ...core.episode.records import HELD, Episode, EpisodeKey, ResetRequest
 from ...core.errors import Refused, RunError
 from ...core.run.allowances import refuse_unless_allowed
-from ...core.run.identity import CHANGED, UNVERIFIABLE
+from ...core.run.provenance import Provenance
 from ...core.run.spec import RunSpec
 from ...core.system.console import say
 from ...storage.journal import Journal
 from ..dispatch.trials import Script
 
 REPEATED_STEPS = 50  # of a finished episode, from its first action on
+
+
+class Finding(Enum):
+    """Says why the agent did not repeat the run's first episode at the end of the run."""
+
+    CHANGED = auto()  # The agent now steadily acts in another way.
+    SAMPLES = auto()  # The agent differs from itself too, so a change cannot be detected.
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,9 @@ class Verification:
         episode = yield ResetRequest(EpisodeKey(*self.description.tasks[0], 0, seed), max_steps=steps)
         return hashlib.sha256(episode.actions.tobytes()).hexdigest()[:16]
 
-    def end(self, journal: Journal, trials: Mapping[EpisodeKey, Episode], store: Callable[[str], None]) -> Script[None]:
+    def end(
+        self, journal: Journal, trials: Mapping[EpisodeKey, Episode], store: Callable[[Provenance], None]
+    ) -> Script[None]:
         """Refuse a server or a node that has loaded other weights during the run.
 
         `trials` were played before the run. `store` keeps a finding, which a resume and `merge` must know too.
@@ -66,9 +77,11 @@ class Verification:
         if not keys or "untested_timing" in self.run.allowed:
             return
         key = keys[0]
-        if finding := (yield from _find_change(journal.episode(key), trials.get(key))):
-            store(finding)
-        if finding == CHANGED:
+        finding = yield from _find_change(journal.episode(key), trials.get(key))
+        if finding is Finding.SAMPLES:
+            store(replace(journal.header.provenance, agent_samples=True))
+        if finding is Finding.CHANGED:
+            store(replace(journal.header.provenance, agent_changed=True))
             problem = (
                 f"The agent has changed during the run: it no longer repeats {key}. Did it load other weights, or "
                 "does it depend on the machine's load? One score would be of two agents, so start a new run."
@@ -104,22 +117,22 @@ class Verification:
             refuse_unless_allowed("unverified_agent", allowed, problem)
 
 
-def _find_change(first: Episode, trial: Episode | None) -> Script[str]:
+def _find_change(first: Episode, trial: Episode | None) -> Script[Finding | None]:
     """Repeat the start of the run's first episode. Return CHANGED if the agent now steadily acts otherwise.
 
-    It is UNVERIFIABLE if the agent differs from itself too, and empty if all is well or the results say so already.
+    It is SAMPLES if the agent differs from itself too, and None if all is well or the results say so already.
     `trial` is the same episode as it was played before the run, if it was.
     """
     if any(MAY_NOT_REPEAT in caveat for caveat in first.caveats):
-        return ""
+        return None
     request = ResetRequest(first.key, max_steps=_start_steps(first))
     again = yield request
     alike = _equal_actions(first, again)
     if alike == again.steps:
-        return ""
+        return None
     if trial and _equal_actions(trial, again) > alike:  # it acts as before the run, so the scored episode strayed
-        return UNVERIFIABLE
-    return CHANGED if np.array_equal(again.actions, (yield request).actions) else UNVERIFIABLE
+        return Finding.SAMPLES
+    return Finding.CHANGED if np.array_equal(again.actions, (yield request).actions) else Finding.SAMPLES
 
 
 def _start_steps(episode: Episode) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 import jinja2
 
 from ...core.episode.records import EpisodeKey
+from ...core.run.header import Header
 from ...core.settings import Json
 from .. import axes
 from ..cells import CellScores, has_timing
@@ -29,14 +30,14 @@ def frames_of_a_cell(cells: int) -> int:
     return min(MOST_FRAMES_OF_A_CELL, math.ceil(MOST_FRAMES / cells))
 
 
-def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qualifier: str) -> str:
+def render_report(metrics: Json, header: Header, cells: Sequence[CellScores], folder: Path, qualifier: str) -> str:
     """`qualifier` follows the headline score, and names its cell."""
     here, scores = Path(__file__).parent, [score for cell in cells for score in cell.scores]
     script = "\n".join((here / name).read_text(encoding="utf-8") for name in ("page.js", "navigation.js"))
     contrasts = Contrasts(cells)
     sweeps: dict[str, list[CellScores]] = {}
     for cell in sorted(cells, key=lambda cell: cell.agent != metrics["best_agent"]):
-        inference = f", {cell.inference}" if len(metrics["settings"]["inferences"]) > 1 else ""
+        inference = f", {cell.inference}" if len(header.grid.inferences) > 1 else ""
         sweeps.setdefault(f"{cell.agent}, {cell.condition}{inference}", []).append(cell)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(here),
@@ -72,7 +73,7 @@ def render_report(metrics: Json, cells: Sequence[CellScores], folder: Path, qual
         aggregate=aggregate,
         by_suite=lambda members: grouped(members, lambda key: key.suite),
         by_task=lambda members: grouped(members, lambda key: key.task),
-        film_command=lambda key: film_command(key, metrics),
+        film_command=lambda key: film_command(key, header),
         furthest=_furthest,
     )
 

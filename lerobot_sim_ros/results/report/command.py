@@ -6,35 +6,34 @@ import shlex
 from ...core.conditions import NOMINAL
 from ...core.episode.records import EpisodeKey
 from ...core.inference import SYNC
-from ...core.settings import Json
-from ...core.system.privacy import shell_variable
+from ...core.run.header import Header
+from ...core.system.privacy import shell_variable, without_paths
 
 # What `without_paths` leaves of a path. Only a path that is a flag's whole value can have a space.
 _CUT_PATH = re.compile(r"""(^…(?:/.*)?$|…(?:/[^\s/'",;()\[\]{}<>]+)+)""")
 
 
-def film_command(key: EpisodeKey, metrics: Json) -> str:
+def film_command(key: EpisodeKey, header: Header) -> str:
     """Return the command for any episode of the key's task and cell, less `--episodes`. It is empty if none can work.
 
     What the results may not store, such as a folder or a server's address, is a shell variable that must be set.
     """
-    settings, words = metrics["settings"], [f"--task={key.suite}/{key.task_id}"]
-    simulator = settings["simulator"]
-    if not simulator["keyed"] and not settings["full_bag"]:
+    description, grid, words = header.description, header.grid, [f"--task={key.suite}/{key.task_id}"]
+    if not description.keyed and not header.settings.get("full_bag"):
         return ""
     if key.agent:
         words.append(f"--agent={key.agent}")
-    if len(settings["conditions"]) > 1:
+    if len(grid.conditions) > 1:
         words.append(f"--condition={key.condition or NOMINAL}")
-    if len(settings["inferences"]) > 1:
+    if len(grid.inferences) > 1:
         words.append(f"--inference={key.inference or SYNC}")
-    if len(settings["latencies_ms"]) > 1:
+    if len(grid.latencies_ms) > 1:
         words.append(f"--latency_ms={key.latency_ms!r}".removesuffix(".0"))
     # A simulator that cannot repeat an episode is filmed from the bag's own frames.
-    flags = metrics["provenance"].get("replay_flags", []) if simulator["keyed"] else []
+    flags = without_paths(header.provenance.replay_flags) if description.keyed else []
     env = [_quoted_flag(flag) for flag in flags]
     # A built-in benchmark has no flags. The bag rebuilds it without its server.
-    if env and simulator["settings"].get("server") is not None:
+    if env and description.simulator.server is not None:
         env.append(
             "--env.server.endpoint=" + shell_variable("SERVER_ENDPOINT", "set it to the env server, as tcp/HOST:PORT")
         )

@@ -9,16 +9,19 @@ from typing import Self
 
 import numpy as np
 
+from ...core.benchmark import LEROBOT_EVAL, Benchmark
 from ...core.conditions import as_in_key, has_component_noise
+from ...core.differences import differences
 from ...core.episode.conventions import latency_steps
-from ...core.episode.records import SOURCE, Cell, EpisodeKey, differences
+from ...core.episode.description import SOURCE
+from ...core.episode.records import Cell, EpisodeKey
 from ...core.errors import UsageError
-from ...core.run.spec import LEROBOT_EVAL, RunSpec
+from ...core.run.spec import RunSpec
 from ...core.settings import Effect, Json, settings_with
 from ...core.system.privacy import without_paths
 from ..records import Results
-from .sequential import difference_interval, log_evidence
-from .significance import holm_corrected
+from .sequential import difference_interval
+from .significance import holm_corrected, paired_p_values
 
 
 @dataclass(frozen=True)
@@ -88,12 +91,8 @@ class Comparison:
     @property
     def p_value(self) -> float:
         """McNemar's exact two-sided test, or the one that `--eval.stop_early` uses."""
-        if self.stopped_early:
-            return math.exp(-max(0.0, log_evidence(len(self.gained), len(self.lost))))
-        from scipy.stats import binomtest
-
-        flips = len(self.lost) + len(self.gained)
-        return float(binomtest(len(self.lost), flips).pvalue) if flips else 1.0
+        counts = np.array([len(self.gained)]), np.array([len(self.lost)])
+        return float(paired_p_values(*counts, np.array([self.stopped_early]))[0])
 
 
 def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
@@ -136,7 +135,7 @@ def _matching(in_a: list[Results], in_b: list[Results]) -> tuple[list[tuple[Resu
 def remarks(a: Results, b: Results) -> list[str]:
     """Return a sentence for each difference between the benchmarks that may be the very thing to compare."""
     simulators = [results.metrics["settings"]["simulator"] for results in (a, b) if results.metrics]
-    if len(simulators) == 1 and "look" in simulators[0]["settings"]:
+    if len(simulators) == 1 and Benchmark.from_json(simulators[0]["settings"]).look != LEROBOT_EVAL:
         return ["lerobot-eval draws some textures darker than this run did. --sim.look=lerobot_eval draws as it does."]
     sources = {simulator["versions"].get(SOURCE) for simulator in simulators} - {None}
     return ["The benchmark's source or model files differ between the runs."] if len(sources) > 1 else []
@@ -172,12 +171,13 @@ def _conditions(results: Results) -> Json:
     try:
         settings = without_paths(results.metrics["settings"])  # format 1 has them
         simulator = settings["simulator"]
+        benchmark = Benchmark.from_json(simulator["settings"])
         conditions = {
             "mode": simulator["mode"],
             "latency_ms": latency_steps(results.latency_ms, simulator["fps"]) * 1000 / simulator["fps"],
-            "simulator": simulator["settings"]["sim"].get("kwargs"),
-            "look": simulator["settings"].get("look", LEROBOT_EVAL),
-            "components": simulator["settings"].get("components") if has_component_noise(results.condition) else None,
+            "simulator": benchmark.sim.get("kwargs"),
+            "look": benchmark.look,
+            "components": (benchmark.components or None) if has_component_noise(results.condition) else None,
             **{name: simulator[name] for name in ("benchmark", "fps", "semantics")},
         }
     except (KeyError, TypeError) as error:

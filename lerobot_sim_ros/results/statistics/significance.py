@@ -11,7 +11,10 @@ from .sequential import log_evidence
 def paired_p_values(
     gained: NDArray[np.int64], lost: NDArray[np.int64], stopped_early: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
-    """Return what `Comparison.p_value` gives for each pair of cells, from its numbers of flipped episodes."""
+    """Return the p-value of each pair of cells, from its numbers of gained and lost episodes.
+
+    The test is McNemar's exact two-sided test. For a pair that stopped early, it is the sequential test.
+    """
     from scipy.special import bdtr
 
     p_values: NDArray[np.float64] = np.minimum(1.0, 2 * bdtr(np.minimum(gained, lost), gained + lost, 0.5))

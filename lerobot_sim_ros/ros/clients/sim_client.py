@@ -11,7 +11,8 @@ from std_msgs.msg import String
 
 from ... import msg
 from ...core.episode import messages
-from ...core.episode.records import Description, Episode, Outcome, Progress, ResetRequest, Settled
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, Outcome, Progress, ResetRequest, Settled
 from ...core.errors import RunError
 from ...core.run.spec import SIM_TIMEOUT_S
 from ...jobs.dispatch.sims import SimClient
@@ -69,7 +70,7 @@ class RosSimClient(SimClient):
         self._loaded_agent, self._agent_waits_for = "", ""
         self._wishes: Publisher | None = None  # to a policy node that has several agents
         self._heard_at: dict[str, float] = {}
-        self._doubt_since = time.monotonic()
+        self._waiting_since = time.monotonic()
         self._progress: dict[str, Progress] = {}
         self._episodes: dict[str, Episode] = {}
         self._attempt: _Attempt | None = None
@@ -92,13 +93,13 @@ class RosSimClient(SimClient):
 
     def ready(self) -> bool:
         """Whether every node has spoken since the last error. Raises once that takes too long."""
-        silent = [name for name in ("sim", *self._helpers) if self._heard_at.get(name, 0.0) < self._doubt_since]
+        silent = [name for name in ("sim", *self._helpers) if self._heard_at.get(name, 0.0) < self._waiting_since]
         if self.description is not None and not silent:
             return True
         self.waiting_for = f"the {(silent or ['sim'])[0]} node in {self.namespace}{discovery_hint()}"
         if silent[:1] == ["agent"] and self._agent_waits_for:
             self.waiting_for = self._agent_waits_for
-        if time.monotonic() - self._doubt_since > self._timeout_s:
+        if time.monotonic() - self._waiting_since > self._timeout_s:
             what, *causes = self.waiting_for.split("\n")
             raise RunError(" ".join([f"Waited {self._timeout_s:g} s for {what} (--sim_timeout_s).", *causes]))
         return False
@@ -126,7 +127,7 @@ class RosSimClient(SimClient):
             self._forget_calls()
             self._attempt = None
             if episode.error and not episode.outcome.whole and not self._agent_waits_for:  # else it has begun to doubt
-                self._doubt_since = time.monotonic()
+                self._waiting_since = time.monotonic()
         return episode
 
     def _finished(self, attempt: _Attempt) -> Episode | None:
@@ -142,7 +143,11 @@ class RosSimClient(SimClient):
             return None
         # With its server down, the episode would use up its tries on the other workers. So it is held back, but
         # not for all of the time limit: its error must be stored before that stops the run.
-        if episode.outcome is Outcome.ERROR and self._agent_waits_for and now - self._doubt_since < self._timeout_s / 2:
+        if (
+            episode.outcome is Outcome.ERROR
+            and self._agent_waits_for
+            and now - self._waiting_since < self._timeout_s / 2
+        ):
             self.waiting_for = self._agent_waits_for
             return None
         if not episode.outcome.whole:
@@ -201,11 +206,11 @@ class RosSimClient(SimClient):
     def _on_status(self, message: msg.Status) -> None:
         if message.role == "agent":
             if message.waiting_for not in ("", self._agent_waits_for):  # each of its agents has the whole time to load
-                self._doubt_since = time.monotonic()
+                self._waiting_since = time.monotonic()
             if message.is_compiling:
-                self._doubt_since = time.monotonic()
+                self._waiting_since = time.monotonic()
                 if self._attempt:
-                    self._attempt.began_at = self._doubt_since
+                    self._attempt.began_at = self._waiting_since
             self._loaded_agent, self._agent_waits_for = message.agent, message.waiting_for
             if message.waiting_for:
                 return

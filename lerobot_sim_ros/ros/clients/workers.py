@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched
+from typing import override
 
 from ... import msg
 from ...core.errors import INTERRUPTED
 from ...core.run.spec import SIM_TIMEOUT_S
 from ...jobs.dispatch.loop import Job, dispatch_episodes
-from ...jobs.dispatch.sims import SimGroup
+from ...jobs.dispatch.sims import ClientGroup, SimGroup, SimPool
 from ..node import BATCH, RosNode
 from .sim_client import RosSimClient
 
@@ -33,16 +34,35 @@ class WorkerSpec:
     def _group(self, node: RosNode, namespaces: Sequence[str]) -> SimGroup:
         clients = [RosSimClient(node, name, self.run_id, self.helpers, self.timeout_s) for name in namespaces]
         if self.batch_size == 1:
-            return SimGroup(clients, lambda _: None)
+            return ClientGroup(clients, lambda _: None)
         publisher = node.publisher(BATCH, namespaces[0])
-        return SimGroup(clients, lambda episode_ids: publisher.publish(msg.Batch(episode_ids=episode_ids)))
+        return ClientGroup(clients, lambda episode_ids: publisher.publish(msg.Batch(episode_ids=episode_ids)))
+
+
+class LocalPool(SimPool):
+    """Reaches the sims of a `WorkerSpec` through one ROS node."""
+
+    def __init__(self, node: RosNode, workers: WorkerSpec) -> None:
+        self._node, self._groups, self.rows = node, workers.groups(node), workers.batch_size
+
+    @override
+    def groups(self) -> Sequence[SimGroup]:
+        return self._groups
+
+    @override
+    def may_begin(self) -> bool:
+        # The batch size may still be lowered until every policy node has tried it.
+        return self.rows == 1 or all(group.ready() for group in self._groups)
+
+    @override
+    def wait(self) -> bool:
+        self._node.spin_all(0.1)
+        return self._node.running
 
 
 def run_job(node: RosNode, workers: WorkerSpec, job: Job) -> int:
-    """Until it is finished or the node is told to stop. Returns the exit code."""
-
-    def wait() -> bool:
-        node.spin_all(0.1)
-        return node.running
-
-    return 0 if dispatch_episodes(job, workers.groups(node), wait) else INTERRUPTED
+    """Run a job until it is finished or the node is told to stop. Return the exit code."""
+    if not dispatch_episodes(job, LocalPool(node, workers)):
+        return INTERRUPTED
+    job.finish()
+    return 0

@@ -1,5 +1,6 @@
 """The standard command topics that fit a benchmark, and the actions that their messages stand for."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from ...core.episode.conventions import EEF_DELTAS
 from ...core.episode.messages import Message, nanoseconds
 from ...core.episode.records import Floats
 from ...core.errors import RunError, require_known
+from ...robot import trajectory
 from ...robot.input_map import InputMap
 from ...robot.model import Robot
 from ..node import MessageInfo, RosNode
@@ -88,19 +90,18 @@ class StandardActions:
         require_known("joint", named, [name for name, joint in robot.joints.items() if joint.action_index is not None])
         if not named or not message.points or any(len(point.positions) != len(named) for point in message.points):
             raise RunError("A JointTrajectory needs joint names, and points with a position for each of them")
-        joints, targets = (
-            [robot.joints[name] for name in named],
-            np.array([point.positions for point in message.points]),
-        )
-        if len(targets) > 1:
+        joints, fps = [robot.joints[name] for name in named], robot.description.fps
+        points = [trajectory.Point(nanoseconds(x.time_from_start), np.array(x.positions)) for x in message.points]
+        targets = [points[0].positions]
+        if len(points) > 1:
             if self._one_step:
-                raise RunError(f"In lockstep one command is one step, but the trajectory has {len(targets)} points")
-            times = [nanoseconds(point.time_from_start) / 1e9 for point in message.points]
+                raise RunError(f"In lockstep one command is one step, but the trajectory has {len(points)} points")
+            times = [point.time_ns / 1e9 for point in points]
             if times != sorted(set(times)) or times[-1] > LONGEST_TRAJECTORY_S:
                 raise RunError(f"A trajectory's time_from_start must rise, to {LONGEST_TRAJECTORY_S:g} s at most")
-            steps = np.arange(1, np.ceil(times[-1] * robot.description.fps) + 1) / robot.description.fps
-            path = np.vstack([robot.aims(joints), targets])
-            targets = np.column_stack([np.interp(steps, [0.0, *times], joint) for joint in path.T])
+            path = trajectory.Path(trajectory.Point(0, robot.aims(joints)), points)
+            steps = range(1, math.ceil(times[-1] * fps) + 1)
+            targets = [path.sample(round(step * 1e9 / fps)).positions for step in steps]
         actions = np.tile(robot.held(), (len(targets), 1))
         for action, positions in zip(actions, targets, strict=True):
             robot.aim(action, joints, positions)

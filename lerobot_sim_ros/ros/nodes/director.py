@@ -1,7 +1,6 @@
 """The director node: starts a recording's episodes, and owns the dataset that its recorders write into."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from ...core.run.spec import RECORDING_SEED, Episodes, RunSpec
 from ...jobs.record import RecordingJob
@@ -14,17 +13,6 @@ from ..parameters import missing_parameter
 class Config:
     """The director's parameters."""
 
-    NAMES: ClassVar = {
-        "run.outputs.dataset": "dataset",
-        "run.outputs.recording": "record",
-        "run.outputs.resume": "record.resume",
-        "run.episodes.seed": "record.seed",
-        "run.conditions.latencies_ms": "record.latency_ms",
-        "run.benchmark.max_episode_steps": "record.max_episode_steps",
-        "run.allowed": "record.allow",
-        "workers": "crew",
-    }
-
     run: RunSpec = field(default_factory=lambda: RunSpec(episodes=Episodes(seed=RECORDING_SEED)))
     workers: WorkerSpec = field(default_factory=lambda: WorkerSpec(helpers=("recorder",)))
 
@@ -32,5 +20,5 @@ class Config:
 def run(node: RosNode, config: Config) -> int:
     """Record the episodes that the dataset lacks. Returns the exit code."""
     if not config.run.outputs.dataset.repo_id:
-        raise missing_parameter("dataset.repo_id")
+        raise missing_parameter("run.outputs.dataset.repo_id")
     return run_job(node, config.workers, RecordingJob(config.run, config.workers.batch_size))

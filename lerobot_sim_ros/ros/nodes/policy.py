@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import batched
-from typing import ClassVar
 
 from std_srvs.srv import Trigger
 
@@ -20,6 +19,7 @@ from ...agents.hosting.turns import Turn, TurnTaker
 from ...agents.kinds import kind_named
 from ...core.episode import messages
 from ...core.episode.records import Outcome
+from ...core.run.agent_spec import Origin
 from ...core.run.spec import SIM_TIMEOUT_S
 from ...core.settings import Json
 from .. import convert
@@ -46,8 +46,6 @@ NOTABLE_WAIT_MS = 1.0  # a shorter one costs more to report than it lasted
 @dataclass(frozen=True)
 class Config:
     """The policy node's parameters."""
-
-    NAMES: ClassVar = {"kind": "agent.kind", "options": "agent.options", "others": "agent.others"}
 
     kind: str  # a key of agents.kinds.KINDS
     options: Json = field(default_factory=dict)  # the fields of that kind
@@ -188,11 +186,18 @@ class Driver:
 def run(node: RosNode, config: Config) -> int:
     """Make the agents once a sim has described itself, and answer until told to stop. Returns the exit code."""
     namespaces = config.sims or (node.namespace,)
-    specs = [kind_named(config.kind)(**options) for options in (config.options, *config.others)]
+    specs = [kind_named(config.kind).from_options(options) for options in (config.options, *config.others)]
     rows, shared = specs[0].rows, len(namespaces) > 1
     lanes = [Lane(has_thread=config.lanes > 1) for _ in range(config.lanes)]
     drivers = [
-        Driver(node, names, lanes[number % len(lanes)], specs[0].is_person, shared, takes_turns=len(specs) > 1)
+        Driver(
+            node,
+            names,
+            lanes[number % len(lanes)],
+            specs[0].origin is Origin.PERSON,
+            shared,
+            takes_turns=len(specs) > 1,
+        )
         for number, names in enumerate(batched(namespaces, rows))
     ]
     description = await_description(node, namespaces[0], config.run_id, config.sim_timeout_s)
@@ -230,15 +235,18 @@ def _loading(spec: AgentKind, roster: Roster, drivers: Sequence[Driver], waiting
                 driver.report()
 
     for driver in drivers:
-        driver.pause(f"{spec.name or 'the agent'} to compile" if spec.compiles else waiting_for, spec.compiles)
+        driver.pause(
+            f"{spec.name or 'the agent'} to compile" if spec.footprint.compiles else waiting_for,
+            spec.footprint.compiles,
+        )
     reporter = threading.Thread(target=keep_reporting, daemon=True)
-    if spec.compiles:
+    if spec.footprint.compiles:
         reporter.start()
     try:
         yield
     finally:
         is_loaded.set()
-    if spec.compiles:
+    if spec.footprint.compiles:
         reporter.join()
     for driver, agent in zip(drivers, roster.agents, strict=True):
         driver.take_on(agent, spec.name)

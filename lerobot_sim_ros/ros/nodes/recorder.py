@@ -5,8 +5,10 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from ... import msg
+from ...core.differences import differences
 from ...core.episode import messages
-from ...core.episode.records import Description, EpisodeKey, Settled, differences
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Settled
 from ...core.errors import UsageError
 from ...core.run.spec import SIM_TIMEOUT_S, DatasetSpec
 from ...storage.datasets.folder import DatasetFolder

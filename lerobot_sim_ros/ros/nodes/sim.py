@@ -2,6 +2,7 @@
 
 import gc
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,7 +12,6 @@ from typing import ClassVar
 from std_srvs.srv import Trigger
 
 from ... import msg
-from ...core.conditions import NOMINAL
 from ...core.episode.caveats import DARKER
 from ...core.episode.records import Episode, EpisodeKey, Observation, Outcome, ResetReply, ResetRequest
 from ...core.episode.units import episode_problem
@@ -19,7 +19,8 @@ from ...core.errors import UsageError
 from ...core.run.allowances import refuse_unless_allowed
 from ...core.run.spec import RunSpec
 from ...core.settings import Json
-from ...sim.episode.machine import EpisodeMachine, Hooks, Timing
+from ...sim.episode.hooks import Hooks, Timing
+from ...sim.episode.machine import EpisodeMachine
 from ...sim.opening import open_simulator
 from ...sim.simulator import LerobotSimulator
 from ...srv import ResetEpisode
@@ -70,8 +71,7 @@ class Config:
     run_id: str = ""  # empty for a sim alone, which publishes /clock and offers next_episode
     controls: bool = True  # the services that end, discard and redo an episode; a score must not have them
     echo_actions: bool = False  # publish accepted_action, for a bag writer
-    agent: Json = field(default_factory=lambda: {"kind": "external"})  # who drives, for bags and datasets
-    agents: Json = field(default_factory=dict)  # the same for each of several, by name
+    agents: Json = field(default_factory=lambda: {"": {"kind": "external"}})  # Each agent's summary, by its name.
     await_agent: bool = False  # the agent is the user's node, which may start later
     checks_units: bool = False  # nothing but the agent's actions shows whether it has the benchmark's units
     shared_agent: bool = False  # the agent serves other sims too, and says on `queued` how long that took
@@ -84,17 +84,20 @@ class Config:
 class SimNode:
     """Connects an `EpisodeMachine` to the topics and services of docs/interface.md."""
 
-    def __init__(self, node: RosNode, config: Config, simulator: LerobotSimulator) -> None:
+    def __init__(
+        self, node: RosNode, config: Config, simulator: LerobotSimulator, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        """All timeouts and waits for the agent run on `clock`, which returns seconds."""
         self._node, self._config, self._simulator = node, config, simulator
         benchmark = config.run.benchmark
         mode = "realtime" if benchmark.realtime else "lockstep"
-        settings = {**simulator.description.settings, "agent": config.agent}
-        if config.agents:
-            settings["agents"] = config.agents
-        if (conditions := simulator.spelt_out(config.run.conditions.conditions)) != [NOMINAL]:
-            settings["conditions"] = conditions
         self._description = replace(
-            simulator.description, instance_id=node.instance_id, run_id=config.run_id, mode=mode, settings=settings
+            simulator.description,
+            instance_id=node.instance_id,
+            run_id=config.run_id,
+            mode=mode,
+            agents=config.agents,
+            conditions=simulator.expand_conditions(config.run.conditions.conditions),
         )
         self._observations, self._episodes = node.publisher(OBSERVATION), node.publisher(EPISODE)
         accepted = node.publisher(ACCEPTED) if config.echo_actions else None
@@ -105,20 +108,21 @@ class SimNode:
             on_wait=lambda observation: self._robot.pacing.on_wait(observation),
             before_step=lambda: self._robot.pacing.before_step(),
             cameras_wanted=lambda step: self._robot.pacing.cameras_wanted(step),
-            driver_counts_steps=lambda: self._robot.pacing.counts_commands(),
+            commands_are_counted=lambda: self._robot.pacing.counts_commands(),
             explain_wait=lambda: "".join(f"\n  {line}" for line in self._robot.findings(with_log=False)),
-            may_end=self._may_end,
+            check_end=self._check_end,
+            may_end=lambda: self._robot.may_end(),
         )
         timeout_s, threshold = config.run.resources.timeout_s * config.batch_size, config.run.conditions.queue_threshold
         timing = Timing(
             benchmark.realtime, benchmark.speed, timeout_s, config.await_agent, threshold, config.run.has_ticks
         )
-        self._machine = machine = EpisodeMachine(simulator, timing, hooks, in_run=bool(config.run_id))
+        self._machine = machine = EpisodeMachine(simulator, timing, hooks, clock, in_run=bool(config.run_id))
         if config.shared_agent:  # before the actions, since each note is sent before its answer
-            node.subscribe(QUEUED, lambda note: machine.discount(note.episode_id, note.step, note.waited_ms))
+            node.subscribe(QUEUED, lambda note: machine.record_queue_wait(note.episode_id, note.step, note.waited_ms))
         self._robot: RobotSide = RobotSide(node, config.run, simulator, self._description, machine, config.agent_log)
         self._heartbeat = Heartbeat(node, self._description, machine, self._robot)
-        node.subscribe(PROGRESS, lambda message: machine.hear(convert.progress_record(message)))
+        node.subscribe(PROGRESS, lambda message: machine.on_recorder_progress(convert.progress_record(message)))
         node.subscribe(STATUS, self._on_status)
         node.rclpy_node.create_service(ResetEpisode, "reset", self._on_reset)
         if config.controls:
@@ -155,30 +159,29 @@ class SimNode:
         if not repeat:
             self._heartbeat.on_step(observation.stamp_ns)
             if observation.step == 0 and self._simulator.may_be_darker:
-                self._machine.doubt(DARKER)
+                self._machine.add_caveat(DARKER)
             self._robot.on_step(observation)
         if observation.action_due or observation.time_step.done or self._has_audience():
             self._observations.publish(convert.observation_message(observation, self._robot.frames.camera))
 
-    def _may_end(self, is_trial: bool) -> bool:
+    def _check_end(self, is_trial: bool) -> None:
         log, allowed = self._machine.log, self._config.run.allowed
         if self._config.checks_units and log and not log.has_succeeded:
             problem = episode_problem(self._description, log.agents_actions, log.first_vectors)
             refuse_unless_allowed("units", allowed, problem)
         if not (is_trial or self._config.controls):
             self._simulator.require_scorable(allowed)
-        return self._robot.may_end()
 
     def _on_episode(self, episode: Episode) -> None:
         self._episodes.publish(convert.episode_message(episode))
         self._robot.on_end(episode)
 
     def _has_audience(self) -> bool:
-        return not self._machine.has_own_agent or self._observations.get_subscription_count() > 1
+        return not self._machine.has_policy_node or self._observations.get_subscription_count() > 1
 
     def _on_status(self, message: msg.Status) -> None:
         if message.role == "agent" and self._config.shared_agent:
-            self._machine.excuse_agent(2 * HEARTBEAT_S)
+            self._machine.extend_action_timeout(2 * HEARTBEAT_S)
         # A sim on another machine, which the claim on the namespace cannot see. The younger one leaves.
         is_rival = message.role == "sim" and message.instance_id != self._node.instance_id
         if is_rival and message.uptime_s > time.monotonic() - self._node.started_at:

@@ -4,14 +4,14 @@ from .. import graph
 from ..node import RosNode
 from ..sensors.topics import StandardTopics
 from .barrier import Barrier
-from .work import Work, until
+from .work import WallClock, Work
 
 
 class Announcement:
     """Two topics arrive in no common order, so the sim asks the readers of `episode_start` whether they are through."""
 
-    def __init__(self, node: RosNode, topics: StandardTopics) -> None:
-        self._topics, self._barrier = topics, Barrier(node)
+    def __init__(self, node: RosNode, topics: StandardTopics, wall: WallClock) -> None:
+        self._topics, self._wall, self._barrier = topics, wall, Barrier(node, wall)
         self._met: set[bytes] = set()
 
     @property
@@ -22,10 +22,10 @@ class Announcement:
     def await_readers(self) -> Work[None]:
         """Call once the start has been published."""
         if graph.participants(self._readers()) != self._met:
-            yield from until(lambda: all(map(graph.has_name, self._readers())), graph.DISCOVERY_S)
+            yield from self._wall.until(lambda: all(map(graph.has_name, self._readers())), graph.DISCOVERY_S)
             self._met = graph.participants(self._readers())
             self._barrier.meet_by_name([graph.names(self._readers())])
-            yield from until(self._barrier.reaches_all, graph.DISCOVERY_S)
+            yield from self._wall.until(self._barrier.reaches_all, graph.DISCOVERY_S)
         yield from self._barrier.drain()
 
     def _readers(self) -> list[graph.Endpoint]:

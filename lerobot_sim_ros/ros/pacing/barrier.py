@@ -6,7 +6,6 @@ A callback on another thread may still be running then, which only the node's pr
 """
 
 import math
-import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from rcl_interfaces.srv import GetParameters
@@ -15,7 +14,7 @@ from rclpy.task import Future
 
 from .. import graph
 from ..node import RosNode
-from .work import POLL_S, Work
+from .work import POLL_S, WallClock, Work
 
 SILENCE_S = 5.0
 RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
@@ -28,14 +27,14 @@ type Condition = Callable[[], bool]
 class Barrier:
     """A node that stays silent is left out from then on: it may be one that spins only between two ticks."""
 
-    def __init__(self, node: RosNode, is_at_rest: Condition | None = None) -> None:
+    def __init__(self, node: RosNode, wall: WallClock, is_at_rest: Condition | None = None) -> None:
         """`is_at_rest` says whether no thread of the nodes is computing. Only nodes that the sim started have it."""
-        self._node, self._is_at_rest = node, is_at_rest
+        self._node, self._wall, self._is_at_rest = node, wall, is_at_rest
         self._clients: dict[str, Client] = {}
         self._stages: list[list[Client]] = []
         self._is_restless = False  # the command's threads are no longer waited for
         self._limit_s = SILENCE_S
-        self.doubt = ""  # why it no longer shows that the nodes are through
+        self.caveat = ""  # why it no longer shows that the nodes are through
 
     def meet(self, commanders: Iterable[graph.Endpoint]) -> None:
         """From now on, ask these nodes, and before them those that feed them. Also any that were left out."""
@@ -49,7 +48,7 @@ class Barrier:
         for name in wanted - self._clients.keys():
             self._clients[name] = self._node.rclpy_node.create_client(GetParameters, f"{name}/get_parameters")
         self._stages = [[self._clients[name] for name in stage] for stage in stages]
-        self._is_restless, self._limit_s, self.doubt = False, SILENCE_S, ""
+        self._is_restless, self._limit_s, self.caveat = False, SILENCE_S, ""
 
     def reaches_all(self) -> bool:
         """Return whether each node's service has been found."""
@@ -75,13 +74,13 @@ class Barrier:
 
     def _ask(self, stage: list[Client], silent: list[Client], limit_s: float, unless: Condition) -> Work[bool]:
         calls: dict[Client, list[Future]] = {client: [] for client in silent}
-        began_at, resend_at = time.monotonic(), 0.0
+        began_at, resend_at = self._wall.now(), 0.0
         try:
             while silent and not unless():
-                now = time.monotonic()
+                now = self._wall.now()
                 if now - began_at > limit_s:
                     stage[:] = [client for client in stage if client not in silent]
-                    self.doubt = (
+                    self.caveat = (
                         f"{silent[0].srv_name} did not answer, so its node may not have had each tick's sensors"
                     )
                     break
@@ -98,8 +97,8 @@ class Barrier:
         return not silent
 
     def _await_rest(self, unless: Condition) -> Work[None]:
-        deadline = time.monotonic() + RESTLESS_S
+        deadline = self._wall.now() + RESTLESS_S
         while self._is_at_rest and not (self._is_restless or unless() or self._is_at_rest()):
-            if time.monotonic() > deadline:
-                self._is_restless, self.doubt = True, "the node's threads did not come to rest between two ticks"
+            if self._wall.now() > deadline:
+                self._is_restless, self.caveat = True, "the node's threads did not come to rest between two ticks"
             yield GLANCE_S

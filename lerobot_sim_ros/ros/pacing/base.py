@@ -14,7 +14,7 @@ from .. import graph
 from ..node import RosNode
 from ..sensors.clock import SimClock
 from ..sensors.topics import StandardTopics
-from .work import Work
+from .work import WallClock, Work
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,13 @@ class Pacing(ABC):
     def __init__(self, parts: SimParts) -> None:
         self._node, self._machine, self._robot = parts.node, parts.machine, parts.robot
         self._topics, self._in_run = parts.topics, parts.in_run
+        self._wall = WallClock(parts.machine.clock)
         self._work: Work[None] | None = None
 
     @property
     def heard_at(self) -> float:
         """When the latest command came, on the monotonic clock."""
-        return self._machine.heard_at
+        return self._machine.last_chunk_at
 
     def commanders(self) -> list[graph.Endpoint]:
         """The publishers and action clients that could drive."""
@@ -89,7 +90,7 @@ class Pacing(ABC):
         except StopIteration:
             self._work = None
         except RunError as error:
-            self._machine.halt(str(error))
+            self._machine.stop_without_retry(str(error))
         return 0.0
 
     def look_around(self) -> None:

@@ -12,6 +12,7 @@ from trajectory_msgs.msg import JointTrajectory
 from ...core.episode.messages import Message, nanoseconds
 from ...core.episode.records import Chunk, Observation, Outcome
 from ...core.errors import RunError
+from ...robot.command_count import CommandCount
 from ...robot.model import Robot
 from ...sim.episode.machine import EpisodeMachine
 from .. import graph
@@ -31,9 +32,7 @@ class StandardCommands:
         self._sender_names = ""
         self._stamped: bool | None = None
         self._drivers: set[bytes] = set()  # the participants that could command when this episode got going
-        self._asked_ns = 0  # wall time at which the step that is due was published
-        self._finished = False  # the last episode ran to its end, so no answer to it is still to come
-        self._surplus_after_end = False
+        self._count = CommandCount()
         self._actions = StandardActions(node, robot, joy_map, one_step=self._lockstep)
         self.topics = {name: self._listen(name, *entry) for name, entry in self._actions.topics.items()}  # full names
 
@@ -61,9 +60,9 @@ class StandardCommands:
 
     def expect_answer(self, observation: Observation) -> None:
         """Call just before a step is first published."""
-        self._finished |= observation.time_step.done
+        self._count.expects_silence |= observation.time_step.done
         if observation.action_due:
-            self._asked_ns = time.time_ns()
+            self._count.open_turn(time.time_ns())
         if observation.step == 0 and self._in_run:
             self._actions.forget_gripper()
             self._drivers = participants(self._publishers(self.topics))
@@ -76,53 +75,59 @@ class StandardCommands:
             now = self._machine.current
             # A joystick's stamp is the wall clock's, and names no step.
             stamp_ns = nanoseconds(message.header.stamp) if kind in (TwistStamped, JointTrajectory) else 0
-            if self._strict and not stamp_ns and kind is not Joy and self._is_surplus(info["received_timestamp"]):
+            if (
+                self._strict
+                and not stamp_ns
+                and kind is not Joy
+                and self._is_surplus(topic, info["received_timestamp"])
+            ):
                 self._on_surplus(now, topic)
                 return
             if now is None:
-                self._machine.drop()
+                self._machine.count_dropped_action()
                 return
             if rivals := self._rivals(now, topic, info["publication_sequence_number"]):
                 self._machine.stop(Outcome.ERROR, rivals)  # not fatal: a node that was restarted looks the same
                 return
             if self._lockstep and stamp_ns not in (0, now.stamp_ns):
-                self._machine.drop()
+                self._machine.count_dropped_action()
                 return
             self._actions.gripper.advance(info["source_timestamp"] if self._strict else math.inf)
             try:
                 actions = convert(message)
             except RunError as error:
-                self._machine.halt(str(error))
+                self._machine.stop_without_retry(str(error))
                 return
-            self._stamped, self._finished = bool(stamp_ns), False
+            self._stamped, self._count.expects_silence = bool(stamp_ns), False
             agent_id = f"{self.topics[topic]} (from {self._senders(now)})"
             flat, width = actions.ravel(), actions.shape[1]
             self._machine.submit(Chunk(agent_id, now.episode_id, now.step, flat, width, next_needs_images=False))
 
-        if self._machine.has_own_agent:  # nobody should command it, and each subscription slows a batch's every wait
+        if self._machine.has_policy_node:  # nobody should command it, and each subscription slows a batch's every wait
             return str(self._node.subscribe(Topic(topic, kind), on_command).topic_name)
         return self._node.subscribe_to_any_reliability(topic, kind, on_command)
 
-    def _is_surplus(self, received_ns: int) -> bool:
-        """A command cannot answer a step that is not due, or that was published after it arrived."""
-        return self._surplus_after_end or not self._machine.awaits_action or 0 < received_ns < self._asked_ns
+    def _is_surplus(self, topic: str, received_ns: int) -> bool:
+        count = self._count
+        return count.has_late_command or not self._machine.awaits_action or count.is_surplus(topic, received_ns)
 
     def _on_surplus(self, now: Observation | None, topic: str) -> None:
         between_episodes = now is None or now.step == 0
-        if between_episodes and not self._finished:  # before the first, or the answer to one that was cut short
-            self._machine.drop()
+        if between_episodes and not self._count.expects_silence:
+            # The command came before the first episode, or it answers an episode that was cut short.
+            self._machine.count_dropped_action()
         elif now is None:
-            self._surplus_after_end = True  # the next episode reports it
+            self._count.on_command_between_episodes()
         else:
-            self._surplus_after_end = False
-            doubt = ""
+            self._count.has_late_command = False
+            advice = ""
             if between_episodes:
-                doubt = " The episode before was finished by then, and may be wrong: start a new run."
+                advice = " The episode before was finished by then, and may be wrong: start a new run."
             graph.await_names(lambda: self._publishers(self.topics))
-            self._machine.halt(
+            self._machine.stop_without_retry(
                 f"{self._senders(None)} sent more commands on {topic} than there were steps, so they were taken for "
                 "other steps than they answer. In lockstep, one node must answer once for each observation. A node "
-                f"on a timer needs --sim.command_hz and use_sim_time, and any other --sim.mode=realtime.{doubt}"
+                f"on a timer needs --sim.command_hz and use_sim_time, and any other --sim.mode=realtime.{advice}"
             )
 
     def _senders(self, now: Observation | None) -> str:

@@ -12,7 +12,7 @@ from ...robot.rates import period_ns
 from ..controllers import make_controllers
 from ..controllers.base import Controller, Inbox
 from .base import Pacing, SimParts
-from .work import Work, pause, until
+from .work import Work
 
 AGENT_ID = "the robot's controllers"
 SETTLE_S = 0.5  # a new node's other endpoints match within this time
@@ -28,7 +28,7 @@ class ControlledPacing(Pacing, Inbox):
         self._clock, self._speed = parts.clock, parts.speed
         self._realtime = self._robot.description.mode == "realtime"
         self._began_ns = 0  # the wall time of this episode's step 0
-        self._commanded = False  # in this episode
+        self.has_command = False  # A command has come in this episode.
         self._awaits_reset = False
         self._controllers = make_controllers(self._node, self._robot, self, parts.joy_map)
         self.command_topics = [topic for controller in self._controllers for topic in controller.topics]
@@ -40,7 +40,7 @@ class ControlledPacing(Pacing, Inbox):
     def on_step(self, observation: Observation) -> None:
         if observation.step == 0:
             self._began_ns = time.time_ns()
-            self._machine.await_agent_anew()
+            self._machine.on_agent_starting()
 
     @override
     def on_end(self, episode: Episode) -> None:
@@ -59,14 +59,14 @@ class ControlledPacing(Pacing, Inbox):
     def refuse(self, controller: Controller, error: RunError) -> None:
         problem = f"A command for {controller.name} cannot be followed: {str(error).removesuffix('.')}."
         if self._in_run and self._machine.current:
-            self._machine.halt(problem)
+            self._machine.stop_without_retry(problem)
         else:
-            self._machine.drop()
+            self._machine.count_dropped_action()
             print(problem, file=sys.stderr, flush=True)
 
     @override
     def note_abort(self, controller: Controller, cause: str) -> None:
-        self._machine.doubt(f"{controller.name} aborted a trajectory with {cause}, and held the robot.")
+        self._machine.add_caveat(f"{controller.name} aborted a trajectory with {cause}, and held the robot.")
 
     @override
     def sim_time(self, stamp_ns: int, received_ns: int) -> int:
@@ -89,20 +89,20 @@ class ControlledPacing(Pacing, Inbox):
         return self._machine.current is not None and not 0 < received_ns < self._began_ns
 
     def _clear(self) -> None:
-        self._commanded = False
+        self.has_command = False
         for controller in self._controllers:
             controller.clear()
 
-    def _reset_the_node(self) -> Work[None]:
+    def reset_user_node(self) -> Work[None]:
         """Call the profile's reset service, if it has one. What the node commanded before is forgotten."""
         if self._reset_client is None:
             return
         self._awaits_reset = True
         if not self._reset_client.service_is_ready():
-            yield from until(self._reset_client.service_is_ready)
-            yield from pause(SETTLE_S)
+            yield from self._wall.until(self._reset_client.service_is_ready)
+            yield from self._wall.pause(SETTLE_S)
         call = self._reset_client.call_async(Trigger.Request())
-        yield from until(call.done)
+        yield from self._wall.until(call.done)
         if not call.result().success:
             raise RunError(f"{self._reset_client.srv_name} failed: {call.result().message or 'it gave no reason'}")
         self._awaits_reset = False

@@ -1,7 +1,6 @@
 """A robot profile in real time: sensors with each step, and whatever the controllers have when a step is due."""
 
 import math
-import time
 from typing import override
 
 from ...core.episode.records import Observation
@@ -10,7 +9,7 @@ from ..controllers.base import Controller
 from .announcement import Announcement
 from .base import SimParts
 from .controlled import ControlledPacing
-from .work import Work, until
+from .work import Work
 
 
 class RealtimePacing(ControlledPacing):
@@ -21,7 +20,7 @@ class RealtimePacing(ControlledPacing):
         self._submitted: tuple[str, int] | None = None  # the last episode and step that the controllers had
         self._is_fresh = False  # a command has come since then
         self._heard_at = -math.inf
-        self._announcement = Announcement(self._node, self._topics)
+        self._announcement = Announcement(self._node, self._topics, self._wall)
 
     @property
     @override
@@ -49,22 +48,22 @@ class RealtimePacing(ControlledPacing):
     @override
     def before_step(self) -> None:
         now = self._machine.current
-        if now and self._commanded and self._submitted != (now.episode_id, now.step):
+        if now and self.has_command and self._submitted != (now.episode_id, now.step):
             self._submitted, is_fresh, self._is_fresh = (now.episode_id, now.step), self._is_fresh, False
             self._submit(now, now.stamp_ns, is_answer=is_fresh)
 
     @override
     def admit(self, controller: Controller, received_ns: int) -> bool:
         if not self._is_of_this_episode(received_ns) or self._awaits_reset:
-            self._machine.drop()
+            self._machine.count_dropped_action()
             return False
         self.note_goal(controller)
         return True
 
     @override
     def note_goal(self, controller: Controller) -> None:
-        self._commanded = self._is_fresh = True
-        self._heard_at = time.monotonic()
+        self.has_command = self._is_fresh = True
+        self._heard_at = self._wall.now()
 
     def _due(self, step: int) -> set[str]:
         fps = self._robot.description.fps
@@ -76,7 +75,7 @@ class RealtimePacing(ControlledPacing):
     def _begin(self) -> Work[None]:
         if self._must_announce():
             yield from self._announcement.await_readers()
-        yield from self._reset_the_node()
+        yield from self.reset_user_node()
         self._awaits_reset = False
-        yield from until(lambda: self._commanded)
-        self._machine.hear_agent()
+        yield from self._wall.until(lambda: self.has_command)
+        self._machine.on_agent_started()

@@ -19,7 +19,7 @@ class StepPacing(Pacing):
     def __init__(self, parts: SimParts) -> None:
         super().__init__(parts)
         self._clock = parts.clock
-        self._announcement = Announcement(self._node, self._topics)
+        self._announcement = Announcement(self._node, self._topics, self._wall)
         chunks = self._node.subscribe(ACTION, self._on_action)
         self._commands = StandardCommands(self._node, self._machine, self._robot, parts.joy_map, parts.in_run)
         self.command_topics, self.actions = [*self._commands.topics.values(), chunks.topic_name], []
@@ -35,7 +35,7 @@ class StepPacing(Pacing):
         if (
             observation.step == 0
             and self._in_run
-            and not self._machine.has_own_agent
+            and not self._machine.has_policy_node
             and self._announcement.has_readers
         ):
             self._work = self._begin(observation)

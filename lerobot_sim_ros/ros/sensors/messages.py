@@ -8,7 +8,8 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, JointState
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Float64MultiArray, Header, MultiArrayDimension
 
-from ...core.episode.records import STATE, Image, Observation
+from ...core.episode.description import STATE
+from ...core.episode.records import Image, Observation
 from ...robot.model import Robot
 from ...sim.mujoco.calibration import Pinhole
 from ..convert import image_message, stamp

@@ -1,7 +1,5 @@
 """The user's nodes that drive a run's episode: whether anything resets them, and whether they last to its end."""
 
-import time
-
 from ...core.episode.caveats import NOT_RESET
 from ...core.episode.records import Observation
 from ...robot.model import Robot
@@ -10,9 +8,9 @@ from .. import graph
 from ..node import OBSERVATION, RosNode, inside
 from ..pacing.barrier import Barrier
 from ..pacing.base import Pacing
-from ..pacing.work import POLL_S, Work
+from ..pacing.work import POLL_S, WallClock, Work
 from ..sensors.topics import StandardTopics
-from .supervisor import OwnNode
+from .supervisor import Supervisor
 
 JOY = "sensor_msgs/msg/Joy"
 NOTABLE_SILENCE_S = 2.0
@@ -29,12 +27,12 @@ class Drivers:
         robot: Robot,
         topics: StandardTopics,
         pacing: Pacing,
-        own_node: OwnNode | None,
+        supervisor: Supervisor | None,
     ) -> None:
         self._node, self._machine, self._robot = node, machine, robot
-        self._topics, self._pacing, self._own_node = topics, pacing, own_node
+        self._topics, self._pacing, self._supervisor = topics, pacing, supervisor
         self._is_realtime = robot.description.mode == "realtime"
-        self._barrier = Barrier(node)
+        self._barrier = Barrier(node, WallClock(machine.clock))
         self._watched: dict[bytes, graph.Endpoint] = {}  # by participant: those whose loss would not stop the episode
         self._asked: set[str] = set()
         self._confirmation: Work[None] | None = None
@@ -50,7 +48,7 @@ class Drivers:
             self.look_around()
             if self._is_realtime and self._watched and self._machine.current and not self._has_succeeded():
                 self._note_silence()
-                self._confirmation = self._await_sign_of_life(time.monotonic() - 1 / self._robot.description.fps)
+                self._confirmation = self._await_sign_of_life(self._machine.clock() - 1 / self._robot.description.fps)
 
     def look_around(self) -> None:
         """End the episode for good if one of them has left the graph: a crash is never a failure."""
@@ -58,7 +56,7 @@ class Drivers:
             return
         self._watch()
         if gone := self._gone():
-            self._machine.halt(
+            self._machine.stop_without_retry(
                 f"{graph.node_names(gone)} ended or crashed in mid-episode, so the episode is not scored. "
                 "A node must keep running until the run ends."
             )
@@ -96,12 +94,12 @@ class Drivers:
 
     def _await_sign_of_life(self, since: float) -> Work[None]:
         """A killed node stays in the graph for a while. A command, an answer, or outlasting that shows it alive."""
-        deadline, is_alone = time.monotonic() + LEASE_S, len(self._watched) == 1
+        deadline, is_alone = self._machine.clock() + LEASE_S, len(self._watched) == 1
 
         def has_commanded() -> bool:
             return is_alone and self._pacing.heard_at >= since
 
-        while not has_commanded() and (left_s := deadline - time.monotonic()) > 0:
+        while not has_commanded() and (left_s := deadline - self._machine.clock()) > 0:
             if (yield from self._barrier.cross(left_s, unless=has_commanded)):
                 break
             yield POLL_S
@@ -112,13 +110,15 @@ class Drivers:
         assert self._machine.log is not None
         *earlier, last = self._machine.log.silences
         if last > max(NOTABLE_SILENCE_S * self._robot.description.fps, 2 * max(earlier, default=0)):
-            self._machine.doubt("The node stopped commanding long before the episode's end. Did a thread of it crash?")
+            self._machine.add_caveat(
+                "The node stopped commanding long before the episode's end. Did a thread of it crash?"
+            )
 
     def _note_reset(self) -> None:
         drivers = graph.participants(x for x in self._endpoints() if x.topic_type != JOY)
         is_told = bool(self._robot.profile.reset_service or drivers & graph.participants(self._topics.start_readers()))
-        if self._own_node and self._own_node.decide_on_restart(is_told):
+        if self._supervisor and self._supervisor.decide_on_restart(is_told):
             return
         # Each message on `observation` names its episode, so a node that reads it can see a new one.
         if drivers and not (is_told or drivers & graph.participants(self._observers())):
-            self._machine.doubt(NOT_RESET)
+            self._machine.add_caveat(NOT_RESET)

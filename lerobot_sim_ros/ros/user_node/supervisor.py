@@ -14,7 +14,7 @@ LEASE_S = 12.0  # a killed node stays in the graph for 10 s
 NO_VENV = "The command runs outside this program's virtual environment: activate one, or name a Python's path."
 
 
-class OwnNode:
+class Supervisor:
     """It starts with the first episode, by when the run has accepted its folder, and again after each restart."""
 
     def __init__(self, node: RosNode, command: AgentCommand, restart: bool | None, pacing: Pacing) -> None:

@@ -9,7 +9,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ...core.episode.records import EpisodeKey, Floats, Renderer
+from ...core.episode.description import Renderer
+from ...core.episode.records import EpisodeKey, Floats
 from ...core.settings import Json
 from ...core.system.sources import Source, files_in_settings, source_of
 from ...robot.model import Hand

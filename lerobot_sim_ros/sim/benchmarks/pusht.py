@@ -5,7 +5,8 @@ from typing import override
 import gymnasium
 import numpy as np
 
-from ...core.episode.records import Image, Renderer
+from ...core.episode.description import Renderer
+from ...core.episode.records import Image
 from .generic import Adapter
 
 BGRX = (0xFF0000, 0xFF00, 0xFF)  # the masks of red, green and blue

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from ...core.conditions import PHYSICAL, VISUAL, levels_of
 from ...core.draws import push_step
-from ...core.episode.records import Description, EpisodeKey, Floats, Image, TimeStep
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Floats, Image, TimeStep
 from ...core.errors import UsageError
 from ..benchmarks import Adapter
 from .looks import Looks

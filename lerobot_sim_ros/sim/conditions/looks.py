@@ -11,6 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.draws import draws
+from ...core.levels import (
+    BRIGHTNESS_RATIO,
+    CAMERA_SHIFT_M,
+    CAMERA_TURN_DEGREES,
+    FIELD_OF_VIEW_SHARE,
+    LIGHT_CAST_SHARE,
+    LIGHT_TURN_DEGREES,
+    PAINT_SHARE,
+)
 from ..mujoco.rendering import View
 from ..mujoco.scene import is_fixed, shown_rgba
 from . import sizes
@@ -20,13 +29,6 @@ if TYPE_CHECKING:  # not every benchmark has MuJoCo
     pass
 
 # The limits at levels 1, 2 and 3.
-CAMERA_SHIFT_M = (0.02, 0.05, 0.10)
-CAMERA_TURN_DEGREES = (1.0, 2.5, 5.0)
-FIELD_OF_VIEW_SHARE = (0.02, 0.05, 0.10)
-BRIGHTNESS_RATIO = (1.2, 1.5, 1.9)
-LIGHT_TURN_DEGREES = (10.0, 25.0, 45.0)
-LIGHT_CAST_SHARE = (0.05, 0.12, 0.25)
-PAINT_SHARE = (0.2, 0.45, 0.8)
 PAINT_HUES = (0.15, 0.8)  # from yellow to violet: many tasks are about a red object, which a red table would hide
 
 BACKDROP_M = 0.6  # a fixed shape whose diagonal is shorter may be part of the task

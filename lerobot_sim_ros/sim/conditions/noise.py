@@ -7,12 +7,11 @@ import numpy as np
 
 from ...core.draws import draws
 from ...core.episode.components import UNIT_SCALES
-from ...core.episode.records import STATE, Description, Floats, Image, TimeStep
+from ...core.episode.description import STATE, Description
+from ...core.episode.records import Floats, Image, TimeStep
+from ...core.levels import DELTA_SHARE, GREY_LEVELS, METRES_OR_RADIANS
 
 # The standard deviations at levels 1, 2 and 3.
-GREY_LEVELS = (5.0, 15.0, 40.0)  # of 255
-METRES_OR_RADIANS = (0.002, 0.01, 0.03)  # of a state, and of an action that is a target
-DELTA_SHARE = (0.05, 0.2, 0.5)  # of an action that is a step: its share of the largest
 
 
 def noise_factors(description: Description) -> set[str]:

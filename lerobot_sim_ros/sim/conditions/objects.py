@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.draws import draws
+from ...core.levels import FRICTION_RATIO, MASS_RATIO, PUSH_M, PUSH_M_S
 from . import sizes
 from .arrays import Changes
 
@@ -17,10 +18,6 @@ if TYPE_CHECKING:  # not every benchmark has MuJoCo
     from mujoco import MjData, MjModel
 
 # The limits at levels 1, 2 and 3.
-FRICTION_RATIO = (1.5, 3.0, 8.0)
-MASS_RATIO = (1.5, 3.0, 8.0)
-PUSH_M_S = (0.4, 0.8, 1.2)
-PUSH_M = (0.01, 0.025, 0.05)  # an object that gets this far within PUSH_S is stopped
 
 PUSH_S = 1.0
 LEVER_M = 0.2  # a hinge is pushed as if this far from its axis

@@ -3,7 +3,8 @@
 import io
 from collections.abc import Mapping
 
-from ...core.episode.records import Episode, Image, Simulator
+from ...core.episode.records import Episode, Image
+from ..playback import Simulator, play_actions
 
 HEIGHT = 200  # pixels, at most
 WIDTH = 600
@@ -28,9 +29,5 @@ def thumbnail(images: Mapping[str, Image]) -> bytes:
 
 def draw_end_again(simulator: Simulator, episode: Episode) -> Mapping[str, Image]:
     """A simulator may draw inside its step, so an end that nobody foresaw can only be drawn by getting there again."""
-    actions = episode.actions.reshape(episode.steps, -1)
-    simulator.reset(episode.key, False)
-    for action in actions[:-1]:
-        simulator.step(action, False)
-    last = simulator.step(actions[-1], True)
+    *_, last = play_actions(simulator, episode.key, episode.actions, rendered_steps=[episode.steps])
     return last.images if last.digest() == episode.digests[-1] else {}

@@ -33,7 +33,7 @@ class RecorderGate:
         """Whether any recorder takes in this episode, which then needs every frame."""
         return bool(self._members)
 
-    def hear(self, progress: Progress, now: float, may_join: bool) -> None:
+    def on_progress(self, progress: Progress, now: float, may_join: bool) -> None:
         """`may_join`: the sim is still at a step 0 that has images, so a newcomer has missed nothing."""
         old = self._known.get(progress.name)
         self._known[progress.name] = _Recorder(progress, now, old.moved_at if old and old.progress == progress else now)
@@ -46,7 +46,7 @@ class RecorderGate:
         self._members = dict.fromkeys([*required, *self._known])
         self._episode_id, self._required, self._began_at = episode_id, required, now
 
-    def forgive(self, seconds: float) -> None:
+    def extend_timeouts(self, seconds: float) -> None:
         """The sim was deaf for this long, which is not the recorders' silence."""
         self._began_at += seconds
         for known in self._known.values():

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ctypes.util import find_library
 from pathlib import Path
 
-from ...core.episode.records import Renderer
+from ...core.episode.description import Renderer
 from ...core.errors import UsageError
 
 DEVICE_VARIABLE = "MUJOCO_EGL_DEVICE_ID"

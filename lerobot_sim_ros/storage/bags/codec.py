@@ -7,7 +7,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from ...core.episode import messages
-from ...core.episode.records import Description, Episode, Observation
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, Observation
 from ...core.system.files import shipped
 from .reader import OUR_TYPES, RawMessage
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from rosbags.serde import SerdeError
 
 from ...core.episode.assembler import EpisodeAssembler, Lost
-from ...core.episode.records import MESSAGE_FORMAT, Description, Episode, EpisodeKey, Observation
+from ...core.episode.description import MESSAGE_FORMAT, Description
+from ...core.episode.records import Episode, EpisodeKey, Observation
 from ...core.errors import UsageError
 from .codec import decode
 from .reader import BagReader
@@ -124,8 +125,8 @@ class Bag:
 
     def _with_present_name(self, key: EpisodeKey, description: Description) -> EpisodeKey:
         """A run that grows by further checkpoints may rename those that it had."""
-        digest, latest = (description.agents.get(key.agent) or {}).get("sha256"), self._latest_description.agents
-        names = [name for name, agent in latest.items() if digest and agent and agent.get("sha256") == digest]
+        digest, latest = description.agents.get(key.agent, {}).get("sha256"), self._latest_description.agents
+        names = [name for name, agent in latest.items() if digest and agent.get("sha256") == digest]
         return replace(key, agent=names[0]) if names and key.agent not in names else key
 
     def _spooled(self, episode: Episode, namespace: str) -> _End:

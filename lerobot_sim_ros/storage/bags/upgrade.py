@@ -10,8 +10,9 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
+from ...core.episode.description import MESSAGE_FORMAT
 from ...core.episode.messages import Message
-from ...core.episode.records import MESSAGE_FORMAT, no_floats
+from ...core.episode.records import no_floats
 from .codec import typestore
 from .reader import OUR_TYPES, BagReader, RawMessage
 

@@ -12,7 +12,8 @@ import datasets
 import numpy as np
 from lerobot.datasets import LeRobotDataset
 
-from ...core.episode.records import Description, Observation, Outcome
+from ...core.episode.description import Description
+from ...core.episode.records import Observation, Outcome
 from ...core.errors import RunError, explain
 from ...core.run.spec import DatasetSpec
 from ...core.settings import Json

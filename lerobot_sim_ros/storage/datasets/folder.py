@@ -12,7 +12,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ...core.episode.records import Description, EpisodeKey, differences
+from ...core.differences import differences
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey
 from ...core.errors import RunError, UsageError, explain
 from ...core.run.spec import DatasetSpec
 from ...core.system.files import lock_folder, numbered, publish, sync, write_json, write_text

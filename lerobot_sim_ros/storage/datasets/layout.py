@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ...core.episode.records import Description, EpisodeKey, Outcome
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Outcome
 from ...core.errors import UsageError
 from ...core.run.spec import DatasetSpec
 from ...core.settings import Json
@@ -104,6 +105,10 @@ class Index:
         """Whether its entries lack fingerprints, and so go by their position."""
         return any(not entry.fingerprint for entry in self.episodes)
 
+    def description(self, name: str) -> Description:
+        """Return the description of a sim that recorded episodes, by the name that their entries give it."""
+        return Description.from_json(self.descriptions[name])
+
     @classmethod
     def read(cls, dataset: Path) -> Self:
         """From a dataset's root."""
@@ -150,11 +155,11 @@ def _entry(stored: Json) -> Entry:
     return Entry(**{**stored, "key": EpisodeKey(**stored["key"]), "outcome": Outcome(stored["outcome"])})
 
 
-def latest_description(folder: Path) -> Json | None:
+def latest_description(folder: Path) -> Description | None:
     """The simulator of an episode that the folder's latest recording saved, finished or not."""
     for dataset in (*folder.glob(f"{STAGING}/{PARTS}/*"), folder / STAGING / MERGED, folder):
         if (dataset / INDEX).exists() and (index := Index.read(dataset)).episodes:
-            return index.descriptions[index.episodes[-1].description]
+            return index.description(index.episodes[-1].description)
     return None
 
 

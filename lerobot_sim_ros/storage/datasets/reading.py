@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...core.episode.records import Description, Episode
+from ...core.episode.description import Description
+from ...core.episode.records import Episode
 from ...core.errors import UsageError
 from .layout import NOTICE
 from .pairing import paired_index
@@ -23,7 +24,7 @@ class RecordedDataset:
 
     def episodes(self) -> Iterator[tuple[Description, Episode]]:
         """Each one that has a key, with the simulator that it was recorded on."""
-        descriptions = {name: Description.from_json(content) for name, content in self._index.descriptions.items()}
+        descriptions = {name: self._index.description(name) for name in self._index.descriptions}
         for number, rows in enumerate(read_episodes(self._root, self._index.schema["features"])):
             if entry := self._entries.get(number):
                 steps = rows.actions, rows.rewards, rows.successes, rows.digests

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 from lerobot.datasets.feature_utils import features_equal_for_merge
 
-from ...core.episode.records import Description, EpisodeKey, Observation, Outcome, TimeStep, differences
+from ...core.differences import differences
+from ...core.episode.description import Description
+from ...core.episode.records import EpisodeKey, Observation, Outcome, TimeStep
 from ...core.errors import UsageError, explain
 from ...core.run.spec import DatasetSpec
 from .episode_writer import EpisodeWriter

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Iterable
 
 from ...core.episode.assembler import EpisodeAssembler, Lost
-from ...core.episode.records import Description, Episode, EpisodeKey, Observation, Outcome, Settled
+from ...core.episode.description import Description
+from ...core.episode.records import Episode, EpisodeKey, Observation, Outcome, Settled
 from ...core.run.spec import DatasetSpec
 from .episode_writer import EpisodeWriter
 from .layout import short_hash

@@ -1,10 +1,13 @@
-"""Checks the key of a reset, which any node may send."""
+"""Checks the episode keys and the chunks of actions that a sim receives, which any node may send."""
 
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from ...core.conditions import as_in_key
-from ...core.episode.records import Description, EpisodeKey
+from ...core.episode.description import Description
+from ...core.episode.records import Chunk, EpisodeKey
 from ...core.errors import RunError, require_known
 from ...core.inference import INFERENCES, SYNC, inference_in_key
 
@@ -18,3 +21,16 @@ def checked_key(key: EpisodeKey, description: Description) -> EpisodeKey:
         raise RunError(f"Seed, episode index and latency must not be negative: {key}")
     require_known("inference", [key.inference or SYNC], INFERENCES)
     return replace(key, suite=suite, condition=as_in_key(key.condition), inference=inference_in_key(key.inference))
+
+
+def chunk_fault(chunk: Chunk, description: Description) -> str:
+    """Return what is wrong with a chunk, as the end of a sentence about it. Return "" if the sim can play it."""
+    count, width = chunk.actions.size, description.width
+    if count == 0:
+        return "is empty"
+    if (chunk.width or count) != width:
+        names = ", ".join(description.action.names)
+        return f"has {chunk.width or count} components, but the benchmark takes {width}: {names}"
+    if count % width:
+        return f"has {count} values, which is not a multiple of its width {width}"
+    return "" if np.isfinite(chunk.actions).all() else "holds NaN or infinity"

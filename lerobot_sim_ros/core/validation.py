@@ -1,0 +1,117 @@
+"""Validates the content of a user's YAML file with pydantic, and words the error for the person who wrote the file.
+
+The types here are plain annotations. pydantic is imported only when a file is validated, so that `--help` and a sim
+without a robot profile start without it.
+"""
+
+import reprlib
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Annotated, Any
+
+from .errors import UsageError, unknown
+
+LARGEST_NUMBER = 1e9
+
+
+class Expect:
+    """Annotates a type with the words that complete "… must be", and with the constraints of pydantic's `Field`."""
+
+    def __init__(self, wanted: str, check: Callable[[Any], object] = lambda _: True, **constraints: Any) -> None:
+        self._wanted, self._check, self._constraints = wanted, check, constraints
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from annotated_types import Predicate
+        from pydantic import Field
+        from pydantic_core import core_schema
+
+        checked = Annotated[source, Field(**self._constraints), Predicate(lambda value: bool(self._check(value)))]
+        schema = handler.generate_schema(checked)
+        return core_schema.custom_error_schema(schema, "expected", custom_error_message=self._wanted)
+
+
+class Convert:
+    """Annotates a type with a function that is applied to the value before it is validated, or after."""
+
+    def __init__(self, function: Callable[[Any], Any], after: bool = False) -> None:
+        self._function, self._after = function, after
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema as schemas
+
+        wrap = schemas.no_info_after_validator_function if self._after else schemas.no_info_before_validator_function
+        return wrap(self._function, handler(source))
+
+
+class _UnknownKey(ValueError):
+    """Carries a key that a section does not have, and the keys that it has."""
+
+
+class Section:
+    """Is the base of a dataclass that stands for a mapping in a file. A key whose value is null counts as absent.
+
+    A field's key is its name, unless its metadata has another `key`. With a `key` of None, the file cannot set it.
+    """
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        names = {item.metadata.get("key", item.name): item.name for item in fields(source)}
+        names.pop(None, None)
+
+        def arguments(content: object) -> object:
+            if not isinstance(content, dict):
+                return content
+            if wrong := [key for key in content if key not in names]:
+                raise _UnknownKey(wrong[0], list(names))
+            return {names[key]: value for key, value in content.items() if value is not None}
+
+        return Convert(arguments).__get_pydantic_core_schema__(source, handler)
+
+
+def number(wanted: str, check: Callable[[float], bool] = lambda _: True) -> Expect:
+    """Return the annotation for a finite number that passes a check. True and false are not numbers."""
+    return Expect(wanted, lambda value: abs(value) < LARGEST_NUMBER and check(value), strict=True)
+
+
+Number = Annotated[float, number("a number")]
+Flag = Annotated[bool, Expect("true or false", strict=True)]
+Text = Annotated[str, Expect("text", strict=True)]
+
+
+def validated(kind: Any, content: object, where: str = "") -> Any:
+    """Return the content as a value of the type `kind`, or raise a UsageError about its first mistake.
+
+    `where` is the dotted path of the content in its file. It is empty for the whole file.
+    """
+    from pydantic import ValidationError
+
+    try:
+        return _adapter(kind).validate_python(content)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+    keys = {item.name: item.metadata.get("key") for item in fields(kind)} if is_dataclass(kind) else {}
+    parts = [keys.get(part) or part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+    place, context = ".".join(filter(None, [where, *parts])), error.get("ctx", {})
+    if isinstance(cause := context.get("error"), _UnknownKey):
+        raise unknown(f"key in {place}:" if place else "key", *cause.args)
+    if error["type"] == "missing":
+        raise UsageError(f"{place} needs a value.")
+    if error["type"] == "literal_error":
+        wanted = context["expected"].replace("'", "")
+    elif error["type"] == "too_long":
+        wanted = f"at most {context['max_length']} entries long"
+    else:
+        wanted = error["msg"] if error["type"] == "expected" else _CONTAINERS.get(error["type"], "valid")
+    subject = f"A key in {place}" if "[key]" in error["loc"] else place
+    raise UsageError(f"{subject} must be {wanted}, not {reprlib.Repr(maxlevel=2).repr(error['input'])}.")
+
+
+_CONTAINERS = {"dict_type": "'key: value' lines", "dataclass_type": "'key: value' lines", "tuple_type": "a list"}
+
+
+@cache
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)

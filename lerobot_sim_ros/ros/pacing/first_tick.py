@@ -1,0 +1,134 @@
+"""The start of an episode in ticks: find the user's node, reset it, and repeat tick 0 until it answers."""
+
+import math
+from dataclasses import replace
+
+from ...core.episode.caveats import MAY_NOT_REPEAT
+from ...core.episode.records import Observation
+from ...core.errors import RunError
+from .. import graph
+from ..sensors.clock import CLOCK
+from .barrier import SILENCE_S
+from .base import SimParts
+from .controlled import SETTLE_S, ControlledPacing
+from .ticker import Ticker
+from .work import WallClock, Work
+
+PATIENCE_S = 1.0  # The wait for the answer to tick 0, once the node's executor is known to be idle.
+GREETING_S = 2.0
+
+
+class FirstTick:
+    """Runs tick 0 of each episode. A node ignores ticks until it has had every sensor, so tick 0 may be repeated."""
+
+    def __init__(self, parts: SimParts, pacing: ControlledPacing, ticker: Ticker, rate_is_guessed: bool) -> None:
+        """Set `rate_is_guessed` if the user did not give the rate of the node's timer."""
+        assert parts.clock is not None
+        self._parts, self._clock, self._wall = parts, parts.clock, WallClock(parts.machine.clock)
+        self._pacing, self._ticker, self._answers, self._barrier = pacing, ticker, ticker.answers, ticker.barrier
+        self._rate_is_guessed = rate_is_guessed
+        self._patience_s = PATIENCE_S
+        self._must_rest = False  # Answers to an aborted episode may still be on their way.
+        self.known: set[bytes] = set()  # The DDS participants that answered the latest tick 0.
+        self.has_begun = False  # Tick 0 of the running episode has been opened.
+        self.repeated_s = 0.0  # How long tick 0 of the running episode had to be repeated.
+
+    def run(self, observation: Observation) -> Work[None]:
+        """Wait for a node, reset it, and give it tick 0 until every awaited controller has its command."""
+        answers, pacing = self._answers, self._pacing
+        is_new = yield from self._find_node(observation)
+        yield from pacing.reset_user_node()
+        self.has_begun, self.repeated_s, began_at = True, 0.0, self._wall.now()
+        while not (yield from self._try(observation, is_new)):
+            self.repeated_s = self._wall.now() - began_at if answers.awaited else 0.0
+        if self.repeated_s:
+            self.repeated_s = self._wall.now() - began_at
+        answers.awaited, self.known = answers.controllers_to_await(), graph.participants(pacing.commanders())
+        yield from self._wall.until(answers.are_complete)
+        answers.look_for_bystanders()
+        if is_new:
+            self._barrier.meet(pacing.commanders())  # The node may have been silent only because it was starting.
+        if answers.has_bystanders:
+            yield from self._barrier.drain()
+        if self._parts.in_run and answers.awaited and (self.repeated_s or (is_new and self.nodes_off_sim_time())):
+            # Leave time for a second answer to arrive, or for a timer on the wall clock to fire.
+            yield from self._wall.pause(self._patience_s)
+        if reason := self._parts.topics.may_lose_frames(self.known):
+            self._parts.machine.add_caveat(f"{MAY_NOT_REPEAT}: {reason}.")
+
+    def on_end(self, is_whole: bool) -> None:
+        """Prepare for the next episode. `is_whole` says whether the episode ran to its end."""
+        self._must_rest, self.has_begun = self.has_begun and self._parts.in_run and not is_whole, False
+
+    def wait_longer(self) -> None:
+        """Wait longer before repeating tick 0 from now on, because the node answered both a tick and its repeat."""
+        self._patience_s = max(self._patience_s, 4 * self.repeated_s)
+
+    def nodes_off_sim_time(self) -> list[graph.Endpoint]:
+        """Return the commanding endpoints whose node does not subscribe to `/clock`."""
+        readers = graph.participants(graph.subscribers(self._parts.node, [CLOCK.name]))
+        return [endpoint for endpoint in self._pacing.commanders() if not graph.participants([endpoint]) <= readers]
+
+    def _find_node(self, observation: Observation) -> Work[bool]:
+        """Wait for a node that can drive. Return whether it is new since the last episode."""
+        commanders, topics, count = self._pacing.commanders, self._parts.topics, self._answers.count
+        while not (yield from self._wall.until(lambda: self._answers.can_be_driven(self._parts.in_run), GREETING_S)):
+            if not commanders() and topics.readers():  # The node may create its publisher on its first message.
+                yield from self._wall.until(commanders, GREETING_S)
+                if not commanders():
+                    topics.publish(replace(observation, stamp_ns=self._clock.now_ns))
+        present = graph.participants(commanders())
+        if present & self.known and count.has_late_command:
+            raise RunError(
+                "A command came after the last tick of the episode before, so that episode's commands may have been "
+                "taken for the wrong ticks. Start a new run, with a node that sends one command in each tick."
+            )
+        count.has_late_command = False
+        if not present & self.known:
+            self._clock.now_ns = 0  # A new node's clock stands at 0, so its first sensor data does not look stale.
+        is_new = not present <= self.known
+        if is_new:
+            yield from self._wall.pause(SETTLE_S)
+            self._barrier.meet(commanders())
+        elif self._must_rest:
+            yield from self._wall.pause(self._patience_s)
+        return is_new
+
+    def _try(self, observation: Observation, is_new: bool) -> Work[bool]:
+        """Give tick 0 once, and return whether the node began to answer it."""
+        answers, ticker = self._answers, self._ticker
+        answers.awaited, ticker.origin_ns = answers.controllers_to_await(), self._clock.now_ns + ticker.ticks.period_ns
+        if answers.awaited and self.repeated_s:
+            self._barrier.meet(self._pacing.commanders())
+        shown = ticker.open(observation, 0)
+        if is_new and answers.awaited:
+            spins = yield from ticker.delivery.introduce(shown, ticker.cameras_due(0), answers.have_begun)
+        else:
+            spins = yield from ticker.delivery.deliver(shown, ticker.cameras_due(0))
+        if spins and answers.awaited and self._rate_is_guessed and self._parts.in_run and not self._clock.now_ns:
+            yield from self._refuse_a_faster_timer()
+        self._clock.set(shown.stamp_ns)
+        if not answers.awaited:
+            yield from self._barrier.drain()
+            return (yield from self._wall.until(lambda: self._pacing.has_command, 1 / ticker.ticks.hz))
+        if spins:
+            yield from self._barrier.drain(math.inf, unless=answers.have_begun)
+        limit_s = self._patience_s + (0 if spins else SILENCE_S)
+        answers.were_withheld = not (yield from self._wall.until(answers.have_begun, limit_s))
+        return not answers.were_withheld
+
+    def _refuse_a_faster_timer(self) -> Work[None]:
+        """Move the clock almost one period, and refuse a new node whose timer fires by then.
+
+        Such a timer would fire once in each tick, so the node would be scored at a lower rate than its own.
+        """
+        answers, ticks = self._answers, self._ticker.ticks
+        yield from self._barrier.cross(unless=answers.have_begun)
+        if answers.have_begun() or self.nodes_off_sim_time():
+            return
+        self._clock.set(round(0.98 * ticks.period_ns))
+        yield from self._barrier.drain(math.inf, unless=answers.have_begun)
+        if answers.have_begun():
+            raise RunError(
+                f"The node's timer is faster than the benchmark's {ticks.hz:g} fps. Give its rate as --sim.command_hz."
+            )
