@@ -25,7 +25,7 @@ def _draw_beside_a_gpu_without_its_driver(devices):
     (devices / "nvidia0").touch()
     graphics.choose_device(0)
     assert graphics.cuda_ordinals() == [None] and graphics.DEVICE_VARIABLE not in os.environ
-    SpeedAdvice("").meet(_simulator({"type": "metaworld", "task": "reach-v3"}).description)
+    SpeedAdvice("").on_sim_ready(_simulator({"type": "metaworld", "task": "reach-v3"}).description)
 
 
 @pytest.mark.skipif(any(graphics.DEVICES.glob("nvidia[0-9]*")), reason="it needs Mesa's renderer to be the only one")

@@ -15,13 +15,13 @@ from playwright.sync_api import expect, sync_playwright
 
 from lerobot_sim_ros.core.conditions import FACTORS
 from lerobot_sim_ros.core.episode.records import EpisodeKey
+from lerobot_sim_ros.core.run.provenance import Provenance
 from lerobot_sim_ros.core.system.privacy import without_paths
 from lerobot_sim_ros.results import report
 from lerobot_sim_ros.results.report import terms
 from lerobot_sim_ros.results.report.command import film_command
 from lerobot_sim_ros.results.scores import Score
 from lerobot_sim_ros.results.summary import Summary
-from lerobot_sim_ros.sim.conditions import looks, noise, objects
 from lerobot_sim_ros.storage.journal import Journal
 
 TASK = "=1+1 Touch </small></script><script>document.title='ran'</script> & <img src=x> \"it\", größer"
@@ -239,31 +239,29 @@ def test_the_page_explains_its_terms(browser, grid_report):
         expect(page.locator("dialog")).to_contain_text(f"Ended as capped. {meanings['capped']}")
 
 
-def test_the_sizes_that_explain_a_condition_are_the_simulators():
-    constants = vars(looks) | vars(noise) | vars(objects)
+def test_each_factor_is_explained_with_its_sizes():
     assert list(terms.FACTORS) == list(FACTORS)
-    for name, factor in terms.FACTORS.items():
-        assert factor.sizes == {constant: constants[constant] for constant in factor.sizes}
-        assert "{" not in terms.explain_condition(f"{name}:1")
+    assert not any("{" in terms.explain_condition(f"{name}:1") for name in FACTORS)
+    assert "by up to 0.05 m and turns by up to 2.5°" in terms.explain_condition("camera:2")
 
 
 def test_the_film_command_asks_for_what_the_results_do_not_store():
-    metrics = summary_of(lambda key: 0).metrics
+    header = summary_of(lambda key: 0).header
     key = EpisodeKey("it's $HOME", 0, 0, 1000, agent="run *1/`020`")
     start = ["replay", "bag", f"--task={key.suite}/0", f"--agent={key.agent}"]
     flags = ["--env.hub_path=/data/it's my} env", '--env.kwargs={"model": "/data/arm.xml", "size": 2}']
-    metrics["provenance"]["replay_flags"] = without_paths(flags)
-    command = film_command(key, metrics)
+    header = replace(header, provenance=Provenance(replay_flags=without_paths(flags)))
+    command = film_command(key, header)
     assert "HUB_PATH: set it to the file or folder named it?s my? env" in pasted(command)
     arguments = pasted(command, HUB_PATH="/data/it's my} env", ENV_KWARGS="/data/arm.xml")
     assert arguments == [*start, *flags, "--video=videos"]
 
-    metrics["provenance"]["replay_flags"] = ["--env.type=broken"]
-    metrics["settings"]["simulator"]["settings"]["server"] = {}
-    arguments = pasted(film_command(key, metrics), SERVER_ENDPOINT="tcp/127.0.0.1:7447")
+    served = replace(header.description, simulator=replace(header.description.simulator, server={}))
+    header = replace(header, description=served, provenance=Provenance(replay_flags=("--env.type=broken",)))
+    arguments = pasted(film_command(key, header), SERVER_ENDPOINT="tcp/127.0.0.1:7447")
     assert arguments == [*start, "--env.type=broken", "--env.server.endpoint=tcp/127.0.0.1:7447", "--video=videos"]
-    metrics["settings"]["simulator"]["keyed"] = False
-    assert film_command(key, metrics) == ""
+    header = replace(header, description=replace(served, keyed=False))
+    assert film_command(key, header) == ""
 
 
 def test_text_stays_text_in_a_spreadsheet(folder):

@@ -68,8 +68,8 @@ def test_any_order_and_any_repeats_give_one_inference_a_step_with_ended_rows_lef
             st.permutations(messages + data.draw(st.lists(st.sampled_from(messages), max_size=4)))
         ):
             if isinstance(message, list):
-                taker.hear_batch(message)
-            elif repeated := taker.hear(message.key.episode_index, message):
+                taker.on_batch(message)
+            elif repeated := taker.on_observation(message.key.episode_index, message):
                 assert repeated is answers[message.key.episode_index] and repeated.step == message.step
             if turn := taker.take():
                 answers = taker.answer(turn, agent)
@@ -77,4 +77,4 @@ def test_any_order_and_any_repeats_give_one_inference_a_step_with_ended_rows_lef
 
 
 def test_a_policy_node_that_starts_in_mid_episode_answers_with_an_error():
-    assert "without its history" in TurnTaker(2, "agent").hear(1, asks(1, 8)).error
+    assert "without its history" in TurnTaker(2, "agent").on_observation(1, asks(1, 8)).error

@@ -72,19 +72,19 @@ class RecordingJob(Job):
             self._is_paced = yield from needs_pacing(self._run, self._description, keys[0], self._max_steps)
 
     @override
-    def meet(self, description: Description) -> None:
+    def on_sim_ready(self, description: Description) -> None:
         require_same_simulator(self._description, description, self._run.allowed)
-        self._advice.meet(description)
+        self._advice.on_sim_ready(description)
 
     @override
     def request(self, key: EpisodeKey) -> ResetRequest:
         return self._trials.request or ResetRequest(key, max_steps=self._max_steps, paced=self._is_paced)
 
     @override
-    def settle(self, episode: Episode) -> None:
+    def on_episode(self, episode: Episode) -> None:
         assert self._folder is not None and self._bar is not None
         if self._trials.request:
-            self._trials.settle(episode)
+            self._trials.on_episode(episode)
             return
         self._advice.add(episode)
         if episode.outcome is Outcome.REDO:
@@ -118,7 +118,7 @@ class RecordingJob(Job):
         self._advice.give()
 
     @override
-    def leave(self) -> str:
+    def abandon(self) -> str:
         if self._folder is None or self._bar is None:
             return ""
         self._bar.close()

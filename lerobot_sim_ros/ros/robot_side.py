@@ -33,7 +33,7 @@ from .user_node.supervisor import Supervisor
 
 
 class RobotSide:
-    """Its owner passes on what the machine says, and calls `tick` in its loop and `look_around` now and then."""
+    """Its owner passes on what the machine says, and calls `tick` in its loop and `poll_graph` now and then."""
 
     def __init__(
         self,
@@ -120,21 +120,21 @@ class RobotSide:
             idle_s = self._clock.flow(benchmark.speed, 1 / self._robot.description.fps)
         return min(idle_s, self.pacing.tick())
 
-    def look_around(self) -> None:
+    def poll_graph(self) -> None:
         """Raises a RunError if the run cannot go on."""
         self._require_safety(may_have_started_node=self._supervisor is not None)
         if self._clock:
             self._clock.look_for_rivals()
         if self._supervisor:
-            self._supervisor.look_around()
+            self._supervisor.poll_graph()
             self._supervisor.require_living_threads(self._run.allowed)
             if (self._supervisor.starting_for_s or math.inf) < self._run.resources.sim_timeout_s:
                 self._machine.extend_action_timeout(0.0)
         if self._scene and (now := self._machine.current):
-            self._scene.greet_newcomers(now)
-        self.pacing.look_around()
+            self._scene.republish_for_new_subscribers(now)
+        self.pacing.poll_graph()
         if self._drivers and not ((now := self._machine.current) and now.time_step.done):
-            self._drivers.look_around()
+            self._drivers.poll_graph()
 
     def findings(self, with_log: bool) -> list[str]:
         """Why no command may have come from the user's node. What it has logged must not be stored."""

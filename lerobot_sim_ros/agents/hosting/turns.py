@@ -19,7 +19,7 @@ class Turn:
 class TurnTaker:
     """Never asks twice for a step: a repeat gets the answer that was given before.
 
-    `hear`, `hear_batch` and `take` belong to one thread. `answer` may run on another.
+    `hear`, `on_batch` and `take` belong to one thread. `answer` may run on another.
     """
 
     def __init__(self, rows: int, agent_id: str) -> None:
@@ -30,11 +30,11 @@ class TurnTaker:
         self._taken: list[Observation | None] = [None] * rows
         self._answers: list[Chunk | None] = [None] * rows
 
-    def hear_batch(self, episode_ids: Sequence[str]) -> None:
+    def on_batch(self, episode_ids: Sequence[str]) -> None:
         """Take the list of who is to be waited for. A batch of one needs none."""
         self._members = list(episode_ids)
 
-    def hear(self, row: int, observation: Observation) -> Chunk | None:
+    def on_observation(self, row: int, observation: Observation) -> Chunk | None:
         """Take an observation that is due or done. Returns the answer if there is one already."""
         address, latest, answer = _address(observation), self._latest[row], self._answers[row]
         if answer and (answer.episode_id, answer.step) == address:

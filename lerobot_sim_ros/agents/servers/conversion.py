@@ -22,7 +22,7 @@ class Conversion:
     def __init__(self, preset: Preset, description: Description, params: Mapping[str, bool]) -> None:
         """`params` are those that the server has set. Raises a UsageError if the preset does not fit the sim."""
         self._features = {feature.name: feature for feature in description.features}
-        inputs = preset.inputs or [Input((name,), name) for name in (*self._features, TASK)]
+        inputs = preset.inputs or [Input(name, path=(name,)) for name in (*self._features, TASK)]
         self._inputs = [_decided(each, params) for each in inputs if not each.only_if or params.get(each.only_if)]
         for each in self._inputs:
             self._check(each)

@@ -106,7 +106,7 @@ def find_preset(given: str, server_type: str, env_type: str) -> tuple[str, Json]
 def _inputs(entry: object, path: tuple[str, ...]) -> Iterator[Input]:
     where = ".".join(["inputs", *path])
     if path and isinstance(entry, str):
-        yield Input(path, entry)
+        yield Input(entry, path=path)
         return
     entries = validated(dict[Text, Any], entry, where)
     if path and "from" in entries:

@@ -17,7 +17,7 @@ class SpeedAdvice:
         """`advice` names a flag that would speed the inference up. Empty if none would."""
         self._advice, self._inference_s, self._sim_s, self._warned = advice, 0.0, 0.0, False
 
-    def meet(self, description: Description) -> None:
+    def on_sim_ready(self, description: Description) -> None:
         """Warn, once, of a sim that leaves a GPU idle."""
         if description.renderer.beside_idle_gpu and not self._warned:
             self._warned = True

@@ -21,20 +21,20 @@ class Job(Protocol):
     def begin(self, description: Description) -> Schedule:
         """Open the outputs for this sim, and say which episodes are to run."""
 
-    def meet(self, description: Description) -> None:
+    def on_sim_ready(self, description: Description) -> None:
         """Note a sim that is about to run episodes. One that was started again is met anew."""
         return
 
     def request(self, key: EpisodeKey) -> ResetRequest:
         """How an episode of the schedule is to start."""
 
-    def settle(self, episode: Episode) -> None:
+    def on_episode(self, episode: Episode) -> None:
         """Take an episode that a worker returned, whatever its outcome, and update the schedule."""
 
     def finish(self) -> None:
         """Complete the outputs, once the schedule is done."""
 
-    def leave(self) -> str:
+    def abandon(self) -> str:
         """Stop early. Returns what was kept and how to go on."""
 
 
@@ -46,9 +46,9 @@ def dispatch_episodes(job: Job, pool: SimPool) -> bool:
         is_done = False
     except (RunError, OSError) as error:
         stop = copy(error) if isinstance(error, RunError) else RunError()
-        stop.args = (f"{error}\n{job.leave()}".strip(),)
+        stop.args = (f"{error}\n{job.abandon()}".strip(),)
         raise stop from error
-    if not is_done and (kept := job.leave()):
+    if not is_done and (kept := job.abandon()):
         say(f"Stopped. {kept}")
     return is_done
 
@@ -60,12 +60,12 @@ def _dispatch(job: Job, pool: SimPool) -> bool:
         groups = pool.groups()
         for group in groups if schedule or pool.may_begin() else ():
             for episode in group.poll():
-                job.settle(episode)
+                job.on_episode(episode)
             if group.ready():
                 schedule = schedule or job.begin(group.descriptions[0])
                 for description in (x for x in group.descriptions if x.instance_id not in met):
                     met.add(description.instance_id)
-                    job.meet(description)
+                    job.on_sim_ready(description)
                 group.start([job.request(key) for key in schedule.take(group, group.host)])
         if schedule and schedule.done:
             return True

@@ -29,7 +29,7 @@ class Trials:
         self.played: dict[EpisodeKey, Episode] = {}  # the first trial of each key
         self._begin(next(script, None))
 
-    def settle(self, episode: Episode) -> None:
+    def on_episode(self, episode: Episode) -> None:
         """Take the episode of the running trial, whatever its outcome."""
         assert self._schedule.first is not None
         try:

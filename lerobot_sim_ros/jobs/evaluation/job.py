@@ -123,9 +123,9 @@ class EvaluationJob(Job):
         self._journal = self._journal.with_provenance(provenance)
 
     @override
-    def meet(self, description: Description) -> None:
+    def on_sim_ready(self, description: Description) -> None:
         require_same_simulator(self._description, description, self._run.allowed)
-        self._advice.meet(description)
+        self._advice.on_sim_ready(description)
         self._renderers += filter(None, [description.renderer.name])
 
     @override
@@ -147,9 +147,9 @@ class EvaluationJob(Job):
         )
 
     @override
-    def settle(self, episode: Episode) -> None:
+    def on_episode(self, episode: Episode) -> None:
         if self._trials.request:
-            self._trials.settle(episode)
+            self._trials.on_episode(episode)
             return
         assert self._journal is not None
         if episode.outcome in SCORED:
@@ -218,7 +218,7 @@ class EvaluationJob(Job):
         self._advice.give()
 
     @override
-    def leave(self) -> str:
+    def abandon(self) -> str:
         if self._bar is not None:
             self._bar.close()
         with suppress(OSError):  # on a full disk it stays as a kill leaves it, and a resume repairs it

@@ -38,7 +38,7 @@ class TimingJob(Job):
         return ResetRequest(key, max_steps=self._max_steps)
 
     @override
-    def settle(self, episode: Episode) -> None:
+    def on_episode(self, episode: Episode) -> None:
         key, times = episode.key, episode.inference_ms.tolist()
         if not episode.outcome.whole:
             retry(self._schedule, episode)
@@ -58,5 +58,5 @@ class TimingJob(Job):
         write_json(Path(self._run.outputs.timing_file), round(statistics.median(self._samples), 1))
 
     @override
-    def leave(self) -> str:
+    def abandon(self) -> str:
         return ""

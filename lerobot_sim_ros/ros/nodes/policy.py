@@ -145,7 +145,7 @@ class Driver:
         self.wanted = None if name == self._status.get("agent") else name
 
     def _on_batch(self, message: msg.Batch) -> None:
-        self._taker.hear_batch(message.episode_ids)
+        self._taker.on_batch(message.episode_ids)
         self._submit_if_complete()
 
     def _on_observation(self, row: int, message: msg.Observation, info: MessageInfo) -> None:
@@ -156,7 +156,7 @@ class Driver:
                 self._want(message.key.agent)
             return
         observation = messages.observation_record(message)
-        if answer := self._taker.hear(row, observation):
+        if answer := self._taker.on_observation(row, observation):
             self._actions[row].publish(convert.chunk_message(answer))
         elif self._taker.latest(row) is observation:
             self._received_ns[row] = info["received_timestamp"] or time.time_ns()

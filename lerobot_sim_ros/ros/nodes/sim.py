@@ -142,7 +142,7 @@ class SimNode:
     def tick(self) -> float:
         """Take a step if one is due. Returns the seconds for which nothing is to do."""
         if self._housekeeping():
-            self._robot.look_around()
+            self._robot.poll_graph()
             if self._beat():
                 self._heartbeat.beat()
         return min(self._robot.tick(), self._machine.tick())

@@ -24,7 +24,7 @@ class Announcement:
         if graph.participants(self._readers()) != self._met:
             yield from self._wall.until(lambda: all(map(graph.has_name, self._readers())), graph.DISCOVERY_S)
             self._met = graph.participants(self._readers())
-            self._barrier.meet_by_name([graph.names(self._readers())])
+            self._barrier.select_nodes_by_name([graph.names(self._readers())])
             yield from self._wall.until(self._barrier.reaches_all, graph.DISCOVERY_S)
         yield from self._barrier.drain()
 

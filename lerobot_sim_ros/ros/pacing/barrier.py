@@ -36,11 +36,11 @@ class Barrier:
         self._limit_s = SILENCE_S
         self.caveat = ""  # why it no longer shows that the nodes are through
 
-    def meet(self, commanders: Iterable[graph.Endpoint]) -> None:
+    def select_nodes(self, commanders: Iterable[graph.Endpoint]) -> None:
         """From now on, ask these nodes, and before them those that feed them. Also any that were left out."""
-        self.meet_by_name(graph.with_sources(self._node, commanders))
+        self.select_nodes_by_name(graph.with_sources(self._node, commanders))
 
-    def meet_by_name(self, stages: Sequence[Collection[str]]) -> None:
+    def select_nodes_by_name(self, stages: Sequence[Collection[str]]) -> None:
         """From now on, ask the nodes of these names, stage by stage."""
         wanted = {name for stage in stages for name in stage}
         for name in self._clients.keys() - wanted:

@@ -47,7 +47,7 @@ class Pacing(ABC):
         self._work: Work[None] | None = None
 
     @property
-    def heard_at(self) -> float:
+    def last_command_at(self) -> float:
         """When the latest command came, on the monotonic clock."""
         return self._machine.last_chunk_at
 
@@ -93,7 +93,7 @@ class Pacing(ABC):
             self._machine.stop_without_retry(str(error))
         return 0.0
 
-    def look_around(self) -> None:
+    def poll_graph(self) -> None:
         """Called a few times a second, to notice nodes that have come or gone."""
         return
 

@@ -47,7 +47,9 @@ class FirstTick:
         yield from self._wall.until(answers.are_complete)
         answers.look_for_bystanders()
         if is_new:
-            self._barrier.meet(pacing.commanders())  # The node may have been silent only because it was starting.
+            self._barrier.select_nodes(
+                pacing.commanders()
+            )  # The node may have been silent only because it was starting.
         if answers.has_bystanders:
             yield from self._barrier.drain()
         if self._parts.in_run and answers.awaited and (self.repeated_s or (is_new and self.nodes_off_sim_time())):
@@ -89,7 +91,7 @@ class FirstTick:
         is_new = not present <= self.known
         if is_new:
             yield from self._wall.pause(SETTLE_S)
-            self._barrier.meet(commanders())
+            self._barrier.select_nodes(commanders())
         elif self._must_rest:
             yield from self._wall.pause(self._patience_s)
         return is_new
@@ -99,7 +101,7 @@ class FirstTick:
         answers, ticker = self._answers, self._ticker
         answers.awaited, ticker.origin_ns = answers.controllers_to_await(), self._clock.now_ns + ticker.ticks.period_ns
         if answers.awaited and self.repeated_s:
-            self._barrier.meet(self._pacing.commanders())
+            self._barrier.select_nodes(self._pacing.commanders())
         shown = ticker.open(observation, 0)
         if is_new and answers.awaited:
             spins = yield from ticker.delivery.introduce(shown, ticker.cameras_due(0), answers.have_begun)

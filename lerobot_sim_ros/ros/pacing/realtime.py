@@ -24,7 +24,7 @@ class RealtimePacing(ControlledPacing):
 
     @property
     @override
-    def heard_at(self) -> float:
+    def last_command_at(self) -> float:
         return self._heard_at
 
     @override

@@ -51,11 +51,11 @@ class StepPacing(Pacing):
             self._clock.begin_step(observation.stamp_ns)
 
     @override
-    def look_around(self) -> None:
+    def poll_graph(self) -> None:
         if self._clock:
-            self._clock.greet_newcomers()
+            self._clock.republish_for_new_subscribers()
         if (now := self._machine.current) and not self._work:
-            self._topics.greet_newcomers(now, self._commands.step_counters)
+            self._topics.republish_for_new_subscribers(now, self._commands.step_counters)
 
     @override
     def counts_commands(self) -> bool:

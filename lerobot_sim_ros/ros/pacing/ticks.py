@@ -54,7 +54,7 @@ class TickPacing(ControlledPacing):
         self._first.on_end(episode.outcome.whole)
 
     @override
-    def look_around(self) -> None:
+    def poll_graph(self) -> None:
         self._answers.look_for_bystanders()
 
     @override

@@ -59,7 +59,7 @@ class SimClock:
             self.set(self._step_ns + round(passed_s * 1e9))
         return max(0.0, self._published_at + RESOLUTION_S - now)
 
-    def greet_newcomers(self) -> None:
+    def republish_for_new_subscribers(self) -> None:
         """Publish the time again if a subscriber has appeared."""
         if self._publisher:
             known, self._readers = self._readers, self._publisher.get_subscription_count()

@@ -48,7 +48,7 @@ class SceneTopics:
         if observation.step == 0:
             self._show()
 
-    def greet_newcomers(self, observation: Observation) -> None:
+    def republish_for_new_subscribers(self, observation: Observation) -> None:
         """Call a few times a second, with the present step."""
         self._show()
         if self._transforms.get_subscription_count() > self._readers:

@@ -119,7 +119,7 @@ class StandardTopics:
         if self._scene:
             self._scene.publish(observation)
 
-    def greet_newcomers(self, observation: Observation, counting_steps: Callable[[], set[bytes]]) -> None:
+    def republish_for_new_subscribers(self, observation: Observation, counting_steps: Callable[[], set[bytes]]) -> None:
         """Publish the present step again where a subscriber has appeared since.
 
         Not if one of the `counting_steps` participants has had it: that one would answer it a second time.

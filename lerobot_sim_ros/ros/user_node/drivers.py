@@ -42,15 +42,15 @@ class Drivers:
         if observation.step == 0:
             self._watched, self._confirmation = {}, None
         if observation.step == 1:
-            self.look_around()
+            self.poll_graph()
         if observation.time_step.done:
             self._note_reset()
-            self.look_around()
+            self.poll_graph()
             if self._is_realtime and self._watched and self._machine.current and not self._has_succeeded():
                 self._note_silence()
                 self._confirmation = self._await_sign_of_life(self._machine.clock() - 1 / self._robot.description.fps)
 
-    def look_around(self) -> None:
+    def poll_graph(self) -> None:
         """End the episode for good if one of them has left the graph: a crash is never a failure."""
         if not (self._machine.current and self._machine.current.step) or self._has_succeeded():
             return
@@ -80,7 +80,7 @@ class Drivers:
         self._watched |= {key: x for x in self._endpoints() for key in graph.participants([x]) - awaited}
         if self._is_realtime and (names := graph.names(self._watched.values())) != self._asked:
             self._asked = names
-            self._barrier.meet_by_name([names])
+            self._barrier.select_nodes_by_name([names])
 
     def _gone(self) -> list[graph.Endpoint]:
         if not self._watched:
@@ -97,14 +97,14 @@ class Drivers:
         deadline, is_alone = self._machine.clock() + LEASE_S, len(self._watched) == 1
 
         def has_commanded() -> bool:
-            return is_alone and self._pacing.heard_at >= since
+            return is_alone and self._pacing.last_command_at >= since
 
         while not has_commanded() and (left_s := deadline - self._machine.clock()) > 0:
             if (yield from self._barrier.cross(left_s, unless=has_commanded)):
                 break
             yield POLL_S
         if not has_commanded():
-            self.look_around()
+            self.poll_graph()
 
     def _note_silence(self) -> None:
         assert self._machine.log is not None

@@ -59,7 +59,7 @@ class Supervisor:
             time.sleep(0.02)
         remove_dead_segments()
 
-    def look_around(self) -> None:
+    def poll_graph(self) -> None:
         """Raises a RunError if it has died, or has left the sim's domain."""
         if self._nodes_before is not None and (self._count_nodes() > self._nodes_before or self._pacing.commanders()):
             self._nodes_before = None

@@ -27,7 +27,7 @@ def thumbnail(images: Mapping[str, Image]) -> bytes:
     return file.getvalue()
 
 
-def draw_end_again(simulator: Simulator, episode: Episode) -> Mapping[str, Image]:
+def render_last_step(simulator: Simulator, episode: Episode) -> Mapping[str, Image]:
     """A simulator may draw inside its step, so an end that nobody foresaw can only be drawn by getting there again."""
     *_, last = play_actions(simulator, episode.key, episode.actions, rendered_steps=[episode.steps])
     return last.images if last.digest() == episode.digests[-1] else {}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...core.episode.records import Episode, EpisodeKey, Floats, Outcome, TimeStep
 from ...core.errors import RunError, UsageError, explain
 from ..playback import Simulator
-from .last_frame import draw_end_again, thumbnail
+from .last_frame import render_last_step, thumbnail
 from .running import RunningEpisode
 
 
@@ -47,7 +47,7 @@ class Stepper:
         """Return a JPEG of how the episode ended. If its last step was not rendered, the episode is played again."""
         if episode.outcome is Outcome.TERMINATED and not run.last_images and self._simulator.description.keyed:
             try:
-                return thumbnail(draw_end_again(self._simulator, episode))
+                return thumbnail(render_last_step(self._simulator, episode))
             except Exception as error:  # A finished episode must not be lost for the sake of a picture.
                 self._close_after("a second run", error)
         return thumbnail(run.last_images)
