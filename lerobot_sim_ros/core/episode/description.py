@@ -159,4 +159,4 @@ class Description:
             "action_high": tuple(np.inf if bound is None else bound for bound in content["action_high"]),
         }
         plain = {name: value for name, value in content.items() if name != "settings"}
-        return cls(**{**plain, **typed, **cls.fields_from_settings(content["settings"])})
+        return cls(**{**plain, **typed, **cls.fields_from_settings(content.get("settings", {}))})
