@@ -87,7 +87,7 @@ class DatasetOutput(Output):
         self._dataset, self._command, self._bag = dataset, command, bag
         first = chosen[0].description
         for other in {id(stored.description): stored.description for stored in chosen}.values():
-            if changed := differences(schema(first, dataset), schema(other, dataset)):
+            if changed := differences(schema(first, dataset), schema(other, dataset), ("one sim", "another")):
                 raise UsageError(f"The bag's sims do not fit one dataset. Choose with --task. {changed[0]}")
         self._folder = DatasetFolder(dataset, first, resume, command)
         # An episode that ran twice with the same rows, as after a crash, is one episode.

@@ -18,11 +18,11 @@ def resimulate(simulator: Simulator, recorded: Description, episode: Episode, im
 
     def divergence(step: int, what: str, cause: str) -> RunError:
         now = simulator.description
-        changed = differences(recorded.versions, {**now.versions, "lerobot_sim_ros": None})
-        changed = [line for line in changed if not line.startswith("lerobot_sim_ros") and "null" not in line]
+        sides = "the recording", "this replay"
+        packages = sorted(recorded.versions.keys() & now.versions.keys() - {"lerobot_sim_ros"})
+        changed = [line for x in packages for line in differences(recorded.versions[x], now.versions[x], sides, x)]
         options = [without_paths(side.simulator.sim.get("kwargs")) for side in (recorded, now)]
-        changed += differences(options[0], options[1], "setting")
-        likely = f"recorded against now, {'; '.join(changed)}" if changed else cause
+        likely = "; ".join(changed + differences(options[0], options[1], sides, "setting")) or cause
         return RunError(f"{episode.key} differs at step {step}: {what}.\nLikely cause: {likely}.")
 
     width, steps = simulator.description.width, episode.steps

@@ -29,7 +29,9 @@ class ServedSimulator(LerobotSimulator):
         try:
             descriptor = client.describe(suite)
             expected = {name: self.benchmark.sim[name] for name in ("type", "kwargs")}
-            if changed := differences(expected, {name: descriptor.config[name] for name in expected}):
+            if changed := differences(
+                expected, {name: descriptor.config[name] for name in expected}, ("the run", "it")
+            ):
                 raise RunError(f"The env server now runs another environment: {'; '.join(changed)}")
             if self._first is not None and suite is not None:
                 self._first.check_suite(suite, descriptor)

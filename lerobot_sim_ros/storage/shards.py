@@ -28,8 +28,9 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
                 f"{folders[0]} has the agents {first.grid.agent_names}, but {folder} has {names}. "
                 "Resume each shard with the same --policy.path, while training adds no checkpoint."
             )
-        mixed = differences(first.identity(), journal.header.identity())
-        mixed += differences(first.shard[1], journal.header.shard[1], "number of shards")
+        sides = str(folders[0]), str(folder)
+        mixed = differences(first.identity(), journal.header.identity(), sides)
+        mixed += differences(first.shard[1], journal.header.shard[1], sides, "number of shards")
         if mixed:
             raise UsageError(f"{folders[0]} and {folder} have different settings:\n  " + "\n  ".join(mixed))
         if missing := journal.missing():

@@ -92,7 +92,7 @@ class ServerAgent(BatchAgent):
         self.close()
         connection, greeting = connect(self._target), self._spec.greeting
         try:
-            if changes := differences(self._spec.server, connection.identity):
+            if changes := differences(self._spec.server, connection.identity, ("the run", "the server")):
                 raise UsageError("The policy server now serves another policy:\n  " + "\n  ".join(changes))
             if connection.greeting and salted_digest(connection.greeting, salt_of(greeting)) != greeting:
                 problem = "The policy server now greets otherwise than at the start, so it may serve another policy."

@@ -102,7 +102,8 @@ def _served_settings(benchmark: Benchmark, config: "EnvConfig") -> Json:
     # An option that the server's file leaves out has its default there.
     running = {**usual, **running}
     names = [name for name in asked if not name.endswith(MAY_DIFFER_ON_A_SERVER)]
-    if changed := differences({name: running.get(name) for name in names}, {name: asked[name] for name in names}):
+    sides = "the server", "this command"
+    if changed := differences({x: running.get(x) for x in names}, {x: asked[x] for x in names}, sides):
         raise UsageError(
             f"The env server at {endpoint} runs another environment than this command describes (server against "
             "command):\n  " + "\n  ".join(changed)

@@ -8,6 +8,7 @@ from ..inference import RTC
 from ..settings import Json
 from .header import EpisodeGrid, Header
 
+RESUME_SIDES = "the stored run", "this command"
 _MAY_GROW = ("n_episodes", "latencies_ms", "conditions", "inferences", "stop_early", "agent_names", "agent", "agents")
 
 
@@ -24,15 +25,17 @@ def new_names(stored: Header, asked: Header) -> dict[str, str]:
 def obstacles(stored: Header, asked: Header, with_episodes: Collection[str]) -> list[str]:
     """Return a line for each reason why the stored episodes, of the named agents, are not among those asked for."""
     old, new = stored.grid, asked.grid
-    lines = differences(_fixed(stored, old), _fixed(asked, old)) + differences(stored.shard, asked.shard, "shard")
-    if new.n_episodes < old.n_episodes:
-        lines.append(f"n_episodes: {old.n_episodes} against {new.n_episodes}; it may only rise")
-    if not set(old.latencies_ms) <= set(new.latencies_ms):
-        lines.append(f"latencies_ms: {list(old.latencies_ms)} against {list(new.latencies_ms)}; none may be left out")
-    if not set(map(as_in_key, old.conditions)) <= set(map(as_in_key, new.conditions)):
-        lines.append(f"conditions: {','.join(old.conditions)} against {','.join(new.conditions)}; none may be left out")
-    if not set(old.inferences) <= set(new.inferences):
-        lines.append(f"inferences: {','.join(old.inferences)} against {','.join(new.inferences)}; none may be left out")
+    lines = differences(_fixed(stored, old), _fixed(asked, old), RESUME_SIDES)
+    lines += differences(stored.shard, asked.shard, RESUME_SIDES, "shard")
+    shrinks = {
+        "n_episodes": new.n_episodes < old.n_episodes,
+        "latencies_ms": not set(old.latencies_ms) <= set(new.latencies_ms),
+        "conditions": not set(map(as_in_key, old.conditions)) <= set(map(as_in_key, new.conditions)),
+        "inferences": not set(old.inferences) <= set(new.inferences),
+    }
+    for name in filter(shrinks.get, shrinks):
+        (line,) = differences(getattr(old, name), getattr(new, name), RESUME_SIDES, name)
+        lines.append(f"{line}; a resume may add episodes, but not drop any")
     kept = new_names(stored, asked)
     for name, agent in stored.agents().items():
         if name in with_episodes and name not in kept:
@@ -49,7 +52,7 @@ def _fixed(header: Header, stored: EpisodeGrid) -> Json:
 def _agent_changes(name: str, agent: Json, asked: list[Json]) -> list[str]:
     same_files = [other for other in asked if other.get("sha256") == agent.get("sha256")]
     meant = same_files or (asked if not name and len(asked) == 1 else [])
-    return differences(agent, meant[0], "agent") if meant else []
+    return differences(agent, meant[0], RESUME_SIDES, "agent") if meant else []
 
 
 def _left_out(name: str, stored: Header) -> str:

@@ -98,7 +98,9 @@ def unchecked_caveats(provenance: Provenance) -> list[str]:
 
 def require_same_simulator(first: Description, other: Description, allowed: Collection[str]) -> None:
     """Refuse a sim that is not like the run's first, as on another machine or after a restart."""
-    if changed := differences(first.to_json(), other.to_json()):
-        if not all(line.startswith(f"versions.{SOURCE}") for line in changed):
-            raise UsageError("\n  ".join(["The run's workers run different simulators:", *changed]))
+    trees = first.to_json(), other.to_json()
+    sources = {tree["versions"].pop(SOURCE, None) for tree in trees}
+    if changed := differences(*trees, ("the first worker", "another")):
+        raise UsageError("\n  ".join(["The run's workers run different simulators:", *changed]))
+    if len(sources) > 1:
         refuse_unless_allowed("changed_benchmark", allowed, f"{SUBJECTS[SOURCE].capitalize()} changed during the run.")

@@ -18,6 +18,7 @@ from ...core.episode.description import Description
 from ...core.episode.records import Episode, EpisodeKey, Outcome, Rerun, ResetRequest, no_floats
 from ...core.errors import RunError, UsageError
 from ...core.run.agent_spec import Inputs, Origin
+from ...core.run.growth import RESUME_SIDES
 from ...core.run.header import Header
 from ...core.run.identity import require_same_simulator
 from ...core.run.provenance import Provenance
@@ -242,7 +243,7 @@ class EvaluationJob(Job):
     def _new_journal(self, header: Header) -> Journal:
         path = self._folder / JOURNAL
         # An earlier run here finished no episode. If this is the same run again, its errors still count.
-        if not path.exists() or differences(Journal(path).header.identity(), header.identity()):
+        if not path.exists() or differences(Journal(path).header.identity(), header.identity(), RESUME_SIDES):
             (self._folder / RERUNS).unlink(missing_ok=True)
         remove_own_files(self._folder / "bag")
         return Journal.create(path, header)

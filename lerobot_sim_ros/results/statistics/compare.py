@@ -50,10 +50,10 @@ class Comparison:
         problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _only("A", in_a, in_b)
         problems += [] if a.stopped_early and in_a.keys() <= in_b.keys() else _only("B", in_b, in_a)
         if a.run_folder != b.run_folder and as_in_key(a.condition) != as_in_key(b.condition):
-            problems.append(f"condition: {a.condition} against {b.condition}")
+            problems.append(f"condition: A has {a.condition}, but B has {b.condition}")
         known = [_conditions(results) for results in (a, b) if results.metrics]
         if len(known) == 2:
-            problems += differences(known[0], known[1])
+            problems += differences(known[0], known[1], ("A", "B"))
         elif known and (known[0]["mode"] != "lockstep" or known[0]["latency_ms"]):
             problems.append("one ran in real time or with latency, which lerobot-eval does not")
         if problems:
@@ -163,7 +163,7 @@ def _only(name: str, one: dict[EpisodeKey, bool], other: dict[EpisodeKey, bool])
 def _other_instructions(a: Results, b: Results) -> list[str]:
     in_a, in_b = ({f"{e.key.suite}_{e.key.task_id}": e.task for e in side.episodes if e.task} for side in (a, b))
     shared = in_a.keys() & in_b.keys()
-    return differences({name: in_a[name] for name in shared}, {name: in_b[name] for name in shared}, "instruction")
+    return differences({x: in_a[x] for x in shared}, {x: in_b[x] for x in shared}, ("A", "B"), "instruction")
 
 
 def _conditions(results: Results) -> Json:

@@ -66,7 +66,7 @@ class SimRecorder:
 
     def _on_description(self, message: msg.SimDescription) -> None:
         new = messages.description_record(message)
-        if changed := differences(self._schema, schema(new, self._config.dataset)):
+        if changed := differences(self._schema, schema(new, self._config.dataset), ("the dataset", "the sim")):
             raise UsageError(f"Another kind of sim now runs here: {'; '.join(changed)}\n{self._config.command}")
         self._writer.description = new
 

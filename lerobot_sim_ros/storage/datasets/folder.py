@@ -66,7 +66,7 @@ class DatasetFolder:
             self.keyless = {rows.fingerprint for rows in read_episodes(self.root, self._finished.schema["features"])}
             self.keyless -= {entry.fingerprint for entry in self._finished.episodes}
         for index in (self._finished, *(index for _, index in self._parts()[:1])):
-            if changed := differences(index.schema, self._schema):
+            if changed := differences(index.schema, self._schema, ("the dataset", "this command")):
                 raise UsageError(f"{self.root} was recorded with other settings:\n  " + "\n  ".join(changed))
         rehearse(self.options, description, self.root if self._finished_count else None)
 

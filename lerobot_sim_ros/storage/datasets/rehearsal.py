@@ -44,5 +44,8 @@ def rehearse(options: DatasetSpec, description: Description, finished: Path | No
                 f"{explain(error.__cause__ or error)}\nAnother codec, or --dataset.video=false, may take them."
             ) from error
     if finished and not features_equal_for_merge(present := read_info(finished)["features"], features):
-        changed = differences(sorted(present), sorted(features), "features") or differences(present, features)
+        sides = "the dataset", "a new episode"
+        changed = differences(sorted(present), sorted(features), sides, "features") or differences(
+            present, features, sides
+        )
         raise UsageError(f"{finished} was edited, and new episodes no longer fit it:\n  " + "\n  ".join(changed))
