@@ -1,1 +1,1 @@
-"""From episodes to scores: aggregation, the result files, the report and comparison."""
+"""Turns finished episodes into scores, result files, the HTML report and comparisons."""

@@ -1,4 +1,7 @@
-"""The four axes of a run's grid: the words that name a place on each, and the baseline of each."""
+"""Describes the four axes that a run can vary: agent, condition, inference type and latency.
+
+It provides the words that name a value on each axis, and chooses the baseline that the other values are compared with.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,29 +15,29 @@ from .cells import CellScores
 
 @dataclass(frozen=True)
 class Axis:
-    """One thing that a run can vary."""
+    """Describes one thing that an evaluation can vary, such as the latency, and how to name it in a sentence."""
 
-    field: str  # of `Cell`
+    field: str  # The name of the field in `Cell`.
     plural: str
     preposition: str
-    unit: str  # follows a label in a sentence
-    label: Callable[[CellScores], str]  # such as "camera:2" or "100 ms"
+    unit: str  # The text that follows a label in a sentence.
+    label: Callable[[CellScores], str]  # Returns a label such as "camera:2" or "100 ms".
 
     def value(self, cell: CellScores) -> str | float:
-        """Return the cell's place on this axis as its keys spell it. The default place is empty or zero."""
+        """Return the value that these scores have on this axis, such as their latency. The default is empty or 0."""
         value: str | float = getattr(cell.cell, self.field)
         return value
 
     def labels(self, cells: Sequence[CellScores]) -> list[str]:
-        """List the labels that occur among the cells, each once."""
+        """List the distinct values of this axis among the scores as labels, such as "0 ms" and "100 ms"."""
         return list(dict.fromkeys(map(self.label, cells)))
 
     def phrase(self, labels: str) -> str:
-        """Turn one or more labels into a part of a sentence, such as "with async inference"."""
+        """Turn a label on this axis, such as "async", into a phrase, such as "with async inference"."""
         return f"{self.preposition} {labels}{self.unit}"
 
     def moved(self, cell: CellScores, to: CellScores) -> Cell:
-        """Return the cell that has the place of `to` on this axis, and the place of `cell` on the other axes."""
+        """Return the agent, condition, inference type and latency of `cell`, with this axis's value taken from `to`."""
         place: dict[str, Any] = {self.field: self.value(to)}
         return cell.cell._replace(**place)
 
@@ -47,18 +50,21 @@ AXES = (AGENT, CONDITION, INFERENCE, LATENCY)
 
 
 class Scope:
-    """Names places in one run, by the axes that the run varies or sets."""
+    """Builds the phrases that say which agent, condition, inference type and latency a score belongs to.
+
+    An axis on which every cell of the run has the default value is not mentioned.
+    """
 
     def __init__(self, cells: Sequence[CellScores]) -> None:
         self._cells = cells
         self._named = [axis for axis in AXES if any(map(axis.value, cells))]
 
     def of(self, cell: CellScores, without: Axis | None = None) -> str:
-        """Return the words that follow a score to name its cell, such as " for 020000 under nominal at 100 ms"."""
+        """Return a phrase that says where a score was measured, such as " for 020000 under nominal at 100 ms"."""
         return "".join(f" {axis.phrase(axis.label(cell))}" for axis in self._named if axis is not without)
 
     def across(self, without: Axis) -> str:
-        """Return the words for every place on the other axes, such as " for any of the 3 agents at 0 ms"."""
+        """Return a phrase that covers all values on the other axes, such as " for any of the 3 agents at 0 ms"."""
         words = ""
         for axis in self._named:
             if axis is without:
@@ -72,22 +78,23 @@ class Scope:
 
 
 def leaders(cells: Sequence[CellScores]) -> list[CellScores]:
-    """Return the cells that share the most successes under the first condition, inference and latency.
+    """Return the cells of the agents with the most successes under the first condition, inference type and latency.
 
-    The one that counts as the best comes first: it has the most successes in all of its agent's cells, or is the later
-    one. A dropped agent never leads, because it has fewer episodes or fewer successes than the agent that beat it.
+    If several are tied, the first in the list counts as the best. That is the agent with the most successes over all of
+    its cells, or else the later agent. An agent that `--eval.stop_early` dropped never leads, because it has fewer
+    episodes or fewer successes than the agent that beat it.
     """
     rivals = [cell for cell in cells if cell.cell[1:] == cells[0].cell[1:]]
     most = max((len(cell.scores), cell.total["n_success"]) for cell in rivals)
-    level = [cell for cell in reversed(rivals) if (len(cell.scores), cell.total["n_success"]) == most]
-    return sorted(level, key=lambda first: -sum(x.total["n_success"] for x in cells if x.agent == first.agent))
+    tied = [cell for cell in reversed(rivals) if (len(cell.scores), cell.total["n_success"]) == most]
+    return sorted(tied, key=lambda lead: -sum(cell.total["n_success"] for cell in cells if cell.agent == lead.agent))
 
 
 def baselines(cells: Sequence[CellScores]) -> dict[Axis, CellScores]:
-    """Return, for each axis, a cell at the place that the other places on that axis are compared with.
+    """Return, for each axis, a cell that has the baseline value, with which the axis's other values are compared.
 
-    Those are the best agent, nominal, sync and the lowest latency. A run without nominal uses its mildest condition,
-    and a run without sync uses async.
+    The baselines are the best agent, the nominal condition, sync inference and the lowest latency. A run without
+    nominal uses its mildest condition, and a run without sync uses async.
     """
     return {
         AGENT: leaders(cells)[0],
@@ -98,12 +105,13 @@ def baselines(cells: Sequence[CellScores]) -> dict[Axis, CellScores]:
 
 
 def listed(names: Sequence[str], most: int = 6, conjunction: str = "and") -> str:
-    """Join names as a sentence does. A list of more than `most` ends with the number of names that are left out."""
+    """Join names as in "a, b and c". A list longer than `most` is shortened, and ends in "and N others"."""
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} others"]
     return f"{', '.join(names[:-1])} {conjunction} {names[-1]}" if len(names) > 1 else names[0]
 
 
 def _severity(cell: CellScores) -> tuple[int, list[tuple[int, int]]]:
+    """Return a sort key that puts the mildest condition first: the condition with the lowest sum of levels."""
     levels = levels_of(cell.cell.condition)
     return sum(levels.values()), [(FACTORS.index(factor), level) for factor, level in levels.items()]

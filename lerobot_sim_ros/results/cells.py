@@ -1,4 +1,4 @@
-"""A run's scores cell by cell: each agent under each condition and inference, at each latency."""
+"""Groups a run's scores into cells: one for each combination of agent, condition, inference type and latency."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,43 +20,49 @@ from .statistics.compare import Comparison
 
 @dataclass(frozen=True)
 class CellScores:
-    """One cell that has episodes. `agent` and `condition` are as the user knows them."""
+    """Holds the episode scores of one cell (a combination of agent, condition, inference type and latency).
+
+    The cell has at least one episode. `agent` and `condition` are the names that are shown to the user.
+    """
 
     cell: Cell
     agent: str
     condition: str
-    title: str  # names it by the axes that the run has; empty in a run that has none
-    training_run: str  # empty unless there are several
+    title: str  # Such as "020000, camera:2, 100 ms". It omits whatever the run leaves at its default.
+    training_run: str  # Empty unless the checkpoints come from several training runs.
     training_step: int | None
-    effective_ms: float  # the latency in whole steps
-    folder: str  # of its eval_info.json, relative to the results
+    effective_ms: float  # The latency, rounded up to whole steps.
+    folder: str  # The folder of the cell's eval_info.json, relative to the output folder.
     scores: list[Score]
-    total: Json  # of its scores
-    difference: Comparison | None = None  # from the run's first cell, for metrics.json. Tables use `Contrasts`.
+    total: Json  # The aggregate of `scores`.
+    difference: Comparison | None = None  # Against the run's first cell, for metrics.json. Tables use `Contrasts`.
 
     @property
     def stopped_early(self) -> bool:
-        """Whether it has fewer episodes because of how they went."""
+        """Return whether `--eval.stop_early` stopped this agent before it had run all of its episodes."""
         return self.scores[0].stopped_early
 
     @property
     def inference(self) -> str:
-        """As `--inference.type` names it."""
+        """Return the inference type as `--inference.type` spells it, such as `sync`."""
         return self.cell.inference or SYNC
 
     @property
     def motion(self) -> Json:
-        """The share of held steps, and the mean change of the action between chunks and within them."""
+        """Return the share of steps without a new action, and the mean action change between and within chunks."""
         return mean_motion([score.motion for score in self.scores])
 
     def against(self, other: "CellScores") -> Comparison | None:
-        """This one as B, on the episodes that both have. None if there are none, as may be in a shard."""
+        """Compare this cell's successes (as B) with another cell's (as A), on the episodes that both ran.
+
+        Returns None if they share no episode, which can happen in one shard of a run.
+        """
         theirs, ours = other._successes, self._successes
         stopped = self.stopped_early or other.stopped_early
         return Comparison.paired(theirs, ours, stopped) if theirs.keys() & ours.keys() else None
 
     def to_json(self) -> Json:
-        """Its entry in `metrics.json`."""
+        """Return these scores as an entry of the `cells` list in `metrics.json`."""
         return {
             "agent": self.agent,
             "condition": self.condition,
@@ -76,7 +82,7 @@ class CellScores:
 
 
 def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
-    """In the order of the flags."""
+    """Group the scores by agent, condition, inference type and latency, in the order that the flags gave them."""
     grid, by_cell, fps = header.grid, grouped(scores, lambda key: key.cell), header.description.fps
     typed = {as_in_key(condition): condition for condition in grid.conditions}
     cells: list[CellScores] = []
@@ -84,31 +90,33 @@ def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
         if members := by_cell.get(cell):
             checkpoint = header.checkpoint(cell.agent)
             agent = cell.agent or label_of({"kind": header.first_agent["kind"], **checkpoint})
-            under = typed[cell.condition] if any(typed) else ""
-            how, when = (
-                (cell.inference or SYNC) * grid.names_inference,
-                f"{cell.latency_ms:g} ms" * any(grid.latencies_ms),
-            )
-            title = ", ".join(filter(None, (cell.agent, under, how, when)))
+            condition = typed[cell.condition] if any(typed) else ""
+            inference = (cell.inference or SYNC) if grid.names_inference else ""
+            latency = f"{cell.latency_ms:g} ms" if any(grid.latencies_ms) else ""
+            title = ", ".join(filter(None, (cell.agent, condition, inference, latency)))
             effective_ms = latency_steps(cell.latency_ms, fps) * 1000 / fps
             names = agent, typed[cell.condition], title
             training = checkpoint.get("training_run", ""), checkpoint.get("training_step")
-            own = CellScores(cell, *names, *training, effective_ms, folder, members, aggregate(members))
-            cells.append(replace(own, difference=own.against(cells[0])) if cells else own)
+            scored = CellScores(cell, *names, *training, effective_ms, folder, members, aggregate(members))
+            cells.append(replace(scored, difference=scored.against(cells[0])) if cells else scored)
     return cells
 
 
 def has_timing(cells: Sequence[CellScores]) -> bool:
-    """Whether any has a latency, or another inference than sync. Only then is their motion shown."""
+    """Return whether any of the scores were measured with a latency, or with an inference type other than sync.
+
+    The tables show the motion figures (held steps and action jumps) only in that case.
+    """
     return any(cell.cell.latency_ms or cell.cell.inference for cell in cells)
 
 
 def latency_folder(latency_ms: float) -> str:
-    """Of a cell, in a run that varies nothing but the latency."""
+    """Return the name of the subfolder for one latency's results, in a run that varies only the latency."""
     return f"latency_{latency_ms:g}ms"
 
 
 def _folders(header: Header) -> Iterator[str]:
+    """Yield a unique results folder for each cell of the run, relative to the output folder."""
     grid, taken = header.grid, set()
     for cell in grid.cells():
         latency = f"{cell.latency_ms:g}ms" if len(grid.latencies_ms) > 1 else ""

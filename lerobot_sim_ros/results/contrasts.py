@@ -1,4 +1,7 @@
-"""Every paired test of a run, as one family. The findings and all tables take their verdicts from here."""
+"""Runs all paired significance tests of an evaluation, and corrects them together for multiple testing.
+
+The findings and all tables take their verdicts from here, so that they agree.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -14,38 +17,44 @@ from .statistics.significance import holm_corrected, paired_p_values
 
 
 class Contrast(NamedTuple):
-    """The test of a cell against a baseline that differs from it on one axis, on the episodes that both have."""
+    """Holds the paired test of one cell's success rate against a baseline cell, on the episodes that both ran.
+
+    The two cells differ on exactly one axis: the agent, the condition, the inference type or the latency.
+    """
 
     axis: Axis
     cell: CellScores
     baseline: CellScores
-    points: float  # the cell's success minus the baseline's, in percentage points
+    points: float  # The cell's success rate minus the baseline's, in percentage points.
     p_value: float
-    corrected_p: float  # by Holm's method, for all contrasts of the run
+    corrected_p: float  # Corrected by Holm's method, over all tests of the run.
 
     @property
     def significant(self) -> bool:
-        """Whether the difference is significant after the correction."""
+        """Return whether the difference is significant after the correction for multiple tests."""
         return self.corrected_p < ALPHA
 
     @property
     def p_text(self) -> str:
-        """The p-value as it is printed, followed by the corrected one if that differs."""
+        """Return the p-value as text, followed by the corrected p-value if that differs."""
         plain, corrected = f"{self.p_value:.2g}", f"{self.corrected_p:.2g}"
         return f"p = {plain}" if plain == corrected else f"p = {plain}, corrected {corrected}"
 
     def reversed(self) -> "Contrast":
-        """Return the same test with the cell as the baseline."""
+        """Return the same test with the cell and its baseline swapped."""
         return self._replace(cell=self.baseline, baseline=self.cell, points=0.0 - self.points)
 
     def interval(self) -> tuple[float, float]:
-        """Compute the 95% interval of `points`, which is not corrected."""
+        """Compute the 95% interval of the difference in success, without a correction for multiple tests."""
         comparison = self.cell.against(self.baseline)
         assert comparison is not None
         return comparison.interval
 
     def verdict(self, interval: tuple[float, float]) -> str:
-        """Say what the test found. Give its p-values where the interval suggests the opposite."""
+        """Return the test's verdict as text for a table, such as "significant".
+
+        The p-values are added where the uncorrected `interval` suggests the opposite verdict.
+        """
         low, high = interval
         excludes_zero = low > 0 or high < 0
         if self.significant:
@@ -56,9 +65,9 @@ class Contrast(NamedTuple):
 
 
 class Contrasts:
-    """Tests each cell against the baseline of its condition, inference and latency, and against each other agent.
+    """Tests each cell against the baseline condition, inference type and latency, and against every other agent.
 
-    All pairs of agents count, because the best agent is chosen by these same scores.
+    All pairs of agents count towards the correction, because the best agent is chosen from these same scores.
     """
 
     def __init__(self, cells: Sequence[CellScores]) -> None:
@@ -68,7 +77,7 @@ class Contrasts:
         pairs, counts = [], []
         for axis, cell, baseline in self._pairs():
             (ran, solved), (baseline_ran, baseline_solved) = episodes[cell.cell], episodes[baseline.cell]
-            if shared := ran & baseline_ran:  # two cells of a shard may have no episode in common
+            if shared := ran & baseline_ran:  # Two cells of a shard may have no episode in common.
                 gained, lost = solved & ~baseline_solved & shared, baseline_solved & ~solved & shared
                 stopped_early = cell.stopped_early or baseline.stopped_early
                 pairs.append((axis, cell, baseline))
@@ -80,17 +89,23 @@ class Contrasts:
         self._by_cells = {(contrast.cell.cell, contrast.baseline.cell): contrast for contrast in self.all}
 
     def between(self, cell: Cell, baseline: Cell) -> Contrast | None:
-        """Return the test of these two cells, or None if they were not tested against each other."""
+        """Return the paired test between two cells of the run, or None if they were not tested against each other.
+
+        A cell is one combination of agent, condition, inference type and latency.
+        """
         if opposite := self._by_cells.get((baseline, cell)):
             return opposite.reversed()
         return self._by_cells.get((cell, baseline))
 
     def from_baseline(self, cell: CellScores, axis: Axis) -> Contrast | None:
-        """Return the cell's test along an axis. It is None for the baseline itself, or if a shard lacks that."""
+        """Return the test of a cell against the baseline on one axis, such as against the lowest latency.
+
+        Returns None if the cell is itself the baseline, or if the baseline's episodes are in another shard.
+        """
         return self.between(cell.cell, axis.moved(cell, to=self.baselines[axis]))
 
     def of_later_checkpoints(self) -> list[Contrast]:
-        """List each checkpoint's tests against the earlier checkpoints of its training run."""
+        """List the tests of each checkpoint against the earlier checkpoints of the same training run."""
         found = []
         for contrast in self.all:
             step, other_step = contrast.cell.training_step, contrast.baseline.training_step
@@ -101,7 +116,7 @@ class Contrasts:
         return found
 
     def regressions(self) -> dict[Cell, Contrast]:
-        """Map each cell that is significantly worse than an earlier checkpoint to its largest such fall."""
+        """Map each cell that is significantly worse than an earlier checkpoint to the test with the largest decline."""
         falls = [contrast for contrast in self.of_later_checkpoints() if contrast.significant and contrast.points < 0]
         return {fall.cell.cell: fall for fall in sorted(falls, key=lambda fall: -fall.points)}
 
@@ -119,7 +134,10 @@ class Contrasts:
 
 
 def _episode_bits(cells: Sequence[CellScores]) -> dict[Cell, tuple[int, int]]:
-    """Return the episodes that each cell ran and solved as bit sets, since a grid may have 100,000 pairs of cells."""
+    """Return two bit sets for each cell: the episodes that it ran, and the episodes that it solved.
+
+    Bit sets keep the tests fast, since a run may have 100,000 pairs of cells.
+    """
     places: dict[tuple[object, ...], int] = {}
     bits = {}
     for cell in cells:

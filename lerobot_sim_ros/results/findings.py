@@ -1,4 +1,4 @@
-"""What a run has found, in sentences. Each sentence names the cells that it is about."""
+"""Summarises an evaluation in sentences, such as which agent is best and which conditions lower success."""
 
 from collections.abc import Sequence
 
@@ -8,30 +8,27 @@ from .contrasts import Contrast, Contrasts
 from .scores import grouped
 from .statistics.stopping import Drop
 
-MOST_EXAMPLES = 3  # the cells or drops that one finding spells out
-
-
-def best_of(cells: Sequence[CellScores], drops: Sequence[Drop]) -> CellScores:
-    """Return the best agent's cell under the first condition, inference and latency. `leaders` breaks a tie."""
-    dropped = {drop.agent for drop in drops}
-    return leaders([cell for cell in cells if cell.agent not in dropped])[0]
+MOST_EXAMPLES = 3  # The most cells or dropped agents that one finding describes in full.
 
 
 def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
-    """List the findings of a whole run, in which every cell has episodes. All-clears come after what was found."""
-    scope, contrasts, best = Scope(cells), Contrasts(cells), best_of(cells, drops)
+    """Return the sentences that summarise a complete run, such as the best agent and the significant differences.
+
+    Every cell must have episodes. Sentences which say that nothing got worse come last.
+    """
+    scope, contrasts, best = Scope(cells), Contrasts(cells), leaders(cells)[0]
     ranking = _ranking(cells, drops, contrasts, scope) if len(AGENT.labels(cells)) > 1 else []
-    found, doubtful, all_clears = [], [], []
+    found, inconclusive, all_clears = [], [], []
     for axis in AXES:
         tested = [contrast for cell in cells if (contrast := contrasts.from_baseline(cell, axis))]
         label = axis.label(contrasts.baselines[axis])
         baseline = label if axis is AGENT else axis.phrase(label)
         falls = [contrast for contrast in tested if contrast.points < 0]
-        if sure_falls := [fall for fall in falls if fall.significant]:
-            found.append(_changes(f"Significantly worse than {baseline}", sure_falls, scope))
-        elif tested and axis is not AGENT:  # the ranking names the agents that are not shown to be worse
+        if significant_falls := [fall for fall in falls if fall.significant]:
+            found.append(_changes(f"Significantly worse than {baseline}", significant_falls, scope))
+        elif tested and axis is not AGENT:  # The ranking already names the agents that are not significantly worse.
             if falls:
-                doubtful.append(_doubtful(f"Worse than {baseline}", falls, scope))
+                inconclusive.append(_inconclusive(f"Worse than {baseline}", falls, scope))
             else:
                 all_clears.append(_all_clear(axis, tested, baseline, scope))
         if rises := [contrast for contrast in tested if contrast.significant and contrast.points > 0]:
@@ -39,15 +36,18 @@ def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
     if regressions := list(contrasts.regressions().values()):
         found.append(_changes("Significantly worse than an earlier checkpoint", regressions, scope))
     elif falls := [contrast for contrast in contrasts.of_later_checkpoints() if contrast.points < 0]:
-        doubtful.append(_doubtful("Worse than an earlier checkpoint", falls, scope))
+        inconclusive.append(_inconclusive("Worse than an earlier checkpoint", falls, scope))
     dropped = _dropped(drops, scope.of(best, without=AGENT))
-    return [*ranking, *dropped, *found, *doubtful, *_weakest(best, scope), *all_clears]
+    return [*ranking, *dropped, *found, *inconclusive, *_weakest(best, scope), *all_clears]
 
 
 def _ranking(cells: Sequence[CellScores], drops: Sequence[Drop], contrasts: Contrasts, scope: Scope) -> list[str]:
-    """Name the best agent under the first condition, inference and latency, and the agents that may be as good."""
-    level, names = leaders(cells), AGENT.labels(cells)
-    best, tied = level[0], {cell.agent for cell in level}
+    """Return sentences that name the best agent, and the agents that are not significantly worse.
+
+    Agents are ranked under the first condition, inference type and latency.
+    """
+    leading, names = leaders(cells), AGENT.labels(cells)
+    best, tied = leading[0], {cell.agent for cell in leading}
     where = scope.of(best, without=AGENT)
     if not best.total["n_success"]:
         top = max(cells, key=lambda cell: cell.total["pc_success"])
@@ -62,13 +62,14 @@ def _ranking(cells: Sequence[CellScores], drops: Sequence[Drop], contrasts: Cont
         claim = f"Best{where}: {best.agent}, with {_counts(best)}."
     lines = [f"{claim} The best of several scores tends to be lucky."]
     named = tied | {drop.agent for drop in drops}
-    rivals = [x for cell in cells if cell.agent not in named and (x := contrasts.between(cell.cell, best.cell))]
+    rivals = [test for cell in cells if cell.agent not in named and (test := contrasts.between(cell.cell, best.cell))]
     if close := sorted((rival for rival in rivals if not rival.significant), key=lambda rival: -rival.points):
         lines.append(f"Not shown to be worse than {best.agent}{where}: {listed([x.cell.agent for x in close])}.")
     return lines
 
 
 def _dropped(drops: Sequence[Drop], where: str) -> list[str]:
+    """Return sentences that say which agents `--eval.stop_early` dropped, and why."""
     lines = [
         f"Dropped {drop.agent} after {drop.after} episode(s) of each task{where}: {drop.worse_than} solved {drop.lost} "
         f"that it failed, and failed {drop.won} that it solved."
@@ -80,7 +81,10 @@ def _dropped(drops: Sequence[Drop], where: str) -> list[str]:
 
 
 def _changes(heading: str, changes: Sequence[Contrast], scope: Scope) -> str:
-    """Spell out the largest changes and count the rest. Each place on the axis gets an example before any gets two."""
+    """Return a sentence that details the largest changes in success rate and counts the rest.
+
+    Each value on the axis, such as each condition, gets one example before any gets two.
+    """
     axis = changes[0].axis
     by_size = sorted(changes, key=lambda change: -abs(change.points))
     largest: dict[str, Contrast] = {}
@@ -93,22 +97,25 @@ def _changes(heading: str, changes: Sequence[Contrast], scope: Scope) -> str:
     return sentence
 
 
-def _doubtful(heading: str, falls: Sequence[Contrast], scope: Scope) -> str:
-    """Spell out the largest of some falls, none of which is significant."""
+def _inconclusive(heading: str, falls: Sequence[Contrast], scope: Scope) -> str:
+    """Return a sentence about the largest of some declines in success rate, none of which is significant."""
     largest = min(falls, key=lambda fall: (fall.points, fall.p_value))
     sentence = f"{heading}, but perhaps by chance: {_example(largest, scope)}, {largest.p_text}."
     return f"{sentence} None of the {len(falls)} falls is larger, or significant." if len(falls) > 1 else sentence
 
 
 def _all_clear(axis: Axis, tested: Sequence[Contrast], baseline: str, scope: Scope) -> str:
-    """Say that no cell is below its baseline on this axis, and name what was tested."""
+    """Return a sentence which says that no tested value on this axis scored lower than the baseline."""
     places = axis.phrase(listed(axis.labels([contrast.cell for contrast in tested]), conjunction="or"))
     claim, where = f"Success {places} was no lower than {baseline}", scope.across(without=axis)
     return f"{claim},{where}." if where else f"{claim}."
 
 
 def _example(change: Contrast, scope: Scope) -> str:
-    """Give both rates on the episodes that the two cells share, which after an early stop are not all of them."""
+    """Describe one change in success rate, as in "40% at 100 ms (from 90%)".
+
+    Both rates are over the episodes that the two cells share. After an early stop, that is not all of their episodes.
+    """
     paired = change.cell.against(change.baseline)
     assert paired is not None
     now, before = (f"{100 * count / paired.pairs:.0f}%" for count in (paired.successes_b, paired.successes_a))
@@ -120,7 +127,10 @@ def _example(change: Contrast, scope: Scope) -> str:
 
 
 def _weakest(cell: CellScores, scope: Scope) -> list[str]:
-    """Name the task with the fewest successes in this cell, where every task has equally many episodes."""
+    """Return a sentence that names the task with the fewest successes, or no sentence if there is only one task.
+
+    All tasks must have the same number of episodes.
+    """
     tasks = grouped(cell.scores, lambda key: f"{key.suite}/{key.task_id}")
     if len(tasks) < 2:
         return []

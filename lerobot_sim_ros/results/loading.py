@@ -1,4 +1,4 @@
-"""Reads a finished evaluation back from its folder, ours or lerobot-eval's."""
+"""Reads a finished evaluation from its output folder, which either this package or lerobot-eval wrote."""
 
 import math
 import os
@@ -22,9 +22,10 @@ from .summary import RESULT_FORMAT
 
 
 def load_results(folder: str | os.PathLike[str]) -> Results:
-    """The results in the `output_dir` of `eval`, `merge` or lerobot-eval, or those of one cell in its own folder.
+    """Load the results of a finished evaluation.
 
-    An `eval_info.json` may be named instead of its folder.
+    `folder` is the `output_dir` of `eval`, `merge` or lerobot-eval. It may also be the subfolder of one cell (a
+    combination of agent, condition, inference type and latency), or the path of an `eval_info.json`.
     """
     path = Path(os.path.abspath(Path(folder).expanduser()))
     info = path / "eval_info.json" if path.is_dir() else path
@@ -34,12 +35,13 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
             if own := [cell for cell in _cells(metrics) if root / cell["folder"] == info.parent]:
                 return _read(info, root, own[0], metrics)
         root, metrics = info.parent, _metrics(info.parent)
-        listed = _cells(metrics) or [{"agent": "", "condition": NOMINAL, "latency_ms": 0.0, "folder": "."}]
-        files = [root / cell["folder"] / "eval_info.json" for cell in listed]
-        first = _read(files[0] if len(listed) > 1 and files[0].is_file() else info, root, listed[0], metrics)
-        others = [_read(x, root, cell, metrics) for x, cell in zip(files[1:], listed[1:], strict=True) if x.is_file()]
-        line = first.agent, first.condition, first.inference
-        sweep = [cell for cell in (first, *others) if (cell.agent, cell.condition, cell.inference) == line]
+        entries = _cells(metrics) or [{"agent": "", "condition": NOMINAL, "latency_ms": 0.0, "folder": "."}]
+        files = [root / cell["folder"] / "eval_info.json" for cell in entries]
+        first = _read(files[0] if len(entries) > 1 and files[0].is_file() else info, root, entries[0], metrics)
+        rest = zip(files[1:], entries[1:], strict=True)
+        others = [_read(file, root, entry, metrics) for file, entry in rest if file.is_file()]
+        setup = first.agent, first.condition, first.inference
+        sweep = [cell for cell in (first, *others) if (cell.agent, cell.condition, cell.inference) == setup]
         by_latency = {cell.latency_ms: cell for cell in sweep} if len(sweep) > 1 else {}
         return replace(first, folder=root, cells=(first, *others), by_latency=by_latency)
     except OSError as error:
@@ -49,7 +51,7 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
 
 
 def run_folder_of(folder: Path) -> Path | None:
-    """The evaluation's folder, if this one lies where that of one of its cells would."""
+    """Return the evaluation's output folder if `folder` is named like one of its cell subfolders, or else None."""
     if folder.parent.name == "cells":
         return folder.parents[1]
     return folder.parent if folder.match("latency_*ms") else None
@@ -60,14 +62,19 @@ def _optional_json(path: Path) -> Json:
 
 
 def _metrics(folder: Path) -> Json:
+    """Read the folder's `metrics.json`. Return an empty dict if it is missing or another program wrote it."""
     metrics = _optional_json(folder / "metrics.json")
     if (version := metrics.get("format_version", 0)) > RESULT_FORMAT:
         raise UsageError(f"{folder} has format {version}, from a newer lerobot_sim_ros. Upgrade to read it.")
-    return metrics if "settings" in metrics else {}  # else it is another program's file of that name
+    return metrics if "settings" in metrics else {}
 
 
 def _cells(metrics: Json) -> list[Json]:
-    """Before format 3, a run varied nothing but the latency."""
+    """Return the list of cells in `metrics.json`.
+
+    Files before format 3 have no such list. Those runs varied only the latency, so the list is built from the
+    latencies.
+    """
     if "cells" in metrics or not metrics:
         return list(metrics.get("cells", ()))
     checkpoint = Provenance.from_json(metrics["provenance"]).checkpoint or {}
@@ -77,14 +84,15 @@ def _cells(metrics: Json) -> list[Json]:
     return [{"agent": agent, "condition": NOMINAL, "latency_ms": ms, "folder": latency_folder(ms)} for ms in latencies]
 
 
-def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
+def _read(info: Path, folder: Path, entry: Json, metrics: Json) -> Results:
+    """Build the results of one cell from its `eval_info.json` and its entry in `metrics.json`."""
     content, tasks = read_json(info), _optional_json(folder / "task_descriptions.json")
-    name = listed["agent"] if "agents" in metrics.get("settings", ()) else ""
-    inference = listed.get("inference", SYNC)
-    cell = Cell(name, as_in_key(listed["condition"]), listed["latency_ms"], inference_in_key(inference))
+    name = entry["agent"] if "agents" in metrics.get("settings", ()) else ""
+    inference = entry.get("inference", SYNC)
+    cell = Cell(name, as_in_key(entry["condition"]), entry["latency_ms"], inference_in_key(inference))
     episodes = [episode for task in content["per_task"] for episode in _episodes(task, folder, cell, tasks)]
     if not episodes or any(episode.seed is None for episode in episodes):
-        raise UsageError(f"{info} has no seeded episodes.")
+        raise UsageError(f"{info} has no seeded episodes. Expected at least one episode, and a seed for each.")
     successes, overall = [episode.success for episode in episodes], content.get("overall", {})
     counted = success_summary(successes)
     return Results(
@@ -101,13 +109,13 @@ def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
         episodes=tuple(episodes),
         by_latency={},
         metrics=metrics,
-        agent=listed["agent"],
-        condition=listed["condition"],
+        agent=entry["agent"],
+        condition=entry["condition"],
         inference=inference,
-        held_share=listed.get("held_share"),
-        chunk_jump=listed.get("chunk_jump"),
-        step_change=listed.get("step_change"),
-        training_step=listed.get("training_step"),
+        held_share=entry.get("held_share"),
+        chunk_jump=entry.get("chunk_jump"),
+        step_change=entry.get("step_change"),
+        training_step=entry.get("training_step"),
         stopped_early="stopped_early" in overall,
     )
 
@@ -115,7 +123,7 @@ def _read(info: Path, folder: Path, listed: Json, metrics: Json) -> Results:
 def _episodes(task: Json, folder: Path, cell: Cell, instructions: Json) -> list[EpisodeResult]:
     suite, task_id = task["task_group"], task["task_id"]
     videos = {
-        int(match[1]): folder.joinpath(*Path(name).parts[-3:])  # lerobot-eval and format 1 store whole paths
+        int(match[1]): folder.joinpath(*Path(name).parts[-3:])  # lerobot-eval and format 1 store full paths.
         for name in task["metrics"].get("video_paths", ())
         if (match := re.match(r"eval_episode_(\d+)", Path(name).name))
     }

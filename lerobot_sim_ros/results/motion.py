@@ -1,4 +1,4 @@
-"""How smoothly an agent moved: how often the robot held, and how far the action jumped from one chunk to the next."""
+"""Measures how smoothly an agent moved: how often it had no new action, and how far actions jumped between chunks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,19 +12,25 @@ from ..core.settings import Json
 
 @dataclass(frozen=True)
 class Motion:
-    """Sums over one episode. A distance is Euclidean, from one action that was played to the next."""
+    """Holds one episode's counts and sums for measuring smoothness.
+
+    A distance is the Euclidean distance between two consecutive actions that were played.
+    """
 
     steps: int
     held_steps: int
-    jumps: int = 0  # pairs of actions from different inferences
+    jumps: int = 0  # The number of consecutive action pairs that come from different inferences.
     jump_distance: float = 0.0
-    moves: int = 0  # pairs from the same one
+    moves: int = 0  # The number of consecutive action pairs that come from the same inference.
     move_distance: float = 0.0
-    second_question: int = 0  # the step of its second inference, which follows from the length of a chunk; 0 if none
+    second_inference_step: int = 0  # This reveals the chunk length. It is 0 if there was no second inference.
 
     @classmethod
     def of(cls, episode: Episode) -> Self:
-        """An episode from before format 4 does not say where its chunks begin, and so has no pairs."""
+        """Count an episode's held steps, and sum the distances between its consecutive actions.
+
+        An episode stored before format 4 does not record where its action chunks begin, so it gets no distances.
+        """
         if not episode.inferred_at.size:
             return cls(episode.steps, episode.stats.held_steps)
         played = episode.inferred_at != HELD
@@ -38,7 +44,11 @@ class Motion:
 
 
 def mean_motion(episodes: Sequence[Motion]) -> Json:
-    """`held_share`, `chunk_jump` and `step_change`. A mean is None where there are no such pairs."""
+    """Average the episodes' smoothness figures into `held_share`, `chunk_jump` and `step_change`.
+
+    `held_share` is the share of steps without a new action. `chunk_jump` and `step_change` are the mean distances
+    between consecutive actions of different chunks and of the same chunk. Each is None if no such pair exists.
+    """
     jumps, moves = sum(x.jumps for x in episodes), sum(x.moves for x in episodes)
     return {
         "held_share": sum(x.held_steps for x in episodes) / sum(x.steps for x in episodes),

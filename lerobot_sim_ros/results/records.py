@@ -1,4 +1,4 @@
-"""What the Python API returns."""
+"""Defines the records that the Python API returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,49 +13,54 @@ from ..core.settings import Json
 
 @dataclass(frozen=True)
 class EpisodeResult:
-    """The score of one episode."""
+    """Holds the score of one episode."""
 
     key: EpisodeKey
-    task: str  # the instruction; empty if the folder does not have it
-    success: bool  # is_success at any step
+    task: str  # The instruction. Empty if the results folder does not store it.
+    success: bool  # Whether `is_success` was true at any step.
     sum_reward: float
     max_reward: float
-    steps: int | None  # None for lerobot-eval, which does not store it
-    metrics: Mapping[str, float]  # the last step's info["metrics"]
+    steps: int | None  # None for lerobot-eval, which does not store it.
+    metrics: Mapping[str, float]  # The last step's info["metrics"].
     video: Path | None
 
     @property
     def seed(self) -> int:
-        """Of the simulator and of the agent."""
+        """Return the episode's seed, which both the simulator and the agent use."""
         return self.key.seed
 
 
 @dataclass(frozen=True)
 class Results:
-    """A finished evaluation, or one of its cells. An evaluation's own figures and `episodes` are its first cell's."""
+    """Holds the scores of a finished evaluation, or of one of its cells.
 
-    folder: Path  # that has its eval_info.json
-    run_folder: Path  # that has the bag and metrics.json; for a cell, that of its evaluation
-    pc_success: float  # percent
-    pc_success_ci95: tuple[float, float]  # in percent; Wilson's, unless it stopped early
+    A cell is one combination of agent, condition, inference type and latency. For a complete evaluation, the figures
+    and `episodes` are those of its first cell, and `cells` lists every cell.
+    """
+
+    folder: Path  # The folder that contains eval_info.json.
+    run_folder: Path  # The folder that contains the bag and metrics.json. For a cell, its evaluation's folder.
+    pc_success: float  # The success rate in percent.
+    pc_success_ci95: tuple[float, float]  # In percent. Wilson's interval, unless the cell stopped early.
     n_success: int
-    n_episodes: int  # of all tasks together
+    n_episodes: int  # The total over all tasks.
     avg_sum_reward: float
     avg_max_reward: float
-    latency_ms: float  # at which these episodes ran
-    caveats: tuple[str, ...]  # what a reader of the score must know, such as that episodes were cut short
-    episodes: tuple[EpisodeResult, ...] = field(repr=False)  # by task, then by index
-    by_latency: Mapping[float, "Results"] = field(repr=False)  # by milliseconds; empty unless several ran
-    metrics: Json = field(repr=False)  # all of the run's metrics.json; empty for lerobot-eval
-    agent: str = ""  # its name; empty for lerobot-eval
-    condition: str = NOMINAL  # as it was typed
+    latency_ms: float  # The simulated latency at which these episodes ran.
+    caveats: tuple[str, ...]  # Warnings needed to interpret the score, such as that episodes were cut short.
+    episodes: tuple[EpisodeResult, ...] = field(repr=False)  # Sorted by task, then by episode index.
+    by_latency: Mapping[float, "Results"] = field(repr=False)  # By latency in ms. Empty unless several ran.
+    metrics: Json = field(repr=False)  # The content of the run's metrics.json. Empty for lerobot-eval.
+    agent: str = ""  # The agent's name. Empty for lerobot-eval.
+    condition: str = NOMINAL  # As the user typed it.
     inference: str = SYNC
-    held_share: float | None = None  # of all steps; like the next two, None where the folder does not have it
-    chunk_jump: float | None = None  # mean distance from the last action played of a chunk to the first of the next
-    step_change: float | None = None  # the same between the actions of one chunk
-    training_step: int | None = None  # of a checkpoint in lerobot-train's folders
-    stopped_early: bool = False  # if so, its score is biased
-    cells: tuple["Results", ...] = field(default=(), repr=False)  # in the order of the flags; a cell itself has none
+    # The next three figures are None if the results folder does not store them.
+    held_share: float | None = None  # The share of steps without a new action.
+    chunk_jump: float | None = None  # The mean distance from a chunk's last played action to the next chunk's first.
+    step_change: float | None = None  # The mean distance between consecutive actions within a chunk.
+    training_step: int | None = None  # Known only for a checkpoint in lerobot-train's folder layout.
+    stopped_early: bool = False  # If true, the score is biased.
+    cells: tuple["Results", ...] = field(default=(), repr=False)  # In the order of the flags. Empty for a cell.
 
     def cell(
         self,
@@ -64,7 +69,10 @@ class Results:
         latency_ms: float | None = None,
         inference: str | None = None,
     ) -> "Results":
-        """The first cell that has these values. Raises a UsageError if there is none."""
+        """Return the results of the first cell that has the given agent, condition, latency and inference type.
+
+        An argument that is None matches any value. Raises a UsageError if no cell matches.
+        """
         cells = self.cells or (self,)
         for cell in cells:
             is_condition = condition is None or as_in_key(condition) == as_in_key(cell.condition)
@@ -73,20 +81,27 @@ class Results:
                 return cell
         axes = {"Agents": "agent", "Conditions": "condition", "Latencies": "latency_ms", "Inferences": "inference"}
         values = {title: dict.fromkeys(str(getattr(cell, axis)) for cell in cells) for title, axis in axes.items()}
-        raise UsageError(" ".join(["No such cell.", *(f"{title}: {', '.join(x)}." for title, x in values.items())]))
+        choices = " ".join(f"{title}: {', '.join(names)}." for title, names in values.items())
+        raise UsageError(f"No such cell in these results. Choose from these values. {choices}")
 
     @property
     def best(self) -> "Results":
-        """The first cell of the agent with the most successes there, among those that were not dropped."""
+        """Return the results of the best agent under the first condition, inference type and latency.
+
+        The best agent has the most successes there, among the agents that `--eval.stop_early` did not drop.
+        """
         return self.cell(agent=self.metrics.get("best_agent") if self.cells else None)
 
 
 @dataclass(frozen=True)
 class ReplayResult:
-    """What `replay` did. An episode that differs from the simulator is an error, so none of these did."""
+    """Describes what `replay` did.
+
+    A replayed episode that differs from its recording raises an error, so none of the episodes counted here differed.
+    """
 
     n_episodes: int
     n_steps: int
-    n_checked: int  # episodes that were simulated again; the others came from the bag's own frames
+    n_checked: int  # The episodes that were simulated again. The others were read from the bag's frames.
     videos: tuple[Path, ...] = ()
     dataset: Path | None = None

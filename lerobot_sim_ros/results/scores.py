@@ -1,4 +1,4 @@
-"""Scores in lerobot-eval's schema."""
+"""Scores episodes, and aggregates the scores in the format of lerobot-eval's `eval_info.json`."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from .statistics.sequential import success_interval
 
 @dataclass(frozen=True)
 class Score:
-    """An episode without its actions and digests."""
+    """Holds what the result files need from one episode, which leaves out its actions and observation hashes."""
 
     key: EpisodeKey
     task: str
@@ -26,26 +26,29 @@ class Score:
     max_reward: float
     metrics: dict[str, float]
     stats: EpisodeStats
-    blow_up: str  # the cause, if the episode ended as unstable
-    caveats: tuple[str, ...]  # sentences that its score has to be read with
-    inference_ms: Floats  # one for each new inference
-    elapsed_s: float  # its share of the run's wall time
-    video: str | None  # relative to the results' folder
-    rewards: Floats  # one for each step
-    last_frame: bytes  # JPEG, for a few failures
+    blow_up: str  # Why the physics became unstable. Empty if it did not.
+    caveats: tuple[str, ...]  # Warnings needed to interpret the score.
+    inference_ms: Floats  # One value for each inference.
+    elapsed_s: float  # The episode's share of the run's wall time.
+    video: str | None  # A path relative to the output folder.
+    rewards: Floats  # One value for each step.
+    last_frame: bytes  # A JPEG image. Only a few failed episodes have one.
     motion: Motion
-    stopped_early: bool = False  # its cell has fewer episodes because of how they went
+    stopped_early: bool = False  # Whether --eval.stop_early ended this episode's cell early.
 
     @classmethod
     def of(cls, episode: Episode, elapsed_s: float, sum_as_lerobot: bool, video: str | None) -> Self:
-        """`sum_as_lerobot` gives lerobot-eval's very digits, for which torch has to be imported."""
+        """Score a finished episode.
+
+        Set `sum_as_lerobot` to sum the rewards to exactly the same digits as lerobot-eval. That imports torch.
+        """
         return cls(
             key=episode.key,
             task=episode.task,
             outcome=episode.outcome,
             success=episode.success,
             steps=episode.steps,
-            sum_reward=_sum_in_torch(episode.rewards) if sum_as_lerobot else _sum_in_numpy(episode.rewards),
+            sum_reward=_sum_rewards(episode.rewards, sum_as_lerobot),
             max_reward=float(episode.rewards.max()),
             metrics=episode.metrics,
             stats=episode.stats,
@@ -60,19 +63,17 @@ class Score:
         )
 
 
-def _sum_in_torch(rewards: Floats) -> float:
-    """lerobot-eval sums in float32, in an order that only torch knows."""
+def _sum_rewards(rewards: Floats, as_lerobot: bool) -> float:
+    """Sum the rewards to a float32. With `as_lerobot`, use torch, so that the rounding matches lerobot-eval."""
+    if not as_lerobot:
+        return float(np.float32(rewards.sum(dtype=np.float64)))
     import torch
 
     return float(torch.tensor(rewards)[None].sum(dim=1).item())
 
 
-def _sum_in_numpy(rewards: Floats) -> float:
-    return float(np.float32(rewards.sum(dtype=np.float64)))
-
-
 def grouped[K: Hashable](scores: Iterable[Score], by: Callable[[EpisodeKey], K]) -> dict[K, list[Score]]:
-    """By a part of their keys. Groups and members keep their order."""
+    """Group scores by a function of their episode keys. The groups and their members keep the input order."""
     groups: dict[K, list[Score]] = {}
     for score in scores:
         groups.setdefault(by(score.key), []).append(score)
@@ -80,7 +81,10 @@ def grouped[K: Hashable](scores: Iterable[Score], by: Callable[[EpisodeKey], K])
 
 
 def success_of(scores: Sequence[Score]) -> Json:
-    """n_episodes, n_success, pc_success and its 95% interval, pc_success_ci95: Wilson's, unless they stopped early."""
+    """Return `n_episodes`, `n_success`, `pc_success` and its 95% interval `pc_success_ci95` for these episodes.
+
+    The interval is Wilson's. For episodes that stopped early, it is a wider interval that stays valid in that case.
+    """
     summary = success_summary([score.success for score in scores])
     if scores[0].stopped_early:
         summary |= {"pc_success_ci95": list(success_interval(summary["n_success"], len(scores))), "stopped_early": True}
@@ -88,22 +92,22 @@ def success_of(scores: Sequence[Score]) -> Json:
 
 
 def aggregate(scores: Sequence[Score]) -> Json:
-    """The figures of lerobot-eval's `overall`. Success is in percent."""
+    """Return the mean rewards and the success rate in percent, as in lerobot-eval's `overall` entry."""
     return {
         "avg_sum_reward": float(np.nanmean([score.sum_reward for score in scores])),
         "avg_max_reward": float(np.nanmean([score.max_reward for score in scores])),
         **success_of(scores),
-        "pc_success": float(np.mean([score.success for score in scores])) * 100,  # lerobot-eval's rounding
+        "pc_success": float(np.mean([score.success for score in scores])) * 100,  # This rounds as lerobot-eval does.
     }
 
 
 def eval_seconds(scores: Iterable[Score]) -> float:
-    """The wall time in which these episodes ran."""
+    """Return the wall time that the run spent on these episodes, in seconds."""
     return sum(score.elapsed_s for score in scores)
 
 
 def eval_info(scores: Sequence[Score]) -> Json:
-    """The content of `eval_info.json`."""
+    """Return the content of `eval_info.json` for these episodes, in lerobot-eval's format."""
 
     def videos(group: Sequence[Score]) -> dict[str, list[str]]:
         return {"video_paths": [score.video for score in group if score.video], "predicted_video_paths": []}

@@ -1,4 +1,4 @@
-"""`episodes.csv`: a row for each episode."""
+"""Builds `episodes.csv`, which has one row for each episode."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .cells import CellScores
 from .motion import mean_motion
 
-BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads UTF-8 as another encoding
+BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not recognise the file as UTF-8.
 COLUMNS = (
     *("benchmark", "agent", "condition", "latency_ms", "inference", "training_step", "suite", "task_id", "task"),
     *("episode_index", "seed", "success", "outcome", "steps", "sum_reward", "max_reward", "stopped_early", "video"),
@@ -16,7 +16,7 @@ COLUMNS = (
 
 
 def episodes_csv(benchmark: str, cells: Sequence[CellScores]) -> str:
-    """Cell by cell. Each of the benchmark's own metrics has a further column."""
+    """Return the text of `episodes.csv`, with one row per episode and an extra column per benchmark metric."""
     metrics = list(dict.fromkeys(name for cell in cells for score in cell.scores for name in score.metrics))
     text = io.StringIO()
     csv.writer(text).writerow([*COLUMNS, *(f"metrics.{name}" for name in metrics)])
@@ -29,11 +29,11 @@ def episodes_csv(benchmark: str, cells: Sequence[CellScores]) -> str:
             result = int(score.success), str(score.outcome), score.steps, score.sum_reward, score.max_reward
             motion = mean_motion([score.motion]).values()
             rest = int(score.stopped_early), score.video, *motion, *map(score.metrics.get, metrics)
-            rows.writerow(map(_inert, (*place, *episode, *result, *rest)))
+            rows.writerow(map(_escape_formula, (*place, *episode, *result, *rest)))
     return BYTE_ORDER_MARK + text.getvalue()
 
 
-def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula, even in quotes."""
+def _escape_formula(value: object) -> object:
+    """Prefix text that starts like a formula with an apostrophe, because spreadsheets run it even in quotes."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if is_formula else value

@@ -1,4 +1,4 @@
-"""Everything in an evaluation's folder that is derived from its journal, and the closing table."""
+"""Derives an evaluation's result files and its terminal summary from the scores of its episodes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,8 +19,9 @@ from ..core.settings import Json
 from ..core.system.files import CSV, cell_files, write_json, write_text
 from ..core.system.privacy import without_paths
 from ..core.system.reading import read_json
+from .axes import leaders
 from .cells import CellScores, cells_of
-from .findings import best_of, findings
+from .findings import findings
 from .report import render_report
 from .scores import Score, aggregate, eval_info, eval_seconds, grouped, success_of
 from .spreadsheet import episodes_csv
@@ -32,7 +33,7 @@ RESULT_FORMAT = 5
 
 
 class Summary:
-    """The scores of a run, grouped and added up. `metrics` is the content of `metrics.json`."""
+    """Groups and aggregates the episode scores of a run. `metrics` holds the content of `metrics.json`."""
 
     def __init__(self, header: Header, scores: Sequence[Score], reruns: Sequence[Rerun]) -> None:
         race, grid = Race(header), header.grid
@@ -44,18 +45,18 @@ class Summary:
             if score.key.episode_index < counted[score.key.agent]
         ]
         self._inference_ms = np.concatenate([score.inference_ms for score in self.scores])
-        # Pooling cells would give a score that means nothing, so the headline is the first one's.
+        # A score pooled over all cells would be meaningless, so the headline score is the first cell's.
         self.cells = cells_of(header, self.scores)
         scored = {score.key for score in self.scores}
         self._reruns = [rerun for rerun in reruns if rerun.key in scored]
         self.metrics: Json = without_paths(self._metrics())
-        # These hold the names of agents and topics, which may only look like paths.
-        self.metrics |= self._of_cells()
+        # These entries bypass `without_paths`, because names of agents and topics can look like paths.
+        self.metrics |= self._cell_metrics()
         caveats = Counter(caveat for score in self.scores for caveat in score.caveats)
         self.metrics["caveats"] += [f"In {count} episode(s): {caveat}" for caveat, count in caveats.items()]
 
     def qualifier(self, cell: CellScores) -> str:
-        """What follows a score to name its cell, such as " at 100 ms"."""
+        """Return the phrase that follows a score to say where it was measured, such as " under camera:2 at 100 ms"."""
         grid = self.header.grid
         agent = f" for {cell.agent}" if cell.cell.agent else ""
         condition = f" under {cell.condition}" if grid.conditions != [NOMINAL] else ""
@@ -63,7 +64,10 @@ class Summary:
         return agent + condition + inference + (f" at {cell.cell.latency_ms:g} ms" if any(grid.latencies_ms) else "")
 
     def write(self, folder: Path) -> None:
-        """`eval_info.json` comes last, so a folder that has it has the rest too."""
+        """Write all result files into the folder.
+
+        `eval_info.json` is written last, so a folder that has it has the other files too.
+        """
         texts = {f"{score.key.suite}_{score.key.task_id}": score.task for score in self.scores}
         write_json(folder / "task_descriptions.json", texts)
         self._remove_renamed_cells(folder)
@@ -77,7 +81,7 @@ class Summary:
         write_json(folder / "eval_info.json", eval_info(self.cells[0].scores))
 
     def table(self) -> str:
-        """For the terminal: the scores, the findings and the caveats."""
+        """Return the text that ends a run in the terminal: the table of scores, the findings and the caveats."""
         if self.header.grid.varies_only_latency:
             lines = [task_table(self.cells, self.qualifier(self.cells[0]))]
         else:
@@ -90,25 +94,30 @@ class Summary:
         return "\n".join([*lines, *self.metrics["findings"], *self.metrics["caveats"]])
 
     def _remove_renamed_cells(self, folder: Path) -> None:
-        """A run that has grown may call its cells otherwise. Only what the last results list is known to be ours."""
+        """Delete the result subfolders that an earlier run wrote under names that are no longer used.
+
+        A resume that adds cells can change these names. Only subfolders listed in the previous `metrics.json` are
+        deleted, because no others are known to belong to this run.
+        """
         try:
             earlier = read_json(folder / "metrics.json").get("cells", ())
-        except (FileNotFoundError, ValueError):  # a damaged one is written anew
+        except (FileNotFoundError, ValueError):  # A damaged metrics.json is simply overwritten.
             return
         listed = {cell["folder"] for cell in earlier} - {cell.folder for cell in self.cells}
         for path in cell_files(folder):
             if path.parent.relative_to(folder).as_posix() in listed:
                 path.unlink()
-                with suppress(OSError):  # the user has put something there
+                with suppress(OSError):  # The folder stays if the user has put files in it.
                     path.parent.rmdir()
 
-    def _of_cells(self) -> Json:
-        cells, drops, is_whole = self.cells, self.drops, self.header.shard[1] == 1
-        best = best_of(cells, drops) if is_whole and cells[0].cell.agent else None
+    def _cell_metrics(self) -> Json:
+        """Return the entries of `metrics.json` that list the cells, the findings, the best agent and dropped agents."""
+        cells, drops, is_complete = self.cells, self.drops, self.header.shard[1] == 1
+        best = leaders(cells)[0] if is_complete and cells[0].cell.agent else None
         stopping = {"alpha": ALPHA, "dropped": list(map(asdict, drops))}
         return {
             "cells": [cell.to_json() for cell in cells],
-            "findings": findings(cells, drops) if is_whole else [],
+            "findings": findings(cells, drops) if is_complete else [],
             "best_agent": best.agent if best and best.total["n_success"] else None,
             "stop_early": stopping if self.header.grid.stop_early else None,
         }
@@ -135,15 +144,15 @@ class Summary:
             caveats.append("The agent was not seeded: its protocol has no seed. If it samples, episodes do not repeat.")
             if header.provenance.server_is_shared and not self._inference_ms.size:
                 caveats.append(
-                    "Several workers or shards used a server that gives single actions. If it keeps one queue for all "
-                    "connections, they played each other's actions."
+                    "Several workers or shards shared a policy server that returns one action at a time. If the server "
+                    "keeps one action queue for all connections, they played each other's actions."
                 )
-            lengths = ({score.motion.second_question for score in cell.scores} - {0} for cell in self.cells)
+            lengths = ({score.motion.second_inference_step for score in cell.scores} - {0} for cell in self.cells)
             if realtime is None and any(len(each) > 1 for each in lengths):
-                caveats.append("The server's chunks differed in length between episodes. Was it always the same one?")
+                caveats.append("The server's chunks differed in length between episodes. Did the server change?")
         if header.shard[1] > 1:
             caveats.append(f"Shard {header.shard[0]}/{header.shard[1]} only. Merge the shards for the whole score.")
-        caveats += self._doubts()
+        caveats += self._run_caveats()
         first = self.cells[0]
         median, p99 = np.percentile(self._inference_ms, [50, 99]).tolist() if self._inference_ms.size else (0, 0)
         return {
@@ -174,33 +183,32 @@ class Summary:
 
     def _may_not_repeat(self) -> bool:
         is_seeded = self.header.first_agent.get("seeded", True)
-        is_doubted = any(caveat.startswith(MAY_NOT_REPEAT) for score in self.scores for caveat in score.caveats)
+        has_caveat = any(caveat.startswith(MAY_NOT_REPEAT) for score in self.scores for caveat in score.caveats)
         provenance = self.header.provenance
         is_unproven = provenance.agent_samples or "untested_timing" in provenance.allowed
-        return is_doubted or is_unproven or not is_seeded
+        return has_caveat or is_unproven or not is_seeded
 
-    def _doubts(self) -> list[str]:
+    def _run_caveats(self) -> list[str]:
+        """Return the caveats about waived checks and about anything unusual that happened during the run."""
         provenance = self.header.provenance
-        doubts = [f"Run with --allow={name}: {ALLOWANCES[name]}." for name in provenance.allowed]
+        caveats = [f"Run with --allow={name}: {ALLOWANCES[name]}." for name in provenance.allowed]
         if len(renderers := provenance.renderers) > 1:
-            doubts.append(f"Several renderers drew the frames, and their pixels may differ: {'; '.join(renderers)}.")
-        doubts += unchecked_caveats(provenance)
+            caveats.append(f"The frames came from several renderers, whose pixels may differ: {'; '.join(renderers)}.")
+        caveats += unchecked_caveats(provenance)
         if self.header.description.simulator.server is not None and not any(x.success for x in self.scores):
-            doubts.append("No episode succeeded. An env server says the same if its simulator never reports success.")
-        doubts += [
-            f"{agent} could not be scored: {reason}" for agent, reason in self.header.provenance.unscored.items()
-        ]
+            caveats.append("No episode succeeded. Check that the env server's simulator reports success at all.")
+        caveats += [f"{agent} could not be scored: {reason}" for agent, reason in provenance.unscored.items()]
         if count := sum(bool(score.blow_up) for score in self.scores):
-            doubts.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
+            caveats.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
         pushed = [score for score in self.scores if "push" in levels_of(score.key.condition)]
         if count := sum(score.steps <= push_step(score.key.seed) for score in pushed):
-            doubts.append(f"{count} episode(s) ended before their push.")
+            caveats.append(f"{count} episode(s) ended before the push condition had pushed an object.")
         if stopped := dict.fromkeys(cell.agent for cell in self.cells if cell.stopped_early):
-            doubts.append(
-                f"Stopped early: {', '.join(stopped)}. Such a score is biased, down for a dropped agent and up for "
-                "the one that is left; its interval is wider, and still holds. For an unbiased score, resume without "
-                "--eval.stop_early."
+            caveats.append(
+                f"Stopped early: {', '.join(stopped)}. These scores are biased: too low for a dropped agent, and too "
+                "high for the remaining agent. Their intervals are wider, and still valid. For unbiased scores, resume "
+                "without --eval.stop_early."
             )
         if count := len({rerun.key for rerun in self._reruns}):
-            doubts.append(f"{count} episode(s) ran again after an error. The report and metrics.json say why.")
-        return doubts
+            caveats.append(f"{count} episode(s) ran again after an error. The report and metrics.json say why.")
+        return caveats

@@ -1,4 +1,4 @@
-"""The table that ends a run in the terminal."""
+"""Formats the table of scores that is printed in the terminal at the end of a run."""
 
 from collections.abc import Sequence
 
@@ -11,11 +11,14 @@ HEADINGS = ("successes", "rate", "95% interval", "mean reward")
 DIFFERENCE = ("difference", "from", "95% interval")
 MOTION = ("held", "chunk jump", "step change")
 
-type Row = tuple[str, ...]  # a name, figures, and a remark
+type Row = tuple[str, ...]  # A name, the figures and a remark.
 
 
 def task_table(cells: Sequence[CellScores], qualifier: str) -> str:
-    """A row for each task of the first cell, its totals, and a row for each latency."""
+    """Format a table with the success of each task and the totals, for the run's first cell.
+
+    A run with a latency, or with an inference type other than sync, gets a second table with a row for each latency.
+    """
     rows: list[Row] = [(qualifier.strip(), *HEADINGS, "")]
     for suite, members in grouped(cells[0].scores, lambda key: key.suite).items():
         tasks = grouped(members, lambda key: key.task_id)
@@ -26,21 +29,25 @@ def task_table(cells: Sequence[CellScores], qualifier: str) -> str:
     rows.append(_row(f"overall{qualifier}", cells[0].scores))
     if not has_timing(cells):
         return _aligned(rows)
-    return f"{_aligned(rows)}\n\n{_cell_rows(cells, [f'at {x.cell.latency_ms:g} ms' for x in cells], with_steps=True)}"
+    names = [f"at {cell.cell.latency_ms:g} ms" for cell in cells]
+    return f"{_aligned(rows)}\n\n{_cell_rows(cells, names, with_latency=True)}"
 
 
 def cell_table(cells: Sequence[CellScores]) -> str:
-    """A row for each cell, with its paired difference from a baseline that the row names."""
-    return _cell_rows(cells, [cell.title for cell in cells], with_steps=False)
+    """Format a table with a row for each combination of agent, condition, inference type and latency.
+
+    A row also gives its paired difference from a baseline, and names that baseline.
+    """
+    return _cell_rows(cells, [cell.title for cell in cells], with_latency=False)
 
 
-def _cell_rows(cells: Sequence[CellScores], names: Sequence[str], with_steps: bool) -> str:
+def _cell_rows(cells: Sequence[CellScores], names: Sequence[str], with_latency: bool) -> str:
     contrasts, timed = Contrasts(cells), has_timing(cells)
     regressions = contrasts.regressions()
     rows: list[Row] = [("", *HEADINGS, *(DIFFERENCE if contrasts.all else ()), *(MOTION if timed else ()), "")]
     for cell, name in zip(cells, names, strict=True):
         figures: Row = ("", "", "") if contrasts.all else ()
-        remarks = [_steps_of(cell)] if with_steps else []
+        remarks = [_effective_latency(cell)] if with_latency else []
         if contrast := _nearest_contrast(cell, contrasts):
             interval = contrast.interval()
             baseline = contrast.axis.label(contrast.baseline)
@@ -56,11 +63,15 @@ def _cell_rows(cells: Sequence[CellScores], names: Sequence[str], with_steps: bo
 
 
 def _nearest_contrast(cell: CellScores, contrasts: Contrasts) -> Contrast | None:
-    """Compare along the last axis on which the cell is not the baseline, since those rows stand next to each other."""
+    """Return the test to show in a cell's table row, or None if the cell is the baseline on every axis.
+
+    The test is along the last axis on which the cell differs from the baseline, because those rows are adjacent.
+    """
     return next(filter(None, (contrasts.from_baseline(cell, axis) for axis in reversed(AXES))), None)
 
 
-def _steps_of(cell: CellScores) -> str:
+def _effective_latency(cell: CellScores) -> str:
+    """Describe the cell's latency after rounding up to whole steps, as in "held for 100 ms"."""
     return f"{'lands after' if cell.cell.inference else 'held for'} {cell.effective_ms:g} ms"
 
 
@@ -69,11 +80,11 @@ def _motion(cell: CellScores) -> Row:
     return f"{held_share:.1%}", *("" if distance is None else f"{distance:.3g}" for distance in distances)
 
 
-def _row(name: str, scores: Sequence[Score], remark: str = "", further: Row = ()) -> Row:
+def _row(name: str, scores: Sequence[Score], remark: str = "", extra: Row = ()) -> Row:
     total = aggregate(scores)
     low, high = total["pc_success_ci95"]
     figures = f"{total['pc_success']:.1f}%", f"{low:.1f} to {high:.1f}", f"{total['avg_sum_reward']:.2f}"
-    return name, f"{total['n_success']}/{total['n_episodes']}", *figures, *further, remark
+    return name, f"{total['n_success']}/{total['n_episodes']}", *figures, *extra, remark
 
 
 def _aligned(rows: Sequence[Row]) -> str:

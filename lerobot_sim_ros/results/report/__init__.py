@@ -1,4 +1,4 @@
-"""`report.html`: one file that needs nothing else."""
+"""Renders `report.html`, a single self-contained page with an evaluation's results."""
 
 import base64
 import hashlib
@@ -21,17 +21,23 @@ from ..statistics.sequential import ALPHA
 from . import charts, terms
 from .command import film_command
 
-EMBEDDED_VIDEO_BYTES = 50_000_000  # videos past this total are linked
+EMBEDDED_VIDEO_BYTES = 50_000_000  # Videos beyond this total size are linked instead of embedded.
 MOST_FRAMES, MOST_FRAMES_OF_A_CELL = 120, 12
 
 
 def frames_of_a_cell(cells: int) -> int:
-    """How many of its failures are shown with their last frame, in a run of this many cells."""
+    """Return how many failed episodes of each cell get their last frame shown in the report.
+
+    A cell is one combination of agent, condition, inference type and latency. `cells` is their number in the run.
+    """
     return min(MOST_FRAMES_OF_A_CELL, math.ceil(MOST_FRAMES / cells))
 
 
 def render_report(metrics: Json, header: Header, cells: Sequence[CellScores], folder: Path, qualifier: str) -> str:
-    """`qualifier` follows the headline score, and names its cell."""
+    """Return the HTML of an evaluation's report.
+
+    `qualifier` is the phrase that follows the headline score to name its cell, such as " at 100 ms".
+    """
     here, scores = Path(__file__).parent, [score for cell in cells for score in cell.scores]
     script = "\n".join((here / name).read_text(encoding="utf-8") for name in ("page.js", "navigation.js"))
     contrasts = Contrasts(cells)
@@ -74,17 +80,17 @@ def render_report(metrics: Json, header: Header, cells: Sequence[CellScores], fo
         by_suite=lambda members: grouped(members, lambda key: key.suite),
         by_task=lambda members: grouped(members, lambda key: key.task),
         film_command=lambda key: film_command(key, header),
-        furthest=_furthest,
+        highest_reward=_highest_reward,
     )
 
 
 def _headline(metrics: Json, cells: Sequence[CellScores], qualifier: str) -> str:
-    """Give the best score of several agents, or else the first cell's score, and say which cell it is from."""
+    """Return the report's headline: the best score if there are several agents, or else the first cell's score."""
     names = axes.AGENT.labels(cells)
     if len(names) == 1 or not metrics["best_agent"]:
         return f"{cells[0].total['pc_success']:.1f}% success{qualifier}"
-    level = axes.leaders(cells)
-    best, tied = level[0], {cell.agent for cell in level}
+    leading = axes.leaders(cells)
+    best, tied = leading[0], {cell.agent for cell in leading}
     rate, where = f"{best.total['pc_success']:.1f}%", axes.Scope(cells).of(best, without=axes.AGENT)
     if len(tied) == len(names):
         headline = f"{rate} for each of {len(names)} agents{where}, a tie"
@@ -95,25 +101,29 @@ def _headline(metrics: Json, cells: Sequence[CellScores], qualifier: str) -> str
     return f"{headline} (stopped early)" if best.stopped_early else headline
 
 
-def _furthest(score: Score) -> str:
+def _highest_reward(score: Score) -> str:
     return f"{score.max_reward:.3g} at step {int(score.rewards.argmax()) + 1} of {score.steps}"
 
 
 def _details(score: Score) -> str:
-    facts = [f"Reward {score.sum_reward:.2f} in all", f"furthest {_furthest(score)}"]
+    """Return the text of an episode's detail panel: its rewards, metrics and caveats."""
+    facts = [f"Total reward {score.sum_reward:.2f}", f"highest reward {_highest_reward(score)}"]
     facts += [f"{name} {value:g}" for name, value in score.metrics.items()]
     return " ".join([", ".join(facts) + ".", *filter(None, [score.blow_up]), *score.caveats])
 
 
 def _frames(cells: Sequence[CellScores]) -> dict[EpisodeKey, str]:
-    """Cells take turns, so that each has a frame before any has two."""
+    """Choose the failed episodes whose last frame the report shows, and return each frame as a data URL.
+
+    Cells take turns, so that each cell has one frame before any has two.
+    """
     each = [[score for score in cell.scores if score.last_frame][: frames_of_a_cell(len(cells))] for cell in cells]
     shown = islice(filter(None, chain.from_iterable(zip_longest(*each))), MOST_FRAMES)
     return {score.key: _embedded("image/jpeg", score.last_frame) for score in shown}
 
 
 def _videos(scores: Sequence[Score], folder: Path) -> dict[EpisodeKey, str]:
-    """Empty for a video that is only linked."""
+    """Return each video as a data URL. Videos beyond the size budget get an empty string, and are only linked."""
     videos, budget = {}, EMBEDDED_VIDEO_BYTES
     for score in scores:
         if score.video:

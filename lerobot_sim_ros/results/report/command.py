@@ -1,4 +1,4 @@
-"""The command that films an episode, quoted so that it can be pasted into bash or zsh."""
+"""Builds the `replay` command that renders an episode's video, quoted so that it can be pasted into bash or zsh."""
 
 import re
 import shlex
@@ -9,14 +9,15 @@ from ...core.inference import SYNC
 from ...core.run.header import Header
 from ...core.system.privacy import shell_variable, without_paths
 
-# What `without_paths` leaves of a path. Only a path that is a flag's whole value can have a space.
+# Matches a path that `without_paths` has shortened. It can contain a space only if it is a flag's entire value.
 _CUT_PATH = re.compile(r"""(^…(?:/.*)?$|…(?:/[^\s/'",;()\[\]{}<>]+)+)""")
 
 
 def film_command(key: EpisodeKey, header: Header) -> str:
-    """Return the command for any episode of the key's task and cell, less `--episodes`. It is empty if none can work.
+    """Return the shell command that renders videos for this episode's task and cell, without its `--episodes` flag.
 
-    What the results may not store, such as a folder or a server's address, is a shell variable that must be set.
+    Returns an empty string if no command can work. Results do not store folders or server addresses, so the command has
+    shell variables in their place, which the user must set.
     """
     description, grid, words = header.description, header.grid, [f"--task={key.suite}/{key.task_id}"]
     if not description.keyed and not header.settings.get("full_bag"):
@@ -29,10 +30,10 @@ def film_command(key: EpisodeKey, header: Header) -> str:
         words.append(f"--inference={key.inference or SYNC}")
     if len(grid.latencies_ms) > 1:
         words.append(f"--latency_ms={key.latency_ms!r}".removesuffix(".0"))
-    # A simulator that cannot repeat an episode is filmed from the bag's own frames.
+    # If the simulator cannot repeat an episode, the video is made from the frames in the bag, which needs no flags.
     flags = without_paths(header.provenance.replay_flags) if description.keyed else []
     env = [_quoted_flag(flag) for flag in flags]
-    # A built-in benchmark has no flags. The bag rebuilds it without its server.
+    # A built-in benchmark has no flags, and `replay` rebuilds it from the bag without its env server.
     if env and description.simulator.server is not None:
         env.append(
             "--env.server.endpoint=" + shell_variable("SERVER_ENDPOINT", "set it to the env server, as tcp/HOST:PORT")
@@ -41,13 +42,16 @@ def film_command(key: EpisodeKey, header: Header) -> str:
 
 
 def _quoted_flag(flag: str) -> str:
-    """Quote `--env.NAME=VALUE`, with a variable for each path that would not be found from the results' folder."""
+    """Quote an `--env.NAME=VALUE` flag for the shell.
+
+    Each path that would not resolve from the results folder is replaced by a shell variable.
+    """
     name, _, value = flag.partition("=")
     parts = ["", value, ""] if value == "." or value.startswith("./") else _CUT_PATH.split(value)
     if len(parts) == 1:
         return shlex.quote(flag)
     variable = re.sub(r"[^A-Z0-9]", "_", name.removeprefix("--env.").upper())
-    if "_" not in variable:  # a single word could be one of the shell's own variables, such as PATH
+    if "_" not in variable:  # A single word could clash with one of the shell's own variables, such as PATH.
         variable = f"ENV_{variable}"
     word = shlex.quote(f"{name}={parts[0]}")
     for number, (path, text) in enumerate(zip(parts[1::2], parts[2::2], strict=True), start=1):

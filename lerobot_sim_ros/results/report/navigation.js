@@ -1,4 +1,4 @@
-// Links and the episode's panel each add an entry to the browser's history, so Back undoes them.
+// Following a link and opening an episode's panel each add a browser history entry, so that Back undoes them.
 const links = [...document.querySelectorAll("main a[href^='#']")];
 let goingBack = false;
 
@@ -11,7 +11,7 @@ function follow(link) {
   const target = byId(link.hash.slice(1));
   reveal(target);
   if (panel.open) {
-    // The target takes the panel's entry, so Back returns to the episode's square.
+    // The link's target replaces the panel's history entry, so that Back returns to the episode's square.
     history.replaceState(null, "");
     panel.close();
     location.replace(link.hash);
@@ -47,7 +47,7 @@ function restore() {
   }
   panel.close();
   reveal(byId(location.hash.slice(1)));
-  // The browser first restores the scroll position, which is off if a section has opened since.
+  // Focus after the browser has restored the scroll position, which is wrong if a section has opened since.
   const origin = links[state.link] ?? byId(state.square);
   if (origin) setTimeout(() => origin.focus());
 }
@@ -59,10 +59,10 @@ document.addEventListener("click", (event) => {
     event.preventDefault();
     follow(link);
   }
-  if (event.target === panel) closePanel(event); // Its content fills it, so this was the backdrop.
+  if (event.target === panel) closePanel(event); // The form fills the panel, so this click hit the backdrop.
 });
 for (const type of ["cancel", "submit"]) panel.addEventListener(type, closePanel);
-// A browser may close the panel without letting the page cancel that.
+// A browser may close the panel without a cancel event that the page can intercept.
 panel.addEventListener("close", (event) => panel.open || closePanel(event));
 addEventListener("popstate", restore);
 restore();

@@ -3,6 +3,7 @@ const byId = (id) => document.getElementById(id);
 const details = JSON.parse(byId("details").textContent);
 const panel = byId("panel"), command = byId("command"), watch = byId("watch");
 
+// Fill the detail panel with the episode of this square, and open the panel.
 function show(square) {
   const number = square.id.slice(1), [text, curve, outcome] = details[number], frame = byId("f" + number);
   byId("panel-title").textContent = square.getAttribute("aria-label");
@@ -15,15 +16,17 @@ function show(square) {
   command.value = `${line} --episodes=${square.value}`;
   byId("filming").hidden = byId("copy").hidden = !line;
   byId("no-filming").hidden = Boolean(line);
-  const variables = [...line.matchAll(/"\$\{(\w+):\?set it to/g)].map((match) => match[1]);
+  const variables = [...line.matchAll(/"\$\{(\w+):\?/g)].map((match) => match[1]);
   byId("variables").textContent = variables.length ? `First set ${variables.join(" and ")}. Results store no paths or addresses.` : "";
   watch.hidden = !byId("v" + number);
   watch.href = "#v" + number;
   byId("copied").textContent = "";
-  square.focus(); // The browser returns here when the panel closes. Safari gives a clicked button no focus.
+  // Focus returns to this square when the panel closes. Safari does not focus a clicked button by itself.
+  square.focus();
   panel.showModal();
 }
 
+// The arrow keys, Home and End move the focus between the episode squares.
 document.addEventListener("keydown", (event) => {
   if (!event.target.matches(".squares button") || event.altKey || event.metaKey) return;
   const row = event.target.parentNode, rows = [...row.closest("details").querySelectorAll(".squares")];

@@ -1,4 +1,4 @@
-"""What the report says about outcomes, conditions and types of inference."""
+"""Holds the report's explanations of episode outcomes, conditions and inference types."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ INFERENCES = {
 
 
 class Factor(NamedTuple):
-    """A sentence about a factor, whose fields are filled with `sizes` at a level."""
+    """Explains one kind of perturbation, such as `camera`. The sentence's fields take the `sizes` at one level."""
 
     sentence: str
     sizes: list[tuple[float, float, float]]
@@ -42,7 +42,7 @@ FACTORS = {
         [levels.BRIGHTNESS_RATIO, levels.LIGHT_TURN_DEGREES, levels.LIGHT_CAST_SHARE],
     ),
     "colour": Factor(
-        "A random paint makes up as much as {:.0%} of the colour of the table, floor and walls.",
+        "The colours of the table, floor and walls are blended with a random colour, by up to {:.0%}.",
         [levels.PAINT_SHARE],
     ),
     "friction": Factor(
@@ -69,14 +69,14 @@ FACTORS = {
     ),
     "action_noise": Factor(
         "Each action gets Gaussian noise. If the action is a target, σ = {:g} metres or radians, scaled to the "
-        "benchmark's own unit. If it is a step, σ = {:.0%} of the largest step.",
+        "benchmark's own unit. If it is a delta, σ = {:.0%} of the largest delta.",
         [levels.METRES_OR_RADIANS, levels.DELTA_SHARE],
     ),
 }
 
 
 def explain_condition(condition: str) -> str:
-    """Say what a condition such as `camera:1+light:2` changes, and by how much."""
+    """Return sentences that say what a condition such as `camera:1+light:2` changes, and by how much."""
     sentences = [
         FACTORS[factor].sentence.format(*(sizes[level - 1] for sizes in FACTORS[factor].sizes))
         for factor, level in levels_of(condition).items()

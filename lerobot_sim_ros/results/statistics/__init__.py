@@ -1,1 +1,1 @@
-"""Paired tests, intervals and the rule for stopping early."""
+"""Provides paired significance tests, confidence intervals and the rule for stopping an evaluation early."""

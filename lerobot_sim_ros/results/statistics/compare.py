@@ -1,4 +1,4 @@
-"""Two evaluations of the same episodes, compared pair by pair."""
+"""Compares two evaluations of the same tasks and seeds, episode by episode."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -26,17 +26,20 @@ from .significance import holm_corrected, paired_p_values
 
 @dataclass(frozen=True)
 class Comparison:
-    """B against A, on the episodes that both ran."""
+    """Compares the successes of run B with those of run A, on the episodes that both ran."""
 
     pairs: int
     successes_a: int
-    lost: tuple[EpisodeKey, ...]  # succeeded in A, failed in B
-    gained: tuple[EpisodeKey, ...]  # failed in A, succeeded in B
-    stopped_early: bool = False  # one of them did, so the test and the interval are those that allow for it
+    lost: tuple[EpisodeKey, ...]  # The episodes that succeeded in A and failed in B.
+    gained: tuple[EpisodeKey, ...]  # The episodes that failed in A and succeeded in B.
+    stopped_early: bool = False  # If A or B stopped early, the sequential test and interval are used.
 
     @classmethod
     def paired(cls, in_a: Mapping[EpisodeKey, bool], in_b: Mapping[EpisodeKey, bool], stopped_early: bool) -> Self:
-        """From each one's successes, by keys that name no cell."""
+        """Build a comparison from each side's success in each episode.
+
+        The episode keys must have the default agent, condition, inference type and latency, so that they match up.
+        """
         shared = [key for key in in_a if key in in_b]
         lost = tuple(key for key in shared if in_a[key] and not in_b[key])
         gained = tuple(key for key in shared if in_b[key] and not in_a[key])
@@ -44,24 +47,28 @@ class Comparison:
 
     @classmethod
     def of(cls, a: Results, b: Results) -> Self:
-        """Raises a UsageError if anything but the agent, its inference, or in one run the condition, differs."""
+        """Compare the results `b` with the results `a`, episode by episode.
+
+        Raises a UsageError if they differ in anything but the agent and its inference settings. Two cells of the same
+        run may also differ in their condition.
+        """
         in_a, in_b = _successes(a), _successes(b)
-        problems = _other_instructions(a, b)
-        problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _only("A", in_a, in_b)
-        problems += [] if a.stopped_early and in_a.keys() <= in_b.keys() else _only("B", in_b, in_a)
+        problems = _instruction_differences(a, b)
+        problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _episodes_only_in("A", in_a, in_b)
+        problems += [] if a.stopped_early and in_a.keys() <= in_b.keys() else _episodes_only_in("B", in_b, in_a)
         if a.run_folder != b.run_folder and as_in_key(a.condition) != as_in_key(b.condition):
             problems.append(f"condition: A has {a.condition}, but B has {b.condition}")
-        known = [_conditions(results) for results in (a, b) if results.metrics]
+        known = [_fixed_settings(results) for results in (a, b) if results.metrics]
         if len(known) == 2:
             problems += differences(known[0], known[1], ("A", "B"))
         elif known and (known[0]["mode"] != "lockstep" or known[0]["latency_ms"]):
-            problems.append("one ran in real time or with latency, which lerobot-eval does not")
+            problems.append("one run used real time or a latency, but the other is lerobot-eval's, which has neither")
         if problems:
             raise UsageError("These runs are not comparable:\n  " + "\n  ".join(problems))
         return cls.paired(in_a, in_b, a.stopped_early or b.stopped_early)
 
     def to_json(self) -> Json:
-        """As `metrics.json` has it."""
+        """Return the comparison in the form that `metrics.json` stores."""
         flips = {"pairs": self.pairs, "gained": len(self.gained), "lost": len(self.lost)}
         return {"points": self.difference, "ci95": list(self.interval), "p_value": self.p_value, **flips}
 
@@ -71,17 +78,21 @@ class Comparison:
 
     @property
     def successes_b(self) -> int:
-        """Of `pairs` episodes."""
+        """Return how many of the shared episodes succeeded in B."""
         return self.successes_a + len(self.gained) - len(self.lost)
 
     @property
     def difference(self) -> float:
-        """B minus A, in percentage points."""
+        """Return B's success rate minus A's, in percentage points."""
         return 100 * (len(self.gained) - len(self.lost)) / self.pairs
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Bonett and Price's 95% interval for `difference`, which holds up with few flips. In percentage points."""
+        """Return the 95% confidence interval of `difference`, in percentage points.
+
+        This is Bonett and Price's interval, which stays accurate when few episodes differ. After an early stop, it is
+        the sequential interval.
+        """
         if self.stopped_early:
             return difference_interval(len(self.gained), len(self.lost), self.pairs)
         gained, lost = ((len(flips) + 1) / (self.pairs + 2) for flips in (self.gained, self.lost))
@@ -90,22 +101,26 @@ class Comparison:
 
     @property
     def p_value(self) -> float:
-        """McNemar's exact two-sided test, or the one that `--eval.stop_early` uses."""
+        """Return the p-value of McNemar's exact two-sided test, or of the sequential test after an early stop."""
         counts = np.array([len(self.gained)]), np.array([len(self.lost)])
         return float(paired_p_values(*counts, np.array([self.stopped_early]))[0])
 
 
 def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
-    """By Holm's method: the chance of any false alarm among them is `alpha` at most."""
+    """Return whether each comparison is significant after Holm's correction for multiple tests.
+
+    The probability of any false positive among the comparisons is at most `alpha`.
+    """
     corrected = holm_corrected(np.array([comparison.p_value for comparison in comparisons]))
     return [bool(p_value < alpha) for p_value in corrected]
 
 
 def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]], list[Results]]:
-    """Return the pairs of cells to compare, at each latency that both runs have, and the cells there with no partner.
+    """Pair up the cells of two runs for comparison, and return the pairs and the cells that have no partner.
 
-    Partners have the same condition. If both runs have several agents, they also have the same name, or else files.
-    They have the same inference too, unless the runs have none in common.
+    Only latencies that both runs have are considered. If they share none, each run's first latency is used. Partners
+    have the same condition. If both runs have several agents, partners also have the same agent name, or failing that
+    the same checkpoint files. They have the same inference type too, unless the runs have none in common.
     """
     shared = [(ms, ms) for ms in latencies(a) if ms in latencies(b)] or [(a.latency_ms, b.latency_ms)]
     matches = [_matching(_at_latency(a, in_a), _at_latency(b, in_b)) for in_a, in_b in shared]
@@ -113,7 +128,7 @@ def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]
 
 
 def latencies(results: Results) -> list[float]:
-    """Return those of the run's cells, in milliseconds."""
+    """Return the distinct latencies at which the run was evaluated, in milliseconds."""
     return list(dict.fromkeys(cell.latency_ms for cell in results.cells or [results]))
 
 
@@ -127,16 +142,22 @@ def _matching(in_a: list[Results], in_b: list[Results]) -> tuple[list[tuple[Resu
         ]
     pairs = [(x, y) for x, y in pairs if x.inference == y.inference] or pairs
     if not pairs:
-        raise UsageError("These runs have no cell in common. Name two cells by their folders, which lie in cells/.")
+        raise UsageError(
+            "These runs have no cell in common: their agents or conditions differ. "
+            "To compare two cells anyway, pass their folders, which are in each run's cells/ folder."
+        )
     paired = {id(cell) for pair in pairs for cell in pair}
     return pairs, [cell for cell in (*in_a, *in_b) if id(cell) not in paired]
 
 
 def remarks(a: Results, b: Results) -> list[str]:
-    """Return a sentence for each difference between the benchmarks that may be the very thing to compare."""
+    """Return notes on benchmark differences between two runs that do not prevent comparing them.
+
+    Such a difference may be exactly what the user wants to measure.
+    """
     simulators = [results.metrics["settings"]["simulator"] for results in (a, b) if results.metrics]
     if len(simulators) == 1 and Benchmark.from_json(simulators[0]["settings"]).look != LEROBOT_EVAL:
-        return ["lerobot-eval draws some textures darker than this run did. --sim.look=lerobot_eval draws as it does."]
+        return ["lerobot-eval renders some textures darker than this run did. To match, use --sim.look=lerobot_eval."]
     sources = {simulator["versions"].get(SOURCE) for simulator in simulators} - {None}
     return ["The benchmark's source or model files differ between the runs."] if len(sources) > 1 else []
 
@@ -150,26 +171,34 @@ def _digest(cell: Results) -> str:
 
 
 def _successes(results: Results) -> dict[EpisodeKey, bool]:
-    """Two latencies that hold equally many steps are the same condition, so the keys leave theirs out."""
+    """Map each episode key, with its cell's values removed, to whether the episode succeeded.
+
+    The latency is removed too, because two latencies that round to the same number of steps are equivalent.
+    """
     return {episode.key.in_cell(Cell()): episode.success for episode in results.episodes}
 
 
-def _only(name: str, one: dict[EpisodeKey, bool], other: dict[EpisodeKey, bool]) -> list[str]:
+def _episodes_only_in(name: str, one: dict[EpisodeKey, bool], other: dict[EpisodeKey, bool]) -> list[str]:
+    """Return a line that names the episodes which only the side `name` ran, or no line if there are none."""
     extra = sorted(one.keys() - other.keys())
     more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
     return [f"only {name} has {extra[0]}{more}"] if extra else []
 
 
-def _other_instructions(a: Results, b: Results) -> list[str]:
+def _instruction_differences(a: Results, b: Results) -> list[str]:
+    """Return a line for each task whose language instruction differs between the two runs."""
     in_a, in_b = ({f"{e.key.suite}_{e.key.task_id}": e.task for e in side.episodes if e.task} for side in (a, b))
     shared = in_a.keys() & in_b.keys()
     return differences({x: in_a[x] for x in shared}, {x: in_b[x] for x in shared}, ("A", "B"), "instruction")
 
 
-def _conditions(results: Results) -> Json:
-    """What decides an episode besides the agent. Package versions may differ: that is a thing to compare."""
+def _fixed_settings(results: Results) -> Json:
+    """Return the settings, other than the agent, that must be equal for two runs to be comparable.
+
+    Package versions are left out, because their effect may be what the user wants to measure.
+    """
     try:
-        settings = without_paths(results.metrics["settings"])  # format 1 has them
+        settings = without_paths(results.metrics["settings"])  # Format 1 stored absolute paths.
         simulator = settings["simulator"]
         benchmark = Benchmark.from_json(simulator["settings"])
         conditions = {
@@ -184,7 +213,7 @@ def _conditions(results: Results) -> Json:
         raise UsageError(f"{results.run_folder / 'metrics.json'} is damaged ({error!r})") from error
     defaults = settings_with(RunSpec(), Effect.SCORE)
     for name in ("n_episodes", "seed", "latencies_ms", "conditions", "stop_early"):
-        del defaults[name]  # the keys and the cell cover these
+        del defaults[name]  # The episode keys and the cell already cover these settings.
     for name in ("inferences", "queue_threshold", "rtc"):
-        del defaults[name]  # like the agent, how it is deployed is a thing to compare
+        del defaults[name]  # Like the agent, its inference settings may be what is being compared.
     return conditions | {name: settings.get(name, default) for name, default in defaults.items()}

@@ -1,7 +1,8 @@
-"""A test and two intervals that stay valid however often they are looked at, and so also where a run stopped early.
+"""Provides a test and two confidence intervals that stay valid when a run is checked repeatedly and stopped early.
 
-Each is a bet against a value, mixed over stakes. By Ville's inequality it ever pays 1/ALPHA with probability ALPHA at
-most. Tasks may differ, as long as each look adds one episode of every task.
+Each is a betting martingale against a hypothesised value, mixed over the sizes of the bet. If the value is true,
+Ville's inequality bounds by ALPHA the probability that the wealth ever reaches 1/ALPHA. Tasks may differ in difficulty,
+as long as each check adds one episode of every task.
 """
 
 import math
@@ -10,25 +11,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 ALPHA = 0.05
-PRIOR = 3.0  # of the beta distribution over the share of flips that go one way; it suits differences of 15 to 40 points
+# Among the episodes that only one of two agents solves, the first agent's share has a Beta(PRIOR, PRIOR) prior.
+# This value suits differences of 15 to 40 percentage points.
+PRIOR = 3.0
 _GRID = 2000
 
 
 def log_evidence(only_one: int, only_other: int) -> float:
-    """Against two agents being equally good, from the numbers of episodes that only one of them solved."""
+    """Return the log Bayes factor against the hypothesis that two agents are equally good.
+
+    The arguments count the episodes that only the first agent solved, and that only the second agent solved.
+    """
     flips = only_one + only_other
     return flips * math.log(2) + _log_beta(only_one + PRIOR, only_other + PRIOR) - _log_beta(PRIOR, PRIOR)
 
 
 def success_interval(successes: int, episodes: int) -> tuple[float, float]:
-    """Robbins's 95% confidence sequence for a success rate, in percent."""
+    """Return a 95% interval for a success rate, in percent, that stays valid when the run stops early.
+
+    This is Robbins's confidence sequence.
+    """
     rates, failures = _midpoints(_GRID), episodes - successes
     log_likelihood = successes * np.log(rates) + failures * np.log1p(-rates)
     return _span(rates, _log_beta(successes + 1, failures + 1) - log_likelihood, successes / episodes, 1 / _GRID)
 
 
 def difference_interval(gained: int, lost: int, pairs: int) -> tuple[float, float]:
-    """The paired differences that the bet of `log_evidence` does not rule out, in percentage points."""
+    """Return a 95% interval for a difference of paired success rates that stays valid when the run stops early.
+
+    The interval is in percentage points. It holds every difference that the test of `log_evidence` does not reject.
+    """
     differences, shares = 2 * _midpoints(_GRID)[:, None] - 1, _midpoints(200)
     stakes = (2 * shares - 1) / np.where(shares > 0.5, 1 + differences, 1 - differences)
     outcomes = {1: gained, -1: lost, 0: pairs - gained - lost}
@@ -47,8 +59,9 @@ def _midpoints(count: int) -> NDArray[np.float64]:
 
 
 def _span(
-    values: NDArray[np.float64], log_wealth: NDArray[np.float64], seen: float, step: float
+    values: NDArray[np.float64], log_wealth: NDArray[np.float64], observed: float, step: float
 ) -> tuple[float, float]:
+    """Return the range of the grid values that the test does not reject, in percent. It includes `observed`."""
     kept = values[log_wealth < -math.log(ALPHA)]
-    low, high = min([seen, *(kept - step / 2)]), max([seen, *(kept + step / 2)])
-    return round(100 * float(low), 2) + 0.0, round(100 * float(high), 2)  # adding turns -0.0 into 0.0
+    low, high = min([observed, *(kept - step / 2)]), max([observed, *(kept + step / 2)])
+    return round(100 * float(low), 2) + 0.0, round(100 * float(high), 2)  # Adding 0.0 turns -0.0 into 0.0.

@@ -1,4 +1,4 @@
-"""P-values for many paired tests at once, and their correction for the number of tests."""
+"""Computes p-values for many paired tests at once, and corrects them for the number of tests."""
 
 import math
 
@@ -11,9 +11,9 @@ from .sequential import log_evidence
 def paired_p_values(
     gained: NDArray[np.int64], lost: NDArray[np.int64], stopped_early: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
-    """Return the p-value of each pair of cells, from its numbers of gained and lost episodes.
+    """Return a p-value for each paired comparison, from the numbers of episodes that it gained and lost.
 
-    The test is McNemar's exact two-sided test. For a pair that stopped early, it is the sequential test.
+    The test is McNemar's exact two-sided test. For a comparison that stopped early, it is the sequential test.
     """
     from scipy.special import bdtr
 
@@ -24,7 +24,10 @@ def paired_p_values(
 
 
 def holm_corrected(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Correct p-values by Holm's method. The chance that any falls below alpha by luck alone is at most alpha."""
+    """Correct p-values for multiple tests by Holm's method.
+
+    The probability that any corrected value falls below alpha by chance alone is at most alpha.
+    """
     order = np.argsort(p_values)
     corrected = np.empty_like(p_values)
     corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1))

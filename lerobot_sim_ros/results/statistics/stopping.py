@@ -1,4 +1,4 @@
-"""`--eval.stop_early`: which agents are dropped, and when."""
+"""Implements `--eval.stop_early`, which stops evaluating an agent once it is significantly worse than another."""
 
 import math
 from collections import Counter
@@ -13,45 +13,58 @@ from .sequential import ALPHA, log_evidence
 
 @dataclass(frozen=True)
 class Drop:
-    """An agent that is surely worse than another."""
+    """Records that an agent was dropped from an evaluation for being significantly worse than another agent."""
 
     agent: str
     worse_than: str
-    after: int  # episodes of each task
-    lost: int  # episodes that only the other solved
-    won: int  # episodes that only it solved
+    after: int  # The number of episodes per task that had been run.
+    lost: int  # The number of episodes that only `worse_than` solved.
+    won: int  # The number of episodes that only `agent` solved.
 
 
 class StopRule:
-    """Among agents that are equally good, it drops any with a probability of `ALPHA` at most."""
+    """Drops each agent that a sequential test shows to be worse than another agent.
+
+    If all agents are equally good, the probability of dropping any of them is at most `ALPHA`.
+    """
 
     def __init__(self, names: Sequence[str]) -> None:
         self.running = list(names)
         self.drops: list[Drop] = []
         self.looks = 0
-        self._enough = math.log(math.comb(len(names), 2) / ALPHA)
-        self._only: Counter[tuple[str, str]] = Counter()  # episodes that the first solved and the second did not
+        self._threshold = math.log(math.comb(len(names), 2) / ALPHA)
+        # For each pair of agents, the number of episodes that the first solved and the second failed.
+        self._wins: Counter[tuple[str, str]] = Counter()
 
     def look(self, successes: Mapping[str, Sequence[bool]]) -> None:
-        """Take one more episode of every task from each running agent. Less would favour the agent of some tasks."""
+        """Add one episode of every task for each remaining agent, and drop the agents that are now clearly worse.
+
+        Every task must be included, because a subset could favour an agent that is good at only those tasks.
+        """
         self.looks += 1
         for one, other in permutations(self.running, 2):
-            self._only[one, other] += sum(a and not b for a, b in zip(successes[one], successes[other], strict=True))
+            self._wins[one, other] += sum(a and not b for a, b in zip(successes[one], successes[other], strict=True))
         for agent in list(self.running):
-            better = [other for other in successes if self._only[other, agent] > self._only[agent, other]]
-            evidence = {other: log_evidence(self._only[other, agent], self._only[agent, other]) for other in better}
-            if evidence and evidence[best := max(evidence, key=evidence.__getitem__)] >= self._enough:
+            better = [other for other in successes if self._wins[other, agent] > self._wins[agent, other]]
+            evidence = {other: log_evidence(self._wins[other, agent], self._wins[agent, other]) for other in better}
+            if evidence and evidence[best := max(evidence, key=evidence.__getitem__)] >= self._threshold:
                 self.running.remove(agent)
-                self.drops.append(Drop(agent, best, self.looks, self._only[best, agent], self._only[agent, best]))
+                self.drops.append(Drop(agent, best, self.looks, self._wins[best, agent], self._wins[agent, best]))
 
     def looks_to_next_drop(self, tasks: int) -> int:
-        """At the least: that is, if one agent now solves every episode and another none."""
-        pairs = [sorted((self._only[a, b], self._only[b, a])) for a, b in combinations(self.running, 2)]
-        return next(n for n in count(1) if any(log_evidence(b + n * tasks, a) >= self._enough for a, b in pairs))
+        """Return the fewest further episodes per task after which an agent could be dropped.
+
+        That is the case in which, from now on, one agent solves every episode and another solves none.
+        """
+        pairs = [sorted((self._wins[a, b], self._wins[b, a])) for a, b in combinations(self.running, 2)]
+        return next(n for n in count(1) if any(log_evidence(b + n * tasks, a) >= self._threshold for a, b in pairs))
 
 
 class Race:
-    """The rule on the first cell of each agent. It depends on the episodes alone, so it is never stored."""
+    """Applies the early-stopping rule to a run's agents, under the first condition, inference type and latency.
+
+    The result depends only on the finished episodes, so it is recomputed and never stored.
+    """
 
     def __init__(self, header: Header) -> None:
         self._header, self._grid = header, header.grid
@@ -60,11 +73,14 @@ class Race:
 
     @property
     def drops(self) -> list[Drop]:
-        """So far, in their order."""
+        """Return the agents that have been dropped so far, in the order in which they were dropped."""
         return self._rule.drops if self._rule else []
 
     def advance(self, successes: Mapping[EpisodeKey, bool]) -> dict[str, int]:
-        """Look at what has been run. Returns how many episodes of each task and cell each agent is to have by now."""
+        """Apply the stopping rule to the finished episodes, and return how many episodes each agent should have now.
+
+        The count is per task and per cell.
+        """
         grid, rule, tasks = self._grid, self._rule, self._header.description.tasks
         if rule is None:
             return dict.fromkeys(grid.agent_names, grid.n_episodes)
