@@ -1,1 +1,1 @@
-"""What a run leaves on disk: the journal, bags, videos and datasets. No ROS."""
+"""Reads and writes what a run leaves on disk: the journal, bags, videos and datasets. It does not import ROS."""

@@ -1,4 +1,4 @@
-"""An evaluation's durable record: a header line, then one JSON line for each finished episode."""
+"""Reads and writes `journal.jsonl`, an evaluation's crash-safe log: a header line, then a line per finished episode."""
 
 import base64
 import json
@@ -46,6 +46,7 @@ def _header_line(header: Header) -> str:
 
 
 def _parse_header(line: bytes, path: Path) -> tuple[Header, int]:
+    """Parse a journal's first line, and return the header and the file's format version."""
     try:
         content = parse_json(line)
         if (version := content.pop("format_version")) > JOURNAL_FORMAT:
@@ -54,7 +55,7 @@ def _parse_header(line: bytes, path: Path) -> tuple[Header, int]:
         content["provenance"], content["shard"] = Provenance.from_json(content["provenance"]), tuple(content["shard"])
         return Header(description, EpisodeGrid(**grid), **content), version
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UsageError(f"{path} does not start with a journal's header ({error!r})") from error
+        raise UsageError(f"{path} is not a valid journal: its first line is not a header ({error!r})") from error
 
 
 @contextmanager
@@ -67,18 +68,21 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_header(path: Path) -> Header:
-    """Without reading the journal's episodes."""
+    """Read the run's settings from the first line of a journal file, without reading its episodes."""
     with _opened(path) as lines:
         return _parse_header(read_line(lines), path)[0]
 
 
 class Journal:
-    """Episodes stay on disk. Only each one's key, offset, time and success are kept in memory."""
+    """Reads and appends to the file in which an evaluation stores each finished episode.
+
+    Episodes stay on disk. Memory holds only each episode's key, file offset, elapsed time and success.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._offsets: dict[EpisodeKey, int] = {}
-        self.elapsed_s: dict[EpisodeKey, float] = {}  # each episode's share of the run's wall time
+        self.elapsed_s: dict[EpisodeKey, float] = {}  # Each episode's share of the run's wall time.
         self.successes: dict[EpisodeKey, bool] = {}
         with _opened(path) as lines:
             self.header, self.format_version = _parse_header(read_line(lines), path)
@@ -87,7 +91,7 @@ class Journal:
                 if len(line) == MOST_JSON_BYTES:
                     raise UsageError(f"Line {number} of {path} is over the limit of {MOST_JSON_BYTES:,} bytes.")
                 if not line.endswith(b"\n"):
-                    break  # cut off by a kill, and so never reported as finished
+                    break  # The process was killed while writing this line, so the episode never counted as finished.
                 if line.strip():
                     episode, elapsed_s = self._decode(line, number)
                     self._offsets.setdefault(episode.key, self._end)
@@ -97,15 +101,19 @@ class Journal:
 
     @classmethod
     def create(cls, path: Path, header: Header) -> Self:
-        """One without episodes, which replaces any file at the path."""
+        """Create a journal that has a header and no episodes, replacing any file at the path."""
         write_text(path, _header_line(header))
         return cls(path)
 
     def resumed_header(self, asked: Header) -> tuple[Header, dict[str, str]]:
-        """Return the header for a resume, and each stored agent's new name. Raises unless the episodes belong to it."""
+        """Return the header with which to resume this run, and a map from each stored agent's name to its new name.
+
+        `asked` is the header of the resuming command. Raises a UsageError if the stored episodes do not fit its
+        settings.
+        """
         header = reconciled(self.header, asked, len(self), asked.provenance.allowed)
         if changed := obstacles(header, asked, {key.agent for key in self._offsets}):
-            raise UsageError(f"Cannot resume {self.path.parent} with other settings:\n  " + "\n  ".join(changed))
+            raise UsageError(f"Cannot resume {self.path.parent} with different settings:\n  " + "\n  ".join(changed))
         old, new = header.provenance, asked.provenance
         provenance = replace(
             old,
@@ -121,7 +129,10 @@ class Journal:
         return resumed, new_names(header, asked)
 
     def rewritten(self, header: Header, names: Mapping[str, str]) -> "Journal":
-        """Return this journal in today's format, with what `resumed_header` gave."""
+        """Rewrite the journal in the current format, with the header and agent names that `resumed_header` returned.
+
+        Returns the updated journal. The file is left alone if nothing would change.
+        """
         if any(old != new for old, new in names.items()):
             return self._with_names(header, names)
         if _header_line(header) == _header_line(self.header) and self.format_version == JOURNAL_FORMAT:
@@ -129,7 +140,7 @@ class Journal:
         return self._with_header(header)
 
     def with_provenance(self, provenance: Provenance) -> "Journal":
-        """Store another provenance in the header, and return the journal as it is then."""
+        """Replace the provenance (how and where the run was made) in the header, and return the updated journal."""
         if provenance == self.header.provenance:
             return self
         return self._with_header(replace(self.header, provenance=provenance))
@@ -157,12 +168,15 @@ class Journal:
         return key in self._offsets
 
     def missing(self) -> list[EpisodeKey]:
-        """The planned episodes that it lacks, in key order, apart from those of an agent that was given up on."""
+        """Return the keys of the planned episodes that are not in the journal yet, in the run's order.
+
+        Episodes of an agent that could not be scored are left out.
+        """
         unscored = self.header.provenance.unscored
         return [key for key in self.header.planned_keys() if key not in self and key.agent not in unscored]
 
     def add(self, episode: Episode, elapsed_s: float) -> bool:
-        """Make an episode durable. False if its key is there already: the first one wins."""
+        """Append an episode and flush it to disk. Return false, and write nothing, if its key is already stored."""
         if episode.key in self:
             return False
         line = _episode_line(episode, elapsed_s)
@@ -178,11 +192,11 @@ class Journal:
         return True
 
     def episodes(self) -> Iterator[Episode]:
-        """In key order."""
+        """Iterate over the stored episodes in the run's planned order, reading each from disk."""
         return (self.episode(key) for key in self.header.planned_keys() if key in self)
 
     def episode(self, key: EpisodeKey) -> Episode:
-        """Read from disk. The key must be in the journal."""
+        """Read one episode from disk. Its episode key must be in the journal."""
         with self.path.open("rb") as file:
             file.seek(self._offsets[key])
             return self._decode(file.readline(), 0)[0]
@@ -198,13 +212,14 @@ class Journal:
             content["caveats"] = tuple(content.get("caveats", ()))
             content["last_frame"] = base64.b64decode(content.get("last_frame", ""))
             key, outcome, stats = content.pop("key"), content.pop("outcome"), content.pop("effort")
-            # A line of format 1 has only its own wall time, during which the other workers ran too.
+            # Format 1 stores only the episode's own wall time, during which the other workers also ran.
             elapsed_s = content.pop("elapsed_s", stats["wall_s"] / (self.header.provenance.workers or 1))
             episode = Episode(key=EpisodeKey(**key), outcome=Outcome(outcome), stats=EpisodeStats(**stats), **content)
             return episode, elapsed_s
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(
-                f"Line {number} of {self.path} is damaged ({error}). Delete that line, and --resume=true runs it again."
+                f"Line {number} of {self.path} is damaged ({error}). Delete that line, then use --resume=true to run "
+                "its episode again."
             ) from error
 
 

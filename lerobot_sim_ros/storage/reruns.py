@@ -1,4 +1,4 @@
-"""`reruns.jsonl`: each try of an episode that ended in an error, and so was not the one that is scored."""
+"""Reads and writes `reruns.jsonl`, which lists each attempt at an episode that ended in an error and was not scored."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -12,25 +12,28 @@ from ..core.system.reading import MOST_JSON_BYTES, parse_json, read_bytes
 
 
 def add_reruns(folder: Path, reruns: Iterable[Rerun]) -> None:
-    """Append to the file in an evaluation's folder."""
+    """Append failed episode attempts to `reruns.jsonl` in an evaluation's output folder."""
     if lines := _lines(reruns):
         with (folder / RERUNS).open("a", encoding="utf-8") as file:
             file.write(lines)
 
 
 def rename_agents(folder: Path, names: Mapping[str, str]) -> None:
-    """For a run that has grown by further agents."""
+    """Rename the agents in `reruns.jsonl`, after a resume that added agents has changed their names."""
     if reruns := [rerun for rerun in read_reruns(folder) if rerun.key.agent in names]:
         write_text(folder / RERUNS, _lines(Rerun(replace(x.key, agent=names[x.key.agent]), x.reason) for x in reruns))
 
 
 def _lines(reruns: Iterable[Rerun]) -> str:
-    """Each starts with its newline, so that one which a kill cut off spoils no other."""
+    """Format the failed attempts as JSON lines.
+
+    Each line starts with its newline, so that a line that was truncated by a kill cannot corrupt the next line.
+    """
     return "".join(f"\n{json.dumps(rerun.to_json())}" for rerun in reruns)
 
 
 def read_reruns(folder: Path) -> list[Rerun]:
-    """In the order in which they happened. A line that a kill cut off is left out."""
+    """Read an evaluation's failed episode attempts, oldest first. A line that was truncated by a kill is skipped."""
     path = folder / RERUNS
     if not path.exists():
         return []

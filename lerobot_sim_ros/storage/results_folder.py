@@ -1,4 +1,4 @@
-"""Which files of an evaluation's folder are ours. Others are never overwritten."""
+"""Protects an evaluation's output folder, so that earlier results and other programs' files are never overwritten."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from ..core.errors import UsageError
 from ..core.system.files import CSV, JOURNAL, RERUNS, RESULT_FILES, cell_files
 from ..core.system.reading import MOST_JSON_BYTES, read_line
 
-# What every release writes into each of its files, and lerobot-eval does not.
+# Byte strings that identify each file as this package's. Every release writes them, and lerobot-eval does not.
 _MARKS = {
     JOURNAL: [b'"protocol": {"n_episodes"'],
     "eval_info.json": [b'"steps":'],
@@ -18,7 +18,7 @@ _MARKS = {
 
 
 def has_episodes(folder: Path) -> bool:
-    """Whether the folder's journal has anything after its header."""
+    """Return whether the folder has a journal with any content after its header line."""
     if not (folder / JOURNAL).is_file():
         return False
     with (folder / JOURNAL).open("rb") as lines:
@@ -27,7 +27,10 @@ def has_episodes(folder: Path) -> bool:
 
 
 def refuse_overwriting(folder: Path, resume: bool) -> None:
-    """A journal without an episode is no result, so a new run may replace it and what belongs to it."""
+    """Raise a UsageError if an evaluation would overwrite results in this folder, other than by resuming them.
+
+    A journal without episodes is not a result, so a new run may replace it, along with its bag and `reruns.jsonl`.
+    """
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"--output_dir={folder} is a file, not a folder.")
     refuse_foreign_results(folder)
@@ -42,7 +45,7 @@ def refuse_overwriting(folder: Path, resume: bool) -> None:
 
 
 def refuse_foreign_results(folder: Path) -> None:
-    """Raise if a file that an evaluation would write is there, and another program's."""
+    """Raise a UsageError if another program wrote a file in this folder that an evaluation would overwrite."""
     for path in _results(folder):
         if path.name in _MARKS and not _is_ours(path):
             raise UsageError(
@@ -52,8 +55,7 @@ def refuse_foreign_results(folder: Path) -> None:
 
 
 def _results(folder: Path) -> list[Path]:
-    named = [folder / name for name in RESULT_FILES if (folder / name).exists()]
-    return [*named, *cell_files(folder)]
+    return [folder / name for name in RESULT_FILES if (folder / name).exists()] + cell_files(folder)
 
 
 def _is_ours(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Joins the journals of `eval --shard=I/N` into the journal of the whole run."""
+"""Joins the journals of the parts of a split evaluation (`eval --shard=I/N`) into the journal of the complete run."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -16,9 +16,14 @@ from .reruns import add_reruns, read_reruns
 
 
 def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journal]:
-    """Refuses mixed settings, overlaps and gaps. `allowed` are the names in `--allow`."""
+    """Open the journal in each shard's folder, and check that the shards add up to one complete run.
+
+    Raises a UsageError for different settings, for an unfinished shard, and for a shard that is repeated or missing.
+    `allowed` holds the names given in `--allow`.
+    """
     journals = [Journal(folder / JOURNAL) for folder in folders]
-    newest = max(journals, key=lambda journal: journal.format_version).header  # it has every digest that any has
+    # The newest format has every digest that any of the shards has.
+    newest = max(journals, key=lambda journal: journal.format_version).header
     for journal in journals:
         journal.header = reconciled(journal.header, newest, len(journal), allowed)
     first = journals[0].header
@@ -38,30 +43,30 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
     count = first.shard[1]
     given = Counter(journal.header.shard[0] for journal in journals)
     if twice := [f"{index}/{count}" for index, times in given.items() if times > 1]:
-        raise UsageError(f"The shards overlap: {', '.join(twice)} given more than once.")
+        raise UsageError(f"The shards overlap: {', '.join(twice)} given more than once. Pass each shard once.")
     if gaps := [f"{index}/{count}" for index in range(count) if index not in given]:
-        raise UsageError(f"The shards have a gap: {', '.join(gaps)} missing.")
+        raise UsageError(f"The shards have a gap: {', '.join(gaps)} missing. Pass the folders of all {count} shards.")
     if len({journal.header.provenance.start_sha256 for journal in journals} - {""}) > 1:
         problem = (
-            "The shards' agents acted differently at the start of one and the same episode. Either they are not the "
-            "same agent, or it samples or depends on timing."
+            "The shards' agents acted differently at the start of the same episode. Either the shards ran different "
+            "agents, or the agent's actions are random or depend on timing."
         )
         refuse_unless_allowed("unverified_agent", allowed, problem)
     return journals
 
 
 def join_shards(journals: Sequence[Journal], folder: Path, allowed: Collection[str]) -> Journal:
-    """Write the whole run's journal and reruns into a folder."""
+    """Combine the shards' journals and their lists of failed attempts in `folder`, and return the new journal."""
     first = journals[0].header
     folders = [journal.path.parent.absolute().name for journal in journals]
     provenance = merged([journal.header.provenance for journal in journals], folders, allowed)
     header = replace(first, shard=(0, 1), provenance=provenance, smoke=any(j.header.smoke for j in journals))
     with drafted(folder / JOURNAL) as draft:
-        whole = Journal.create(draft, header)
+        joined = Journal.create(draft, header)
         for journal in journals:
             for episode in journal.episodes():
-                whole.add(episode, journal.elapsed_s[episode.key])
-    (folder / RERUNS).unlink(missing_ok=True)  # of an earlier run that finished no episode
+                joined.add(episode, journal.elapsed_s[episode.key])
+    (folder / RERUNS).unlink(missing_ok=True)  # An earlier run that finished no episode may have left this file.
     for journal in journals:
         planned = set(journal.header.planned_keys())
         add_reruns(folder, (rerun for rerun in read_reruns(journal.path.parent) if rerun.key in planned))

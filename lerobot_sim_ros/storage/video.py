@@ -1,4 +1,4 @@
-"""An episode as an MP4, its cameras side by side. Frames are encoded as they come."""
+"""Writes an episode as an MP4 video with its cameras side by side. Frames are encoded as they arrive."""
 
 import re
 from contextlib import suppress
@@ -15,7 +15,10 @@ from ..core.system.files import file_name, numbered, publish
 
 
 def video_path(folder: Path, key: EpisodeKey) -> Path:
-    """lerobot-eval's layout. A suite's name is data, and must not lead out of the folder."""
+    """Return the path of an episode's video under `folder`, following lerobot-eval's layout.
+
+    The suite name is sanitised, so that it cannot lead outside the folder.
+    """
     task = re.sub(r"[^\w-]", "_", f"{key.suite}_{key.task_id}")
     latency = f"{key.latency_ms:g}ms" if key.latency_ms else ""
     cell = map(file_name, (key.agent, key.condition, key.inference))
@@ -24,32 +27,34 @@ def video_path(folder: Path, key: EpisodeKey) -> Path:
 
 
 def place_for_video(folder: Path, episode: Episode) -> Path:
-    """Where this very episode's video lies, or else the first of its names that is free."""
+    """Return the path of this episode's existing video, or else the first free numbered path for it."""
     names = numbered(video_path(folder, episode.key))
     return next(path for path in names if not path.exists() or filmed_episode_id(path) == episode.episode_id)
 
 
 def filmed_episode_id(path: Path) -> str:
-    """Empty for a video that is not ours, or from format 1."""
+    """Return the episode id in a video's metadata.
+
+    It is empty for a video that another program wrote, or that this package wrote in format 1.
+    """
     with suppress(av.FFmpegError), path.open("rb") as file, av.open(file, format="mp4") as video:
         return str(video.metadata.get("episode_id", ""))
     return ""
 
 
 class VideoWriter:
-    """H.264 at the sim's fps. The file appears only on `save`."""
+    """Encodes one episode as H.264 video at the sim's frame rate. The file appears only when `save` is called."""
 
     def __init__(self, path: Path, description: Description, episode_id: str) -> None:
         self._cameras = description.cameras
         if not self._cameras:
-            raise UsageError(
-                f"{description.benchmark} has no camera under these settings, so there is nothing to film."
-            )
+            raise UsageError(f"Cannot write a video: {description.benchmark} has no camera under these settings.")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self._draft = path, path.with_name(f".draft-{path.name}")
         height = max(camera.shape[0] for camera in self._cameras)
         width = sum(camera.shape[1] for camera in self._cameras)
-        self._canvas = np.zeros((height + height % 2, width + width % 2, 3), np.uint8)  # H.264 needs even sides
+        # H.264 needs an even height and width.
+        self._canvas = np.zeros((height + height % 2, width + width % 2, 3), np.uint8)
         self._container = av.open(str(self._draft), "w", options={"movflags": "faststart"})
         self._container.metadata["episode_id"] = episode_id
         self._stream = self._container.add_stream("h264", Fraction(description.fps).limit_denominator(1000))
@@ -57,7 +62,7 @@ class VideoWriter:
         self._stream.pix_fmt = "yuv420p"
 
     def add(self, observation: Observation) -> None:
-        """One frame: the observation's images, which it must have."""
+        """Append the observation's camera images as one frame. The observation must have every camera's image."""
         left = 0
         for camera in self._cameras:
             height, width, _ = camera.shape
@@ -72,6 +77,6 @@ class VideoWriter:
         publish(self._draft, self.path)
 
     def abandon(self) -> None:
-        """Throw the frames away."""
+        """Close the video and delete the unfinished file."""
         self._container.close()
         self._draft.unlink(missing_ok=True)

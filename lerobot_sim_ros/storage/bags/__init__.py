@@ -1,1 +1,1 @@
-"""Reading and writing rosbag2 bags, without ROS."""
+"""Reads and writes rosbag2 bags without importing ROS."""

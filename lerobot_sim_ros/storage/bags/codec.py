@@ -1,4 +1,4 @@
-"""Records to the serialised messages of a bag and back, by `rosbags` and the files in msg/."""
+"""Converts between this package's records and a bag's serialised messages, using `rosbags` and the files in msg/."""
 
 import time
 from functools import cache
@@ -21,7 +21,7 @@ _RECORDS = {
 
 @cache
 def typestore() -> Typestore:
-    """Jazzy's message types and ours."""
+    """Return a `rosbags` type store with the message types of ROS 2 Jazzy and of this package."""
     store = get_typestore(Stores.ROS2_JAZZY)
     for path in shipped("msg").glob("*.msg"):
         store.register(get_types_from_msg(path.read_text(encoding="utf-8"), OUR_TYPES + path.stem))
@@ -29,19 +29,19 @@ def typestore() -> Typestore:
 
 
 def decode(raw: RawMessage) -> Description | Observation | Episode | None:
-    """None for a kind of message that replay does not need."""
+    """Deserialise a bag message into its record. Return None for a message type that replay does not need."""
     if raw.type not in _RECORDS:
         return None
     return _RECORDS[raw.type](typestore().deserialize_cdr(raw.data, raw.type))  # type: ignore[return-value]
 
 
 def encode_description(topic: str, description: Description) -> RawMessage:
-    """Stamped with the wall clock, as `ros2 bag record` does."""
+    """Serialise a sim's description as a bag message, stamped with the wall clock as `ros2 bag record` does."""
     return _serialised(topic, messages.description_message(description, _build))
 
 
 def encode_episode(topic: str, episode: Episode) -> RawMessage:
-    """Stamped with the wall clock, as `ros2 bag record` does."""
+    """Serialise a finished episode as a bag message, stamped with the wall clock as `ros2 bag record` does."""
     return _serialised(topic, messages.episode_message(episode, _build))
 
 

@@ -1,4 +1,4 @@
-"""The episodes in a bag, paired with their observations by episode id and step, never by time."""
+"""Finds the episodes in a bag, and matches observations to them by episode id and step, never by timestamp."""
 
 import pickle
 import tempfile
@@ -19,7 +19,7 @@ from .upgrade import upgraded_messages
 
 @dataclass(frozen=True, slots=True)
 class BagEpisode:
-    """A whole episode of a bag. Its steps stay on disk."""
+    """Describes one complete episode in a bag. Its steps stay on disk until they are asked for."""
 
     episode_id: str
     key: EpisodeKey
@@ -27,34 +27,41 @@ class BagEpisode:
     steps: int
     namespace: str
     description: Description
-    offset: int  # in the bag's spool
-    has_frames: bool  # the bag holds each of its observations, with images
+    offset: int  # The position of the full record in the bag's temporary file.
+    has_frames: bool  # Whether the bag holds every observation of the episode, with images.
 
 
 @dataclass(frozen=True, slots=True)
 class _End:
+    """Summarises an `Episode` message, which marks the end of an episode, while the bag is being indexed."""
+
     episode_id: str
     key: EpisodeKey
     success: bool
     steps: int
     namespace: str
-    description_number: int  # among those of its namespace
+    description_number: int  # An index into the descriptions of the sim's namespace.
     offset: int
 
 
 @dataclass
 class _Sim:
+    """Collects what the bag holds under one sim's namespace."""
+
     descriptions: list[Description] = field(default_factory=list)
-    first: Observation | None = None  # of its observations in the bag
+    first: Observation | None = None  # The sim's first observation in the bag.
 
 
 class Bag:
-    """`episodes` lists the whole ones, in key order. `notes` says what was skipped, and why."""
+    """Indexes the episodes in a rosbag2 recording.
+
+    `episodes` lists the complete episodes, sorted by episode key. `notes` says what was skipped, and why.
+    """
 
     def __init__(self, path: Path) -> None:
         self.reader = BagReader(path)
         self.notes: list[str] = []
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115  (lives as long as the bag)
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115  (It stays open as long as the bag.)
         self._sims: dict[str, _Sim] = {}
         self.episodes = self._index()
         self.notes += [f"{name} is cut off; reading the episodes before the cut" for name in self.reader.cut_off]
@@ -62,17 +69,21 @@ class Bag:
         if not self.episodes:
             held = [f"{topic} ({kind}): {count} messages" for (topic, kind), count in self.reader.topics.items()]
             lines = [*self.notes, "It holds:" if held else "It holds no messages.", *held]
-            reason = f"{path} has no whole episode. That takes a sim's description and episode topics."
+            reason = f"{path} has no complete episode. A bag must include the sim's description and episode topics."
             raise UsageError("\n  ".join([reason, *lines]))
 
     def load(self, stored: BagEpisode) -> Episode:
-        """Its actions, rewards and digests."""
+        """Load the full record of an episode, with its actions, rewards and observation hashes."""
         self._spool.seek(stored.offset)
-        episode: Episode = pickle.load(self._spool)  # written by _index, in this process
+        episode: Episode = pickle.load(self._spool)  # Safe, because this process wrote the file in `_spooled`.
         return episode
 
     def observations(self, episodes: Iterable[BagEpisode]) -> Iterator[tuple[BagEpisode, Observation]]:
-        """The stored steps of episodes that have frames, in order within each. Several sims' are interleaved."""
+        """Yield each recorded observation of the given episodes, together with its episode.
+
+        The episodes must have their frames in the bag. Each episode's steps come in order, but episodes from different
+        sims are interleaved.
+        """
         wanted = {episode.episode_id: episode for episode in episodes}
         if not wanted:
             return
@@ -84,6 +95,7 @@ class Bag:
                         yield episode, event
 
     def _records(self) -> Iterator[tuple[str, Description | Observation | Episode | None]]:
+        """Yield each message's sim namespace and decoded record. Undecodable messages are noted as damage."""
         for message in upgraded_messages(self.reader):
             try:
                 record = decode(message)
@@ -123,19 +135,24 @@ class Bag:
             self.notes.append(f"skipped {unended} episode(s) whose end is not in the bag")
         return sorted(episodes, key=lambda episode: (episode.description.benchmark, episode.key))
 
-    def _with_present_name(self, key: EpisodeKey, description: Description) -> EpisodeKey:
-        """A run that grows by further checkpoints may rename those that it had."""
+    def _with_current_name(self, key: EpisodeKey, description: Description) -> EpisodeKey:
+        """Return the episode key with its agent under the name that the bag's latest description gives it.
+
+        A resume that adds checkpoints may rename the checkpoints that the run already had.
+        """
         digest, latest = description.agents.get(key.agent, {}).get("sha256"), self._latest_description.agents
         names = [name for name, agent in latest.items() if digest and agent.get("sha256") == digest]
         return replace(key, agent=names[0]) if names and key.agent not in names else key
 
     def _spooled(self, episode: Episode, namespace: str) -> _End:
+        """Write an episode to the temporary file, and return a summary that holds its offset."""
         # A latched description may be recorded after the first episode.
         number, offset = max(len(self._sims[namespace].descriptions) - 1, 0), self._spool.tell()
         pickle.dump(episode, self._spool)
         return _End(episode.episode_id, episode.key, episode.success, episode.steps, namespace, number, offset)
 
     def _usable(self, end: _End, has_frames: bool) -> BagEpisode | None:
+        """Return the episode if it can be replayed. Otherwise note the reason and return None."""
         sim = self._sims[end.namespace]
         if not sim.descriptions:
             self.notes.append(f"skipped {end.key}: the bag has no {end.namespace}/description")
@@ -145,7 +162,7 @@ class Bag:
             return None
         description = sim.descriptions[end.description_number]
         if end.key.task not in description.tasks:
-            self.reader.damage.add(f"{end.key} is not a task of the bag's description")
+            self.reader.damage.add(f"the task of {end.key} is not listed in the bag's sim description")
             return None
-        facts = end.episode_id, self._with_present_name(end.key, description), end.success, end.steps, end.namespace
+        facts = end.episode_id, self._with_current_name(end.key, description), end.success, end.steps, end.namespace
         return BagEpisode(*facts, description, end.offset, has_frames)

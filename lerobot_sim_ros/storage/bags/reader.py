@@ -1,4 +1,4 @@
-"""The raw messages of a bag, in any of the forms that `ros2 bag record` writes, whole or cut off."""
+"""Reads the raw messages of a bag in any format that `ros2 bag record` writes, even if the bag is truncated."""
 
 import io
 import re
@@ -22,32 +22,35 @@ from ...core.errors import UsageError
 from ...core.system.reading import read_yaml
 
 OUR_TYPES = "lerobot_sim_ros/msg/"
-LARGEST_RECORD = 1 << 30  # bytes, also once it is decompressed
+LARGEST_RECORD = 1 << 30  # In bytes. The limit also applies after decompression.
 MOST_METADATA_BYTES = 2_000_000
 _FILE_NAME = re.compile(r"[^.].*\.(mcap|db3)(\.zstd)?")
 
 
 @dataclass(frozen=True)
 class RawMessage:
-    """One message as a bag stores it. `time_ns` is when it was recorded, by the wall clock."""
+    """Holds one serialised message as a bag stores it. `time_ns` is the wall-clock time of its recording."""
 
     topic: str
-    type: str  # such as lerobot_sim_ros/msg/Episode
+    type: str  # Such as lerobot_sim_ros/msg/Episode.
     time_ns: int
-    data: bytes  # CDR
+    data: bytes  # The CDR-serialised message.
 
 
 def bag_files(path: Path) -> list[Path]:
-    """Split files in recording order. `metadata.yaml` is not needed for that, and a kill leaves none."""
+    """Return a bag's storage files in recording order.
+
+    This does not use `metadata.yaml`, which is missing if the recorder was killed.
+    """
     found = sorted(path.iterdir()) if path.is_dir() else [path]
     files = [file for file in found if _FILE_NAME.fullmatch(file.name) and file.is_file()]
-    # rosbag2 deletes a file once it is compressed, so both are there only if that was interrupted.
+    # rosbag2 deletes the original after compressing it. If both exist, the compressed file may be incomplete.
     files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(12), file.name))
 
 
 class BagReader:
-    """Takes a bag's folder, one of its files, or an evaluation's folder."""
+    """Reads serialised messages from a bag's folder, from one of its files, or from an evaluation's output folder."""
 
     def __init__(self, path: Path) -> None:
         if not path.exists():
@@ -60,13 +63,17 @@ class BagReader:
         self.damage: set[str] = set()
         self._listed, self._counted = self._read_metadata(self.files[0].with_name("metadata.yaml"))
         absent = self._listed - {file.name.removesuffix(".zstd") for file in self.files}
-        if self.path.is_file() and absent:  # one of several files was asked for
+        if self.path.is_file() and absent:  # The user asked for only one of the bag's files.
             absent, self._counted = set(), 0
         self.damage |= {f"{name} is listed in metadata.yaml but missing" for name in absent}
         self.topics: Counter[tuple[str, str]] = Counter()
 
     def messages(self) -> Iterator[RawMessage]:
-        """Those of our types. Afterwards `topics` counts all, and `cut_off` and `damage` say what was unreadable."""
+        """Yield the bag's messages that have one of this package's types.
+
+        Afterwards, `topics` counts the messages of all types. `cut_off` names the files whose recording was
+        interrupted, and `damage` describes anything else that could not be read.
+        """
         self.topics.clear()
         for file in self.files:
             try:
@@ -75,7 +82,7 @@ class BagReader:
                     if message.type.startswith(OUR_TYPES):
                         yield _decompressed(message)
             except (EndOfFile, struct.error):
-                if file.name.removesuffix(".zstd") in self._listed:  # a recorder writes metadata.yaml last
+                if file.name.removesuffix(".zstd") in self._listed:  # A recorder writes metadata.yaml last.
                     self.damage.add(f"{file.name} is cut short, though metadata.yaml says that it was finished")
                 else:
                     self.cut_off.add(file.name)
@@ -86,7 +93,7 @@ class BagReader:
             self.damage.add(f"metadata.yaml counts {self._counted} messages, but {names} hold {self.topics.total()}")
 
     def _read_metadata(self, path: Path) -> tuple[set[str], int]:
-        """Return the files and the number of messages of a finished bag. A bag that was cut off has neither."""
+        """Return the file names and the message count in `metadata.yaml`. An interrupted recording has neither."""
         if not path.exists():
             return set(), 0
         try:
@@ -94,7 +101,7 @@ class BagReader:
             names = {Path(name).name.removesuffix(".zstd") for name in information["relative_file_paths"]}
             return names, int(information["message_count"])
         except (UsageError, KeyError, TypeError, ValueError, OverflowError) as error:
-            self.damage.add(f"metadata.yaml is damaged, so nothing shows that the bag is whole ({error})")
+            self.damage.add(f"metadata.yaml is damaged, so the bag cannot be checked for completeness ({error})")
             return set(), 0
 
 
@@ -113,7 +120,10 @@ def _read(file: Path) -> Iterator[RawMessage]:
 
 
 class _RecordReader(StreamReader):
-    """Ends at a run of zeros, such as a download that broke off leaves. The library would skip it byte by byte."""
+    """Reads MCAP records, and treats zero bytes in place of a record as the end of the file.
+
+    An interrupted download can leave a long run of zeros, which the mcap library would skip byte by byte.
+    """
 
     def __init__(self, stream: IO[bytes], in_chunk: bool) -> None:
         super().__init__(
@@ -122,12 +132,13 @@ class _RecordReader(StreamReader):
 
     @override
     def _read_record(self, opcode: int, length: int) -> McapRecord | None:
-        if opcode == 0:  # no record has this opcode
+        if opcode == 0:  # No MCAP record has this opcode.
             raise EndOfFile
         return super()._read_record(opcode, length)
 
 
 def _mcap_records(stream: IO[bytes]) -> Iterator[McapRecord]:
+    """Yield the records of an MCAP stream, unpacking each chunk after checking its size."""
     for record in _RecordReader(stream, in_chunk=False).records:
         if not isinstance(record, Chunk):
             yield record
@@ -159,12 +170,16 @@ def _read_sqlite(file: Path) -> Iterator[RawMessage]:
     query = "SELECT name, type, timestamp, data FROM messages JOIN topics ON topics.id = topic_id ORDER BY messages.id"
     with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as database:
         if database.execute("SELECT 1 FROM sqlite_master WHERE type = 'view'").fetchone():
-            raise ValueError("it has a view, which rosbag2 never writes, and which may have no end")
+            raise ValueError("it has an SQL view, which rosbag2 never writes and which could return endless rows")
         yield from (RawMessage(*row) for row in database.execute(query))
 
 
 def _decompressed(message: RawMessage) -> RawMessage:
-    """Only `metadata.yaml` says that messages are compressed, but CDR never starts as zstd does."""
+    """Decompress a message if it is zstd-compressed.
+
+    Only `metadata.yaml` declares per-message compression, and it may be missing. The zstd header is a safe test,
+    because CDR data never starts with it.
+    """
     if not message.data.startswith(zstandard.FRAME_HEADER):
         return message
     data = zstandard.ZstdDecompressor().stream_reader(message.data).read(LARGEST_RECORD)

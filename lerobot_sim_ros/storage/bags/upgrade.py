@@ -1,4 +1,4 @@
-"""Reads the messages of earlier formats as today's."""
+"""Converts bag messages that earlier releases wrote to the current message format."""
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
@@ -17,7 +17,7 @@ from .codec import typestore
 from .reader import OUR_TYPES, BagReader, RawMessage
 
 DESCRIPTION = f"{OUR_TYPES}SimDescription"
-# The fields that each format added to a message, with what an earlier message then means.
+# The fields that each format version added to a message type, with the value that an older message gets.
 ADDED: dict[str, dict[int, dict[str, Any]]] = {
     f"{OUR_TYPES}EpisodeKey": {3: {"agent": "", "condition": "", "inference": ""}},
     f"{OUR_TYPES}Observation": {3: {"applied_action": no_floats()}},
@@ -29,12 +29,16 @@ ADDED: dict[str, dict[int, dict[str, Any]]] = {
 
 
 def upgraded_messages(reader: BagReader) -> Iterator[RawMessage]:
-    """A message has the format of the description before it, or else of the bag's first, which may be recorded late."""
-    version = next((_format(raw) for raw in reader.messages() if raw.type == DESCRIPTION), MESSAGE_FORMAT)
+    """Yield the bag's messages, converting those of an earlier format to the current format.
+
+    A message has the format of the latest sim description before it. If there is none, it has the format of the bag's
+    first description, which may have been recorded late.
+    """
+    version = next((_format_version(raw) for raw in reader.messages() if raw.type == DESCRIPTION), MESSAGE_FORMAT)
     for raw in reader.messages():
         if raw.type == DESCRIPTION:
-            version = _format(raw)
-        is_outdated = version < MESSAGE_FORMAT if raw.type == DESCRIPTION else _lacking(raw.type, version)
+            version = _format_version(raw)
+        is_outdated = version < MESSAGE_FORMAT if raw.type == DESCRIPTION else _missing_fields(raw.type, version)
         if not is_outdated:
             yield raw
             continue
@@ -46,12 +50,16 @@ def upgraded_messages(reader: BagReader) -> Iterator[RawMessage]:
         yield replace(raw, data=bytes(typestore().serialize_cdr(message, raw.type)))
 
 
-def _format(description: RawMessage) -> int:
-    """It is the first field in every format, after CDR's four bytes."""
+def _format_version(description: RawMessage) -> int:
+    """Read the format version from a serialised sim description.
+
+    The version is the first field in every format, right after the four-byte CDR header.
+    """
     return int.from_bytes(description.data[4:8], "little")
 
 
-def _lacking(kind: str, version: int) -> dict[str, Any]:
+def _missing_fields(kind: str, version: int) -> dict[str, Any]:
+    """Return the fields that were added to a message type after this format version, with their default values."""
     return {name: x for since, added in ADDED.get(kind, {}).items() if since > version for name, x in added.items()}
 
 
@@ -60,7 +68,7 @@ def _old_typestore(version: int) -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
     store.register(
         {
-            name: (constants, [field for field in members if field[0] not in _lacking(name, version)])
+            name: (constants, [field for field in members if field[0] not in _missing_fields(name, version)])
             for name, (constants, members) in typestore().fielddefs.items()
             if name.startswith(OUR_TYPES)
         }
@@ -70,7 +78,7 @@ def _old_typestore(version: int) -> Typestore:
 
 def _upgraded(old: Message, version: int) -> Message:
     kind = old.__msgtype__
-    values = {field.name: getattr(old, field.name) for field in fields(old)} | _lacking(kind, version)
+    values = {field.name: getattr(old, field.name) for field in fields(old)} | _missing_fields(kind, version)
     if "key" in values:
         values["key"] = _upgraded(old.key, version)
     if kind == DESCRIPTION:

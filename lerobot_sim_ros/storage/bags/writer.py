@@ -1,4 +1,4 @@
-"""Writes a rosbag2 in MCAP that other tools read without our package, and that survives a kill."""
+"""Writes rosbag2 bags in MCAP format. Other tools can read them without this package, and they survive a kill."""
 
 import io
 import os
@@ -21,7 +21,7 @@ from .codec import typestore
 from .reader import OUR_TYPES, BagReader, RawMessage, bag_files
 from .upgrade import upgraded_messages
 
-LIBRARY = "lerobot_sim_ros"  # in the header of each file
+LIBRARY = "lerobot_sim_ros"  # Written into each file's header, which identifies the file as this package's.
 LATCHED_TYPES = {f"{OUR_TYPES}SimDescription", f"{OUR_TYPES}Episode"}
 
 
@@ -33,7 +33,7 @@ def _yaml(content: object) -> str:
 
 
 def _qos(message_type: str) -> list[Json]:
-    """Without this, `ros2 bag play` does not latch the description."""
+    """Return the QoS profiles to store for a message type. `ros2 bag play` needs them to latch the description."""
     latched = message_type in LATCHED_TYPES
     forever = {"sec": 9223372036, "nsec": 854775807}
     return [
@@ -50,10 +50,10 @@ def _qos(message_type: str) -> list[Json]:
 
 
 class McapFile:
-    """One split file of a bag, open for writing."""
+    """Writes one MCAP file of a bag. A bag may be split into several such files."""
 
     def __init__(self, path: Path, first: Iterable[RawMessage] = ()) -> None:
-        """The file replaces `path` only once the `first` messages are durable in it."""
+        """Open a new file, which replaces `path` only after the `first` messages are safely on disk."""
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".draft-{path.name}")
         self._file = draft.open("wb")
@@ -67,7 +67,7 @@ class McapFile:
         publish(draft, path)
 
     def write(self, message: RawMessage) -> None:
-        """Append a message. It is durable only after `sync`."""
+        """Append a message. It is guaranteed to be on disk only after `sync`."""
         if message.type not in self._schemas:
             definition, _ = typestore().generate_msgdef(message.type, ros_version=2)
             self._schemas[message.type] = self._writer.register_schema(message.type, "ros2msg", definition.encode())
@@ -81,12 +81,12 @@ class McapFile:
         self._writer.add_message(self._channels[message.topic], message.time_ns, message.data, message.time_ns)
 
     def sync(self) -> None:
-        """What was written before this survives a kill or a power cut."""
+        """Flush all written messages to disk, so that they survive a kill or a power cut."""
         self._writer.flush()
         os.fdatasync(self._file.fileno())
 
     def close(self) -> None:
-        """Write the index, and make the file durable."""
+        """Write the MCAP index, flush the file to disk and close it."""
         self._writer.finish()
         self._file.flush()
         os.fdatasync(self._file.fileno())
@@ -94,11 +94,14 @@ class McapFile:
 
 
 def own_files(folder: Path) -> dict[int, Path]:
-    """A bag's files by number. Raises if another program wrote one: adding to that bag would rewrite it."""
+    """Return the MCAP files in a bag's folder, by their sequence number.
+
+    Raises a UsageError if another program wrote any of them, because adding to that bag would rewrite its files.
+    """
     if not folder.exists():
         return {}
     if not folder.is_dir():
-        raise UsageError(f"{folder} is a file, but the bag is to go there. Move it, or choose another folder.")
+        raise UsageError(f"Cannot write a bag to {folder}: it is a file. Move it, or choose another folder.")
     files = {}
     for path in bag_files(folder):
         with path.open("rb") as file:
@@ -110,13 +113,16 @@ def own_files(folder: Path) -> dict[int, Path]:
 
 
 def remove_own_files(folder: Path) -> None:
-    """For the bag of an earlier run that finished no episode. Raises, with none removed, if one is foreign."""
+    """Delete the bag files that an earlier run left behind without finishing an episode.
+
+    Raises a UsageError, and deletes nothing, if another program wrote any of the files.
+    """
     for path in own_files(folder).values():
         path.unlink()
 
 
 def start_file(folder: Path, number: int | None = None, first: Iterable[RawMessage] = ()) -> McapFile:
-    """Open split file `number` of a bag, or a new one after those that are there."""
+    """Open the bag's MCAP file with this sequence number for writing, or by default a new file after the last."""
     folder.mkdir(parents=True, exist_ok=True)
     own = own_files(folder)
     if number is None:
@@ -127,7 +133,10 @@ def start_file(folder: Path, number: int | None = None, first: Iterable[RawMessa
 
 
 def seal(folder: Path) -> None:
-    """Give an index to each file that a kill cut off, and today's format to all. Describe them in `metadata.yaml`."""
+    """Finish a bag so that ROS tools can open it, by repairing its files and writing `metadata.yaml`.
+
+    A file that was truncated by a kill is rewritten with an index. A file in an earlier message format is upgraded.
+    """
     files, counts = [], Counter[tuple[str, str]]()
     for path in own_files(folder).values():
         if (summary := _summary(path)) is None or _is_outdated(summary):
@@ -135,7 +144,7 @@ def seal(folder: Path) -> None:
             with drafted(path) as draft:
                 McapFile(draft, upgraded_messages(reader)).close()
                 if summary and reader.damage:
-                    raise UsageError(f"{path} cannot be brought to today's format: {min(reader.damage)}. Move it.")
+                    raise UsageError(f"Cannot upgrade {path} to the current format: {min(reader.damage)}. Move it.")
             summary = _summary(path)
         assert summary is not None and summary.statistics is not None
         statistics = summary.statistics
@@ -188,6 +197,6 @@ def _is_outdated(summary: Summary) -> bool:
 
 
 def _summary(path: Path) -> Summary | None:
-    with path.open("rb") as file, suppress(Exception):  # the end of a cut-off file is arbitrary bytes
+    with path.open("rb") as file, suppress(Exception):  # A truncated file ends in arbitrary bytes.
         return make_reader(file).get_summary()
     return None

@@ -1,1 +1,4 @@
-"""Crash-safe LeRobot datasets: one small dataset for each episode, merged at the end. No ROS."""
+"""Records LeRobot datasets crash-safely: each episode is saved as a small dataset, and all are merged at the end.
+
+This package does not import ROS.
+"""

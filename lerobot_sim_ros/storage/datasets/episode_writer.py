@@ -1,4 +1,4 @@
-"""Writes one episode as a LeRobot dataset of its own, which appears whole or not at all."""
+"""Writes one episode as a separate LeRobot dataset, which appears on disk either complete or not at all."""
 
 import logging
 import os
@@ -33,19 +33,22 @@ from .layout import (
 )
 from .rows import read_episodes
 
-os.environ.setdefault("SVT_LOG", "1")  # errors only: the encoder prints 20 lines for every video
+os.environ.setdefault("SVT_LOG", "1")  # Log errors only. Otherwise the encoder prints 20 lines for every video.
 av.logging.set_libav_level(av.logging.ERROR)
 
 
 class EpisodeWriter:
-    """Frame t is observation t with the action applied to it, and so is known only from observation t + 1."""
+    """Writes the observations of one episode as a single-episode LeRobot dataset.
+
+    Frame t holds observation t and the action that followed it, so it is complete only when observation t + 1 arrives.
+    """
 
     def __init__(self, options: DatasetSpec, description: Description) -> None:
         self._options, self._description = options, description
         self._has_action_noise = description.has_action_noise
         self._staging = options.folder / STAGING
         self._draft = self._staging / DRAFTS / uuid.uuid4().hex
-        with self._reporting():
+        with self._abandon_on_error():
             self._dataset = LeRobotDataset.create(
                 options.repo_id,
                 int(description.fps),
@@ -54,23 +57,24 @@ class EpisodeWriter:
                 robot_type=description.robot_type,
                 use_videos=options.video,
                 rgb_encoder=video_encoder(options),
-                video_backend="pyav",  # nothing is decoded, and looking for another prints a warning
+                video_backend="pyav",  # Nothing is decoded, and looking for another backend prints a warning.
                 streaming_encoding=True,
                 encoder_drop_on_full=False,
                 encoder_threads=options.encoder_threads or None,
             )
-        self._held: Json | None = None  # the newest frame: only the next call tells if it is the last
+        # The newest frame, held back until it is known whether it is the episode's last.
+        self._frame: Json | None = None
         self.latest: Observation | None = None
         self.success = False
 
     def add(self, observation: Observation) -> None:
-        """Observations must come in order, from step 0, each with its images."""
-        if self._held is not None:
-            with self._reporting():
-                self._dataset.add_frame(self._held)
+        """Add the episode's next observation. Observations must come in order from step 0, each with its images."""
+        if self._frame is not None:
+            with self._abandon_on_error():
+                self._dataset.add_frame(self._frame)
         if self.latest is not None:
             before, after = self.latest.time_step, observation.time_step
-            self._held = {
+            self._frame = {
                 **before.arrays(self._description.features),
                 "action": observation.action,
                 "next.reward": np.array([after.reward], np.float32),
@@ -79,19 +83,24 @@ class EpisodeWriter:
                 "task": self._options.single_task or before.task,
             }
             if self._has_action_noise:
-                self._held[APPLIED_ACTION] = after.applied_action if after.applied_action.size else observation.action
+                self._frame[APPLIED_ACTION] = after.applied_action if after.applied_action.size else observation.action
             self.success |= after.is_success
         self.latest = observation
 
     def save(self, outcome: Outcome, name: str | None = None, order: list[int] | None = None) -> None:
-        """Durable on return. By default an episode is named, and ordered, by its key: the first one wins."""
-        assert self.latest is not None and self._held is not None
-        key, stored = self.latest.key, without_paths(self._description.to_json())  # a dataset gets uploaded
+        """Finish the episode and store it on disk, ready to be merged into the dataset.
+
+        By default, its `name` and its merge `order` are derived from its episode key. If an episode of that name is
+        already saved, the earlier episode is kept.
+        """
+        assert self.latest is not None and self._frame is not None
+        # Local paths are removed, because datasets get uploaded.
+        key, stored = self.latest.key, without_paths(self._description.to_json())
         name = name or short_hash(key)
         order = order or [key.episode_index, self._description.tasks.index(key.task)]
-        datasets.disable_progress_bars()  # lerobot turns them on again whenever it reads a dataset
-        with self._reporting():
-            self._dataset.add_frame({**self._held, "next.done": np.array([True])})
+        datasets.disable_progress_bars()  # lerobot turns them on again whenever it reads a dataset.
+        with self._abandon_on_error():
+            self._dataset.add_frame({**self._frame, "next.done": np.array([True])})
             self._dataset.save_episode()
             self._dataset.finalize()
             shared = schema(self._description, self._options)
@@ -104,17 +113,20 @@ class EpisodeWriter:
         shutil.rmtree(self._draft, ignore_errors=True)
 
     def abandon(self) -> None:
-        """Throw the episode away."""
-        logging.disable(logging.ERROR)  # lerobot reports the frames that it throws away
-        with suppress(Exception):  # whatever broke the episode may break this too, and the draft goes anyway
+        """Discard the episode and delete its unfinished files."""
+        logging.disable(logging.ERROR)  # lerobot would log the frames that it discards.
+        with suppress(Exception):  # The earlier failure may recur here, and the draft is deleted anyway.
             self._dataset.clear_episode_buffer()
             self._dataset.finalize()
         logging.disable(logging.NOTSET)
         shutil.rmtree(self._draft, ignore_errors=True)
 
     @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        """A full disk comes from lerobot as any of several exceptions, by which library met it."""
+    def _abandon_on_error(self) -> Iterator[None]:
+        """Discard the episode and raise a RunError if the enclosed block raises any exception.
+
+        A full disk surfaces as one of several exception types, depending on which of lerobot's libraries hits it.
+        """
         try:
             yield
         except Exception as error:

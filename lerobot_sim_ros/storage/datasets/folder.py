@@ -1,7 +1,7 @@
-"""Owns a dataset's folder: one recording at a time, resumable after a kill at any moment.
+"""Manages a dataset's folder, so that only one recording writes to it and a killed recording can always resume.
 
-Saved episodes lie in `.recording/parts`. `finish` merges them, with any finished dataset, into a
-draft, and reads that back. Renaming it to `.recording/merged` is the commit; what follows can be repeated.
+Saved episodes are kept in `.recording/parts`. `finish` merges them and any existing dataset into a draft, and verifies
+the draft. Renaming the draft to `.recording/merged` commits the merge. Every later step is safe to repeat.
 """
 
 import json
@@ -21,8 +21,9 @@ from ...core.system.files import lock_folder, numbered, publish, sync, write_jso
 from . import layout
 from .layout import Index
 
-CONTENT = ("data", "videos", "meta")  # without meta, lerobot does not open a dataset: it goes first and comes last
-# The files in those folders that a merge writes anew. Any other is the user's.
+# lerobot does not open a dataset without meta/, so that folder is removed first and installed last.
+CONTENT = ("data", "videos", "meta")
+# Matches the files in those folders that a merge rewrites. Any other file belongs to the user.
 REWRITTEN = re.compile(
     r"(data|meta/episodes)/chunk-\d+/file-\d+\.parquet|videos/[^/]+/chunk-\d+/file-\d+\.mp4"
     r"|meta/(info\.json|stats\.json|tasks\.parquet|sim_episodes\.json)"
@@ -30,10 +31,13 @@ REWRITTEN = re.compile(
 
 
 class DatasetFolder:
-    """Locks the folder, and refuses settings under which new episodes would not fit it."""
+    """Locks a dataset's folder during a recording, and merges the saved episodes into the dataset at the end.
+
+    It refuses settings under which new episodes would not fit the episodes that the folder already has.
+    """
 
     def __init__(self, options: DatasetSpec, description: Description, resume: bool, command: str) -> None:
-        """`command` is the one that finishes the recording."""
+        """Lock and check the folder. `command` is the command that finishes the recording if it is interrupted."""
         self.options, self.root = options, options.folder
         self._staging = self.root / layout.STAGING
         self._schema = layout.schema(description, options)
@@ -56,42 +60,48 @@ class DatasetFolder:
         from .rehearsal import rehearse
         from .rows import INFO, read_episodes, read_info
 
-        layout.refuse_overwriting(self.root, resume)  # again, now that no other run can add to it
+        layout.refuse_overwriting(self.root, resume)  # Check again, now that the lock keeps other runs out.
         self._install_merged()
         self._finished, self._finished_count = Index(self._schema), 0
         if (self.root / INFO).exists() or (self.root / layout.INDEX).exists():
             self._finished, self._finished_count = paired_index(self.root), read_info(self.root)["total_episodes"]
-        self.keyless: set[str] = set()  # fingerprints of the episodes that no key was found for
+        self.keyless: set[str] = set()  # The fingerprints of the episodes whose episode key is unknown.
         if len(self._finished.episodes) < self._finished_count:
             self.keyless = {rows.fingerprint for rows in read_episodes(self.root, self._finished.schema["features"])}
             self.keyless -= {entry.fingerprint for entry in self._finished.episodes}
         for index in (self._finished, *(index for _, index in self._parts()[:1])):
             if changed := differences(index.schema, self._schema, ("the dataset", "this command")):
-                raise UsageError(f"{self.root} was recorded with other settings:\n  " + "\n  ".join(changed))
+                raise UsageError(f"{self.root} was recorded with different settings:\n  " + "\n  ".join(changed))
         rehearse(self.options, description, self.root if self._finished_count else None)
 
     def index(self) -> Index:
-        """The keys of all saved episodes, numbered as in the finished dataset, and of those that it is not to get."""
-        whole = Index(self._schema)
-        whole.extend(self._finished)
+        """Return an index of all saved, skipped and removed episodes.
+
+        Saved episodes have the numbers that they will have in the finished dataset.
+        """
+        combined = Index(self._schema)
+        combined.extend(self._finished)
         for number, (_, index) in enumerate(self._parts(), start=self._finished_count):
-            whole.extend(index, number)
+            combined.extend(index, number)
         marks = (self._staging / layout.SKIPPED).glob("[!.]*")
-        whole.skipped = sorted({*whole.skipped, *(EpisodeKey(**json.loads(mark.read_bytes())) for mark in marks)})
-        # Their old numbers mean nothing once episodes are added.
-        whole.removed = [replace(entry, episode_index=-1) for entry in whole.removed]
-        return whole
+        combined.skipped = sorted({*combined.skipped, *(EpisodeKey(**json.loads(mark.read_bytes())) for mark in marks)})
+        # The removed episodes' old numbers mean nothing once episodes are added.
+        combined.removed = [replace(entry, episode_index=-1) for entry in combined.removed]
+        return combined
 
     def count(self) -> int:
-        """Of saved episodes, with those that another program added."""
+        """Return the number of saved episodes, including any that another program added to the dataset."""
         return self._finished_count + len(self._parts())
 
     def skip(self, key: EpisodeKey) -> None:
-        """Note that this episode ran and was not wanted, so that a resume leaves it out."""
+        """Record that this episode ran but was not kept, so that a resume does not run it again."""
         write_json(self._staging / layout.SKIPPED / layout.short_hash(key), key.to_json())
 
     def finish(self) -> int:
-        """Make the folder a plain LeRobot dataset and release it. Returns its number of episodes."""
+        """Merge the saved episodes into a plain LeRobot dataset, unlock the folder, and return the episode count.
+
+        The dataset is also uploaded to the Hub if the options ask for that.
+        """
         from .merging import merge, scratch_folder
         from .pairing import keep_spare_copy
         from .statistics import write_statistics
@@ -121,7 +131,10 @@ class DatasetFolder:
         return count
 
     def _parts(self) -> list[tuple[Path, Index]]:
-        """In merge order, without those that are in the dataset already, as when a bag is played to it again."""
+        """Return the path and index of each saved episode that still has to be merged, in merge order.
+
+        Episodes that the dataset already has are left out. That happens when the same bag is recorded twice.
+        """
         known = [*self._finished.episodes, *self._finished.removed]
         names, episode_ids = {entry.name for entry in known}, {entry.episode_id for entry in known}
         paths = [path for path in (self._staging / layout.PARTS).glob("*") if path.name not in names]
@@ -134,6 +147,7 @@ class DatasetFolder:
         return parts
 
     def _install_merged(self) -> None:
+        """Move a committed merge into place as the dataset. This is safe to repeat after a kill."""
         merged = self._staging / layout.MERGED
         if (merged / "meta").exists():
             replaced = Path(tempfile.mkdtemp(dir=self._staging))
@@ -149,10 +163,11 @@ class DatasetFolder:
             self._return_users_files(replaced)
 
     def _return_users_files(self, replaced: Path) -> None:
+        """Move the files that the user had added to the replaced dataset folders into the new dataset."""
         for folder, _, names in replaced.walk():
             for path in (folder / name for name in names):
                 relative = path.relative_to(replaced)
-                # A link in place of a whole folder has been replaced by a copy, and its target is untouched.
+                # A top-level entry is a symlink to a folder. The merge copied its content, and left its target alone.
                 if not REWRITTEN.fullmatch(relative.as_posix()) and len(relative.parts) > 1:
                     target = next(name for name in numbered(self.root / relative) if not os.path.lexists(name))
                     target.parent.mkdir(parents=True, exist_ok=True)
@@ -166,7 +181,7 @@ class DatasetFolder:
             dataset = LeRobotDataset(self.options.repo_id, root=self.root)
             dataset.push_to_hub(tags=self.options.tags or None, private=self.options.private or None)
         except Exception as error:
-            raise RunError(f"The dataset is whole in {self.root}, but its upload failed: {explain(error)}") from error
+            raise RunError(f"The dataset is saved in {self.root}, but its upload failed: {explain(error)}") from error
 
 
 def _read_part(path: Path) -> tuple[Path, Index]:

@@ -1,4 +1,4 @@
-"""What a recorded dataset holds, and where things lie while it is being recorded."""
+"""Defines a recorded dataset's features, its index of episodes, and its folder layout during a recording."""
 
 import hashlib
 import json
@@ -20,15 +20,15 @@ if TYPE_CHECKING:
     from lerobot.configs.video import RGBEncoderConfig
 
 DATASET_FORMAT = 5
-APPLIED_ACTION = "applied_action"  # lerobot would train on any feature whose name starts with "action"
+APPLIED_ACTION = "applied_action"  # lerobot would train on any feature whose name starts with "action".
 INDEX = "meta/sim_episodes.json"
 NOTICE = "UNFINISHED.txt"
-STAGING = ".recording"  # holds the following
+STAGING = ".recording"  # The folder of an unfinished recording. It contains the subfolders below.
 DRAFTS, PARTS, SKIPPED, MERGED = "drafts", "parts", "skipped", "merged"
 
 
 def video_encoder(dataset: DatasetSpec) -> "RGBEncoderConfig":
-    """lerobot's encoder settings, under the `--dataset.rgb_encoder.*` flags."""
+    """Return lerobot's video encoder settings, with the `--dataset.rgb_encoder.*` flags applied."""
     from lerobot.configs.video import RGBEncoderConfig
 
     from ...core.lerobot_configs import decode_config
@@ -37,7 +37,10 @@ def video_encoder(dataset: DatasetSpec) -> "RGBEncoderConfig":
 
 
 def dataset_features(description: Description, video: bool) -> dict[str, Json]:
-    """Under the benchmark's own keys, so that a policy trained here is scored with no rename map."""
+    """Return the LeRobot feature definitions for a dataset that is recorded from this simulator.
+
+    They use the benchmark's own feature names, so that a policy trained on the dataset needs no rename map.
+    """
     features: dict[str, Json] = {}
     for feature in (description.action, *description.features):
         dtype = ("video" if video else "image") if feature.is_image else feature.dtype
@@ -51,9 +54,9 @@ def dataset_features(description: Description, video: bool) -> dict[str, Json]:
 
 
 def schema(description: Description, options: DatasetSpec) -> Json:
-    """What all episodes of one dataset must share."""
+    """Return the properties that all episodes of one dataset must share, such as the fps and the features."""
     if description.fps != int(description.fps):
-        raise UsageError(f"A LeRobot dataset needs a whole number of frames a second, not {description.fps:g}.")
+        raise UsageError(f"A LeRobot dataset needs a whole number of frames per second, not {description.fps:g}.")
     encoder = video_encoder(options)
     return {
         "robot_type": description.robot_type,
@@ -65,58 +68,62 @@ def schema(description: Description, options: DatasetSpec) -> Json:
 
 
 def short_hash(*parts: object) -> str:
-    """Twenty hexadecimal digits, for a file's name."""
+    """Hash the arguments into 20 hexadecimal digits, for use as a file name."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """How one episode of the dataset came about."""
+    """Describes how one episode of a dataset was produced: its task, seed, outcome, simulator and agent."""
 
-    name: str  # an episode is saved once under this name
+    name: str  # A unique name, which keeps the episode from being saved twice.
     key: EpisodeKey
     outcome: Outcome
     success: bool
-    description: str  # its simulator, in Index.descriptions
-    order: list[int]  # new episodes are merged in this order
-    # Format 1 has none of the following.
-    episode_index: int = -1  # in the dataset, when this was written
-    fingerprint: str = ""  # of its rows, by which it is found wherever it has moved
-    episode_id: str = ""  # as in a bag
-    agent: Json | None = None  # who drove
+    description: str  # The name of the episode's sim description in `Index.descriptions`.
+    order: list[int]  # The sort key by which new episodes are merged.
+    # Format 1 has none of the following fields.
+    episode_index: int = -1  # The episode's number in the dataset when this entry was written.
+    fingerprint: str = ""  # A hash of the episode's data, which finds it after the dataset was edited.
+    episode_id: str = ""  # The same id that the episode has in a bag.
+    agent: Json | None = None  # The identity of the agent that chose the actions.
 
     def to_json(self) -> Json:
-        """As it is stored."""
+        """Return the entry in the form that `meta/sim_episodes.json` stores."""
         return {**vars(self), "key": self.key.to_json()}
 
 
 @dataclass
 class Index:
-    """`meta/sim_episodes.json`. `pairing.paired_index` says which of the dataset's episodes each entry is now."""
+    """Holds the content of `meta/sim_episodes.json`, which says how each episode of a dataset was produced.
+
+    The dataset may have been edited since. `pairing.paired_index` matches the entries to its current episodes.
+    """
 
     schema: Json
     episodes: list[Entry] = field(default_factory=list)
     descriptions: dict[str, Json] = field(default_factory=dict)
-    skipped: list[EpisodeKey] = field(default_factory=list)  # run and not wanted; a resume leaves them out
-    removed: list[Entry] = field(default_factory=list)  # deleted or changed by another program; left out likewise
+    skipped: list[EpisodeKey] = field(default_factory=list)  # Episodes that ran but were not kept. A resume skips them.
+    # Episodes that another program deleted or changed. A resume skips them too.
+    removed: list[Entry] = field(default_factory=list)
 
     @property
     def is_format_1(self) -> bool:
-        """Whether its entries lack fingerprints, and so go by their position."""
+        """Return whether the index has the oldest format, which identifies episodes by position instead of by hash."""
         return any(not entry.fingerprint for entry in self.episodes)
 
     def description(self, name: str) -> Description:
-        """Return the description of a sim that recorded episodes, by the name that their entries give it."""
+        """Return the description of a sim that recorded episodes, given its name in `Entry.description`."""
         return Description.from_json(self.descriptions[name])
 
     @classmethod
     def read(cls, dataset: Path) -> Self:
-        """From a dataset's root."""
+        """Read the index of the dataset in this folder."""
         return cls.read_file(dataset / INDEX)
 
     @classmethod
     def read_file(cls, path: Path) -> Self:
-        """Raises a UsageError if it is damaged or from a newer release."""
+        """Read an index file. Raises a UsageError if the file is damaged or comes from a newer release."""
         try:
             content = read_json(path)
             if (version := content["format_version"]) > DATASET_FORMAT:
@@ -130,11 +137,11 @@ class Index:
             raise UsageError(f"{path} is damaged: {error!r}") from error
 
     def write(self, dataset: Path) -> None:
-        """Into a dataset's root."""
+        """Write the index into the dataset in this folder."""
         self.write_file(dataset / INDEX)
 
     def write_file(self, path: Path) -> None:
-        """In today's format, whole or not at all."""
+        """Write the index to a file atomically, in the current format."""
         content = {
             **vars(self),
             "episodes": [entry.to_json() for entry in self.episodes],
@@ -144,7 +151,7 @@ class Index:
         write_json(path, {"format_version": DATASET_FORMAT, **content})
 
     def extend(self, other: "Index", offset: int = 0) -> None:
-        """`offset` is the number that the other's episode 0 gets."""
+        """Append all entries of another index, adding `offset` to the numbers of its episodes."""
         self.episodes += [replace(entry, episode_index=entry.episode_index + offset) for entry in other.episodes]
         self.removed += other.removed
         self.descriptions.update(other.descriptions)
@@ -156,7 +163,10 @@ def _entry(stored: Json) -> Entry:
 
 
 def latest_description(folder: Path) -> Description | None:
-    """The simulator of an episode that the folder's latest recording saved, finished or not."""
+    """Return the sim description of an episode that the latest recording in this folder saved, or None.
+
+    The recording does not have to be finished.
+    """
     for dataset in (*folder.glob(f"{STAGING}/{PARTS}/*"), folder / STAGING / MERGED, folder):
         if (dataset / INDEX).exists() and (index := Index.read(dataset)).episodes:
             return index.description(index.episodes[-1].description)
@@ -164,7 +174,10 @@ def latest_description(folder: Path) -> Description | None:
 
 
 def refuse_overwriting(folder: Path, resume: bool) -> None:
-    """Also refuses a folder in which no dataset can live. One with no episode yet holds nothing to protect."""
+    """Raise a UsageError if a recording cannot use this folder, or would overwrite its content.
+
+    An existing dataset is accepted with `resume`. A recording that has not saved an episode yet may always be replaced.
+    """
     if pattern := re.search(r"[*?[]|::", str(folder)):
         raise UsageError(
             f"lerobot cannot open a dataset in {folder}: it takes '{pattern[0]}' for part of a pattern or a URL. "

@@ -1,4 +1,4 @@
-"""Merges with lerobot's `aggregate_datasets`, around the cases that it gets wrong, and reads the result back."""
+"""Merges datasets with lerobot's `aggregate_datasets`, works around its bugs, and verifies the result."""
 
 import contextlib
 import io
@@ -28,14 +28,19 @@ from .layout import Index
 from .rows import data_files, episode_files, plain_lists, read_episodes, read_info, read_table
 from .statistics import Statistics, write_statistics
 
-FAN_IN = 16  # lerobot rewrites its output for each input, so one merge of all would take quadratic time
-TOLERANCE_S = 1e-4  # lerobot's reader accepts a frame this far from its time
+# The most datasets in one merge. lerobot rewrites its output for each input, so a single merge of all datasets would
+# take quadratic time.
+FAN_IN = 16
+TOLERANCE_S = 1e-4  # lerobot's reader accepts a frame that is this far from its expected timestamp.
 
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None) -> Iterator[Path]:
-    """lerobot's temporary files and a cache entry for each part would otherwise stay behind, elsewhere."""
-    av.logging.set_libav_level(av.logging.ERROR)  # or FFmpeg prints a line for each video that it joins
+    """Yield a temporary folder, and redirect lerobot's temporary files and the Hugging Face datasets cache into it.
+
+    Otherwise, temporary files and a cache entry for every merged episode would be left behind elsewhere.
+    """
+    av.logging.set_libav_level(av.logging.ERROR)  # Otherwise FFmpeg prints a line for each video that it joins.
     datasets.disable_progress_bars()
     before = tempfile.tempdir, datasets.config.HF_DATASETS_CACHE
     with tempfile.TemporaryDirectory(dir=parent) as scratch:
@@ -47,7 +52,11 @@ def scratch_folder(parent: Path | None) -> Iterator[Path]:
 
 
 def merge(repo_id: str, finished: Path | None, parts: list[Path], index: Index, scratch: Path) -> Path:
-    """A dataset in `scratch` of the finished one's episodes and then the parts'. `index` describes the result."""
+    """Merge single-episode datasets into one dataset inside `scratch`, and return its path.
+
+    The episodes of the existing dataset `finished`, if there is one, come first, followed by the `parts`. `index`
+    describes the episodes of the result.
+    """
     sources = [
         _aggregate(repo_id, list(group), scratch, join_videos=streams is not None)
         for streams, group in groupby(parts, _joinable_streams)
@@ -58,12 +67,12 @@ def merge(repo_id: str, finished: Path | None, parts: list[Path], index: Index, 
     _point_episodes_at_their_files(merged)
     write_statistics(merged)
     index.write(merged)
-    _read_back(repo_id, merged, index, len(parts))
+    _verify(repo_id, merged, index, len(parts))
     return merged
 
 
 def missing_videos(root: Path) -> list[Path]:
-    """The video files that a dataset's episodes name and that are not there."""
+    """Return the video files that a dataset's episodes refer to, but that do not exist."""
     cameras = [name for name, feature in read_info(root)["features"].items() if feature["dtype"] == "video"]
     episodes = (episode for file in episode_files(root) for episode in read_table(file).to_pylist())
     videos = {_video_file(root, episode, camera) for episode in episodes for camera in cameras}
@@ -71,7 +80,10 @@ def missing_videos(root: Path) -> list[Path]:
 
 
 def _point_episodes_at_their_files(root: Path) -> None:
-    """lerobot joins the files of `meta/episodes`, but leaves their old numbers in the rows. Its editor needs them."""
+    """Correct the chunk and file numbers in the rows of `meta/episodes` after a merge.
+
+    lerobot joins these files but leaves the old numbers in the rows, and `lerobot-edit-dataset` needs correct numbers.
+    """
     for file in episode_files(root):
         table = read_table(file)
         for name, numbered in (("chunk_index", file.parent.name), ("file_index", file.stem)):
@@ -81,7 +93,10 @@ def _point_episodes_at_their_files(root: Path) -> None:
 
 
 def _joinable_streams(part: Path) -> list[bytes] | None:
-    """Videos are joined without decoding. That works for equal stream headers, if no frames are reordered."""
+    """Return the stream headers of a dataset's videos, or None if the videos cannot be concatenated.
+
+    Videos are concatenated without decoding. That works only if their headers are equal and they have no B-frames.
+    """
     headers = []
     for path in sorted(part.glob("videos/*/*/*.mp4")):
         with av.open(str(path)) as video:
@@ -93,11 +108,12 @@ def _joinable_streams(part: Path) -> list[bytes] | None:
 
 
 def _aggregate(repo_id: str, sources: list[Path], scratch: Path, join_videos: bool) -> Path:
+    """Merge datasets into a new folder in `scratch`, at most `FAN_IN` at a time, and return that folder."""
     if len(sources) > FAN_IN:
         halfway = [_aggregate(repo_id, list(group), scratch, join_videos) for group in batched(sources, FAN_IN)]
         return _aggregate(repo_id, halfway, scratch, join_videos)
     views, target = [_mergeable_view(source, scratch) for source in sources], scratch / uuid.uuid4().hex
-    with contextlib.redirect_stderr(io.StringIO()):  # two progress bars a call
+    with contextlib.redirect_stderr(io.StringIO()):  # Each call would print two progress bars.
         aggregate_datasets([repo_id] * len(views), repo_id, views, target, concatenate_videos=join_videos)
     for folder in (*views, *sources):
         if folder.parent == scratch:
@@ -106,18 +122,18 @@ def _aggregate(repo_id: str, sources: list[Path], scratch: Path, join_videos: bo
 
 
 def _mergeable_view(source: Path, scratch: Path) -> Path:
-    """The dataset under another name, with its tables in types that pandas can put together."""
+    """Create a view of a dataset, mostly of symlinks, whose tables have column types that pandas can concatenate."""
     view, features = scratch / uuid.uuid4().hex, read_info(source)["features"]
     (view / "meta").mkdir(parents=True)
-    (view / "meta/stats.json").write_text("{}")  # `merge` computes the whole's
+    (view / "meta/stats.json").write_text("{}")  # `merge` computes the statistics of the final dataset.
     for name in ("meta/info.json", "meta/tasks.parquet", "videos"):
         (view / name).symlink_to(source / name)
     cameras = [name for name, feature in features.items() if feature["dtype"] == "video"]
     arrays = [name for name, f in features.items() if len(f["shape"]) > 1 and f["dtype"] not in ("video", "image")]
     for file in episode_files(source):
-        episodes = _with_usual_statistics(read_table(file), cameras, arrays, source)
+        episodes = _with_uniform_statistics(read_table(file), cameras, arrays, source)
         _write_table(episodes, view / file.relative_to(source))
-    if arrays:  # such as a depth map
+    if arrays:  # These are features with several dimensions, such as a depth map.
         for file in data_files(source):
             table = read_table(file)
             plain = arrow.table({name: plain_lists(table[name]) for name in table.column_names})
@@ -127,22 +143,26 @@ def _mergeable_view(source: Path, scratch: Path) -> Path:
     return view
 
 
-def _with_usual_statistics(episodes: arrow.Table, cameras: list[str], arrays: list[str], root: Path) -> arrow.Table:
-    """An episode of one frame gets none from lerobot for a camera, and other shapes and types for the rest."""
+def _with_uniform_statistics(episodes: arrow.Table, cameras: list[str], arrays: list[str], root: Path) -> arrow.Table:
+    """Return the episode table with its statistics columns in uniform shapes and types, so that it can be merged.
+
+    For an episode of a single frame, lerobot computes no camera statistics, and gives the other statistics different
+    shapes and types.
+    """
     columns = {name: episodes[name] for name in episodes.column_names}
     for name, column in columns.items():
         if name.startswith("stats/") and name.endswith(("/min", "/max")):
             columns[name] = column.cast(_as_doubles(column.type))
-    redone = {}
+    recomputed = {}
     for camera in cameras:
         if f"stats/{camera}/mean" not in columns:
-            redone[camera] = [_first_frame_statistics(root, episode, camera) for episode in episodes.to_pylist()]
+            recomputed[camera] = [_first_frame_statistics(root, episode, camera) for episode in episodes.to_pylist()]
     for name in arrays:
-        # Of one frame, the "mean" is that frame itself.
+        # For an episode of one frame, lerobot stores the frame itself as the "mean".
         frames = [np.array(mean) for mean in columns[f"stats/{name}/mean"].to_pylist()]
         if frames[0].ndim > 1:
-            redone[name] = [_array_statistics(frame) for frame in frames]
-    for name, each in redone.items():
+            recomputed[name] = [_array_statistics(frame) for frame in frames]
+    for name, each in recomputed.items():
         columns |= {f"stats/{name}/{key}": [values[key].tolist() for values in each] for key in each[0]}
     return arrow.table(columns)
 
@@ -162,12 +182,12 @@ def _first_frame_statistics(root: Path, episode: Json, camera: str) -> Statistic
     return {key: value if key == "count" else value[0] for key, value in values.items()}
 
 
-def _read_back(repo_id: str, root: Path, index: Index, added: int) -> None:
-    """Raise unless every episode has its rows, and every frame of the last `added` ones can be decoded."""
+def _verify(repo_id: str, root: Path, index: Index, added: int) -> None:
+    """Verify a merged dataset: each episode must have its rows, and the last `added` episodes must decode fully."""
     found = [rows.fingerprint for rows in read_episodes(root, index.schema["features"])]
     for entry in index.episodes:
         if found[entry.episode_index] != entry.fingerprint:
-            raise RunError(f"episode {entry.episode_index} came out with other rows")
+            raise RunError(f"the data of episode {entry.episode_index} changed during the merge")
     dataset = LeRobotDataset(repo_id, root=root, episodes=[len(found) - 1], video_backend="pyav")
     dataset[len(dataset) - 1]
     wanted: dict[Path, list[float]] = defaultdict(list)
@@ -180,7 +200,8 @@ def _read_back(repo_id: str, root: Path, index: Index, added: int) -> None:
             video.streams.video[0].thread_type = "AUTO"
             decoded = [frame.time for frame in video.decode(video=0) if not frame.is_corrupt]
         if len(decoded) != len(times) or not np.allclose(decoded, times, rtol=0, atol=TOLERANCE_S):
-            raise RunError(f"{path.relative_to(root)} gives {len(decoded)} frames, not the {len(times)} at their times")
+            name = path.relative_to(root)
+            raise RunError(f"{name} has {len(decoded)} readable frames, but needs {len(times)} at the right timestamps")
 
 
 def _video_file(root: Path, episode: Json, camera: str) -> Path:

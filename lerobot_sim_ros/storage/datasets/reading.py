@@ -1,4 +1,4 @@
-"""A dataset that we recorded, as episodes to check."""
+"""Reads a dataset that this package recorded, so that `replay` can check its episodes against the simulator."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,18 +12,23 @@ from .rows import read_episodes, read_info
 
 
 class RecordedDataset:
-    """`keyless` has the numbers of the episodes that another program added or changed."""
+    """Reads the episodes of a finished dataset that this package recorded.
+
+    `keyless` lists the numbers of the episodes whose task and seed are unknown, because another program added or
+    changed them.
+    """
 
     def __init__(self, root: Path) -> None:
         if (root / NOTICE).exists():
             raise UsageError(f"{root}: {(root / NOTICE).read_text(encoding='utf-8').strip()}")
         self._root, self._index = root, paired_index(root)
-        # An episode whose rows were changed has lost its key. Checking it in its old place shows the change.
+        # An episode whose data was changed no longer matches its entry. Using the entry at its old position lets the
+        # check report the change.
         self._entries = {entry.episode_index: entry for entry in (*self._index.removed, *self._index.episodes)}
         self.keyless = [number for number in range(read_info(root)["total_episodes"]) if number not in self._entries]
 
     def episodes(self) -> Iterator[tuple[Description, Episode]]:
-        """Each one that has a key, with the simulator that it was recorded on."""
+        """Yield each episode whose task and seed are known, with the description of the sim that recorded it."""
         descriptions = {name: self._index.description(name) for name in self._index.descriptions}
         for number, rows in enumerate(read_episodes(self._root, self._index.schema["features"])):
             if entry := self._entries.get(number):

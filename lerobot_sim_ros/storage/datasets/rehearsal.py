@@ -1,4 +1,4 @@
-"""Writes, merges and reads two made-up episodes, so that what cannot be stored is found before a real one runs."""
+"""Tests the dataset settings on two dummy episodes, so that a storage problem shows before a real episode runs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,10 @@ from .rows import read_info
 
 
 def rehearse(options: DatasetSpec, description: Description, finished: Path | None) -> None:
-    """`finished` is the dataset that the episodes are to be added to."""
+    """Write, merge and read two dummy episodes, and raise a UsageError if they cannot be stored.
+
+    `finished` is the existing dataset to which episodes will be added, if any. The dummy episodes must fit it too.
+    """
     if finished and (missing := missing_videos(finished)):
         raise UsageError(f"{missing[0]} is missing, so its dataset cannot be extended. Put that file back.")
     images = {camera.name: np.zeros(camera.shape, np.uint8) for camera in description.cameras}
@@ -41,7 +44,7 @@ def rehearse(options: DatasetSpec, description: Description, finished: Path | No
             shapes = ", ".join(f"{f.name} {f.dtype} {f.shape}" for f in description.features)
             raise UsageError(
                 f"lerobot cannot store these observations with these --dataset.* flags: {shapes}\n"
-                f"{explain(error.__cause__ or error)}\nAnother codec, or --dataset.video=false, may take them."
+                f"{explain(error.__cause__ or error)}\nTry another video codec, or --dataset.video=false."
             ) from error
     if finished and not features_equal_for_merge(present := read_info(finished)["features"], features):
         sides = "the dataset", "a new episode"

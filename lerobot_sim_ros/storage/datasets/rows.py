@@ -1,4 +1,4 @@
-"""A dataset's rows as arrays, an episode at a time, and the fingerprint by which an episode is known again."""
+"""Reads a LeRobot dataset's frames as arrays, one episode at a time, and hashes episodes to recognise them later."""
 
 import hashlib
 from collections.abc import Iterator
@@ -21,27 +21,33 @@ INFO = "meta/info.json"
 
 @dataclass(frozen=True)
 class Rows:
-    """One episode. A dataset has no observation after the last action, so it has one digest fewer than a bag."""
+    """Holds the actions, rewards, successes and observation hashes of one episode in a dataset.
+
+    A dataset has no observation after the last action, so `digests` has one element fewer than it has in a bag.
+    """
 
     file: Path
-    actions: Floats  # flat
+    actions: Floats  # Flat, with steps x width values.
     rewards: Floats
     successes: NDArray[np.bool_]
     digests: NDArray[np.uint64]
 
     @property
     def fingerprint(self) -> str:
-        """See the function of this name."""
+        """Return a hash of the episode's actions, rewards and observations, which identifies it by content."""
         return fingerprint(self.actions, self.rewards, self.digests)
 
 
 def fingerprint(actions: Floats, rewards: Floats, digests: NDArray[np.uint64]) -> str:
-    """The same for an episode in a bag and in a dataset, wherever in it the episode stands."""
+    """Return a hash that identifies an episode by its actions, rewards and observation hashes.
+
+    The hash is the same whether the episode is in a bag or in a dataset, and at whatever position.
+    """
     return hashlib.sha256(actions.tobytes() + rewards.tobytes() + digests[: len(rewards)].tobytes()).hexdigest()[:20]
 
 
 def read_info(root: Path) -> Json:
-    """The features and totals in a dataset's `meta/info.json`."""
+    """Read the features and the episode and frame totals from a dataset's `meta/info.json`."""
     try:
         info = dict(read_json(root / INFO))
         return {name: info[name] for name in ("features", "total_episodes", "total_frames")}
@@ -50,7 +56,10 @@ def read_info(root: Path) -> Json:
 
 
 def read_episodes(root: Path, features: Json) -> Iterator[Rows]:
-    """In order. `features` are those that were recorded; columns that were added since are left out."""
+    """Yield the data of each episode in a dataset, in order.
+
+    `features` are the features that were recorded. Columns that were added to the dataset later are ignored.
+    """
     if removed := features.keys() - read_info(root)["features"].keys():
         raise UsageError(f"{root} was edited: it no longer has {', '.join(sorted(removed))}.")
     cameras = {name for name, feature in features.items() if feature["dtype"] in ("video", "image")}
@@ -76,32 +85,32 @@ def read_episodes(root: Path, features: Json) -> Iterator[Rows]:
 
 
 def data_files(root: Path) -> list[Path]:
-    """The parquet files with a row for each frame, in order."""
+    """Return the dataset's parquet files that have one row per frame, in order."""
     return sorted(root.glob("data/chunk-*/file-*[0-9].parquet"))
 
 
 def episode_files(root: Path) -> list[Path]:
-    """The parquet files with a row for each episode, in order."""
+    """Return the dataset's parquet files that have one row per episode, in order."""
     return sorted(root.glob("meta/episodes/chunk-*/file-*[0-9].parquet"))
 
 
 def read_table(file: Path, names: list[str] | None = None) -> arrow.Table:
-    """An Arrow table of these columns, or of all."""
+    """Read the named columns of a parquet file as an Arrow table. By default, all columns are read."""
     with file.open("rb") as content:
         return parquet.ParquetFile(content).read(names)
 
 
 def read_columns(file: Path, names: list[str]) -> dict[str, NDArray[Any]]:
-    """Each as rows x components."""
+    """Read the named columns of a parquet file, each as an array of shape (rows, components)."""
     try:
         table = read_table(file, names)
-        return {name: as_matrix(table[name]) for name in names}
+        return {name: _as_matrix(table[name]) for name in names}
     except (OSError, ValueError, KeyError) as error:
         raise UsageError(f"Cannot read {file}: {error}") from error
 
 
-def as_matrix(column: arrow.ChunkedArray) -> NDArray[Any]:
-    """Of shape (rows, components), however deeply the column's lists are nested."""
+def _as_matrix(column: arrow.ChunkedArray) -> NDArray[Any]:
+    """Convert an Arrow column to an array of shape (rows, components), flattening any nested lists."""
     values = plain_lists(column).combine_chunks()
     while arrow.types.is_nested(values.type):
         values = values.flatten()
@@ -109,7 +118,10 @@ def as_matrix(column: arrow.ChunkedArray) -> NDArray[Any]:
 
 
 def plain_lists(column: arrow.ChunkedArray) -> arrow.ChunkedArray:
-    """A feature of two or more dimensions is stored as an extension type around nested lists."""
+    """Unwrap an Arrow extension column into plain nested lists. Any other column is returned unchanged.
+
+    LeRobot datasets store a feature of two or more dimensions as such an extension type.
+    """
     if isinstance(column.type, arrow.BaseExtensionType):
         return arrow.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
     return column

@@ -1,4 +1,7 @@
-"""`meta/stats.json` of a merged dataset. lerobot's merge takes each quantile from the most extreme episode."""
+"""Computes `meta/stats.json` for a merged dataset.
+
+lerobot's own merge is not used for this, because it takes each quantile from the most extreme episode.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -12,13 +15,13 @@ from .rows import data_files, episode_files, read_columns, read_info, read_table
 
 QUANTILES = {"q01": 0.01, "q10": 0.10, "q50": 0.50, "q90": 0.90, "q99": 0.99}
 NAMES = ("min", "max", "mean", "std", "count", *QUANTILES)
-GRID = 2048  # points on which the episodes' distributions are added up
+GRID = 2048  # The number of points at which the episodes' distributions are summed.
 
 type Statistics = dict[str, NDArray[Any]]
 
 
 def write_statistics(root: Path) -> None:
-    """Replace the dataset's `meta/stats.json` by that of its content."""
+    """Recompute the dataset's feature statistics from its content, and write them to `meta/stats.json`."""
     statistics = {}
     for name, feature in read_info(root)["features"].items():
         if len(feature["shape"]) > 1:
@@ -30,7 +33,7 @@ def write_statistics(root: Path) -> None:
 
 
 def _of_rows(root: Path, name: str) -> Statistics:
-    """Exact. One feature is in memory at a time."""
+    """Compute one feature's exact statistics from all frames. Only that feature is loaded into memory."""
     values = np.concatenate([read_columns(file, [name])[name] for file in data_files(root)]).astype(np.float64)
     spread = {"min": values.min(0), "max": values.max(0), "mean": values.mean(0), "std": values.std(0)}
     quantiles = np.quantile(values, list(QUANTILES.values()), axis=0)
@@ -38,7 +41,7 @@ def _of_rows(root: Path, name: str) -> Statistics:
 
 
 def _of_episodes(root: Path, name: str) -> Statistics:
-    """For pictures and other large features, from each episode's own statistics."""
+    """Estimate the statistics of an image or other large feature by combining the statistics of each episode."""
     episodes: list[Statistics] = []
     for file in episode_files(root):
         rows = read_table(file, [f"stats/{name}/{key}" for key in NAMES]).to_pylist()
@@ -46,7 +49,7 @@ def _of_episodes(root: Path, name: str) -> Statistics:
     if not episodes:
         return {}
     total = aggregate_feature_stats(episodes)
-    # Between its known quantiles, each episode's values are taken to be spread evenly.
+    # Each episode's values are assumed to be uniformly distributed between its known quantiles.
     knots = np.sort([[episode[key].ravel() for key in ("min", *QUANTILES, "max")] for episode in episodes], axis=1)
     shares, weights = [0.0, *QUANTILES.values(), 1.0], [episode["count"][0] for episode in episodes]
     quantiles = []

@@ -1,4 +1,4 @@
-"""Saves the episodes of a live sim as parts of a dataset."""
+"""Saves the episodes that a running sim publishes, each as a small dataset that is merged later."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -12,7 +12,10 @@ from .layout import short_hash
 
 
 class StreamWriter:
-    """Writes one episode at a time, and tells `on_settled` what became of each, by its id and key."""
+    """Saves episodes from a stream of sim messages, one episode at a time.
+
+    It calls `on_settled` with each episode's id, its episode key, and whether it was saved, skipped or lost.
+    """
 
     def __init__(
         self,
@@ -21,26 +24,27 @@ class StreamWriter:
         by_key: bool,
         on_settled: Callable[[str, EpisodeKey, Settled], None],
     ) -> None:
-        """`by_key`: one episode for each key, in key order. Otherwise every episode, in order of arrival."""
+        """Set `by_key` to save one episode per episode key, sorted by key, instead of all in order of arrival."""
         self.description = description
         self._dataset, self._by_key, self._on_settled = dataset, by_key, on_settled
         self._assembler = EpisodeAssembler[Episode]()
         self._writer: EpisodeWriter | None = None
 
     def observe(self, observation: Observation) -> None:
-        """Take a message of `observation`, as it came."""
+        """Handle a message from the `observation` topic. Messages may be repeated or missing."""
         self._handle(self._assembler.observe(observation, len(self.description.cameras)))
-        # Playback may lose the end, and nobody sends it again. A run's sim may yet end it with an error.
+        # Bag playback may lose the `episode` message and never resends it, so the last step ends the episode. A run
+        # (`by_key`) waits for that message, because its sim may still end the episode with an error.
         last = self._writer.latest if self._writer else None
         if last and last.time_step.done and not self._by_key:
             self._finish(Outcome.TERMINATED if last.time_step.terminated else Outcome.TRUNCATED)
 
     def end(self, episode: Episode) -> None:
-        """Take a message of `episode`."""
+        """Handle a message from the `episode` topic, which marks the end of an episode."""
         self._handle(self._assembler.end(episode))
 
     def close(self) -> None:
-        """Report each episode that has not arrived whole."""
+        """Discard every episode that has not arrived completely, and report it as lost."""
         self._settle_open_episode(Settled.LOST)
         for episode in self._assembler.waiting_ends:
             if episode.outcome.whole:
