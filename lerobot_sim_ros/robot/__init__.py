@@ -1,1 +1,1 @@
-"""The simulated robot as a user's node sees it: its profile, its joints and what its controllers compute. No ROS."""
+"""Models the simulated robot as the user's node sees it: profile, joints and controller logic. It imports no ROS."""

@@ -17,16 +17,16 @@ class CommandCount:
         self.has_late_command = False  # A command came although silence was expected.
 
     def open_turn(self, now_ns: int) -> None:
-        """Begin a turn, just before its observation is published."""
+        """Start counting the commands for a step or tick. Call this just before its observation is published."""
         self._opened_ns = now_ns
 
     def close_turn(self) -> None:
-        """End the turn. Every command is surplus until the next turn is opened."""
+        """Stop counting for the current step or tick. Every command is surplus until the next one is opened."""
         self._opened_ns = None
         self.answered.clear()
 
     def is_surplus(self, source: Hashable, received_ns: int) -> bool:
-        """Return whether a command cannot answer the open turn, because it is a second one or arrived too early."""
+        """Return whether a command cannot answer the current step or tick, because it is a second one or too early."""
         return self._opened_ns is None or source in self.answered or 0 < received_ns < self._opened_ns
 
     def on_command_between_episodes(self) -> None:

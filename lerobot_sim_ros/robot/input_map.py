@@ -1,4 +1,4 @@
-"""Turns a person's inputs (keys, sticks, a leader arm) into a benchmark's actions, by a YAML map."""
+"""Converts a person's inputs (keys, sticks or a leader arm) to a benchmark's actions, by the rules of a YAML file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,15 +21,16 @@ Latch = Annotated[str, Expect("an input's name, or NAME=NUMBER", lambda text: [f
 
 @dataclass(frozen=True)
 class Rule(Section):
-    """How one action component follows the inputs."""
+    """Describes how one action component is computed from the inputs of a keyboard, joystick or leader arm."""
 
-    move: dict[str, Factor] = field(default_factory=dict)  # input -> change in one step, at input 1
-    set: dict[str, Factor] = field(default_factory=dict)  # input -> factor; the sum is the value
-    offset: Factor = 0.0  # added to `set`
-    latch: dict[Latch, Factor] = field(default_factory=dict)  # "input" or "input=value" -> value to keep
+    move: dict[str, Factor] = field(default_factory=dict)  # Each input's change per step, when that input is 1.
+    set: dict[str, Factor] = field(default_factory=dict)  # Each input's factor in a sum that becomes the value.
+    offset: Factor = 0.0  # A constant that is added to the sum of `set`.
+    # Maps "input" or "input=value" to the value that the component takes when that matches, and then keeps.
+    latch: dict[Latch, Factor] = field(default_factory=dict)
 
     def apply(self, held: float, inputs: Mapping[str, float]) -> float:
-        """The component's new value. `held` is the one that would keep it still."""
+        """Return the action component's new value for these inputs. `held` is the value that would keep it still."""
         value = held
         if self.set.keys() & inputs.keys():
             value = self.offset + sum(factor * inputs.get(name, 0.0) for name, factor in self.set.items())
@@ -42,12 +43,12 @@ class Rule(Section):
 
 
 class InputMap:
-    """A map file's rules, one for each component of a benchmark's action."""
+    """Converts keyboard, joystick or leader arm inputs to actions, with one YAML rule for each action component."""
 
     def __init__(self, path: Path, description: Description) -> None:
         names = description.action.names
         rules = {name: validated(Rule, rule, f"{path}: {name}") for name, rule in read_yaml(path).items()}
-        # A shipped map covers several benchmarks. In a user's own, a name that is not an action is a typo.
+        # A shipped map covers several benchmarks. In the user's own map, a name that is not in the action is a typo.
         if not path.is_relative_to(shipped("config")):
             require_known(f"action in {path}:", rules, names)
         self._rules = [rules.get(name, Rule()) for name in names]
@@ -55,10 +56,10 @@ class InputMap:
         self.covers_any = bool(rules.keys() & set(names))
 
     def action(self, held: Floats, inputs: Mapping[str, float]) -> Floats:
-        """`held` is the action that would keep the robot still. The result stays within the action's bounds."""
+        """Return the action for these inputs, clipped to its bounds. `held` is the action that holds the robot."""
         values = self.unbounded(held, inputs)
         return np.where(values == held, held, np.clip(values, *self._bounds)).astype(np.float32)
 
     def unbounded(self, held: Floats, inputs: Mapping[str, float]) -> NDArray[np.float64]:
-        """Return the action as the rules give it, before its bounds apply."""
+        """Return the action that the rules give for these inputs, without clipping it to the action's bounds."""
         return np.array([rule.apply(float(value), inputs) for rule, value in zip(self._rules, held, strict=True)])

@@ -1,4 +1,4 @@
-"""A robot profile bound to a benchmark: which numbers of a state and an action are which joint, in which units."""
+"""Binds a robot profile to a benchmark: maps state and action components to named joints in the robot's units."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,25 +14,25 @@ from ..core.episode.records import Floats, Observation
 from ..core.errors import UsageError, require_known
 from .profile import CameraSpec, ControllerSpec, GripperSpec, JointSpec, RobotProfile, TwistSpec
 
-type Values = NDArray[np.float64]  # one for each of some joints, in the robot's units
+type Values = NDArray[np.float64]  # One value for each of several joints, in the robot's units.
 
 
 @dataclass(frozen=True)
 class Joint:
-    """A joint under the robot's name. It is read at one index of the state, and set at one of the action."""
+    """Describes one joint: its name on the robot, its indices in the state and action vectors, and its units."""
 
     name: str
     state_index: int | None
     action_index: int | None
     scale: float = 1.0
     offset: float = 0.0
-    action_scale: float = 1.0  # the action's component is (position - action_offset) / action_scale
+    action_scale: float = 1.0  # The action's component is (position - action_offset) / action_scale.
     action_offset: float = 0.0
 
 
 @dataclass(frozen=True)
 class Hand:
-    """What a benchmark knows about its end effector beyond its description."""
+    """Holds a benchmark's end-effector speeds and finger travel, which its description does not include."""
 
     # The speeds in m/s and rad/s at which a steady action of 1 moves the hand, where they are known.
     full_speeds: tuple[float | None, float | None] = (None, None)
@@ -41,10 +41,16 @@ class Hand:
 
 
 class Robot:
-    """Without a profile it has the benchmark's names. `observe` keeps it at the episode's latest step."""
+    """Presents a benchmark's state and action as named joints, with the names and units of a robot profile.
+
+    Without a profile, it uses the benchmark's names. Call `observe` at each step to keep it up to date.
+    """
 
     def __init__(self, description: Description, profile: RobotProfile | None = None, hand: Hand | None = None):
-        """Raises a UsageError, which lists the benchmark's joints and cameras, if the profile does not fit."""
+        """Bind the robot profile to the benchmark.
+
+        If the profile does not fit, raise a UsageError that lists the benchmark's joints and cameras.
+        """
         self.description, self.has_profile = description, profile is not None
         self.profile = profile or RobotProfile()
         self._hand = hand or Hand()
@@ -70,11 +76,14 @@ class Robot:
 
     @property
     def has_hand(self) -> bool:
-        """Whether the state has the position of an end effector."""
+        """Return whether the benchmark's state includes the position of an end effector."""
         return set(EEF_POSITION) <= set(self.description.state_names)
 
     def reported_joints(self) -> list[Joint]:
-        """Those of `joint_states`. Without a profile, only the state's joints and the grippers called NAME.pos."""
+        """Return the joints to publish on `joint_states`.
+
+        Without a robot profile, these are only the joints in the state, and the grippers that are called NAME.pos.
+        """
         names = self.description.state_names
         return [
             joint
@@ -83,40 +92,40 @@ class Robot:
         ]
 
     def observe(self, observation: Observation) -> None:
-        """Take each new step."""
+        """Store a new step's observation, and keep the previous one for computing velocities."""
         self._before, self._latest = self._latest if observation.step else None, observation
 
     def positions(self, joints: Iterable[Joint]) -> Values:
-        """As measured. A joint that the state lacks is where it was last sent."""
+        """Return the joints' measured positions. For a joint that is not in the state, return its last target."""
         assert self._latest is not None
         return self._positions(joints, self._latest)
 
     def velocities(self, joints: Sequence[Joint]) -> Values:
-        """The mean over the last step, in a second of sim time. 0 at step 0."""
+        """Return the joints' mean velocities over the last step, per second of sim time. They are 0 at step 0."""
         if self._before is None:
             return np.zeros(len(joints))
         return (self.positions(joints) - self._positions(joints, self._before)) * self.description.fps
 
     def hand(self) -> tuple[Values, Values]:
-        """The end effector's position, and its rotation vector, which is 0 if the state has none."""
+        """Return the end effector's position and rotation vector. The rotation is 0 if the state has none."""
         assert self._latest is not None
         state = dict(zip(self.description.state_names, self._latest.time_step.vectors[STATE].tolist(), strict=True))
         return np.array([state[name] for name in EEF_POSITION]), np.array([state.get(x, 0.0) for x in EEF_ROTATION])
 
     def held(self) -> Floats:
-        """A new copy of the action that keeps the robot as it is."""
+        """Return a new copy of the action that holds the robot in place."""
         assert self._latest is not None
         return self._held(self._latest).copy()
 
     def aims(self, joints: Iterable[Joint]) -> Values:
-        """Where these joints were last sent. At step 0, where they are."""
+        """Return the joints' last commanded positions, or at step 0 their measured positions."""
         held = self.held()
         return np.array(
             [joint.action_offset + joint.action_scale * float(held[joint.action_index]) for joint in joints]
         )
 
     def aim(self, action: Floats, joints: Sequence[Joint], positions: Values) -> None:
-        """Write these joints' targets into an action."""
+        """Write target positions for these joints into an action, converted to the benchmark's units."""
         for joint, position in zip(joints, positions, strict=True):
             action[joint.action_index] = (position - joint.action_offset) / joint.action_scale
 
@@ -156,14 +165,14 @@ class Robot:
             spec = self.profile.joints.get(joint.name, JointSpec())
             name, units = spec.name or joint.name, (spec.scale, spec.offset)
             if name in joints:
-                raise UsageError(f"Two joints are called {name}.")
+                raise UsageError(f"Two joints are called {name}. Give each joint its own name.")
             joints[name] = Joint(name, joint.state_index, joint.action_index, *units, *units)
         return joints
 
     def _fitted(self, name: str, spec: ControllerSpec) -> ControllerSpec:
         for old, new in self.profile.joints.items():
             if old in spec.joints and old not in self.joints:
-                raise UsageError(f"{name} has {old}, but controllers go by the robot's names: write {new.name}.")
+                raise UsageError(f"{name} lists {old}, but controllers use the robot's joint names: write {new.name}.")
         require_known(f"joint in {name}:", spec.joints, self.joints)
         is_delta = self.description.control_mode == "delta"
         if isinstance(spec, TwistSpec):
@@ -171,15 +180,15 @@ class Robot:
         if isinstance(spec, GripperSpec) and is_delta:
             self._connect_finger(name, spec)
         elif is_delta:
-            raise UsageError(f"{name} sets positions, but the benchmark takes motions. Use a twist and a gripper.")
+            raise UsageError(f"{name} sets positions, but the benchmark uses delta control. Use a twist and a gripper.")
         elif passive := [joint for joint in spec.joints if self.joints[joint].action_index is None]:
-            raise UsageError(f"{name} has {passive[0]}, which the benchmark's action does not set.")
+            raise UsageError(f"{name} lists the joint {passive[0]}, which the benchmark's action does not set.")
         return spec
 
     def _fitted_twist(self, name: str, spec: TwistSpec) -> TwistSpec:
         moved = set(EEF_DELTAS) & set(self.description.action.names)
         if self.description.control_mode != "delta" or not moved:
-            raise UsageError(f"{name} is a twist, but the benchmark takes no motions of an end effector.")
+            raise UsageError(f"{name} is a twist controller, but the benchmark's action has no end-effector deltas.")
         if spec.ee_frame and not set(EEF_ROTATION) <= set(self.description.state_names):
             raise UsageError(f"{name} has an ee_frame, but the benchmark's state has no rotation of the hand.")
         linear, rotational = self._hand.full_speeds
@@ -190,7 +199,7 @@ class Robot:
         return replace(spec, full_linear_speed=linear, full_rotational_speed=rotational)
 
     def _connect_finger(self, name: str, spec: GripperSpec) -> None:
-        """The gripper takes no position. Its travel from open to closed is laid over its command's range."""
+        """Map a finger's travel from open to closed onto the range of a gripper command that is not a position."""
         joint, description = self.joints[spec.joints[0]], self.description
         commands = [index for index, x in enumerate(description.action.names) if description.is_gripper(x)]
         assert joint.state_index is not None
@@ -214,6 +223,6 @@ class Robot:
         joints = [self.joints[name] for spec in self.controllers.values() for name in spec.joints]
         counts = Counter(joint.action_index for joint in joints)
         if twice := [joint.name for joint in joints if counts[joint.action_index] > 1]:
-            raise UsageError(f"{twice[0]} is commanded twice. No joint has two controllers.")
+            raise UsageError(f"{twice[0]} is commanded twice. A joint can have only one controller.")
         if sum(isinstance(spec, TwistSpec) for spec in self.controllers.values()) > 1:
-            raise UsageError("The end effector has two twist controllers.")
+            raise UsageError("The end effector has two twist controllers, but can have only one.")

@@ -1,4 +1,4 @@
-"""The file of `--robot_profile`, checked as far as that needs no benchmark. docs/robot-profile.md has its keys."""
+"""Reads and validates a `--robot_profile` file, as far as that needs no benchmark. See docs/robot-profile.md."""
 
 import hashlib
 import json
@@ -37,7 +37,10 @@ Positive = Annotated[float, number("a number above 0", lambda value: value >= 1e
 
 @dataclass(frozen=True)
 class JointSpec(Section):
-    """The robot's value is `offset` + `scale` x the benchmark's. An empty name keeps the benchmark's."""
+    """Maps a benchmark's joint to the user's robot, whose value is `offset + scale * value`.
+
+    An empty name keeps the benchmark's name for the joint.
+    """
 
     name: Name = ""
     scale: Annotated[float, number("a number other than 0", lambda value: abs(value) >= 1e-9)] = 1.0
@@ -46,7 +49,10 @@ class JointSpec(Section):
 
 @dataclass(frozen=True)
 class CameraSpec(Section):
-    """Where a camera's raw images go, and how many in a second of sim time. None is as often as the joints."""
+    """Describes the topics for a camera's raw images, and their rate in sim time.
+
+    If `hz` is None, images are published as often as the joint states.
+    """
 
     topics: OneOrMore[ImageTopic] = ()
     hz: Positive | None = None
@@ -54,20 +60,20 @@ class CameraSpec(Section):
 
 @dataclass(frozen=True)
 class ControllerSpec(Section):
-    """What all controllers have. Their options are named as in ros2_control and MoveIt Servo."""
+    """Holds the options that all controllers share. Options are named as in ros2_control and MoveIt Servo."""
 
-    TOPIC: ClassVar[str] = ""  # the usual command topic, under the controller's name
+    TOPIC: ClassVar[str] = ""  # The default command topic, relative to the controller's name.
     ACTION: ClassVar[str] = ""
 
-    joints: OneOrMore[Name] = ()  # the robot's names
+    joints: OneOrMore[Name] = ()  # The robot's names for the joints, not the benchmark's.
     every_tick: Flag = True
-    topic: RosName = ""  # once parsed, the full name; empty if the type has none
+    topic: RosName = ""  # After parsing, the fully qualified name. It is empty if this type of controller has no topic.
     action: RosName = ""
 
 
 @dataclass(frozen=True)
 class TrajectorySpec(ControllerSpec):
-    """`joint_trajectory`. A tolerance of 0 is not checked."""
+    """Holds the options of a `joint_trajectory` controller. A tolerance of 0 is not checked."""
 
     TOPIC = "joint_trajectory"
     ACTION = "follow_joint_trajectory"
@@ -77,8 +83,8 @@ class TrajectorySpec(ControllerSpec):
     goal_tolerance: NotNegative = 0.0
     stopped_velocity_tolerance: NotNegative = 0.01
     goal_time: NotNegative = 0.0
-    path_tolerances: ByName[NotNegative] = field(default_factory=dict)  # constraints.JOINT.trajectory
-    goal_tolerances: ByName[NotNegative] = field(default_factory=dict)  # constraints.JOINT.goal
+    path_tolerances: ByName[NotNegative] = field(default_factory=dict)  # From constraints.JOINT.trajectory.
+    goal_tolerances: ByName[NotNegative] = field(default_factory=dict)  # From constraints.JOINT.goal.
     allow_integration_in_goal_trajectories: Flag = False
     interpolate_from_desired_state: Flag = False
     interpolation_method: Literal["splines", "none"] = "splines"
@@ -88,13 +94,13 @@ class TrajectorySpec(ControllerSpec):
 
     @property
     def checks_velocity(self) -> bool:
-        """Whether ros2_control computes a velocity error with these interfaces."""
+        """Return whether ros2_control would compute a velocity error with this controller's interfaces."""
         return "velocity" in self.state_interfaces and bool({"velocity", "effort"} & set(self.command_interfaces))
 
 
 @dataclass(frozen=True)
 class ForwardSpec(ControllerSpec):
-    """`forward`."""
+    """Holds the options of a `forward` controller, which takes joint positions as an array."""
 
     TOPIC = "commands"
 
@@ -103,7 +109,10 @@ class ForwardSpec(ControllerSpec):
 
 @dataclass(frozen=True)
 class GripperSpec(ControllerSpec):
-    """`gripper`. Where the benchmark's gripper takes no position, `open` and `closed` are the ends of its travel."""
+    """Holds the options of a `gripper` controller.
+
+    If the benchmark's gripper takes no position command, `open` and `closed` give the two ends of its travel.
+    """
 
     ACTION = "gripper_cmd"
 
@@ -118,12 +127,15 @@ class GripperSpec(ControllerSpec):
 
 @dataclass(frozen=True)
 class ParallelGripperSpec(GripperSpec):
-    """`parallel_gripper`, whose action has another type."""
+    """Holds the options of a `parallel_gripper` controller, which differs from `gripper` only in its action type."""
 
 
 @dataclass(frozen=True)
 class TwistSpec(ControllerSpec):
-    """`twist`. The full speeds, in m/s and rad/s, are those at which an action of 1 moves the benchmark's hand."""
+    """Holds the options of a `twist` controller, which emulates MoveIt Servo.
+
+    The full speeds, in m/s and rad/s, are the speeds at which an action of 1 moves the benchmark's end effector.
+    """
 
     TOPIC = "delta_twist_cmds"
 
@@ -147,13 +159,17 @@ CONTROLLERS: dict[str, type[ControllerSpec]] = {
 
 
 def _short_for(key: str) -> Convert:
-    """Return the annotation by which a value that is not a mapping stands for `{key: value}`."""
+    """Return a type annotation that expands any value other than a mapping to `{key: value}`."""
     return Convert(lambda entry: entry if isinstance(entry, dict) else {key: entry})
 
 
 @dataclass(frozen=True)
 class RobotProfile(Section):
-    """Joints and cameras go by the benchmark's names. ROS names are absolute, and empty where ours hold."""
+    """Describes the joint names, units, topics and controllers with which the sim imitates the user's robot.
+
+    Joints and cameras are listed under the benchmark's names. ROS names are absolute, and an empty name selects the
+    sim's default.
+    """
 
     joints: ByName[Annotated[JointSpec, _short_for("name")]] = field(default_factory=dict)
     joint_states: RosName = ""
@@ -165,35 +181,35 @@ class RobotProfile(Section):
 
     @classmethod
     def parse(cls, content: Json) -> Self:
-        """Validate the content of a profile's file. Raise a UsageError that names the first wrong entry."""
+        """Validate the content of a robot profile file. Raise a UsageError that names the first wrong entry."""
         profile: Self = validated(cls, content)
         controllers = {name: _controller(entry, name) for name, entry in flat_controllers(profile.controllers).items()}
         commands = [name for spec in controllers.values() for name in (spec.topic, spec.action)]
         topics = Counter(filter(None, [*profile.sensor_topics, profile.episode_start, *commands]))
         if twice := [name for name, count in topics.items() if count > 1]:
-            raise UsageError(f"The topic {twice[0]} is named twice.")
+            raise UsageError(f"The topic {twice[0]} is named twice in the robot profile.")
         return replace(profile, controllers=controllers)
 
     @property
     def sensor_topics(self) -> list[str]:
-        """Those that it names."""
+        """Return the joint state, pose and image topics that this profile names."""
         images = [topic for camera in self.cameras.values() for topic in camera.topics]
         return [topic for topic in (self.joint_states, self.eef_pose, *images) if topic]
 
 
 def read_profile(name: str) -> Json:
-    """The content of a file, or of the shipped profile of that name."""
+    """Read and validate a robot profile, given a file path or the name of a shipped profile. Return its content."""
     ours = {path.stem: path for path in sorted(shipped("config/robots").glob("*.yaml"))}
     path = Path(name).expanduser()
     if not path.is_file() and name in ours:
         path = ours[name]
     if not path.is_file():
-        raise UsageError(f"--robot_profile={name} is no file, nor one of the shipped profiles: {', '.join(ours)}")
+        raise UsageError(f"--robot_profile={name} is not a file or one of the shipped profiles: {', '.join(ours)}")
     return read_checked(path, RobotProfile.parse)
 
 
 def profile_digest(content: Json) -> str:
-    """Tells profiles apart, whatever their layout, order and comments."""
+    """Return a hash of a robot profile's content, which ignores the file's layout, key order and comments."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -201,15 +217,16 @@ def _controller(entry: object, name: str) -> ControllerSpec:
     options = validated(ByName[Any], entry, validated(RosName, name, "The name of a controller"))
     kind = options.pop("type", None)
     if kind is None:
-        raise UsageError(f"{name} needs a type: {', '.join(CONTROLLERS)}")
+        raise UsageError(f"The controller {name} needs a type: {', '.join(CONTROLLERS)}")
     if "/" in validated(Name, kind, f"{name}.type") and kind not in PLUGINS:
         raise UsageError(
-            f"{name} is a {kind}, which the sim does not have. Delete it, unless your node commands it. "
-            f"The sim has: {', '.join(PLUGINS)}"
+            f"The controller {name} is a {kind}, which the sim does not emulate. Delete it, unless your node "
+            f"commands it. The sim emulates: {', '.join(PLUGINS)}"
         )
     require_known(f"type of {name}:", [kind], [*CONTROLLERS, *PLUGINS])
     spec_class = CONTROLLERS[PLUGINS.get(kind) or kind]
-    if spec_class is not TrajectorySpec:  # they name the hardware's, and older files give them for every controller
+    # These options describe the hardware, and older ros2_control files give them for every controller.
+    if spec_class is not TrajectorySpec:
         options = {key: x for key, x in options.items() if key not in ("command_interfaces", "state_interfaces")}
     spec = _with_full_names(validated(spec_class, options, name), name)
     if isinstance(spec, TrajectorySpec):
@@ -218,18 +235,18 @@ def _controller(entry: object, name: str) -> ControllerSpec:
         raise UsageError(f"{name} has the interface_name {spec.interface_name}, but a benchmark takes only positions.")
     if isinstance(spec, TwistSpec):
         if spec.joints:
-            raise UsageError(f"{name} moves the end effector, so it takes no joints.")
+            raise UsageError(f"The twist controller {name} moves the end effector, so it takes no joints.")
     elif isinstance(spec, GripperSpec) and len(spec.joints) != 1:
-        raise UsageError(f"{name} needs exactly one joint, as joints: [NAME]")
+        raise UsageError(f"The gripper controller {name} needs exactly one joint, as joints: [NAME]")
     elif not spec.joints:
-        raise UsageError(f"{name} needs joints: [NAME, …]")
+        raise UsageError(f"The controller {name} needs joints: [NAME, …]")
     return spec
 
 
 def _with_full_names(spec: ControllerSpec, name: str) -> ControllerSpec:
     def full(key: str, given: str, usual: str) -> str:
         if given and not usual:
-            raise UsageError(f"{name} takes no {key}: a controller of its type has none.")
+            raise UsageError(f"The controller {name} takes no {key}: a controller of its type has none.")
         return given or (f"{name}/{usual}" if usual else "")
 
     return replace(spec, topic=full("topic", spec.topic, spec.TOPIC), action=full("action", spec.action, spec.ACTION))

@@ -1,4 +1,4 @@
-"""Reads controllers as they stand in a ros2_control YAML file, and gives each one's options as a flat mapping."""
+"""Reads the controllers from a ros2_control YAML file, and flattens the options of each into one mapping."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ from ..core.errors import UsageError
 from ..core.settings import Json
 
 PARAMETERS, MANAGER = "ros__parameters", "controller_manager"
-# The profile's type for each plugin.
+# Maps each ros2_control plugin to its controller type in a robot profile.
 PLUGINS = {
     "joint_trajectory_controller/JointTrajectoryController": "joint_trajectory",
     "ur_controllers/ScaledJointTrajectoryController": "joint_trajectory",
@@ -29,7 +29,7 @@ _PER_JOINT = {"trajectory": "path_tolerances", "goal": "goal_tolerances"}
 def flat_controllers(entries: Mapping[str, object]) -> Json:
     """Return each controller's options by its name. Broadcasters are left out, since the sim publishes its state."""
     controllers: Json = {}
-    declared: dict[str, Json] = {}  # the options that stand under a controller manager, by the controller's full name
+    declared: dict[str, Json] = {}  # The options given under a controller manager, by the controller's full name.
     for name, entry in _by_node(entries, "").items():
         options = _nested(entry.get(PARAMETERS) or {}) | _nested(entry) if isinstance(entry, dict) else entry
         if isinstance(options, dict):
@@ -48,7 +48,7 @@ def flat_controllers(entries: Mapping[str, object]) -> Json:
 
 
 def _by_node(entries: Mapping[str, object], namespace: str) -> Json:
-    """A node's name may stand under its namespace, or under the wildcard `/**`."""
+    """Return the YAML entries by fully qualified node name. Nodes may be nested under a namespace or under `/**`."""
     found: Json = {}
     for key, entry in entries.items():
         name = "/".join([namespace, *(part for part in key.removeprefix("/").split("/") if part not in ("*", "**"))])
@@ -63,7 +63,7 @@ def _by_node(entries: Mapping[str, object], namespace: str) -> Json:
 
 
 def _nested(options: object) -> Json:
-    """ROS takes `a.b: 1` for `a: {b: 1}`."""
+    """Expand one level of dotted parameter names, since ROS treats `a.b: 1` as `a: {b: 1}`."""
     if not isinstance(options, dict):
         raise UsageError(f"{PARAMETERS} must be a mapping.")
     tree: Json = {}
