@@ -1,1 +1,1 @@
-"""Messages, QoS, transport and the nodes. The only package that imports rclpy."""
+"""Holds the ROS 2 nodes, their messages, QoS and DDS setup. This is the only package that imports rclpy."""

@@ -1,4 +1,4 @@
-"""Convert records to rclpy's messages and back. `core/episode/messages.py` converts the records that bags hold."""
+"""Converts records to rclpy's messages and back. `core/episode/messages.py` converts the records that bags hold."""
 
 import time
 from array import array
@@ -28,7 +28,7 @@ def _build(name: str, /, **values: object) -> Message:
 
 
 def _packed(values: np.ndarray) -> array | list[bool]:
-    """rclpy takes an `array` as it is, and checks each element of anything else in Python."""
+    """Convert a NumPy array for a message field. rclpy takes an `array` as it is, but checks other types slowly."""
     return values.tolist() if values.dtype == np.bool_ else array(_TYPE_CODES[values.dtype.name], values.tobytes())
 
 
@@ -37,36 +37,37 @@ def _packed_floats(values: object) -> array:
 
 
 def stamp(stamp_ns: int) -> Time:
-    """From nanoseconds of sim time."""
+    """Convert nanoseconds of sim time to a ROS `Time` message."""
     return Time(sec=stamp_ns // 10**9, nanosec=stamp_ns % 10**9)
 
 
-def optical_frame(key: str) -> str:
-    """The frame id of the camera under a LeRobot key."""
-    return f"{camera_name(key)}_optical_frame"
+def optical_frame(feature: str) -> str:
+    """Return the id of a camera's optical frame, given its feature name, such as `observation.images.top`."""
+    return f"{camera_name(feature)}_optical_frame"
 
 
 def image_message(frame_id: str, pixels: Image, stamp_ns: int) -> ImageMessage:
-    """`rgb8`, from height x width x 3 bytes."""
+    """Convert a uint8 array of shape (height, width, 3) to an `rgb8` image message."""
     height, width, _ = pixels.shape
     header = Header(stamp=stamp(stamp_ns), frame_id=frame_id)
     message = ImageMessage(header=header, height=height, width=width, encoding="rgb8", step=3 * width)
-    message.data.frombytes(np.ascontiguousarray(pixels).data.cast("B"))  # assigning checks every byte in Python
+    # Assigning to `data` would check every byte in Python.
+    message.data.frombytes(np.ascontiguousarray(pixels).data.cast("B"))
     return message
 
 
 def description_message(description: Description) -> msg.SimDescription:
-    """For the topic `description`."""
+    """Convert a sim's description to its message for the `description` topic."""
     return messages.description_message(description, _build)
 
 
 def episode_message(episode: Episode) -> msg.Episode:
-    """For the topic `episode`."""
+    """Convert a finished episode to its message for the `episode` topic."""
     return messages.episode_message(episode, _build)
 
 
 def observation_message(observation: Observation, frame_of: Callable[[str], str] = optical_frame) -> msg.Observation:
-    """For the topic `observation`. `frame_of` names the frame of the camera under a LeRobot key."""
+    """Convert an observation to its message. `frame_of` maps a camera's feature name to its frame id."""
     now, stamp_ns = observation.time_step, observation.stamp_ns
     return msg.Observation(
         header=Header(stamp=stamp(stamp_ns)),
@@ -91,33 +92,33 @@ def observation_message(observation: Observation, frame_of: Callable[[str], str]
 
 
 def chunk_message(chunk: Chunk) -> msg.ActionChunk:
-    """For the topic `action`."""
+    """Convert a chunk of actions to its message for the `action` topic."""
     return msg.ActionChunk(**{**vars(chunk), "actions": _packed_floats(chunk.actions)})
 
 
 def chunk_record(message: msg.ActionChunk) -> Chunk:
-    """From the topic `action`."""
+    """Convert a message from the `action` topic to a chunk of actions."""
     return Chunk(**{**{f.name: getattr(message, f.name) for f in fields(Chunk)}, "actions": floats(message.actions)})
 
 
 def progress_message(progress: Progress) -> msg.Progress:
-    """For the topic `progress`."""
+    """Convert a recorder's progress report to its message for the `progress` topic."""
     return msg.Progress(**vars(progress))
 
 
 def progress_record(message: msg.Progress) -> Progress:
-    """From the topic `progress`."""
+    """Convert a message from the `progress` topic to a recorder's progress report."""
     return same_fields(Progress, message)
 
 
 def request_message(request: ResetRequest) -> ResetEpisode.Request:
-    """For the service `reset`."""
+    """Convert a reset request to the request message of the `reset` service."""
     converted = {"key": key_message(request.key, _build), "previous_actions": _packed_floats(request.previous_actions)}
     return ResetEpisode.Request(**{**vars(request), **converted})
 
 
 def request_record(message: ResetEpisode.Request) -> ResetRequest:
-    """From the service `reset`."""
+    """Convert a request message of the `reset` service to a `ResetRequest`."""
     key = same_fields(EpisodeKey, message.key)
     recorders, previous_actions = tuple(message.recorders), floats(message.previous_actions)
     given = message.request_id, message.max_steps, message.images
@@ -125,5 +126,5 @@ def request_record(message: ResetEpisode.Request) -> ResetRequest:
 
 
 def encode(topic: str, message: Message) -> RawMessage:
-    """One of our messages for a bag, stamped with the wall clock as `ros2 bag record` does."""
+    """Serialize one of this package's messages for a bag, stamped with the wall clock as `ros2 bag record` does."""
     return RawMessage(topic, OUR_TYPES + type(message).__name__, time.time_ns(), serialize_message(message))

@@ -1,4 +1,4 @@
-"""Checks a user's Fast DDS profile. Fast DDS itself logs a bad one, and then listens on every interface."""
+"""Checks a user's Fast DDS profile. Fast DDS only logs an invalid profile, and then listens on every interface."""
 
 import re
 import subprocess
@@ -12,8 +12,9 @@ from ..core.system.reading import read_bytes
 
 REJECTED = 3
 MOST_BYTES = 1_000_000
-# Only Fast DDS knows which elements it takes. Its parser keeps what it has read, so it runs in a process of its own.
-# The name is that of XMLProfileManager::loadXMLString in Jazzy's release; in another, the check is left out.
+# Only Fast DDS knows which XML elements it accepts. Its parser keeps what it has read, so it runs in a separate
+# process. The symbol is XMLProfileManager::loadXMLString in Jazzy's release. With any other release, this check is
+# skipped.
 ASK_FAST_DDS = f"""
 import ctypes, sys
 load = ctypes.CDLL("libfastrtps.so.2.14")._ZN8eprosima8fastrtps9xmlparser17XMLProfileManager13loadXMLStringEPKcm
@@ -24,14 +25,14 @@ sys.exit(0 if load(content, ctypes.c_size_t(len(content))) == 1 else {REJECTED})
 
 @cache
 def require_loadable_profile(variable: str, path: str) -> None:
-    """Raise a UsageError, which names the environment variable, unless Fast DDS takes the file."""
+    """Raise a UsageError that names the environment variable if Fast DDS cannot load the XML profile at `path`."""
     try:
         content = read_bytes(Path(path), MOST_BYTES)
         root = ElementTree.fromstring(content)
     except (OSError, ValueError, ElementTree.ParseError) as error:
         raise _unusable(variable, path, str(error)) from error
     if root.tag.rpartition("}")[2] not in ("dds", "profiles"):
-        raise _unusable(variable, path, "it holds no <profiles>")
+        raise _unusable(variable, path, "it has no <profiles> element")
     parser = subprocess.run([sys.executable, "-P", "-c", ASK_FAST_DDS], input=content, capture_output=True)
     if parser.returncode == REJECTED:
         log = re.sub(r"\x1b\[[\d;]*m", "", (parser.stdout + parser.stderr).decode(errors="replace"))

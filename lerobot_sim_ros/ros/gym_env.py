@@ -1,4 +1,4 @@
-"""A Gymnasium env that drives a running sim node. One client a sim."""
+"""Provides a Gymnasium env that controls a running sim node. Each sim can have only one such client."""
 
 import socket
 from typing import Any, ClassVar, override
@@ -17,11 +17,12 @@ from .clients.sim_client import RosSimClient
 from .node import ACTION, OBSERVATION, RosNode
 from .transport import claim_namespace
 
-type Arrays = dict[str, Any]  # by LeRobot's key, with no batch axis; an image is height x width x 3
+# By LeRobot feature name, without a batch axis. An image has the shape (height, width, 3).
+type Arrays = dict[str, Any]
 
 
 def read_description(namespace: str, timeout_s: float) -> Description:
-    """Of the sim in a namespace. Raises a RunError if none answers in time."""
+    """Return the description of the sim in a namespace. Raise a RunError if no sim responds in time."""
     node = RosNode("gym_probe")
     try:
         return _await_sim(node, RosSimClient(node, namespace, timeout_s=timeout_s))
@@ -36,7 +37,10 @@ def _await_sim(node: RosNode, client: RosSimClient) -> Description:
 
 
 class RosSimEnv(gymnasium.Env[Arrays, np.ndarray]):
-    """Observations are under LeRobot's keys. `reset(options={"episode_index": k})` overrides the count of resets."""
+    """Controls a running sim node through the Gymnasium API. Observations use LeRobot's feature names.
+
+    The episode index counts up with each reset, unless `reset(options={"episode_index": k})` sets it.
+    """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
 
@@ -66,7 +70,7 @@ class RosSimEnv(gymnasium.Env[Arrays, np.ndarray]):
         self._task_id = description.suites.get(self._suite, [0])[0] if task_id is None else task_id
         self.metadata = {**self.metadata, "render_fps": description.fps}  # type: ignore[misc]
         self.task_description = ""
-        # The sim ends each episode itself, and the description knows only its first task's limit.
+        # The sim ends each episode itself, and its description gives only the step limit of its first task.
         same_limit = self._suite == next(iter(description.suites))
         self._max_episode_steps = description.max_episode_steps if same_limit else 1_000_000
         low, high = (np.array(side, np.float32) for side in (description.action_low, description.action_high))
@@ -84,7 +88,7 @@ class RosSimEnv(gymnasium.Env[Arrays, np.ndarray]):
         try:
             self._claim = self._claim or claim_namespace(f"{self._client.namespace}:client")
         except UsageError:
-            raise UsageError(f"Another client is driving {self._client.namespace}: one client a sim.") from None
+            raise UsageError(f"Another client already controls {self._client.namespace}. Close it first.") from None
         index = (options or {}).get("episode_index", self._resets)
         self._resets = index + 1
         seed = int(self.np_random.integers(2**31)) if seed is None else seed

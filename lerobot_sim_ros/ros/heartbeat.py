@@ -1,4 +1,4 @@
-"""What a sim says about itself twice a second: on `status`, and on `/diagnostics`."""
+"""Publishes a sim's state twice a second, on `status` and on `/diagnostics`."""
 
 import sys
 import time
@@ -12,11 +12,14 @@ from .node import HEARTBEAT_S, STATUS, RosNode, Topic
 from .robot_side import RobotSide
 
 EXPLAIN_AFTER_S = 3.0
-USUAL_START_S = 20.0  # a node that imports torch takes most of this to appear
+USUAL_START_S = 20.0  # A node that imports torch takes most of this time to appear in the ROS graph.
 
 
 class Heartbeat:
-    """After a long wait, the lines below `waiting_for` say what may be wrong. A sim alone prints them too."""
+    """Publishes a sim's status, including what it is waiting for.
+
+    After a long wait, `waiting_for` has a further line for each likely cause. A standalone sim also prints them.
+    """
 
     def __init__(self, node: RosNode, description: Description, machine: EpisodeMachine, robot: RobotSide) -> None:
         self._node, self._description, self._machine, self._robot = node, description, machine, robot
@@ -24,14 +27,14 @@ class Heartbeat:
         self._diagnostics = node.publisher(Topic("/diagnostics", DiagnosticArray))
         self._steps, self._stamp_ns, self._stepped_at = 0, 0, time.monotonic()
         self._counted = 0, time.monotonic()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def on_step(self, stamp_ns: int) -> None:
-        """Count a step."""
+        """Record a simulator step, for the step rate and the waiting time that the status reports."""
         self._steps, self._stamp_ns, self._stepped_at = self._steps + 1, stamp_ns, time.monotonic()
 
     def beat(self) -> None:
-        """Publish."""
+        """Publish the sim's status once, and also its diagnostics if they have a subscriber."""
         now, (steps, then) = time.monotonic(), self._counted
         self._counted, waited_s = (self._steps, now), now - self._stepped_at
         waiting_for, findings = self._machine.waiting_for if waited_s > HEARTBEAT_S else "", []
@@ -40,8 +43,8 @@ class Heartbeat:
         elif waited_s > EXPLAIN_AFTER_S and waiting_for and self._machine.awaits_action:
             findings = self._robot.findings(with_log=True)
         self._status.publish(self._node.status("sim", waiting_for="\n".join([waiting_for, *findings])))
-        if not self._description.run_id and (new := [line for line in findings if line not in self._said]):
-            self._said.update(new)
+        if not self._description.run_id and (new := [line for line in findings if line not in self._printed]):
+            self._printed.update(new)
             print("\n  ".join([f"Waiting for {waiting_for}:", *new]), file=sys.stderr, flush=True)
         if self._diagnostics.get_subscription_count():
             values = {

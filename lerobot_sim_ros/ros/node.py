@@ -1,4 +1,4 @@
-"""One rclpy node with its own context and executor, and the topics of the contract."""
+"""Wraps an rclpy node with its own context and executor, and defines the topics between this package's nodes."""
 
 import copy
 import time
@@ -21,47 +21,55 @@ from rclpy.subscription import Subscription
 from std_msgs.msg import String
 
 from .. import msg
+from ..core.episode.records import Outcome
 from .parameters import Value, from_parameters
 from .transport import configure_dds
 
 HEARTBEAT_S = 0.5
 LONGEST_SPIN_S = 0.25
-FIRST_HEARTBEAT_S = 0.05  # the first beats are lost if DDS has not matched yet, and a run waits for one
+# The first heartbeats are lost if DDS has not matched yet, and a run waits for one, so they start at a faster rate.
+FIRST_HEARTBEAT_S = 0.05
 
-type MessageInfo = dict[str, int]  # what rclpy passes beside a message: times in nanoseconds, and sequence numbers
+type MessageInfo = dict[str, int]  # What rclpy passes beside a message: times in nanoseconds, and sequence numbers.
 
 
 def latched(depth: int = 1) -> QoSProfile:
-    """QoS under which a late subscriber still gets the last `depth` messages."""
+    """Return a QoS profile with which a late subscriber still receives the last `depth` messages."""
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @dataclass(frozen=True)
 class Topic:
-    """A relative name, a message class, and a QoS profile or a queue depth."""
+    """Describes a topic by its name, its message class, and a QoS profile or a queue depth."""
 
     name: str
     type: type
     qos: QoSProfile | int = 10
 
 
-# Reliable, but KEEP_LAST: a stalled viewer loses messages and stalls nobody. The depth is well over a
-# recorder's window, so a recorder loses none.
+# These topics are reliable but KEEP_LAST, so a stalled viewer loses messages and blocks nobody. The depth is well above
+# the number of steps by which a sim may run ahead of a recorder, so a recorder loses no message.
 DESCRIPTION = Topic("description", msg.SimDescription, latched())
 OBSERVATION = Topic("observation", msg.Observation, QoSProfile(depth=64))
 ACTION = Topic("action", msg.ActionChunk, QoSProfile(depth=64))
-# A chunk sent before its publisher has matched a bag writer would miss the bag. The sim's echo is latched.
+# A chunk that is sent before its publisher has matched a bag writer would miss the bag. So the sim republishes each
+# chunk on this latched topic.
 ACCEPTED = Topic("accepted_action", msg.ActionChunk, latched(64))
 BATCH = Topic("batch", msg.Batch, latched())
 EPISODE = Topic("episode", msg.Episode, latched(4))
 PROGRESS = Topic("progress", msg.Progress, QoSProfile(depth=64))
 QUEUED = Topic("queued", msg.Queued)
-WANTED_AGENT = Topic("wanted_agent", String, 1)  # by its name, from a job to a policy node that has several
+WANTED_AGENT = Topic("wanted_agent", String, 1)  # The name of the agent that a job asks a policy node to load.
 STATUS = Topic("status", msg.Status, QoSProfile(depth=8))
+# The sim's services that stop an episode, by the outcome that each gives it.
+CONTROLS = {Outcome.ENDED: "end_episode", Outcome.DISCARDED: "discard_episode", Outcome.REDO: "redo_episode"}
 
 
 class RosNode:
-    """Keeps DDS on this machine, and installs no signal handler. `arguments` is a ROS command line."""
+    """Wraps an rclpy node with its own context and executor.
+
+    It keeps DDS on this machine by default, and installs no signal handler. `arguments` is a ROS command line.
+    """
 
     def __init__(self, name: str, arguments: Sequence[str] = (), namespace: str | None = None) -> None:
         configure_dds()
@@ -72,15 +80,18 @@ class RosNode:
         self.instance_id = _new_instance_id(self.rclpy_node)
         self._siblings: list[RosNode] = []
         self.started_at = time.monotonic()
-        self.running = True  # cleared by a signal; loops end on it, so that nothing is torn off in mid-write
+        self.running = True  # A signal handler clears this. Loops check it, so that no write is interrupted halfway.
 
     @property
     def namespace(self) -> str:
-        """After any remapping."""
+        """Return the node's namespace, after any remapping."""
         return str(self.rclpy_node.get_namespace())
 
     def sibling(self, namespace: str) -> "RosNode":
-        """The same node in another namespace. It shares this one's DDS participant, and spins and ends with it."""
+        """Create a node of the same name in another namespace, which shares this node's DDS participant.
+
+        The new node spins and closes together with this node.
+        """
         sibling = copy.copy(self)
         sibling.rclpy_node = rclpy.create_node(
             self.rclpy_node.get_name(),
@@ -96,7 +107,10 @@ class RosNode:
         return sibling
 
     def in_domain(self, domain_id: int) -> "RosNode":
-        """A node like this one in a ROS domain, which spins and ends with it. In its own domain, it is this one."""
+        """Return a node with this node's name and namespace in the given ROS domain.
+
+        In this node's own domain, that is the node itself. Any other node spins and closes together with this node.
+        """
         if domain_id == self._context.get_domain_id():
             return self
         other = copy.copy(self)
@@ -109,7 +123,7 @@ class RosNode:
         return other
 
     def config[T](self, config_class: type[T]) -> T:
-        """Declare the fields of a config dataclass as parameters, and read them."""
+        """Declare the fields of a config dataclass as ROS parameters, and return an instance with their values."""
 
         def declare(name: str) -> Value | None:
             descriptor = ParameterDescriptor(dynamic_typing=True, read_only=True)
@@ -117,21 +131,25 @@ class RosNode:
 
         return from_parameters(config_class, declare)
 
-    # rclpy's default QoS warnings each add an entity to every wait, and so to the cost of every step.
+    # rclpy's default QoS warnings are turned off, because each adds an entity to every wait and so slows every step.
     def publisher(self, topic: Topic, namespace: str = "") -> Publisher:
-        """In this namespace, or by default the node's own."""
+        """Create a publisher for a topic in the given namespace, or by default in the node's own namespace."""
         name, events = inside(namespace, topic.name), PublisherEventCallbacks(use_default_callbacks=False)
         return self.rclpy_node.create_publisher(topic.type, name, topic.qos, event_callbacks=events)
 
     def subscribe(self, topic: Topic, callback: Callable[..., None], namespace: str = "") -> Subscription:
-        """In this namespace, or by default the node's own. A callback may take a `MessageInfo` too."""
+        """Subscribe to a topic in the given namespace, or by default in the node's own namespace.
+
+        The callback may take a `MessageInfo` as its second argument.
+        """
         name, events = inside(namespace, topic.name), SubscriptionEventCallbacks(use_default_callbacks=False)
         return self.rclpy_node.create_subscription(topic.type, name, callback, topic.qos, event_callbacks=events)
 
     def subscribe_to_any_reliability(self, name: str, kind: type, callback: Callable[..., None]) -> str:
-        """Take each message once, from reliable and best-effort publishers. Returns the topic's full name.
+        """Subscribe to both reliable and best-effort publishers, and return the topic's fully qualified name.
 
-        A best-effort subscription would match both, but lose messages that a reliable publisher sends again.
+        The callback gets each message once. A single best-effort subscription would match both kinds of publisher, but
+        would lose the messages that a reliable publisher has to send again.
         """
         taken: deque[tuple[int, int]] = deque(maxlen=64)
 
@@ -146,25 +164,27 @@ class RosNode:
         return str(subscription.topic_name)
 
     def call_soon(self, callback: Callable[[], None]) -> None:
-        """Run it in a later spin."""
+        """Schedule a callback to run in a later spin of the executor."""
         self._executor.create_task(callback)
 
     def spin(self, seconds: float) -> None:
-        """Run one callback, waiting for one for at most this long."""
+        """Run one ROS callback, and wait at most `seconds` for one to become ready."""
         self._executor.spin_once(seconds)
 
     def spin_all(self, seconds: float) -> None:
-        """Run every callback that is ready, waiting for one for at most this long.
+        """Run every ROS callback that is ready, and wait at most `seconds` for the first to become ready.
 
-        Each wait takes time for each topic, so a node with many sims cannot afford one for each message.
+        The cost of an executor wait grows with the number of topics, so a node with many sims cannot afford one wait
+        for each message.
         """
-        timeout, deadline = TimeoutObject(seconds), None  # another object would make rclpy wait anew
+        # Reuse one timeout object, because a different object would make rclpy start a new wait.
+        timeout, deadline = TimeoutObject(seconds), None
         with suppress(TimeoutException):
             while deadline is None or time.monotonic() < deadline:
                 handler, _, _ = self._executor.wait_for_ready_callbacks(timeout)
                 timeout.timeout, deadline = 0.0, deadline or time.monotonic() + LONGEST_SPIN_S
                 handler()
-                handler.result()  # raises what the callback raised
+                handler.result()  # This raises any exception that the callback raised.
 
     def linger(self, seconds: float) -> None:
         """Run callbacks for this long, or until the node is told to stop."""
@@ -173,16 +193,17 @@ class RosNode:
             self.spin(min(left, 0.1))
 
     def status(self, role: str, **fields: object) -> msg.Status:
-        """This node's heartbeat."""
+        """Return a heartbeat message with this node's instance id and uptime, and the given fields."""
         uptime_s = time.monotonic() - self.started_at
         return msg.Status(role=role, instance_id=self.instance_id, uptime_s=uptime_s, **fields)
 
     def close(self) -> None:
-        """Leave the ROS graph."""
+        """Destroy this node and the nodes created from it, and shut down their contexts."""
         self._executor.shutdown()
         for node in (self, *self._siblings):
             node.rclpy_node.destroy_node()
-            for action in list(node.rclpy_node.waitables):  # which that leaves, and with them the participant
+            # `destroy_node` leaves action clients and servers alive, and with them the DDS participant.
+            for action in list(node.rclpy_node.waitables):
                 if isinstance(action, ActionClient | ActionServer):
                     action.destroy()
         for context in {node._context for node in (self, *self._siblings)}:
@@ -192,7 +213,7 @@ class RosNode:
 
 def _new_context(arguments: Sequence[str], domain_id: int | None = None) -> rclpy.Context:
     context = rclpy.Context()
-    # Nothing is logged through ROS, whose log file would need a home folder that can be written.
+    # Nothing is logged through ROS, because its log file would need a writable home folder.
     arguments = ["--ros-args", "--disable-external-lib-logs", "--", *arguments]
     rclpy.init(args=arguments, context=context, domain_id=domain_id, signal_handler_options=SignalHandlerOptions.NO)
     return context
@@ -203,19 +224,19 @@ def _new_instance_id(node: Node) -> str:
 
 
 def inside(namespace: str, name: str) -> str:
-    """A name in a namespace; with none, relative to the node's own."""
+    """Return a topic or service name under a namespace. With an empty namespace, the name stays relative."""
     return f"{namespace.rstrip('/')}/{name}" if namespace else name
 
 
 class Every:
-    """True when called, at most once in a period."""
+    """Limits how often something happens: calling an instance returns true at most once in each period."""
 
     def __init__(self, seconds: float, at_first: float | None = None) -> None:
-        """With `at_first`, the period starts at that many seconds and doubles until it is `seconds`."""
+        """Set the period to `seconds`. With `at_first`, the period starts at that value and doubles up to `seconds`."""
         self._seconds, self._period, self._next = seconds, at_first or seconds, 0.0
 
     def __call__(self) -> bool:
-        """Whether the period has passed. If so, the next one begins."""
+        """Return whether the period has passed, and if so, begin the next period."""
         now = time.monotonic()
         if now < self._next:
             return False

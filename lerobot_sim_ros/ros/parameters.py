@@ -1,7 +1,7 @@
-"""A node's config dataclass as ROS parameters. What ROS has no type for is JSON.
+"""Converts a node's config dataclass to ROS parameters and back. Values that ROS has no type for become JSON.
 
-Each field, however deep, is a parameter named by its dotted path. A config's `NAMES` gives some paths, or whole
-groups, a shorter name. So a new field of `RunSpec` reaches the nodes with no further code.
+Each field, however deeply nested, is a parameter named by its dotted path. A config's `NAMES` gives shorter names to
+some paths or groups. So a new field of `RunSpec` reaches the nodes without further code.
 """
 
 import io
@@ -20,7 +20,7 @@ _NATIVE = (bool, int, float, str)
 
 
 def to_parameters(config: Any) -> dict[str, Value]:
-    """Of the settings that keep their path under `run.`, those at their default are left out."""
+    """Convert a config dataclass to ROS parameters. Those under `run.` are left out if they have their default."""
     names, parameters = getattr(config, "NAMES", {}), {}
 
     def add(part: Any, defaults: object, prefix: str) -> None:
@@ -37,7 +37,10 @@ def to_parameters(config: Any) -> dict[str, Value]:
 
 
 def from_parameters[T](config_class: type[T], declare: Callable[[str], Value | None]) -> T:
-    """`declare` declares one parameter and returns its value, or None if it was not given."""
+    """Build a config dataclass from ROS parameters.
+
+    `declare` declares one parameter and returns its value, or None if it was not given.
+    """
     names = getattr(config_class, "NAMES", {})
 
     def read(part_class: Any, defaults: object, prefix: str) -> Any:
@@ -58,12 +61,15 @@ def from_parameters[T](config_class: type[T], declare: Callable[[str], Value | N
 
 
 def missing_parameter(name: str) -> UsageError:
-    """For a node that was started by hand."""
+    """Return the error to raise when a node was started by hand without a required ROS parameter."""
     return UsageError(f"The parameter {name} is required. `--print_plan=true` writes a node's parameter file.")
 
 
 def as_yaml(value: Value) -> str:
-    """Text is always quoted. ROS's parser would take 48213e17, 0x1F, nan or off for something else."""
+    """Format a ROS parameter value as YAML.
+
+    Strings are always quoted, because ROS would parse 48213e17, 0x1F, nan or off as a number or a boolean.
+    """
     if not isinstance(value, str):
         return json.dumps(value)
     if value.encode(errors="replace").decode() != value:
@@ -96,7 +102,7 @@ def _encoded(value: Any, kind: Any) -> Value:
 def _decoded(name: str, value: Value, kind: Any) -> object:
     if kind in _NATIVE:
         if type(value) is not kind and (type(value), kind) != (int, float):
-            raise UsageError(f"The parameter {name} must be a {kind.__name__}, not {value!r}.")
+            raise UsageError(f"The parameter {name} must have the type {kind.__name__}, but it is {value!r}.")
         return kind(value)
     try:
         content: Any = json.loads(value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Publishes recorded episodes on a sim's live topics. Once it has begun, nothing can slow it down."""
+"""Publishes recorded episodes on a sim's live topics. Once playback has begun, no subscriber can slow it down."""
 
 import time
 from dataclasses import replace
@@ -16,12 +16,13 @@ from .sensors.frames import Frames
 from .sensors.topics import StandardTopics
 from .transport import choose_network, claim_namespace
 
-DISCOVERY_S = 2.0  # for running subscribers to find this node, and to take the last messages
-RECORDER_START_S = 30.0  # for a waiting recorder to open its dataset, which it can only once it has the description
+DISCOVERY_S = 2.0  # The time for running subscribers to discover this node, and to receive its last messages.
+# The time for a waiting recorder to open its dataset, which it can do only once it has the description.
+RECORDER_START_S = 30.0
 
 
 class Player(Output):
-    """`rate` is sim seconds in a second."""
+    """Publishes replayed episodes on a sim's live topics, at `rate` seconds of sim time per second."""
 
     takes_interleaved_steps = False
 

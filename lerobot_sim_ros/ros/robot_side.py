@@ -1,4 +1,4 @@
-"""The side of a sim that looks like a robot: its sensors, commands, clock and scene, and the user's node."""
+"""Makes a sim look like a robot to other ROS nodes, and supervises the user's node."""
 
 import math
 import time
@@ -26,14 +26,18 @@ from .sensors.frames import Frames
 from .sensors.topics import StandardTopics
 from .user_node.command import AgentCommand
 from .user_node.diagnosis import Diagnosis
-from .user_node.drivers import Drivers
 from .user_node.mismatches import Mismatches
+from .user_node.monitor import NodeMonitor
 from .user_node.safety import require_no_real_robot
 from .user_node.supervisor import Supervisor
 
 
 class RobotSide:
-    """Its owner passes on what the machine says, and calls `tick` in its loop and `poll_graph` now and then."""
+    """Gives a sim the ROS interface of a robot: sensor topics, commands, `/clock` and the 3D scene.
+
+    It also supervises the user's node. Its owner forwards the episode machine's callbacks, calls `tick` in its loop,
+    and calls `poll_graph` a few times a second.
+    """
 
     def __init__(
         self,
@@ -44,7 +48,11 @@ class RobotSide:
         machine: EpisodeMachine,
         agent_log: str,
     ) -> None:
-        """Raises a UsageError, before it publishes anything, if the profile is wrong or a real robot may be near."""
+        """Create the robot's topics and controllers.
+
+        Raise a UsageError before anything is published if the robot profile is wrong, or a real robot may be in the
+        same ROS domain.
+        """
         self._node, self._run, self._machine = node, run, machine
         profile = None if run.robot.profile is None else RobotProfile.parse(run.robot.profile)
         self._robot = Robot(description, profile, simulator.adapter.hand(description.fps))
@@ -68,28 +76,31 @@ class RobotSide:
             if profile is None:
                 raise
             raise UsageError(
-                f"The robot profile gives one topic two types, or takes one of the sim's: {error}"
+                f"The robot profile gives one topic two types, or reuses a topic of the sim: {error}"
             ) from error
         self._supervisor = Supervisor(node, command, run.robot.agent_restart, self.pacing) if command else None
-        self._drivers = None
+        self._monitor = None
         if description.run_id and not machine.has_policy_node:
-            self._drivers = Drivers(node, machine, self._robot, self._topics, self.pacing, self._supervisor)
+            self._monitor = NodeMonitor(node, machine, self._robot, self._topics, self.pacing, self._supervisor)
         sensors = [*self._topics.names, inside(node.namespace, OBSERVATION.name)]
         self._mismatches = Mismatches(node, sensors, self.pacing.command_topics, self.pacing.actions)
         self._diagnosis: Diagnosis | None = None
 
     @property
     def now_ns(self) -> int | None:
-        """The time on /clock, where the sim has one."""
+        """Return the time on `/clock`, or None if this sim has no clock."""
         return self._clock.now_ns if self._clock else None
 
     @property
     def starting_for_s(self) -> float | None:
-        """How long the agent command has run without a node appearing. None if it has one, or there is no command."""
+        """Return how long `--agent_command` has been running without creating a ROS node.
+
+        Return None once it has created one, or if there is no such command.
+        """
         return self._supervisor.starting_for_s if self._supervisor else None
 
     def on_step(self, observation: Observation) -> None:
-        """The machine has reached a new step."""
+        """Publish a new step on the robot's topics. At step 0, also start the user's node if it is not running."""
         if observation.step == 0 and self._supervisor and self._supervisor.start():
             self._machine.on_agent_starting()
         self._robot.observe(observation)
@@ -98,33 +109,33 @@ class RobotSide:
         is_checked = self._robot.has_profile and self._robot.description.run_id
         if is_checked and (observation.step == 1 or observation.time_step.done):
             self._check_connections()
-        if self._drivers and self._machine.current:
-            self._drivers.on_step(observation)
+        if self._monitor and self._machine.current:
+            self._monitor.on_step(observation)
 
     def may_end(self) -> bool:
-        """Return whether the episode, whose last step has been taken, can be scored by now."""
+        """Return whether an episode that has taken its last step can be scored, because the user's node is alive."""
         if self._supervisor:
             self._supervisor.require_living_threads(self._run.allowed)
-        return self._drivers is None or self._drivers.may_end()
+        return self._monitor is None or self._monitor.may_end()
 
     def on_end(self, episode: Episode) -> None:
-        """The episode is over, and has been published."""
+        """Clear the commands of an episode that has ended, and stop the user's node if it is to be restarted."""
         self.pacing.on_end(episode)
         if self._supervisor:
             self._supervisor.on_end()
 
     def tick(self) -> float:
-        """Do what is due. Returns the seconds for which nothing is to do."""
+        """Advance the clock and resume pending work. Return the seconds for which there is nothing to do."""
         benchmark, idle_s = self._run.benchmark, math.inf
         if self._clock and benchmark.realtime:
             idle_s = self._clock.flow(benchmark.speed, 1 / self._robot.description.fps)
         return min(idle_s, self.pacing.tick())
 
     def poll_graph(self) -> None:
-        """Raises a RunError if the run cannot go on."""
+        """Check the ROS graph and the user's node for changes. Raise a RunError if the run cannot continue."""
         self._require_safety(may_have_started_node=self._supervisor is not None)
         if self._clock:
-            self._clock.look_for_rivals()
+            self._clock.check_for_other_publishers()
         if self._supervisor:
             self._supervisor.poll_graph()
             self._supervisor.require_living_threads(self._run.allowed)
@@ -133,11 +144,14 @@ class RobotSide:
         if self._scene and (now := self._machine.current):
             self._scene.republish_for_new_subscribers(now)
         self.pacing.poll_graph()
-        if self._drivers and not ((now := self._machine.current) and now.time_step.done):
-            self._drivers.poll_graph()
+        if self._monitor and not ((now := self._machine.current) and now.time_step.done):
+            self._monitor.poll_graph()
 
     def findings(self, with_log: bool) -> list[str]:
-        """Why no command may have come from the user's node. What it has logged must not be stored."""
+        """Return sentences that may explain why the user's node has sent no command.
+
+        `with_log` adds the node's own logged warnings. Leave it off for text that will be stored.
+        """
         if self._machine.has_policy_node:
             return []
         if self._supervisor and self.starting_for_s is not None:
@@ -150,19 +164,22 @@ class RobotSide:
         return found
 
     def close(self) -> None:
-        """End the user's node, if we started it."""
+        """Stop the user's node if the sim started it, and release `/clock`."""
         if self._supervisor:
             self._supervisor.close()
         if self._clock:
             self._clock.close()
 
     def _check_connections(self) -> None:
-        """A node may well drive the arm, while what it sends to the gripper goes nowhere."""
+        """Report topics and actions on which the user's node and the sim fail to connect.
+
+        A node can move the arm normally while its commands for the gripper reach nobody, so no timeout would show this.
+        """
         for line in self._mismatches.of_topics():
             self._machine.add_caveat(line)
         if lost := self._mismatches.of_actions():
             self._machine.stop_without_retry(
-                f"{' '.join(lost)} Its goals would reach no controller: correct the profile."
+                f"{' '.join(lost)} Its goals would reach no controller: correct the robot profile."
             )
 
     def _require_safety(self, may_have_started_node: bool) -> None:
@@ -173,17 +190,8 @@ class RobotSide:
         benchmark = self._run.benchmark
         joy_map = Path(benchmark.joy_map) if benchmark.joy_map else shipped("config/joy.yaml")
         is_at_rest = command.is_at_rest if command else None
-        parts = SimParts(
-            self._node,
-            self._machine,
-            self._robot,
-            self._topics,
-            self._clock,
-            is_at_rest,
-            joy_map,
-            in_run,
-            benchmark.speed,
-        )
+        node, robot, speed = self._node, self._robot, benchmark.speed
+        parts = SimParts(node, self._machine, robot, self._topics, self._clock, is_at_rest, joy_map, in_run, speed)
         if self._run.has_ticks:
             return TickPacing(parts, self._run.robot.command_hz)
         return RealtimePacing(parts) if self._robot.has_profile else StepPacing(parts)

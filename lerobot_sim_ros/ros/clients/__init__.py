@@ -1,1 +1,1 @@
-"""The side of the sim's interface that the evaluator, the director and the recorders use."""
+"""Implements the client side of the sim's ROS interface, for the evaluator, the director and the recorders."""

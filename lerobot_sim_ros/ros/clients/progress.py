@@ -1,4 +1,4 @@
-"""A recorder's reports to its sim."""
+"""Publishes a recorder's progress, so that the sim does not run too far ahead of it."""
 
 import threading
 from dataclasses import replace
@@ -8,11 +8,14 @@ from ...core.episode.records import Observation, Progress, Settled
 from ..convert import progress_message
 from ..node import HEARTBEAT_S, PROGRESS, RosNode
 
-REPORT_EVERY = 4  # steps; well within the sim's window
+REPORT_EVERY = 4  # In steps. This is well below the number of steps by which the sim may run ahead.
 
 
 class ProgressReporter:
-    """The heartbeat has a thread of its own, so that a long write is not taken for a death."""
+    """Tells a sim which steps a recorder has received and which episodes it has saved.
+
+    The heartbeat has its own thread, so that a long write is not mistaken for a crash.
+    """
 
     def __init__(self, node: RosNode, name: str, namespace: str = "") -> None:
         self._publisher = node.publisher(PROGRESS, namespace)
@@ -21,29 +24,29 @@ class ProgressReporter:
         self._thread = threading.Thread(target=self._beat, daemon=True)
 
     def start(self) -> Self:
-        """Say from now on that this recorder is ready."""
+        """Start the heartbeat, which tells the sim that this recorder is ready."""
         self._thread.start()
         return self
 
-    def took_in(self, observation: Observation) -> None:
-        """Let the sim step on past this observation."""
+    def acknowledge(self, observation: Observation) -> None:
+        """Acknowledge an observation, so that the sim may keep stepping."""
         if observation.episode_id != self._progress.episode_id or observation.step > self._progress.step:
             self._progress = replace(self._progress, episode_id=observation.episode_id, step=observation.step)
             if observation.step % REPORT_EVERY == 0:
                 self._publish()
 
     def settled(self, episode_id: str, how: Settled) -> None:
-        """Say what became of an episode. A job waits for that before it counts one."""
+        """Report whether an episode was saved. A job counts an episode only after this report."""
         self._progress = replace(self._progress, settled_episode_id=episode_id, settled_as=str(how))
         self._publish()
 
     def close(self) -> None:
-        """Stop the heartbeat."""
+        """Stop the recorder's heartbeat, and wait for its thread to end."""
         self._closed.set()
         self._thread.join()
 
     def _publish(self) -> None:
-        with self._lock:  # or an older report could overtake a newer one
+        with self._lock:  # Without the lock, an older report could overtake a newer one.
             self._publisher.publish(progress_message(self._progress))
 
     def _beat(self) -> None:

@@ -1,4 +1,4 @@
-"""A client's side of one sim: start an episode, and learn how it ended."""
+"""Starts episodes on one sim node through ROS, and reports how they ended."""
 
 import time
 import uuid
@@ -22,11 +22,14 @@ from .. import convert
 from ..node import DESCRIPTION, EPISODE, PROGRESS, STATUS, WANTED_AGENT, RosNode, inside
 from ..transport import discovery_hint
 
-RESEND_S = 1.0  # a call or its reply is lost if it comes before the other side has matched
+RESEND_S = 1.0  # A request or its response is lost if it is sent before the other side has matched.
 
 
 def await_description(node: RosNode, namespace: str, run_id: str, timeout_s: float) -> Description | None:
-    """None if the node is told to stop first."""
+    """Wait for the sim in a namespace to publish its description, and return that.
+
+    Return None if the node is told to stop first, and raise a RunError after `timeout_s`.
+    """
     found: list[msg.SimDescription] = []
     subscription = node.subscribe(DESCRIPTION, found.append, namespace)
     deadline = time.monotonic() + timeout_s
@@ -45,13 +48,13 @@ class _Attempt:
     began_at: float
     calls: list[Future] = field(default_factory=list)
     called_at: float = float("-inf")
-    wished_at: float = float("-inf")
+    agent_requested_at: float = float("-inf")
     episode_id: str = ""
     recorder_ids: dict[str, str] = field(default_factory=dict)
 
 
 class RosSimClient(SimClient):
-    """The sim in one namespace. Its node must be spun for it to hear anything."""
+    """Starts episodes on the sim in one namespace, and collects their results. The caller must spin the node."""
 
     def __init__(
         self,
@@ -61,15 +64,19 @@ class RosSimClient(SimClient):
         helpers: tuple[str, ...] = (),
         timeout_s: float = SIM_TIMEOUT_S,
     ) -> None:
-        """`helpers` must be alive before an episode starts: "agent", and recorders by name."""
+        """Connect to the sim in a namespace.
+
+        `helpers` names the nodes that must be alive before an episode starts: "agent" for the policy node, and each
+        recorder by its name.
+        """
         self.namespace, self._run_id, self._timeout_s = namespace, run_id, timeout_s
         self._helpers, self._recorders = helpers, tuple(name for name in helpers if name != "agent")
         self.description: Description | None = None
         self.waiting_for = ""
         self._node, self._agent_needs_images = node, True
         self._loaded_agent, self._agent_waits_for = "", ""
-        self._wishes: Publisher | None = None  # to a policy node that has several agents
-        self._heard_at: dict[str, float] = {}
+        self._agent_requests: Publisher | None = None  # Tells a policy node with several agents which one to load.
+        self._last_seen_at: dict[str, float] = {}
         self._waiting_since = time.monotonic()
         self._progress: dict[str, Progress] = {}
         self._episodes: dict[str, Episode] = {}
@@ -92,8 +99,11 @@ class RosSimClient(SimClient):
         return self._attempt.episode_id if self._attempt else ""
 
     def ready(self) -> bool:
-        """Whether every node has spoken since the last error. Raises once that takes too long."""
-        silent = [name for name in ("sim", *self._helpers) if self._heard_at.get(name, 0.0) < self._waiting_since]
+        """Return whether the sim and its helper nodes have all sent a heartbeat since the last error.
+
+        Raise a RunError if that takes longer than the timeout.
+        """
+        silent = [name for name in ("sim", *self._helpers) if self._last_seen_at.get(name, 0.0) < self._waiting_since]
         if self.description is not None and not silent:
             return True
         self.waiting_for = f"the {(silent or ['sim'])[0]} node in {self.namespace}{discovery_hint()}"
@@ -116,7 +126,10 @@ class RosSimClient(SimClient):
         self._call(self._attempt)
 
     def poll(self) -> Episode | None:
-        """The episode once it is over and its recorders are through with it. A fault comes as its outcome."""
+        """Return the episode once it has ended and the recorders have finished with it, and None until then.
+
+        If a node died or the sim refused the reset, the episode's outcome and error say so.
+        """
         attempt = self._attempt
         assert attempt is not None
         try:
@@ -126,7 +139,8 @@ class RosSimClient(SimClient):
         if episode is not None:
             self._forget_calls()
             self._attempt = None
-            if episode.error and not episode.outcome.whole and not self._agent_waits_for:  # else it has begun to doubt
+            # If the agent already reported a wait, the readiness timer is running. Do not restart it.
+            if episode.error and not episode.outcome.whole and not self._agent_waits_for:
                 self._waiting_since = time.monotonic()
         return episode
 
@@ -138,11 +152,11 @@ class RosSimClient(SimClient):
         if episode is None:
             if self.description and self.description.instance_id != attempt.sim_id:
                 raise _Fault("The sim died in mid-episode")
-            if now - max(self._heard_at["sim"], attempt.began_at) > self._timeout_s:
+            if now - max(self._last_seen_at["sim"], attempt.began_at) > self._timeout_s:
                 raise RunError(f"The sim in {self.namespace} has been silent for {self._timeout_s:g} s.")
             return None
-        # With its server down, the episode would use up its tries on the other workers. So it is held back, but
-        # not for all of the time limit: its error must be stored before that stops the run.
+        # While the policy server is down, the episode would use up its retries on the other workers. So its result is
+        # held back, but only for half the timeout, because its error must be stored before the timeout stops the run.
         if (
             episode.outcome is Outcome.ERROR
             and self._agent_waits_for
@@ -157,7 +171,7 @@ class RosSimClient(SimClient):
             if progress.settled_episode_id == episode.episode_id:
                 if progress.settled_as == Settled.LOST:
                     raise _Fault(f"The {name} node did not get every step")
-            elif progress.instance_id != attempt.recorder_ids[name] or now - self._heard_at[name] > SILENCE_S:
+            elif progress.instance_id != attempt.recorder_ids[name] or now - self._last_seen_at[name] > SILENCE_S:
                 raise _Fault(f"The {name} node died before the episode was saved")
             elif now - attempt.began_at > episode.stats.wall_s + STALL_S:
                 raise RunError(f"The {name} node has not saved {episode.key} in {STALL_S:g} s.")
@@ -172,20 +186,23 @@ class RosSimClient(SimClient):
                     raise _Refusal(call.result().refusal)
                 attempt.episode_id = call.result().episode_id
                 return
-        if self._wishes and not attempt.calls and self._loaded_agent != attempt.request.key.agent:
-            self._await_agent(attempt, self._wishes)
+        if self._agent_requests and not attempt.calls and self._loaded_agent != attempt.request.key.agent:
+            self._await_agent(attempt, self._agent_requests)
         elif time.monotonic() - attempt.called_at >= RESEND_S:
             attempt.called_at = time.monotonic()
             attempt.calls.append(self._client.call_async(convert.request_message(attempt.request)))
 
-    def _await_agent(self, attempt: _Attempt, wishes: Publisher) -> None:
-        """An episode starts only once its agent is loaded: that is no part of its latency, nor of its real time."""
+    def _await_agent(self, attempt: _Attempt, agent_requests: Publisher) -> None:
+        """Ask the policy node to load the episode's agent, and raise a RunError if that takes too long.
+
+        The episode starts only afterwards, so that loading counts neither as latency nor as time in the episode.
+        """
         name, now = attempt.request.key.agent, time.monotonic()
         if now - attempt.began_at > self._timeout_s:
             raise RunError(f"Waited {self._timeout_s:g} s for {name} to load (--sim_timeout_s).")
-        if now - attempt.wished_at >= RESEND_S:
-            attempt.wished_at = now
-            wishes.publish(String(data=name))
+        if now - attempt.agent_requested_at >= RESEND_S:
+            attempt.agent_requested_at = now
+            agent_requests.publish(String(data=name))
 
     def _forget_calls(self) -> None:
         if self._attempt is None:
@@ -196,8 +213,8 @@ class RosSimClient(SimClient):
     def _on_description(self, message: msg.SimDescription) -> None:
         if self._run_id in ("", message.run_id):
             self.description = messages.description_record(message)
-            if len(self.description.agents) > 1 and self._wishes is None:
-                self._wishes = self._node.publisher(WANTED_AGENT, self.namespace)
+            if len(self.description.agents) > 1 and self._agent_requests is None:
+                self._agent_requests = self._node.publisher(WANTED_AGENT, self.namespace)
 
     def _on_episode(self, message: msg.Episode) -> None:
         if self._attempt is not None:
@@ -205,7 +222,7 @@ class RosSimClient(SimClient):
 
     def _on_status(self, message: msg.Status) -> None:
         if message.role == "agent":
-            if message.waiting_for not in ("", self._agent_waits_for):  # each of its agents has the whole time to load
+            if message.waiting_for not in ("", self._agent_waits_for):  # Each agent gets the full timeout to load.
                 self._waiting_since = time.monotonic()
             if message.is_compiling:
                 self._waiting_since = time.monotonic()
@@ -220,16 +237,16 @@ class RosSimClient(SimClient):
         elif self.busy and not self._agent_waits_for:
             what, *findings = message.waiting_for.split("\n")
             self.waiting_for = what and "\n".join([f"{what} in {self.namespace}", *findings])
-        self._heard_at[message.role] = time.monotonic()
+        self._last_seen_at[message.role] = time.monotonic()
 
     def _on_progress(self, message: msg.Progress) -> None:
         if message.name in self._recorders:
             self._progress[message.name] = convert.progress_record(message)
-            self._heard_at[message.name] = time.monotonic()
+            self._last_seen_at[message.name] = time.monotonic()
 
 
 class _Fault(Exception):
-    """This attempt is lost with a node, but another may work."""
+    """Signals that an attempt at an episode was lost because a node failed. A retry may succeed."""
 
     outcome = Outcome.ABORTED
 

@@ -1,4 +1,4 @@
-"""The sims that a job runs on, reached through ROS."""
+"""Connects a job, such as an evaluation or a recording, to its sim nodes through ROS."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,17 +16,17 @@ from .sim_client import RosSimClient
 
 @dataclass(frozen=True)
 class WorkerSpec:
-    """Where a run's sims are, and which nodes must be up beside each."""
+    """Describes where a run's sim nodes are, and which other nodes must be running beside each sim."""
 
-    sims: tuple[str, ...] = ()  # namespaces, batch by batch; none means the node's own
-    run_id: str = ""  # if set, other runs' sims are ignored
-    helpers: tuple[str, ...] = ()  # "agent", "recorder", "bag"
+    sims: tuple[str, ...] = ()  # The sims' namespaces, batch by batch. Empty means the node's own namespace.
+    run_id: str = ""  # If this is set, the sims of other runs are ignored.
+    helpers: tuple[str, ...] = ()  # Any of "agent", "recorder" and "bag".
     timeout_s: float = SIM_TIMEOUT_S
     batch_size: int = 1
-    domains: tuple[int, ...] = ()  # the ROS domain of each sim, where each has its own; none means the node's
+    domains: tuple[int, ...] = ()  # The ROS domain of each sim. Empty means that all are in the node's domain.
 
     def groups(self, node: RosNode) -> list[SimGroup]:
-        """One for each batch of sims, on this node."""
+        """Create a group of sim clients on this node for each batch of sims."""
         if self.domains:
             return [self._group(node.in_domain(x), [name]) for name, x in zip(self.sims, self.domains, strict=True)]
         return [self._group(node, names) for names in batched(self.sims or (node.namespace,), self.batch_size)]

@@ -1,4 +1,4 @@
-"""The command topics and actions of ros2_control's controllers and of MoveIt Servo, for a simulated robot."""
+"""Emulates the command topics and actions of ros2_control's controllers and of MoveIt Servo for a simulated robot."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from .twist import TwistController
 
 
 def make_controllers(node: RosNode, robot: Robot, inbox: Inbox, joy_map: Path) -> list[Controller]:
-    """Those of the robot's profile. If it has none, our standard command topics are one."""
+    """Create the robot profile's controllers, or one controller for the standard command topics if it has none."""
     if not robot.controllers:
         return [StandardController(node, robot, inbox, joy_map)]
     return [_controller(node, robot, inbox, name, spec) for name, spec in robot.controllers.items()]

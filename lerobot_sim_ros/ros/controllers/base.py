@@ -1,4 +1,4 @@
-"""What every controller has, and what it asks of whoever paces the sim."""
+"""Defines the base class of the emulated controllers, and the interface through which they report to the sim."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,58 +15,61 @@ from ..node import MessageInfo, RosNode
 
 
 class Inbox(Protocol):
-    """Decides which commands count."""
+    """Decides which of the commands that reach a controller are accepted, and handles their errors."""
 
     def admit(self, controller: "Controller", received_ns: int) -> bool:
-        """Whether to take a message that arrived on a topic at this wall-clock time."""
+        """Return whether the controller should accept a topic message that arrived at this wall-clock time."""
 
     def note_goal(self, controller: "Controller") -> None:
-        """An action's goal has been taken."""
+        """Record that the controller has accepted an action goal."""
 
     def refuse(self, controller: "Controller", error: RunError) -> None:
-        """A command was one that the real controller would not follow."""
+        """Report a command that the real controller would reject."""
 
     def note_abort(self, controller: "Controller", cause: str) -> None:
-        """A trajectory was given up, as the real controller would have done."""
+        """Report that the controller aborted a trajectory, as the real controller would have done."""
 
     def sim_time(self, stamp_ns: int, received_ns: int) -> int:
-        """A command's stamp on the sim's clock. Raises a RunError if it cannot be placed there."""
+        """Convert a command's stamp to sim time, in nanoseconds. Raise a RunError if it cannot be converted."""
 
     def is_over(self, start_ns: int, duration_ns: int) -> bool:
-        """Return whether a command for this span of sim time would be over when it reaches a real controller."""
+        """Return whether a command for this span of sim time would have expired when it reached a real controller."""
 
 
 class Controller(ABC):
-    """Takes commands whenever they come, and turns the latest into part of each step's action."""
+    """Accepts commands whenever they arrive, and turns the latest command into its part of each step's action."""
 
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: ControllerSpec) -> None:
         self.name, self.every_tick = name, spec.every_tick
-        self.topics: list[str] = []  # on which it takes commands
+        self.topics: list[str] = []  # The topics on which the controller accepts commands.
         self.action = spec.action
         self._node, self._robot, self._inbox = node, robot, inbox
         self._joints = [robot.joints[joint] for joint in spec.joints]
         self._period_ns = period_ns(robot.description.fps)
-        self._received_ns = 0  # the wall time at which the command that is being taken arrived; 0 for just now
+        self._received_ns = 0  # The wall-clock time at which the command that is being handled arrived. 0 means now.
 
     @property
     def has_goal(self) -> bool:
-        """Whether an action's goal awaits its result."""
+        """Return whether the controller is working on an action goal."""
         return False
 
     @abstractmethod
     def update(self, now_ns: int, action: Floats) -> bool:
-        """Write its part of the action for the step that starts at this time. Returns whether it has one."""
+        """Write this controller's components into the action for the step that starts at `now_ns`.
+
+        Return whether the controller had anything to write.
+        """
 
     @abstractmethod
     def clear(self) -> None:
-        """Forget all commands, and abort a goal."""
+        """Discard all commands, and abort any active goal."""
 
     def publishers(self) -> list[graph.Endpoint]:
-        """On its command topics."""
+        """Return other nodes' publishers on this controller's command topics."""
         return graph.publishers(self._node, self.topics)
 
     def clients(self) -> list[graph.Endpoint]:
-        """Of its action."""
+        """Return an endpoint for each client of this controller's action server."""
         return graph.subscribers(self._node, [self.action + graph.FEEDBACK] if self.action else [])
 
     def _listen(self, topic: str, kind: type, take: Callable[[Message], None]) -> None:
@@ -79,7 +82,7 @@ class Controller(ABC):
         self.topics.append(self._node.subscribe_to_any_reliability(topic, kind, on_command))
 
     def _catch_up(self, sent_ns: int) -> None:
-        """A command that was sent at this wall-clock time is about to be taken."""
+        """Apply the side inputs, such as a gripper value, that were sent before a command from this wall-clock time."""
         return
 
     def _take_goal(self, take: Callable[[Message], None], goal: Message) -> bool:

@@ -1,4 +1,4 @@
-"""ros2_control's forward command controller, on positions."""
+"""Emulates ros2_control's forward command controller, for positions."""
 
 from typing import override
 
@@ -14,7 +14,7 @@ from .base import Controller, Inbox
 
 
 class ForwardController(Controller):
-    """`commands` has a position for each of its joints, in their order."""
+    """Takes a `Float64MultiArray` with one target position for each of its joints, in the order of the joints."""
 
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: ForwardSpec) -> None:
         super().__init__(node, robot, inbox, name, spec)
@@ -33,10 +33,10 @@ class ForwardController(Controller):
         self._targets = None
 
     def _take(self, message: Float64MultiArray) -> None:
-        targets = np.array(message.data)
-        if len(targets) != len(self._joints):
+        targets, count = np.array(message.data), len(self._joints)
+        if len(targets) != count:
             names = ", ".join(joint.name for joint in self._joints)
-            raise RunError(f"It has {len(targets)} values, but the controller has {len(self._joints)} joints: {names}")
+            raise RunError(f"The command has {len(targets)} values, but the controller has {count} joints: {names}")
         if not np.isfinite(targets).all():
-            raise RunError("It holds NaN or infinity")
+            raise RunError("The command holds NaN or infinity")
         self._targets = targets

@@ -1,4 +1,4 @@
-"""An action server that has one goal at a time, which its owner finishes between two steps."""
+"""Provides an action server with one active goal at a time, which its owner finishes between two sim steps."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,11 +11,17 @@ from rclpy.task import Future
 from ...core.episode.messages import Message
 from ..node import RosNode
 
-RESULT_KEPT_S = 10  # each status message lists the goals that are kept, so a goal on every tick needs less
+# Each status message lists all goals whose results are kept, so a controller that gets a goal in every tick needs a
+# shorter time.
+RESULT_KEPT_S = 10
 
 
 class GoalServer:
-    """`on_goal` says whether it takes a goal, and must finish the one before. `on_cancel` must finish the present."""
+    """Serves a ROS action with one active goal at a time, which its owner finishes between two sim steps.
+
+    `on_goal` returns whether a new goal is accepted, and must finish the previous goal if so. `on_cancel` must finish
+    the active goal.
+    """
 
     def __init__(
         self,
@@ -28,7 +34,7 @@ class GoalServer:
     ) -> None:
         self._node, self._on_cancel = node, on_cancel
         self._handle: ServerGoalHandle | None = None
-        self._results: dict[int, Future] = {}  # by the id of each goal's handle, until it has been sent
+        self._results: dict[int, Future] = {}  # The results that have not been sent yet, by the id of the goal handle.
         self._server = ActionServer(
             node.rclpy_node,
             kind,
@@ -43,16 +49,16 @@ class GoalServer:
 
     @property
     def is_active(self) -> bool:
-        """Whether a goal awaits its result."""
+        """Return whether a goal has been accepted and has not finished yet."""
         return self._handle is not None
 
     def report(self, feedback: Message) -> None:
-        """Send feedback on the present goal."""
+        """Publish feedback for the active goal."""
         assert self._handle is not None
         self._handle.publish_feedback(feedback)
 
     def finish(self, result: Message, succeeded: bool = False) -> None:
-        """End the present goal, if there is one. Unless it succeeded or was cancelled, it is aborted."""
+        """Finish the active goal, if there is one. The goal is aborted unless it succeeded or was cancelled."""
         handle, self._handle = self._handle, None
         if handle is None:
             return
@@ -79,5 +85,5 @@ class GoalServer:
             if self._handle is handle:
                 self._on_cancel()
 
-        self._node.call_soon(cancel)  # the goal is cancelling only once this has returned
+        self._node.call_soon(cancel)  # The goal enters the canceling state only after this callback returns.
         return CancelResponse.ACCEPT

@@ -1,4 +1,4 @@
-"""ros2_control's two gripper controllers, which differ in their action's type."""
+"""Emulates ros2_control's two gripper controllers, which differ in their action type."""
 
 import math
 from typing import Any, override
@@ -19,7 +19,7 @@ from .goals import RESULT_KEPT_S, GoalServer
 
 
 class GripperController(Controller):
-    """`GripperCommand`. The effort is the benchmark's own: `max_effort` is ignored, and 0 is reported."""
+    """Serves the `GripperCommand` action. The benchmark sets the effort, so `max_effort` is ignored and 0 reported."""
 
     KIND: Any = GripperCommand
 
@@ -66,7 +66,7 @@ class GripperController(Controller):
     def _take(self, goal: Message) -> None:
         target = self._target(goal)
         if not math.isfinite(target):
-            raise RunError("Its position is NaN or infinity")
+            raise RunError("The gripper goal's position is NaN or infinity")
         self._finish()
         self._goal = GripperGoal(target, self._spec)
 
@@ -82,14 +82,14 @@ class GripperController(Controller):
 
 
 class ParallelGripperController(GripperController):
-    """`ParallelGripperCommand`."""
+    """Serves the `ParallelGripperCommand` action for a gripper with one joint."""
 
     KIND = ParallelGripperCommand
 
     @override
     def _target(self, goal: Message) -> float:
         if len(goal.command.position) != 1:
-            raise RunError(f"It has {len(goal.command.position)} positions, but a gripper takes one")
+            raise RunError(f"The goal has {len(goal.command.position)} positions, but a gripper takes exactly one")
         return float(goal.command.position[0])
 
     @override

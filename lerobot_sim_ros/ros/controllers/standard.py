@@ -1,4 +1,4 @@
-"""Our standard command topics as one controller, for a node on a timer whose profile names none."""
+"""Wraps the sim's standard command topics as one controller, for use when no robot profile names a controller."""
 
 from collections import deque
 from functools import partial
@@ -16,7 +16,10 @@ from .standard_actions import Conversion, StandardActions
 
 
 class StandardController(Controller):
-    """Stamps are ignored. In lockstep, a command stands for all steps until the next tick."""
+    """Takes commands from the sim's standard topics, such as `twist` and `command`, and ignores their stamps.
+
+    In lockstep, a command applies to every step until the next tick of the user's timer.
+    """
 
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, joy_map: Path) -> None:
         super().__init__(node, robot, inbox, "the standard commands", ControllerSpec())
@@ -46,6 +49,6 @@ class StandardController(Controller):
         actions, names = convert(message), self._robot.description.action.names
         if actions.shape[1] != len(names):
             raise RunError(
-                f"It has {actions.shape[1]} values, but the benchmark takes {len(names)}: {', '.join(names)}"
+                f"The command has {actions.shape[1]} values, but the benchmark takes {len(names)}: {', '.join(names)}"
             )
         self._queue = deque(actions)

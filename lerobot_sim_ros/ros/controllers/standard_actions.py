@@ -1,4 +1,4 @@
-"""The standard command topics that fit a benchmark, and the actions that their messages stand for."""
+"""Chooses the standard command topics that fit a benchmark, and converts their messages to actions."""
 
 import math
 import time
@@ -24,33 +24,38 @@ from ..node import MessageInfo, RosNode
 
 LONGEST_TRAJECTORY_S = 600.0
 
-type Conversion = Callable[[Message], Floats]  # to steps x width; it may raise a RunError
+# Converts a message to actions of shape (steps, action width). It may raise a RunError.
+type Conversion = Callable[[Message], Floats]
 
 
 class GripperValue:
-    """The value on `gripper` as it was when a twist was sent, though two topics arrive in no common order."""
+    """Tracks the value that the `gripper` topic had when a twist was sent, whichever message arrives first."""
 
     def __init__(self, since_ns: int = 0) -> None:
-        """What arrived before `since_ns` belongs to an earlier episode."""
+        """Start with a value of 0, and ignore messages that arrived before `since_ns`, in an earlier episode."""
         self.value, self._since_ns = 0.0, since_ns
         self._pending: deque[tuple[int, float]] = deque(maxlen=64)
 
     def add(self, value: float, sent_ns: int, received_ns: int) -> None:
-        """Keep a value until a twist that was sent after it. Times are the wall clock's."""
+        """Queue a gripper value until a twist arrives that was sent after it. Both times are wall-clock times."""
         if not 0 < received_ns < self._since_ns:
             self._pending.append((sent_ns, value))
 
     def advance(self, until_ns: float) -> None:
-        """Take on the values that were sent until this wall-clock time."""
+        """Apply the queued gripper values that were sent up to this wall-clock time."""
         while self._pending and self._pending[0][0] <= until_ns:
             _, self.value = self._pending.popleft()
 
 
 class StandardActions:
-    """Subscribes to `gripper` itself. Its owner subscribes to `topics` after that, so that `gripper` goes first."""
+    """Holds the standard command topics that fit a benchmark, each with its conversion from message to actions.
+
+    It subscribes only to `gripper`. Its owner subscribes to `topics` afterwards, so that the executor handles `gripper`
+    first.
+    """
 
     def __init__(self, node: RosNode, robot: Robot, joy_map: Path, one_step: bool) -> None:
-        """With `one_step`, a trajectory of several points is refused."""
+        """Choose the topics for this robot. If `one_step` is set, a trajectory with several points is refused."""
         description = robot.description
         self._robot, self._names, self._one_step = robot, description.action.names, one_step
         self.gripper = GripperValue()
@@ -66,7 +71,7 @@ class StandardActions:
             self.topics["joy"] = Joy, self._from_joy
 
     def forget_gripper(self) -> None:
-        """From now on its value is 0 again."""
+        """Reset the gripper value to 0, and ignore gripper messages that have already arrived."""
         self.gripper = GripperValue(since_ns=time.time_ns())
 
     def _on_gripper(self, message: Float64, info: MessageInfo) -> None:
@@ -98,7 +103,7 @@ class StandardActions:
                 raise RunError(f"In lockstep one command is one step, but the trajectory has {len(points)} points")
             times = [point.time_ns / 1e9 for point in points]
             if times != sorted(set(times)) or times[-1] > LONGEST_TRAJECTORY_S:
-                raise RunError(f"A trajectory's time_from_start must rise, to {LONGEST_TRAJECTORY_S:g} s at most")
+                raise RunError(f"A trajectory's time_from_start must increase, to {LONGEST_TRAJECTORY_S:g} s at most")
             path = trajectory.Path(trajectory.Point(0, robot.aims(joints)), points)
             steps = range(1, math.ceil(times[-1] * fps) + 1)
             targets = [path.sample(round(step * 1e9 / fps)).positions for step in steps]

@@ -1,4 +1,4 @@
-"""ros2_control's joint trajectory controller: its topic, its action and its state."""
+"""Emulates ros2_control's joint trajectory controller: its command topic, its action and its state topic."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,11 +22,11 @@ from .base import Controller, Inbox
 from .goals import GoalServer
 
 NOTHING = np.zeros(0)
-ERASED = -1.0  # as a goal's tolerance, it asks for none
+ERASED = -1.0  # As a tolerance in a goal, this value turns the check off.
 
 
 class TrajectoryController(Controller):
-    """A new trajectory, from the topic or as a goal, replaces the one before."""
+    """Follows joint trajectories from a topic or an action goal. A new trajectory replaces the previous one."""
 
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: TrajectorySpec) -> None:
         super().__init__(node, robot, inbox, name, spec)
@@ -89,7 +89,7 @@ class TrajectoryController(Controller):
 
     def _take(self, message: JointTrajectory, tolerances: Tolerances) -> None:
         if any(point.effort for point in message.points) and "effort" not in self._spec.command_interfaces:
-            raise RunError("It has efforts, but the controller's command_interfaces have none")
+            raise RunError("The trajectory has efforts, but the controller's command_interfaces do not include effort")
         points = [
             Point(nanoseconds(x.time_from_start), *map(np.array, (x.positions, x.velocities, x.accelerations)))
             for x in message.points
@@ -100,8 +100,8 @@ class TrajectoryController(Controller):
             trajectory = replace(trajectory, start_ns=self._inbox.sim_time(stamp_ns, self._received_ns))
             if self._inbox.is_over(trajectory.start_ns, points[-1].time_ns):
                 raise RunError(
-                    "It ends in the past by the time it arrives, so ros2_control would reject it. Its stamp is its "
-                    "start time: leave that at 0, which means now, or give its last point a later time_from_start"
+                    "The trajectory ends in the past when it arrives, so ros2_control would reject it. Leave its "
+                    "stamp at 0, which means that it starts now, or give its last point a later time_from_start"
                 )
         self._finish(Code.INVALID_GOAL, "A new trajectory has replaced this one.")
         self._next = trajectory, tolerances
@@ -110,7 +110,10 @@ class TrajectoryController(Controller):
         self._take(goal.trajectory, self._tolerances_of(goal))
 
     def _tolerances_of(self, goal: FollowJointTrajectory.Goal) -> Tolerances:
-        """One tolerance that is illegal, or is for an unknown joint, makes ros2_control use all its defaults."""
+        """Return the tolerances for a goal, with the controller's defaults where the goal gives none.
+
+        As in ros2_control, all defaults are used if any tolerance is illegal or names an unknown joint.
+        """
         given, time_ns = [*goal.path_tolerance, *goal.goal_tolerance], nanoseconds(goal.goal_time_tolerance)
         values = [time_ns / 1e9, *(value for x in given for value in (x.position, x.velocity, x.acceleration))]
         if any(x.name not in self._spec.joints for x in given) or any(0 > value != ERASED for value in values):
@@ -122,7 +125,7 @@ class TrajectoryController(Controller):
         )
 
     def _limits(self, given: Sequence[JointTolerance], defaults: Values) -> Values:
-        """In a goal, 0 asks for the default."""
+        """Return the default tolerances, overridden by those that a goal gives. A given 0 keeps the default."""
         limits = defaults.copy()
         for tolerance in given:
             column = self._spec.joints.index(tolerance.name)

@@ -1,4 +1,4 @@
-"""MoveIt Servo's twist commands: a velocity of the end effector, which holds until it is stale."""
+"""Emulates MoveIt Servo's twist commands: an end-effector velocity that applies until it is stale."""
 
 from typing import override
 
@@ -17,14 +17,15 @@ from .base import Controller, Inbox
 
 
 class TwistController(Controller):
-    """The base frame's axes are the world's."""
+    """Turns `TwistStamped` commands into end-effector motions. The base frame has the same axes as the world."""
 
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: TwistSpec) -> None:
         super().__init__(node, robot, inbox, name, spec)
-        self._spec, self._frames = spec, {spec.base_frame, spec.ee_frame, WORLD, Frames(node.namespace).world} - {""}
+        self._spec = spec
+        self._frames = sorted({spec.base_frame, spec.ee_frame, WORLD, Frames(node.namespace).world} - {""})
         scales = (spec.linear_scale, spec.rotational_scale) if spec.command_in_type == "unitless" else (1.0, 1.0)
         self._gains = np.array(scales)[:, None] / [[spec.full_linear_speed], [spec.full_rotational_speed or np.inf]]
-        self._twist = np.zeros((2, 3))  # in the action's units
+        self._twist = np.zeros((2, 3))  # Linear and angular velocity, in the units of the benchmark's action.
         self._in_hand_frame, self._stale_at_ns = False, 0
         self._listen(spec.topic, TwistStamped, self._take)
 
@@ -49,18 +50,16 @@ class TwistController(Controller):
     def _take(self, message: TwistStamped) -> None:
         frame, stamp_ns = message.header.frame_id, nanoseconds(message.header.stamp)
         if not frame:
-            raise RunError(
-                f"It has no frame_id, which MoveIt Servo needs. Give one of {', '.join(sorted(self._frames))}"
-            )
-        require_known("frame_id", [frame], sorted(self._frames))
+            raise RunError(f"The twist has no frame_id, which MoveIt Servo needs. Use one of {', '.join(self._frames)}")
+        require_known("frame_id", [frame], self._frames)
         if not stamp_ns:
-            raise RunError("It has no stamp, so MoveIt Servo would take it for stale. Stamp it with the node's clock")
+            raise RunError("The twist has no stamp, so MoveIt Servo would drop it. Stamp it with the node's clock")
         twist = np.array([[part.x, part.y, part.z] for part in (message.twist.linear, message.twist.angular)])
         if not np.isfinite(twist).all():
-            raise RunError("It holds NaN or infinity")
+            raise RunError("The twist holds NaN or infinity")
         sent_ns = self._inbox.sim_time(stamp_ns, self._received_ns)
         lasts_ns = round(self._spec.incoming_command_timeout * 1e9)
         if self._inbox.is_over(sent_ns, lasts_ns):
-            raise RunError("Its stamp is older than incoming_command_timeout, so MoveIt Servo would drop it as stale")
+            raise RunError("The twist is older than incoming_command_timeout, so MoveIt Servo would drop it as stale")
         self._stale_at_ns = sent_ns + lasts_ns
         self._twist, self._in_hand_frame = twist * self._gains, frame == self._spec.ee_frame

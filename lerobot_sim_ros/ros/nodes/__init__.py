@@ -1,4 +1,4 @@
-"""The nodes. Each module has a `Config`, which is its ROS parameters, and `run(node, config)`."""
+"""Holds the ROS nodes. Each module has a `Config` dataclass of its ROS parameters, and `run(node, config)`."""
 
 import importlib
 import os
@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from ...core.errors import INTERRUPTED, RunError
 from ...core.system.process import die_with_parent, expected_errors, report_error, reuse_frame_memory
 
-SECOND_CTRL_C_S = 1.0  # sooner than this, it is the first one again, passed on by a parent
+SECOND_CTRL_C_S = 1.0  # An earlier SIGINT is only the first Ctrl-C again, forwarded by a parent process.
 
 
 def run_node(name: str, arguments: Sequence[str]) -> int:
-    """Be the node of this name, with a ROS command line. Returns the exit code."""
+    """Run the node of this name in this process, with ROS command-line arguments. Return the exit code."""
     die_with_parent()
     reuse_frame_memory()
     try:
@@ -35,7 +35,7 @@ def _run(name: str, arguments: Sequence[str]) -> int:
         if node.running:
             node.running, stopped_at = False, time.monotonic()
         elif number == signal.SIGINT and time.monotonic() - stopped_at > SECOND_CTRL_C_S:
-            os._exit(INTERRUPTED)  # out of a long merge, which can be resumed
+            os._exit(INTERRUPTED)  # This interrupts a long merge, which can be resumed later.
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)

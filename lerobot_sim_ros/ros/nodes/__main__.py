@@ -1,4 +1,4 @@
-"""`python -m lerobot_sim_ros.ros.nodes NODE --ros-args …`, for installs that have no `ros2 run`."""
+"""Runs `python -m lerobot_sim_ros.ros.nodes NODE --ros-args …`, for installations that have no `ros2 run`."""
 
 import gc
 import sys
@@ -6,5 +6,5 @@ import sys
 from . import run_node
 
 code = run_node(sys.argv[1], sys.argv[2:])
-gc.freeze()  # or the interpreter sweeps every object on its way out, while the run waits for this node
+gc.freeze()  # Skip the garbage collection at exit, which would keep the run waiting for this node.
 sys.exit(code)

@@ -1,4 +1,4 @@
-"""The bag writer node, for `--bag=full`: every message of its sims, with none dropped."""
+"""Implements the bag writer node for `--bag=full`, which records every message of its sims without dropping any."""
 
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -17,16 +17,16 @@ from ..node import ACCEPTED, DESCRIPTION, EPISODE, OBSERVATION, RosNode
 
 @dataclass(frozen=True)
 class Config:
-    """The bag writer's parameters."""
+    """Holds the bag writer node's ROS parameters."""
 
     folder: str
-    sims: tuple[str, ...] = ()  # namespaces; none means the node's own
+    sims: tuple[str, ...] = ()  # The sims' namespaces. Empty means the node's own namespace.
     run_id: str = ""
-    domains: tuple[int, ...] = ()  # the ROS domain of each sim, where each has its own
+    domains: tuple[int, ...] = ()  # The ROS domain of each sim, if each sim has its own domain.
 
 
 class LazyBag:
-    """Opened by the first observation: by then the run's lead has accepted the folder."""
+    """Opens a bag only at the first write, by which time the evaluator or director has accepted the output folder."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -34,7 +34,7 @@ class LazyBag:
 
     @property
     def file(self) -> McapFile:
-        """The open split file."""
+        """Return the MCAP file that is being written, and create it on first use."""
         if self._file is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._lock = lock_folder(self._folder)
@@ -42,7 +42,7 @@ class LazyBag:
         return self._file
 
     def close(self) -> None:
-        """Finish the file and describe the bag, if anything was written."""
+        """Close the MCAP file and write the bag's metadata, if anything was written."""
         if self._file is not None:
             self._file.close()
             seal(self._folder)
@@ -54,7 +54,7 @@ class SimCopier:
     def __init__(self, node: RosNode, namespace: str, prefix: str, run_id: str, bag: LazyBag) -> None:
         self._node, self._namespace, self._prefix, self._run_id, self._bag = node, namespace, prefix, run_id, bag
         self._reporter: ProgressReporter | None = None
-        self._description: msg.SimDescription | None = None  # until it is written
+        self._description: msg.SimDescription | None = None  # Kept only until it is written to the bag.
         self._assembler, self._cameras = EpisodeAssembler[Episode](), 0
         node.subscribe(DESCRIPTION, self._on_description, namespace)
         node.subscribe(OBSERVATION, self._on_observation, namespace)
@@ -62,7 +62,7 @@ class SimCopier:
         node.subscribe(EPISODE, self._on_episode, namespace)
 
     def close(self) -> None:
-        """Stop reporting to the sim."""
+        """Stop sending this bag writer's progress reports to the sim."""
         if self._reporter:
             self._reporter.close()
 
@@ -88,7 +88,7 @@ class SimCopier:
                 self._reporter.settled(event.episode_id, Settled.LOST)
             else:
                 self._save(event)
-        self._reporter.took_in(observation)
+        self._reporter.acknowledge(observation)
 
     def _on_action(self, message: msg.ActionChunk) -> None:
         if self._reporter is not None:
@@ -99,22 +99,22 @@ class SimCopier:
             self._save(episode)
 
     def _save(self, episode: Episode) -> None:
-        assert self._reporter is not None  # or no observation would have been taken
+        assert self._reporter is not None  # Without a reporter, no observation would have been accepted.
         self._write("episode", convert.episode_message(episode))
         self._bag.file.sync()
         self._reporter.settled(episode.episode_id, Settled.SAVED)
 
 
 def run(node: RosNode, config: Config) -> int:
-    """Write until told to stop. Returns the exit code."""
+    """Write the sims' messages to the bag until the node is told to stop. Return the exit code."""
     with ExitStack() as stack:
         bag = stack.enter_context(closing(LazyBag(Path(config.folder))))
         for number, namespace in enumerate(config.sims or [node.namespace]):
             prefix = f"/sim_{number}" if number else "/sim"
-            beside = node.in_domain(config.domains[number]) if config.domains else node
-            stack.enter_context(closing(SimCopier(beside, namespace, prefix, config.run_id, bag)))
+            domain_node = node.in_domain(config.domains[number]) if config.domains else node
+            stack.enter_context(closing(SimCopier(domain_node, namespace, prefix, config.run_id, bag)))
         while node.running:
             node.spin(0.1)
-        for _ in range(64):  # actions that were sent, but not yet taken
+        for _ in range(64):  # Write the actions that were sent but have not been handled yet.
             node.spin(0)
     return 0

@@ -1,4 +1,4 @@
-"""The director node: starts a recording's episodes, and owns the dataset that its recorders write into."""
+"""Implements the director node, which starts a recording's episodes and owns the dataset that recorders write to."""
 
 from dataclasses import dataclass, field
 
@@ -11,14 +11,14 @@ from ..parameters import missing_parameter
 
 @dataclass(frozen=True)
 class Config:
-    """The director's parameters."""
+    """Holds the ROS parameters of the director node, which leads a dataset recording."""
 
     run: RunSpec = field(default_factory=lambda: RunSpec(episodes=Episodes(seed=RECORDING_SEED)))
     workers: WorkerSpec = field(default_factory=lambda: WorkerSpec(helpers=("recorder",)))
 
 
 def run(node: RosNode, config: Config) -> int:
-    """Record the episodes that the dataset lacks. Returns the exit code."""
+    """Record the episodes that the dataset does not have yet. Return the exit code."""
     if not config.run.outputs.dataset.repo_id:
         raise missing_parameter("run.outputs.dataset.repo_id")
     return run_job(node, config.workers, RecordingJob(config.run, config.workers.batch_size))

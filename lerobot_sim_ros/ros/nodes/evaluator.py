@@ -1,4 +1,4 @@
-"""The evaluator node: turns `is_success` into scores."""
+"""Implements the evaluator node, which starts an evaluation's episodes and computes the scores."""
 
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from ..parameters import missing_parameter
 
 @dataclass(frozen=True)
 class Config:
-    """The evaluator's parameters. Of the run's agent, it knows only the identity in `agent_settings`."""
+    """Holds the evaluator node's ROS parameters. The node knows the run's agent only through `agent_settings`."""
 
     run: RunSpec
     workers: WorkerSpec = field(default_factory=WorkerSpec)
@@ -22,7 +22,7 @@ class Config:
 
 
 def run(node: RosNode, config: Config) -> int:
-    """Score the episodes that the folder lacks. Returns the exit code."""
+    """Run and score the episodes that the output folder does not have yet. Return the exit code."""
     if not config.run.outputs.output_dir:
         raise missing_parameter("run.outputs.output_dir")
     return run_job(node, config.workers, evaluator_job(config.run, config.agent_settings, config.provenance))

@@ -1,4 +1,4 @@
-"""The policy node: one agent for each batch of sims that it serves."""
+"""Implements the policy node, which runs one agent for each batch of sims that it serves."""
 
 import queue
 import threading
@@ -27,6 +27,7 @@ from ..clients.sim_client import await_description
 from ..node import (
     ACTION,
     BATCH,
+    CONTROLS,
     FIRST_HEARTBEAT_S,
     HEARTBEAT_S,
     OBSERVATION,
@@ -39,39 +40,44 @@ from ..node import (
     inside,
 )
 
-SERVICES = {Outcome.ENDED: "end_episode", Outcome.DISCARDED: "discard_episode", Outcome.REDO: "redo_episode"}
-NOTABLE_WAIT_MS = 1.0  # a shorter one costs more to report than it lasted
+NOTABLE_WAIT_MS = 1.0  # Reporting a shorter wait would take longer than the wait itself.
 
 
 @dataclass(frozen=True)
 class Config:
-    """The policy node's parameters."""
+    """Holds the policy node's ROS parameters."""
 
-    kind: str  # a key of agents.kinds.KINDS
-    options: Json = field(default_factory=dict)  # the fields of that kind
-    sims: tuple[str, ...] = ()  # namespaces, batch by batch; none means the node's own
+    kind: str  # The kind of agent, as named in agents.kinds.KINDS.
+    options: Json = field(default_factory=dict)  # The settings of that kind of agent.
+    sims: tuple[str, ...] = ()  # The sims' namespaces, batch by batch. Empty means the node's own namespace.
     run_id: str = ""
     sim_timeout_s: float = SIM_TIMEOUT_S
-    lanes: int = 1  # inferences at once
-    others: tuple[Json, ...] = ()  # the options of the run's further agents, which are of the same kind
+    lanes: int = 1  # The number of inferences that can run at the same time.
+    others: tuple[Json, ...] = ()  # The settings of the run's further agents, which are of the same kind.
 
 
 class Lane:
-    """Runs turns one after the other, with a heartbeat between them. So silence means that one is taking long."""
+    """Runs queued inference calls one after the other, optionally on its own thread.
+
+    Heartbeats are published between the calls, so a missing heartbeat means that a call is taking long.
+    """
 
     def __init__(self, has_thread: bool) -> None:
-        self.drivers: list[Driver] = []
+        self.responders: list[Responder] = []
         self._heartbeat = Every(HEARTBEAT_S, FIRST_HEARTBEAT_S)
         self._turns: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, daemon=True) if has_thread else None
         self._error: Exception | None = None
 
     def submit(self, turn: Callable[[], None]) -> None:
-        """Queue a call, after those that came before."""
+        """Queue an inference call, to run after the calls that are already queued."""
         self._turns.put(turn)
 
-    def tend(self) -> None:
-        """Call from the node's own thread, again and again."""
+    def poll(self) -> None:
+        """Run the queued calls, or start the thread that runs them, and re-raise any error from that thread.
+
+        Call this repeatedly from the node's main thread.
+        """
         if self._error:
             raise self._error
         if self._thread is None:
@@ -91,57 +97,67 @@ class Lane:
         with suppress(queue.Empty):
             self._turns.get(timeout=wait_s)()
         if self._heartbeat():
-            for driver in self.drivers:
-                driver.report(may_block=True)
+            for responder in self.responders:
+                responder.report(may_block=True)
 
 
-class Driver:
-    """Answers the sims of one batch."""
+class Responder:
+    """Answers the observations of one batch of sims with an agent's actions."""
 
     def __init__(
         self, node: RosNode, namespaces: Sequence[str], lane: Lane, has_person: bool, shared: bool, takes_turns: bool
     ) -> None:
-        """`shared`: the node has several sims, so a step may wait for others. `takes_turns`: it has several agents."""
+        """Subscribe to the observations of the sims in these namespaces, and create the publishers for their actions.
+
+        Args:
+            has_person: The agent is a person, who can also end, discard and redo episodes.
+            shared: The node serves several sims, so a step may have to wait for other sims.
+            takes_turns: The node has several agents, and loads one at a time.
+        """
         self._node, self._lane, self._takes_turns = node, lane, takes_turns
         self._taker = TurnTaker(len(namespaces), node.instance_id)
         self._received_ns = [0] * len(namespaces)
         self._actions = [node.publisher(ACTION, name) for name in namespaces]
         self._statuses = [node.publisher(STATUS, name) for name in namespaces]
         self._queued = [node.publisher(QUEUED, name) for name in namespaces if shared]
-        services = SERVICES if has_person else {}
+        services = CONTROLS if has_person else {}
         self._controls = {
             key: node.rclpy_node.create_client(Trigger, inside(namespaces[0], name)) for key, name in services.items()
         }
         self._agent: BatchAgent | None = None
         self._status: Json = {}
-        self.wanted: str | None = None  # the name of the agent that the next episode needs, if that is another
-        lane.drivers.append(self)
+        self.wanted: str | None = None  # The agent that the next episode needs, if a different agent is loaded.
+        lane.responders.append(self)
         for row, name in enumerate(namespaces):
             node.subscribe(OBSERVATION, partial(self._on_observation, row), name)
             if takes_turns:
-                node.subscribe(WANTED_AGENT, lambda message: self._want(message.data), name)
+                node.subscribe(WANTED_AGENT, lambda message: self._request_agent(message.data), name)
         if len(namespaces) > 1:
             node.subscribe(BATCH, self._on_batch, namespaces[0])
 
-    def take_on(self, agent: BatchAgent, name: str) -> None:
-        """From now on, answer with this agent."""
+    def set_agent(self, agent: BatchAgent, name: str) -> None:
+        """Answer all further observations with this agent."""
         self._agent, self._status = agent, {"needs_images": agent.needs_images, "agent": name}
         self.wanted = None
 
     def pause(self, waiting_for: str, is_compiling: bool) -> None:
-        """Let go of the agent, and say why there is none."""
+        """Release the agent so that it can be unloaded, and publish what the node is waiting for."""
         self._agent, self._status = None, {"waiting_for": waiting_for, "is_compiling": is_compiling}
         self.report()
 
     def report(self, may_block: bool = False) -> None:
-        """Publish the heartbeat, which tells a job that the agent is ready and a sim that it is worth the wait."""
+        """Publish the policy node's heartbeat, with whether the agent is ready or what it is waiting for.
+
+        A job starts episodes only once the agent is ready, and a sim that shares the agent extends its action timeout.
+        With `may_block`, the agent may first try to get ready, for example by connecting to its server.
+        """
         agent = self._agent
-        lack = agent.waiting_for(may_block) if agent else ""
-        status = self._node.status("agent", **({"waiting_for": lack} if lack else self._status))
+        waits_for = agent.waiting_for(may_block) if agent else ""
+        status = self._node.status("agent", **({"waiting_for": waits_for} if waits_for else self._status))
         for publisher in self._statuses:
             publisher.publish(status)
 
-    def _want(self, name: str) -> None:
+    def _request_agent(self, name: str) -> None:
         self.wanted = None if name == self._status.get("agent") else name
 
     def _on_batch(self, message: msg.Batch) -> None:
@@ -152,8 +168,8 @@ class Driver:
         if self._agent is None or not (message.action_due or message.terminated or message.truncated):
             return
         if self._takes_turns and message.key.agent != self._status["agent"]:
-            if message.action_due:  # as after this node's restart; the sim will ask again
-                self._want(message.key.agent)
+            if message.action_due:  # This happens after a restart of this node. The sim will repeat the observation.
+                self._request_agent(message.key.agent)
             return
         observation = messages.observation_record(message)
         if answer := self._taker.on_observation(row, observation):
@@ -167,14 +183,16 @@ class Driver:
             self._lane.submit(partial(self._answer, turn))
 
     def _answer(self, turn: Turn) -> None:
-        if (agent := self._agent) is None:  # the turn's episodes ended in an error, and the run has moved on
+        # Without an agent, the turn's episodes have ended in an error, and the run has moved on to the next agent.
+        if (agent := self._agent) is None:
             return
         now_ns = time.time_ns()
         for publisher, asked, received_ns in zip(self._queued, turn.observations, self._received_ns, strict=False):
             if asked and (waited_ms := (now_ns - received_ns) / 1e6) > NOTABLE_WAIT_MS:
                 publisher.publish(msg.Queued(episode_id=asked.episode_id, step=asked.step, waited_ms=waited_ms))
         answers = self._taker.answer(turn, agent)
-        if agent.waiting_for(may_block=False):  # the job must know that before it hears of the error
+        # The job must learn that the agent is not ready before the error reaches it.
+        if agent.waiting_for(may_block=False):
             self.report()
         for row, answer in answers.items():
             if isinstance(answer, Outcome):
@@ -184,61 +202,59 @@ class Driver:
 
 
 def run(node: RosNode, config: Config) -> int:
-    """Make the agents once a sim has described itself, and answer until told to stop. Returns the exit code."""
+    """Load the agents once a sim is up, and answer observations until the node is stopped. Return the exit code."""
     namespaces = config.sims or (node.namespace,)
     specs = [kind_named(config.kind).from_options(options) for options in (config.options, *config.others)]
     rows, shared = specs[0].rows, len(namespaces) > 1
     lanes = [Lane(has_thread=config.lanes > 1) for _ in range(config.lanes)]
-    drivers = [
-        Driver(
-            node,
-            names,
-            lanes[number % len(lanes)],
-            specs[0].origin is Origin.PERSON,
-            shared,
-            takes_turns=len(specs) > 1,
-        )
+    has_person = specs[0].origin is Origin.PERSON
+    responders = [
+        Responder(node, names, lanes[number % len(lanes)], has_person, shared, takes_turns=len(specs) > 1)
         for number, names in enumerate(batched(namespaces, rows))
     ]
     description = await_description(node, namespaces[0], config.run_id, config.sim_timeout_s)
     if description is None:
         return 0
     by_name = {spec.name: spec for spec in specs}
-    roster = Roster(by_name, description, len(drivers), len(lanes))
-    for spec in reversed(specs):  # loading checks each, and leaves the first in memory
+    roster = Roster(by_name, description, len(responders), len(lanes))
+    for spec in reversed(specs):  # Check each agent by loading it, and leave the first one in memory.
         if node.running:
-            with _loading(spec, roster, drivers, f"the check of {spec.name or 'the agent'}"):
+            with _loading(spec, roster, responders):
                 roster.check(spec.name)
     spin = node.spin_all if rows > 1 else node.spin
     while node.running:
         for lane in lanes:
-            lane.tend()
+            lane.poll()
         spin(0.1)
-        if name := next((driver.wanted for driver in drivers if driver.wanted), None):
-            with _loading(by_name[name], roster, drivers, f"{name} to load"):
+        if name := next((responder.wanted for responder in responders if responder.wanted), None):
+            with _loading(by_name[name], roster, responders):
                 roster.load(name)
-            for driver in drivers:
-                driver.report()
-    if len(lanes) == 1:  # else a lane's thread may be using an agent, whose fork ends with this process
+            for responder in responders:
+                responder.report()
+    # With several lanes, a thread may still be using an agent. That agent's fork ends with this process anyway.
+    if len(lanes) == 1:
         roster.close()
     return 0
 
 
 @contextmanager
-def _loading(spec: AgentKind, roster: Roster, drivers: Sequence[Driver], waiting_for: str) -> Iterator[None]:
-    """The drivers have no agent within the block. While one compiles, they keep saying so, and no time limit runs."""
+def _loading(spec: AgentKind, roster: Roster, responders: Sequence[Responder]) -> Iterator[None]:
+    """Pause the responders while the block loads an agent, and then give them the loaded agent.
+
+    While an agent compiles, a thread keeps reporting that, so that no timeout expires.
+    """
     is_loaded = threading.Event()
 
     def keep_reporting() -> None:
         while not is_loaded.wait(HEARTBEAT_S):
-            for driver in drivers:
-                driver.report()
+            for responder in responders:
+                responder.report()
 
-    for driver in drivers:
-        driver.pause(
-            f"{spec.name or 'the agent'} to compile" if spec.footprint.compiles else waiting_for,
-            spec.footprint.compiles,
-        )
+    waiting_for = f"{spec.name or 'the agent'} to {'compile' if spec.footprint.compiles else 'load'}"
+    if spec.origin is Origin.PERSON:
+        waiting_for = "the teleoperator to connect"
+    for responder in responders:
+        responder.pause(waiting_for, spec.footprint.compiles)
     reporter = threading.Thread(target=keep_reporting, daemon=True)
     if spec.footprint.compiles:
         reporter.start()
@@ -248,5 +264,5 @@ def _loading(spec: AgentKind, roster: Roster, drivers: Sequence[Driver], waiting
         is_loaded.set()
     if spec.footprint.compiles:
         reporter.join()
-    for driver, agent in zip(drivers, roster.agents, strict=True):
-        driver.take_on(agent, spec.name)
+    for responder, agent in zip(responders, roster.agents, strict=True):
+        responder.set_agent(agent, spec.name)

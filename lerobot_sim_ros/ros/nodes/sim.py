@@ -1,4 +1,4 @@
-"""The sim node: one thread that owns the simulator, its GL context and the episode contract."""
+"""Implements the sim node, whose one thread owns the simulator and its GL context, and runs the episodes."""
 
 import gc
 import time
@@ -28,6 +28,7 @@ from .. import convert
 from ..heartbeat import Heartbeat
 from ..node import (
     ACCEPTED,
+    CONTROLS,
     DESCRIPTION,
     EPISODE,
     FIRST_HEARTBEAT_S,
@@ -43,14 +44,16 @@ from ..parameters import missing_parameter
 from ..robot_side import RobotSide
 from ..transport import claim_namespace, current_domain, second_sim
 
-DEAF_S = 0.02  # the longest that a chunk runs without looking at its messages
+SPIN_INTERVAL_S = 0.02  # The longest time for which the sim plays a chunk without handling its messages.
 HOUSEKEEPING_S = 0.25
-CONTROLS = {"end_episode": Outcome.ENDED, "discard_episode": Outcome.DISCARDED, "redo_episode": Outcome.REDO}
 
 
 @dataclass(frozen=True)
 class Config:
-    """The sim's parameters. Seed, latency, conditions and cap apply to a sim alone: a job names them in a reset."""
+    """Holds the sim node's ROS parameters.
+
+    The seed, latency, conditions and step limit apply only to a standalone sim. In a run, each reset request has them.
+    """
 
     NAMES: ClassVar = {
         "run.benchmark.simulator": "benchmark",
@@ -68,17 +71,17 @@ class Config:
     }
 
     run: RunSpec
-    run_id: str = ""  # empty for a sim alone, which publishes /clock and offers next_episode
-    controls: bool = True  # the services that end, discard and redo an episode; a score must not have them
-    echo_actions: bool = False  # publish accepted_action, for a bag writer
+    run_id: str = ""  # Empty for a standalone sim, which publishes /clock and offers next_episode.
+    controls: bool = True  # Offer the services that end, discard and redo an episode. Scored runs must not.
+    echo_actions: bool = False  # Publish accepted_action, for a bag writer.
     agents: Json = field(default_factory=lambda: {"": {"kind": "external"}})  # Each agent's summary, by its name.
-    await_agent: bool = False  # the agent is the user's node, which may start later
-    checks_units: bool = False  # nothing but the agent's actions shows whether it has the benchmark's units
-    shared_agent: bool = False  # the agent serves other sims too, and says on `queued` how long that took
-    batch_size: int = 1  # the agent's
-    siblings: tuple[str, ...] = ()  # the namespaces of further sims in this process
-    number: int = 0  # among the run's sim processes, which take the machine's GPUs in turn
-    agent_log: str = "agent.log"  # where the output of the run's agent command goes
+    await_agent: bool = False  # The agent is the user's node, which may start later than the sim.
+    checks_units: bool = False  # Check the agent's actions for wrong units, because nothing else shows its units.
+    shared_agent: bool = False  # The agent also serves other sims, and reports the resulting waits on `queued`.
+    batch_size: int = 1  # The agent's batch size.
+    siblings: tuple[str, ...] = ()  # The namespaces of further sims in this process.
+    number: int = 0  # The index among the run's sim processes, which spreads them over the machine's GPUs.
+    agent_log: str = "agent.log"  # The file for the output of --agent_command.
 
 
 class SimNode:
@@ -87,7 +90,7 @@ class SimNode:
     def __init__(
         self, node: RosNode, config: Config, simulator: LerobotSimulator, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        """All timeouts and waits for the agent run on `clock`, which returns seconds."""
+        """Create the sim's topics and services. All timeouts and waits for the agent use `clock`, in seconds."""
         self._node, self._config, self._simulator = node, config, simulator
         benchmark = config.run.benchmark
         mode = "realtime" if benchmark.realtime else "lockstep"
@@ -118,7 +121,8 @@ class SimNode:
             benchmark.realtime, benchmark.speed, timeout_s, config.await_agent, threshold, config.run.has_ticks
         )
         self._machine = machine = EpisodeMachine(simulator, timing, hooks, clock, in_run=bool(config.run_id))
-        if config.shared_agent:  # before the actions, since each note is sent before its answer
+        # Subscribe to this before the actions, because each wait is reported before its action is sent.
+        if config.shared_agent:
             node.subscribe(QUEUED, lambda note: machine.record_queue_wait(note.episode_id, note.step, note.waited_ms))
         self._robot: RobotSide = RobotSide(node, config.run, simulator, self._description, machine, config.agent_log)
         self._heartbeat = Heartbeat(node, self._description, machine, self._robot)
@@ -126,7 +130,7 @@ class SimNode:
         node.subscribe(STATUS, self._on_status)
         node.rclpy_node.create_service(ResetEpisode, "reset", self._on_reset)
         if config.controls:
-            for name, outcome in CONTROLS.items():
+            for outcome, name in CONTROLS.items():
                 node.rclpy_node.create_service(Trigger, name, partial(self._on_control, outcome))
         if not config.run_id:
             node.rclpy_node.create_service(Trigger, "next_episode", self._on_next_episode)
@@ -140,7 +144,7 @@ class SimNode:
         node.publisher(DESCRIPTION).publish(convert.description_message(self._description))
 
     def tick(self) -> float:
-        """Take a step if one is due. Returns the seconds for which nothing is to do."""
+        """Step the simulator if a step is due. Return the seconds for which there is nothing to do."""
         if self._housekeeping():
             self._robot.poll_graph()
             if self._beat():
@@ -152,7 +156,7 @@ class SimNode:
         self._machine.stop(Outcome.ABORTED)
 
     def close(self) -> None:
-        """End what it has started."""
+        """Stop the user's node if this sim started it, and release `/clock`."""
         self._robot.close()
 
     def _on_observation(self, observation: Observation, repeat: bool) -> None:
@@ -161,7 +165,7 @@ class SimNode:
             if observation.step == 0 and self._simulator.may_be_darker:
                 self._machine.add_caveat(DARKER)
             self._robot.on_step(observation)
-        if observation.action_due or observation.time_step.done or self._has_audience():
+        if observation.action_due or observation.time_step.done or self._has_other_subscribers():
             self._observations.publish(convert.observation_message(observation, self._robot.frames.camera))
 
     def _check_end(self, is_trial: bool) -> None:
@@ -176,15 +180,15 @@ class SimNode:
         self._episodes.publish(convert.episode_message(episode))
         self._robot.on_end(episode)
 
-    def _has_audience(self) -> bool:
+    def _has_other_subscribers(self) -> bool:
         return not self._machine.has_policy_node or self._observations.get_subscription_count() > 1
 
     def _on_status(self, message: msg.Status) -> None:
         if message.role == "agent" and self._config.shared_agent:
             self._machine.extend_action_timeout(2 * HEARTBEAT_S)
-        # A sim on another machine, which the claim on the namespace cannot see. The younger one leaves.
-        is_rival = message.role == "sim" and message.instance_id != self._node.instance_id
-        if is_rival and message.uptime_s > time.monotonic() - self._node.started_at:
+        # The claim on the namespace cannot see a sim on another machine, but its status can. The newer sim exits.
+        is_other_sim = message.role == "sim" and message.instance_id != self._node.instance_id
+        if is_other_sim and message.uptime_s > time.monotonic() - self._node.started_at:
             raise second_sim(self._node.namespace)
 
     def _reset(self, request: ResetRequest) -> ResetReply:
@@ -219,31 +223,31 @@ class SimNode:
 
 
 def run(node: RosNode, config: Config) -> int:
-    """Build the simulator and serve it. Returns the exit code."""
+    """Build the simulators, and serve episodes until the node is told to stop. Return the exit code."""
     benchmark = config.run.benchmark
     if not benchmark.simulator.sim:
         raise missing_parameter("benchmark.sim")
-    if config.run.robot.domain_id not in (None, current_domain()):
-        raise UsageError(
-            f"This sim is meant for a ROS domain of its own: set ROS_DOMAIN_ID={config.run.robot.domain_id}."
-        )
+    if (domain_id := config.run.robot.domain_id) not in (None, current_domain()):
+        raise UsageError(f"This sim is configured for a ROS domain of its own: set ROS_DOMAIN_ID={domain_id}.")
     with ExitStack() as stack:
         sims = []
         for each in (node, *map(node.sibling, config.siblings)):
             stack.enter_context(claim_namespace(each.namespace))
             simulator = open_simulator(benchmark.simulator, benchmark.privileged, config.batch_size, config.number)
-            stack.callback(simulator.close)  # or EGL prints tracebacks at exit
+            stack.callback(simulator.close)  # Otherwise EGL prints tracebacks at exit.
             simulator.verify_fps(config.run.allowed)
             sims.append(stack.enter_context(closing(SimNode(each, config, simulator))))
         if not config.run_id:
             name, where = benchmark.simulator.type, node.namespace
             print(f"{name} is up in {where}. {where}/next_episode starts an episode.", flush=True)
-        gc.freeze()  # LIBERO sweeps every object at each reset
-        # A sim that cannot keep up with real time listens once a step, and must then get to the newest command.
-        listen, spin = Every(DEAF_S), node.spin_all if config.siblings or benchmark.realtime else node.spin
+        gc.freeze()  # LIBERO runs a full garbage collection at each reset, which this makes faster.
+        # A sim that cannot keep up with real time spins only once per step, so that spin must handle all messages to
+        # reach the newest command.
+        spin = node.spin_all if config.siblings or benchmark.realtime else node.spin
+        spin_is_due = Every(SPIN_INTERVAL_S)
         while node.running:
             idle = min(sim.tick() for sim in sims)
-            if idle or benchmark.realtime or listen():
+            if idle or benchmark.realtime or spin_is_due():
                 spin(min(idle, HOUSEKEEPING_S))
         for sim in sims:
             sim.stop()

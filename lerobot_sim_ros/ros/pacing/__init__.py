@@ -1,1 +1,1 @@
-"""The ways in which a sim keeps time with the node that commands it: by step, by tick or in real time."""
+"""Keeps a sim in time with the node that commands it: by step, by timer tick or in real time."""

@@ -1,4 +1,4 @@
-"""How a sim's standard topics and commands keep time with its steps. Each way to do so is a `Pacing`."""
+"""Defines `Pacing`, which times a sim's sensor topics and incoming commands against its steps."""
 
 import math
 from abc import ABC, abstractmethod
@@ -19,25 +19,24 @@ from .work import WallClock, Work
 
 @dataclass(frozen=True)
 class SimParts:
-    """What a pacing works with. `clock` is None where the sim publishes no time."""
+    """Holds the parts of a sim node that are needed to publish its sensors and take its commands."""
 
     node: RosNode
     machine: EpisodeMachine
     robot: Robot
     topics: StandardTopics
     clock: SimClock | None
-    is_at_rest: (
-        Callable[[], bool] | None
-    )  # whether no thread of the user's node computes; None unless the sim started it
+    # Returns whether all threads of the user's node are idle. It is None unless the sim started that node.
+    is_at_rest: Callable[[], bool] | None
     joy_map: Path
-    in_run: bool  # episodes are scored or recorded, so a doubtful command stops the run
-    speed: float  # in real time: sim seconds in a second
+    in_run: bool  # Episodes are scored or recorded, so a command that may belong to another step stops the run.
+    speed: float  # In real time, the seconds of sim time that pass in one second.
 
 
 class Pacing(ABC):
-    """Publishes a step when its driver should see it, and submits the driver's commands to the machine."""
+    """Decides when each step's sensor data is published, and submits the agent's commands to the episode machine."""
 
-    command_topics: list[str]  # by their full names, like `actions`
+    command_topics: list[str]  # Fully qualified names, as in `actions`.
     actions: list[str]
 
     def __init__(self, parts: SimParts) -> None:
@@ -48,40 +47,43 @@ class Pacing(ABC):
 
     @property
     def last_command_at(self) -> float:
-        """When the latest command came, on the monotonic clock."""
+        """Return the time at which the latest command arrived, on the monotonic clock."""
         return self._machine.last_chunk_at
 
     def commanders(self) -> list[graph.Endpoint]:
-        """The publishers and action clients that could drive."""
+        """Return the publishers and action clients with which other nodes can command this sim."""
         clients = graph.subscribers(self._node, [action + graph.FEEDBACK for action in self.actions])
         return graph.publishers(self._node, self.command_topics) + clients
 
     def awaited(self) -> list[graph.Endpoint]:
-        """Return those of the commanders without whose commands the episode does not go on."""
+        """Return the publishers and action clients whose commands the sim waits for before it steps."""
         return self.commanders() if self._robot.description.mode == "lockstep" else []
 
     @abstractmethod
     def cameras_wanted(self, step: int) -> set[str]:
-        """Those that must be drawn for this step, which comes next."""
+        """Return the feature names of the cameras that must be rendered for this step, which is the next one."""
 
     @abstractmethod
     def on_step(self, observation: Observation) -> None:
-        """The machine has reached a new step."""
+        """Publish a new step's sensor data, either now or when the agent is ready for it."""
 
     def on_wait(self, observation: Observation) -> None:
-        """In real time: a period has passed at step 0 without a command. The observation has a later stamp."""
+        """Handle a period of real time that passed at step 0 without a command.
+
+        The observation is that of step 0, with a later stamp.
+        """
         return
 
     def before_step(self) -> None:
-        """In real time: the machine is about to step."""
+        """Submit any pending action just before the simulator steps. This is called only in real time."""
         return
 
     def on_end(self, episode: Episode) -> None:
-        """The episode is over, in whatever way."""
+        """Cancel any pending work when an episode ends, whatever its outcome."""
         self._work = None
 
     def tick(self) -> float:
-        """Do what is due. Returns the seconds for which nothing is to do, unless a message comes."""
+        """Resume any pending work. Return the seconds for which there is nothing to do, unless a message arrives."""
         work = self._work
         if work is None:
             return math.inf
@@ -94,13 +96,13 @@ class Pacing(ABC):
         return 0.0
 
     def poll_graph(self) -> None:
-        """Called a few times a second, to notice nodes that have come or gone."""
+        """React to nodes that have joined or left the ROS graph. This is called a few times a second."""
         return
 
     def counts_commands(self) -> bool:
-        """Whether only the number of a node's commands shows that this run's steps got the right ones."""
+        """Return whether the agent's commands name no step, so that the run must pair them with steps by counting."""
         return False
 
     def findings(self) -> list[str]:
-        """Why no command may have come, as far as this way of keeping time is the cause."""
+        """Return sentences for the user about timing problems that may explain why no command has arrived."""
         return []

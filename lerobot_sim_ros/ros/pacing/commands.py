@@ -1,4 +1,4 @@
-"""The commands of an ordinary robot, as chunks of one action."""
+"""Takes standard ROS command messages, such as twists and joint trajectories, and submits them as actions."""
 
 import math
 import time
@@ -17,55 +17,56 @@ from ...robot.model import Robot
 from ...sim.episode.machine import EpisodeMachine
 from .. import graph
 from ..controllers.standard_actions import Conversion, StandardActions
-from ..graph import participants
 from ..node import MessageInfo, RosNode, Topic
 
 
 class StandardCommands:
-    """Subscribes to the command topics that fit the benchmark, and submits each command to the machine."""
+    """Subscribes to the command topics that fit the benchmark, and submits each command to the episode machine."""
 
     def __init__(self, node: RosNode, machine: EpisodeMachine, robot: Robot, joy_map: Path, in_run: bool) -> None:
         self._node, self._machine, self._in_run = node, machine, in_run
         self._lockstep = robot.description.mode == "lockstep"
-        self._strict = in_run and self._lockstep  # a command that answers no step stops the run
+        self._strict = in_run and self._lockstep  # A command that answers no step stops the run.
         self._episode_id, self._source, self._sequence = "", "", 0
         self._sender_names = ""
         self._stamped: bool | None = None
-        self._drivers: set[bytes] = set()  # the participants that could command when this episode got going
+        self._commanders: set[bytes] = set()  # The DDS participants that could command when this episode began.
         self._count = CommandCount()
         self._actions = StandardActions(node, robot, joy_map, one_step=self._lockstep)
-        self.topics = {name: self._listen(name, *entry) for name, entry in self._actions.topics.items()}  # full names
+        # Maps each topic's relative name to its fully qualified name.
+        self.topics = {name: self._listen(name, *entry) for name, entry in self._actions.topics.items()}
 
     @property
     def counts_steps(self) -> bool:
-        """Whether the episode's driver cannot say which step it answers, and so must see only those that are due."""
+        """Return whether the agent sends unstamped commands in lockstep, and so must see only steps that need one."""
         return self._lockstep and self._stamped is False
 
     def step_counters(self) -> set[bytes]:
-        """The participants that would answer a repeated step as if it were the next one."""
+        """Return the DDS participants that would mistake a republished step for the next step, and answer it again."""
         if self._stamped or not self._lockstep:
             return set()
-        return participants(self._publishers(self.topics))
+        return graph.participants(self._publishers(self.topics))
 
     def must_keep_count(self) -> bool:
-        """Whether only the number of a node's commands shows that this run's steps got the right ones."""
+        """Return whether the agent's commands name no step, so that the run must pair them with steps by counting."""
         if not self._strict or self._stamped:
             return False
-        present = participants(self._publishers(self.topics.keys() - {"joy"}))
-        return bool(present & self._drivers if self._drivers else present)  # one that has died answers no more
+        present = graph.participants(self._publishers(self.topics.keys() - {"joy"}))
+        # A node that has died sends no late command.
+        return bool(present & self._commanders if self._commanders else present)
 
-    def forget_driver(self) -> None:
-        """An `ActionChunk` has come, so no standard node is known to drive."""
+    def on_action_chunk(self) -> None:
+        """Forget whether the agent stamps its standard commands, because it has sent an `ActionChunk` instead."""
         self._stamped = None
 
     def expect_answer(self, observation: Observation) -> None:
-        """Call just before a step is first published."""
+        """Start counting the commands for a step. Call this just before the step is first published."""
         self._count.expects_silence |= observation.time_step.done
         if observation.action_due:
             self._count.open_turn(time.time_ns())
         if observation.step == 0 and self._in_run:
             self._actions.forget_gripper()
-            self._drivers = participants(self._publishers(self.topics))
+            self._commanders = graph.participants(self._publishers(self.topics))
 
     def _publishers(self, topics: Iterable[str]) -> list[graph.Endpoint]:
         return graph.publishers(self._node, [self.topics[topic] for topic in topics])
@@ -73,21 +74,18 @@ class StandardCommands:
     def _listen(self, topic: str, kind: type, convert: Conversion) -> str:
         def on_command(message: Message, info: MessageInfo) -> None:
             now = self._machine.current
-            # A joystick's stamp is the wall clock's, and names no step.
+            # A joystick stamps its messages with the wall clock, so its stamp names no step.
             stamp_ns = nanoseconds(message.header.stamp) if kind in (TwistStamped, JointTrajectory) else 0
-            if (
-                self._strict
-                and not stamp_ns
-                and kind is not Joy
-                and self._is_surplus(topic, info["received_timestamp"])
-            ):
+            is_counted = self._strict and not stamp_ns and kind is not Joy
+            if is_counted and self._is_surplus(topic, info["received_timestamp"]):
                 self._on_surplus(now, topic)
                 return
             if now is None:
                 self._machine.count_dropped_action()
                 return
-            if rivals := self._rivals(now, topic, info["publication_sequence_number"]):
-                self._machine.stop(Outcome.ERROR, rivals)  # not fatal: a node that was restarted looks the same
+            if problem := self._second_publisher_error(now, topic, info["publication_sequence_number"]):
+                # The episode may be retried, because a node that was restarted looks the same as a second node.
+                self._machine.stop(Outcome.ERROR, problem)
                 return
             if self._lockstep and stamp_ns not in (0, now.stamp_ns):
                 self._machine.count_dropped_action()
@@ -103,7 +101,9 @@ class StandardCommands:
             flat, width = actions.ravel(), actions.shape[1]
             self._machine.submit(Chunk(agent_id, now.episode_id, now.step, flat, width, next_needs_images=False))
 
-        if self._machine.has_policy_node:  # nobody should command it, and each subscription slows a batch's every wait
+        # No node should send standard commands beside the policy node, so one subscription is enough. Each further
+        # subscription would slow down every executor wait of a batch.
+        if self._machine.has_policy_node:
             return str(self._node.subscribe(Topic(topic, kind), on_command).topic_name)
         return self._node.subscribe_to_any_reliability(topic, kind, on_command)
 
@@ -122,27 +122,30 @@ class StandardCommands:
             self._count.has_late_command = False
             advice = ""
             if between_episodes:
-                advice = " The episode before was finished by then, and may be wrong: start a new run."
+                advice = " The previous episode had already finished, and may be wrong: start a new run."
             graph.await_names(lambda: self._publishers(self.topics))
             self._machine.stop_without_retry(
-                f"{self._senders(None)} sent more commands on {topic} than there were steps, so they were taken for "
-                "other steps than they answer. In lockstep, one node must answer once for each observation. A node "
-                f"on a timer needs --sim.command_hz and use_sim_time, and any other --sim.mode=realtime.{advice}"
+                f"{self._senders(None)} sent more commands on {topic} than there were steps, so they were applied to "
+                "the wrong steps. In lockstep, one node must send one command for each observation. For a node on a "
+                f"timer, set --sim.command_hz and use_sim_time. For any other node, use --sim.mode=realtime.{advice}"
             )
 
     def _senders(self, now: Observation | None) -> str:
-        """Looked up once an episode, and afresh without one."""
+        """Return the names of the nodes that publish commands, cached per episode unless `now` is None."""
         if now is None or not self._sender_names:
             self._sender_names = graph.node_names(self._publishers(self.topics))
         return self._sender_names
 
-    def _rivals(self, now: Observation, topic: str, sequence: int | None) -> str:
-        """Standard messages name no sender. But one publisher's DDS sequence numbers only ever rise."""
+    def _second_publisher_error(self, now: Observation, topic: str, sequence: int | None) -> str:
+        """Return an error message if this command is from a different publisher than the last one, and else "".
+
+        Standard messages name no sender, but the DDS sequence numbers of one publisher only ever increase.
+        """
         if now.episode_id != self._episode_id:
             self._episode_id, self._sender_names = now.episode_id, ""
-            self._drivers = participants(self._publishers(self.topics))
+            self._commanders = graph.participants(self._publishers(self.topics))
         elif topic != self._source or (sequence is not None and sequence <= self._sequence):
             topics = " and ".join(sorted({self._source, topic}))
-            return f"Two nodes command one sim, or one was restarted, on {topics}: {self._senders(None)}"
+            return f"Two nodes command one sim, or a node was restarted, on {topics}: {self._senders(None)}"
         self._source, self._sequence = topic, sequence or 0
         return ""

@@ -1,4 +1,4 @@
-"""What lockstep and real time share when controllers drive: their commands, and the start and end of an episode."""
+"""Implements what lockstep and real time share when a sim takes its commands through emulated controllers."""
 
 import sys
 import time
@@ -15,19 +15,19 @@ from .base import Pacing, SimParts
 from .work import Work
 
 AGENT_ID = "the robot's controllers"
-SETTLE_S = 0.5  # a new node's other endpoints match within this time
-WALL_CLOCK_NS = 10**18  # a later stamp is a date, and no sim time
+SETTLE_S = 0.5  # All endpoints of a new node are matched within this time of its first one.
+WALL_CLOCK_NS = 10**18  # A larger stamp is wall-clock time, not sim time.
 
 
 class ControlledPacing(Pacing, Inbox):
-    """Has the profile's controllers, and submits what they make of their commands."""
+    """Owns the controllers of the robot profile, and submits the action that they compute from their commands."""
 
     def __init__(self, parts: SimParts) -> None:
         super().__init__(parts)
         assert parts.clock is not None
         self._clock, self._speed = parts.clock, parts.speed
         self._realtime = self._robot.description.mode == "realtime"
-        self._began_ns = 0  # the wall time of this episode's step 0
+        self._began_ns = 0  # The wall-clock time of this episode's step 0.
         self.has_command = False  # A command has come in this episode.
         self._awaits_reset = False
         self._controllers = make_controllers(self._node, self._robot, self, parts.joy_map)
@@ -52,8 +52,8 @@ class ControlledPacing(Pacing, Inbox):
     def findings(self) -> list[str]:
         if not (self._awaits_reset and self._reset_client):
             return []
-        state = "has not answered" if self._reset_client.service_is_ready() else "is offered by nobody"
-        return [f"The profile's reset_service {self._reset_client.srv_name} (std_srvs/Trigger) {state}."]
+        state = "has not answered" if self._reset_client.service_is_ready() else "is not offered by any node"
+        return [f"The robot profile's reset_service {self._reset_client.srv_name} (std_srvs/Trigger) {state}."]
 
     @override
     def refuse(self, controller: Controller, error: RunError) -> None:
@@ -73,16 +73,16 @@ class ControlledPacing(Pacing, Inbox):
         if stamp_ns < WALL_CLOCK_NS:
             return stamp_ns
         if not self._realtime:
-            raise RunError("Its stamp is the wall clock's. Stamp it with the node's own clock, under use_sim_time")
+            raise RunError("The command has a wall-clock stamp. Set use_sim_time, and stamp it with the node's clock")
         return max(1, self._clock.now_ns + round((stamp_ns - (received_ns or time.time_ns())) * self._speed))
 
     @override
     def is_over(self, start_ns: int, duration_ns: int) -> bool:
-        # A robot's clock has always moved on a little since the stamp, so what lasts no time is never in time.
+        # A real robot's clock has always advanced a little since the stamp, so a command of zero duration is too late.
         return start_ns + duration_ns + (self._clock_lag_ns() if duration_ns else 0) <= self._clock.now_ns
 
     def _clock_lag_ns(self) -> int:
-        """Return how far the node's clock may be behind the sim's through no fault of its own."""
+        """Return how far the clock of the user's node may normally lag behind the sim's clock."""
         return period_ns(self._robot.description.fps)
 
     def _is_of_this_episode(self, received_ns: int) -> bool:
@@ -94,7 +94,7 @@ class ControlledPacing(Pacing, Inbox):
             controller.clear()
 
     def reset_user_node(self) -> Work[None]:
-        """Call the profile's reset service, if it has one. What the node commanded before is forgotten."""
+        """Call the robot profile's reset service, if it names one, and then discard all earlier commands."""
         if self._reset_client is None:
             return
         self._awaits_reset = True
@@ -104,12 +104,16 @@ class ControlledPacing(Pacing, Inbox):
         call = self._reset_client.call_async(Trigger.Request())
         yield from self._wall.until(call.done)
         if not call.result().success:
-            raise RunError(f"{self._reset_client.srv_name} failed: {call.result().message or 'it gave no reason'}")
+            reason = call.result().message or "it gave no reason"
+            raise RunError(f"The reset service {self._reset_client.srv_name} failed: {reason}")
         self._awaits_reset = False
         self._clear()
 
     def _submit(self, observation: Observation, now_ns: int, is_answer: bool) -> None:
-        """The action for the step that starts at this time. In real time, none if no controller has a part in it."""
+        """Collect the controllers' action for the step that starts at `now_ns`, and submit it to the episode machine.
+
+        In real time, nothing is submitted if no controller contributes to the action.
+        """
         action = self._robot.held()
         moving = [controller.update(now_ns, action) for controller in self._controllers]
         if any(moving) or not self._realtime:

@@ -1,4 +1,4 @@
-"""The start of an episode in ticks: find the user's node, reset it, and repeat tick 0 until it answers."""
+"""Starts an episode for a node on a timer: finds the node, resets it, and repeats tick 0 until it answers."""
 
 import math
 from dataclasses import replace
@@ -19,10 +19,13 @@ GREETING_S = 2.0
 
 
 class FirstTick:
-    """Runs tick 0 of each episode. A node ignores ticks until it has had every sensor, so tick 0 may be repeated."""
+    """Runs the first tick (one period of the user's timer) of each episode.
+
+    A node ignores ticks until it has received every sensor, so tick 0 may have to be repeated.
+    """
 
     def __init__(self, parts: SimParts, pacing: ControlledPacing, ticker: Ticker, rate_is_guessed: bool) -> None:
-        """Set `rate_is_guessed` if the user did not give the rate of the node's timer."""
+        """Prepare to run first ticks. Set `rate_is_guessed` if the user did not give the rate of the node's timer."""
         assert parts.clock is not None
         self._parts, self._clock, self._wall = parts, parts.clock, WallClock(parts.machine.clock)
         self._pacing, self._ticker, self._answers, self._barrier = pacing, ticker, ticker.answers, ticker.barrier
@@ -34,7 +37,7 @@ class FirstTick:
         self.repeated_s = 0.0  # How long tick 0 of the running episode had to be repeated.
 
     def run(self, observation: Observation) -> Work[None]:
-        """Wait for a node, reset it, and give it tick 0 until every awaited controller has its command."""
+        """Wait for the user's node, reset it, and repeat timer tick 0 until every awaited controller has a command."""
         answers, pacing = self._answers, self._pacing
         is_new = yield from self._find_node(observation)
         yield from pacing.reset_user_node()
@@ -47,9 +50,8 @@ class FirstTick:
         yield from self._wall.until(answers.are_complete)
         answers.look_for_bystanders()
         if is_new:
-            self._barrier.select_nodes(
-                pacing.commanders()
-            )  # The node may have been silent only because it was starting.
+            # The node may have been silent only because it was starting.
+            self._barrier.select_nodes(pacing.commanders())
         if answers.has_bystanders:
             yield from self._barrier.drain()
         if self._parts.in_run and answers.awaited and (self.repeated_s or (is_new and self.nodes_off_sim_time())):
@@ -63,18 +65,18 @@ class FirstTick:
         self._must_rest, self.has_begun = self.has_begun and self._parts.in_run and not is_whole, False
 
     def wait_longer(self) -> None:
-        """Wait longer before repeating tick 0 from now on, because the node answered both a tick and its repeat."""
+        """Increase the wait before the first timer tick is repeated, because the node answered it and its repeat."""
         self._patience_s = max(self._patience_s, 4 * self.repeated_s)
 
     def nodes_off_sim_time(self) -> list[graph.Endpoint]:
-        """Return the commanding endpoints whose node does not subscribe to `/clock`."""
+        """Return the command publishers and action clients whose node does not subscribe to `/clock`."""
         readers = graph.participants(graph.subscribers(self._parts.node, [CLOCK.name]))
         return [endpoint for endpoint in self._pacing.commanders() if not graph.participants([endpoint]) <= readers]
 
     def _find_node(self, observation: Observation) -> Work[bool]:
-        """Wait for a node that can drive. Return whether it is new since the last episode."""
+        """Wait until a node can command the sim. Return whether that node is new since the last episode."""
         commanders, topics, count = self._pacing.commanders, self._parts.topics, self._answers.count
-        while not (yield from self._wall.until(lambda: self._answers.can_be_driven(self._parts.in_run), GREETING_S)):
+        while not (yield from self._wall.until(lambda: self._answers.can_be_answered(self._parts.in_run), GREETING_S)):
             if not commanders() and topics.readers():  # The node may create its publisher on its first message.
                 yield from self._wall.until(commanders, GREETING_S)
                 if not commanders():
@@ -82,8 +84,8 @@ class FirstTick:
         present = graph.participants(commanders())
         if present & self.known and count.has_late_command:
             raise RunError(
-                "A command came after the last tick of the episode before, so that episode's commands may have been "
-                "taken for the wrong ticks. Start a new run, with a node that sends one command in each tick."
+                "A command came after the last tick of the previous episode, so its commands may have been "
+                "applied to the wrong ticks. Start a new run, with a node that sends one command in each tick."
             )
         count.has_late_command = False
         if not present & self.known:
@@ -97,7 +99,7 @@ class FirstTick:
         return is_new
 
     def _try(self, observation: Observation, is_new: bool) -> Work[bool]:
-        """Give tick 0 once, and return whether the node began to answer it."""
+        """Run the first timer tick once, and return whether the user's node sent a command for it."""
         answers, ticker = self._answers, self._ticker
         answers.awaited, ticker.origin_ns = answers.controllers_to_await(), self._clock.now_ns + ticker.ticks.period_ns
         if answers.awaited and self.repeated_s:

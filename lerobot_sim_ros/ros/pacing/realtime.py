@@ -1,4 +1,4 @@
-"""A robot profile in real time: sensors with each step, and whatever the controllers have when a step is due."""
+"""Paces a sim that has a robot profile in real time: each step applies whatever the controllers have by then."""
 
 import math
 from typing import override
@@ -13,19 +13,22 @@ from .work import Work
 
 
 class RealtimePacing(ControlledPacing):
-    """In a run, each episode stays at step 0 until the node has been reset and has sent a command."""
+    """Publishes sensor data at each step in real time, and applies the controllers' latest commands.
+
+    In a run, each episode stays at step 0 until the user's node has been reset and has sent a command.
+    """
 
     def __init__(self, parts: SimParts) -> None:
         super().__init__(parts)
-        self._submitted: tuple[str, int] | None = None  # the last episode and step that the controllers had
-        self._is_fresh = False  # a command has come since then
-        self._heard_at = -math.inf
+        self._submitted: tuple[str, int] | None = None  # The episode id and step of the last submitted action.
+        self._is_fresh = False  # A command has arrived since the last submitted action.
+        self._commanded_at = -math.inf
         self._announcement = Announcement(self._node, self._topics, self._wall)
 
     @property
     @override
     def last_command_at(self) -> float:
-        return self._heard_at
+        return self._commanded_at
 
     @override
     def cameras_wanted(self, step: int) -> set[str]:
@@ -63,11 +66,11 @@ class RealtimePacing(ControlledPacing):
     @override
     def note_goal(self, controller: Controller) -> None:
         self.has_command = self._is_fresh = True
-        self._heard_at = self._wall.now()
+        self._commanded_at = self._wall.now()
 
     def _due(self, step: int) -> set[str]:
         fps = self._robot.description.fps
-        return {key for key, camera in self._robot.cameras.items() if is_due(step, fps, camera.hz)}
+        return {feature for feature, camera in self._robot.cameras.items() if is_due(step, fps, camera.hz)}
 
     def _must_announce(self) -> bool:
         return self._in_run and self._announcement.has_readers

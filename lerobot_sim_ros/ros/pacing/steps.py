@@ -1,4 +1,4 @@
-"""The sim without a robot profile: in lockstep one command is one step, and in real time the newest wins."""
+"""Paces a sim that has no robot profile. In lockstep one command is one step, and in real time the newest wins."""
 
 from typing import override
 
@@ -14,7 +14,7 @@ from .work import Work
 
 
 class StepPacing(Pacing):
-    """Takes `ActionChunk`s too."""
+    """Publishes sensor data once per step, and accepts both standard ROS commands and `ActionChunk` messages."""
 
     def __init__(self, parts: SimParts) -> None:
         super().__init__(parts)
@@ -32,12 +32,8 @@ class StepPacing(Pacing):
     def on_step(self, observation: Observation) -> None:
         self._commands.expect_answer(observation)
         self._work = None
-        if (
-            observation.step == 0
-            and self._in_run
-            and not self._machine.has_policy_node
-            and self._announcement.has_readers
-        ):
+        has_user_node = self._in_run and not self._machine.has_policy_node
+        if observation.step == 0 and has_user_node and self._announcement.has_readers:
             self._work = self._begin(observation)
         elif observation.action_due or not self._commands.counts_steps:
             self._topics.publish(observation)
@@ -46,7 +42,8 @@ class StepPacing(Pacing):
 
     @override
     def on_wait(self, observation: Observation) -> None:
-        if self._clock and self._clock.is_read and not self._work:  # a node on sim time needs time and data to begin
+        # A node on sim time needs both a running clock and sensor data before it sends its first command.
+        if self._clock and self._clock.is_read and not self._work:
             self._topics.publish(observation)
             self._clock.begin_step(observation.stamp_ns)
 
@@ -76,5 +73,5 @@ class StepPacing(Pacing):
         self._topics.publish(observation)
 
     def _on_action(self, message: msg.ActionChunk) -> None:
-        self._commands.forget_driver()
+        self._commands.on_action_chunk()
         self._machine.submit(convert.chunk_record(message))

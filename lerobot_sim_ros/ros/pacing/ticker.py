@@ -1,4 +1,4 @@
-"""Gives the user's node one tick: publishes the sensors, moves `/clock`, and waits for the commands."""
+"""Runs one period of the user's timer: publishes the sensors, advances `/clock`, and waits for the commands."""
 
 import math
 import time
@@ -16,7 +16,7 @@ IDLE_CHECK_S = 2.0
 
 
 class Ticker:
-    """Runs every tick of an episode but the first, for which `FirstTick` uses its parts."""
+    """Runs each tick (one period of the user's timer) of an episode, except for tick 0, which `FirstTick` runs."""
 
     def __init__(self, parts: SimParts, ticks: Ticks, answers: TickAnswers) -> None:
         assert parts.clock is not None
@@ -28,15 +28,15 @@ class Ticker:
 
     def cameras_due(self, tick: int) -> set[str]:
         """Return the cameras that publish an image in this tick, at the rates of the robot profile."""
-        return {key for key, camera in self._cameras.items() if is_due(tick, self.ticks.hz, camera.hz)}
+        return {feature for feature, camera in self._cameras.items() if is_due(tick, self.ticks.hz, camera.hz)}
 
     def open(self, observation: Observation, tick: int) -> Observation:
-        """Count commands for this tick from now on. Return the observation with the tick's stamp."""
+        """Start counting the commands for this timer tick. Return the observation with the tick's stamp."""
         self.answers.count.open_turn(time.time_ns())
         return replace(observation, stamp_ns=self.origin_ns + tick * self.ticks.period_ns)
 
     def run(self, observation: Observation, tick: int) -> Work[None]:
-        """Show the observation in this tick, and wait until every awaited controller has its command."""
+        """Publish the observation, advance `/clock` to this tick, and wait for each awaited controller's command."""
         answers, shown = self.answers, self.open(observation, tick)
         has_sensors = yield from self.delivery.deliver(shown, self.cameras_due(tick), self._keep_pace(observation))
         if has_sensors and answers.awaited:
@@ -54,7 +54,10 @@ class Ticker:
             yield from self.barrier.drain()
 
     def _keep_pace(self, observation: Observation) -> Work[None]:
-        """In a paced episode, give the node's other threads the rest of the period to work on the tick's sensors."""
+        """Wait for the rest of the timer period, if the episode is being slowed down to real time.
+
+        This gives the other threads of the user's node time to work on the tick's sensor data.
+        """
         if (pace := self._machine.pace) and (log := self._machine.log):
             now = self._wall.now()
             wait_s = pace.next_due_at(now, 1 / self.ticks.hz) - now

@@ -1,4 +1,4 @@
-"""Lockstep with a node's timer: the sim publishes its sensors, moves `/clock` by one period, and awaits commands."""
+"""Runs a sim in lockstep with a node's timer: publishes sensors, advances `/clock` one period, and awaits commands."""
 
 from typing import override
 
@@ -16,13 +16,13 @@ from .work import Work
 
 
 class TickPacing(ControlledPacing):
-    """Runs the ticks that belong to each step, and then submits the controllers' action for that step.
+    """Runs the ticks (periods of the user's timer) that belong to each step, then submits the controllers' action.
 
     Commands do not name their tick. So in a run they are counted, and a surplus command stops the run.
     """
 
     def __init__(self, parts: SimParts, hz: float | None) -> None:
-        """`hz` is the rate of the node's timer. If it is None, the rate is the benchmark's fps."""
+        """Set up ticks for a timer that runs at `hz`, or at the benchmark's fps if `hz` is None."""
         super().__init__(parts)
         fps = self._robot.description.fps
         self._ticks, self._answers = Ticks(hz or fps, fps), TickAnswers(self._controllers)
@@ -37,7 +37,7 @@ class TickPacing(ControlledPacing):
     def cameras_wanted(self, step: int) -> set[str]:
         if step == 0:
             return set(self._robot.cameras)
-        due = {key for tick in self._ticks.before(step) for key in self._ticker.cameras_due(tick)}
+        due = {feature for tick in self._ticks.before(step) for feature in self._ticker.cameras_due(tick)}
         return self._topics.cameras_wanted() & due
 
     @override
@@ -67,15 +67,15 @@ class TickPacing(ControlledPacing):
     def findings(self) -> list[str]:
         found, answers = super().findings(), self._answers
         if unused := " and ".join(controller.name for controller in answers.unused()):
-            found.append(f"Each tick awaits {unused}, which nobody commands. See every_tick in the profile.")
+            found.append(f"Each tick awaits {unused}, which no node commands. See every_tick in the robot profile.")
         if answers.controllers_to_await() and (off_sim_time := self._first.nodes_off_sim_time()):
             found.append(f"{graph.node_names(off_sim_time)} does not read /clock. Start it with use_sim_time:=true.")
         elif answers.were_withheld:
             silent = " and ".join(controller.name for controller in answers.missing())
             found.append(
                 f"The node is idle, but has sent nothing for {silent} in this tick. It may lack a sensor, or have a "
-                f"timer slower than {self._ticks.hz:g} Hz (--sim.command_hz). One that skips ticks needs "
-                "--sim.mode=realtime, or every_tick: false."
+                f"timer slower than {self._ticks.hz:g} Hz (--sim.command_hz). A node that skips ticks needs "
+                "--sim.mode=realtime, or every_tick: false in the robot profile."
             )
         if self._first.has_begun and not (answers.awaited or self.has_command):
             found.append("The episode waits for a first command. A node that acts once needs --agent_restart=true.")
@@ -101,7 +101,7 @@ class TickPacing(ControlledPacing):
 
     @override
     def _clock_lag_ns(self) -> int:
-        return self._ticks.period_ns if self._ticker.delivery.has_trigger else 0
+        return self._ticks.period_ns if self._ticker.delivery.trigger else 0
 
     def _run(self, observation: Observation) -> Work[None]:
         ticks = self._ticks.before(observation.step)
@@ -113,7 +113,7 @@ class TickPacing(ControlledPacing):
         self._submit(observation, self._ticker.origin_ns + self._ticks.step_ns(observation.step), is_answer=bool(ticks))
 
     def _count(self, controller: Controller, received_ns: int) -> bool:
-        """Count a command for the open tick, and return whether the controller should follow it."""
+        """Count a command for the current timer tick, and return whether the controller should follow it."""
         if controller not in self._answers.awaited:
             self._warn_of_untimed_command(controller)
         elif self._in_run and self._first.has_begun and self._answers.count.is_surplus(controller, received_ns):
@@ -130,12 +130,12 @@ class TickPacing(ControlledPacing):
     def _on_surplus(self, controller: Controller) -> None:
         if self._first.repeated_s:
             self._first.wait_longer()
-            self._machine.stop(Outcome.ABORTED, "The node was so slow to answer its first tick that it got it twice")
+            self._machine.stop(Outcome.ABORTED, "The node answered its first tick so slowly that it got it twice")
             return
         senders = graph.node_names(controller.publishers() + controller.clients())
         problem = f"{senders} sent more commands for {controller.name} than there were ticks."
         if off_sim_time := self._first.nodes_off_sim_time():
             advice = f"{graph.node_names(off_sim_time)} does not read /clock: start it with use_sim_time:=true."
         else:
-            advice = "In lockstep, one node must send one in each tick. Any other needs --sim.mode=realtime."
+            advice = "In lockstep, one node must send one command per timer tick. Otherwise use --sim.mode=realtime."
         self._machine.stop_without_retry(f"{problem} {advice}")

@@ -1,16 +1,17 @@
-"""Waiting for the user's node without blocking the sim's one thread."""
+"""Waits for the user's node without blocking the sim's only thread."""
 
 import math
 from collections.abc import Callable, Generator
 
-POLL_S = 0.05  # for changes of the ROS graph, which wake nobody
+POLL_S = 0.05  # The polling interval for changes of the ROS graph, which trigger no callback.
 
-# Waits without blocking: it yields the seconds until it should go on, and goes on sooner after any message.
+# A task that waits without blocking. It yields the seconds until it should be resumed, and is resumed sooner if a
+# message arrives.
 type Work[T] = Generator[float, None, T]
 
 
 class WallClock:
-    """Makes waits that do not block. They run on the given clock, which a test can replace."""
+    """Creates non-blocking waits, as generators. They run on the given clock, which a test can replace."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self.now = now
@@ -25,5 +26,5 @@ class WallClock:
         return True
 
     def pause(self, seconds: float) -> Work[None]:
-        """Wait for this many seconds."""
+        """Wait for this many seconds, without blocking the thread."""
         yield from self.until(lambda: False, seconds)

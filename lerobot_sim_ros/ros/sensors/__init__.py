@@ -1,1 +1,1 @@
-"""The standard topics on which a sim publishes: joint states, cameras, the 3D scene and `/clock`."""
+"""Publishes a sim's standard ROS topics: joint states, cameras, the 3D scene and `/clock`."""

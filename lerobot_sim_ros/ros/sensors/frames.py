@@ -1,4 +1,4 @@
-"""The names of a sim's frames. They carry its namespace, so that they cannot be taken for a real robot's."""
+"""Names a sim's TF frames. The names include its namespace, so that they cannot be mistaken for a real robot's."""
 
 from ..convert import optical_frame
 
@@ -6,16 +6,19 @@ WORLD = "world"
 
 
 class Frames:
-    """With no namespace, the names are plain. They are for a sim that has neither `/tf` nor a robot profile."""
+    """Names a sim's TF frames, with its namespace as a prefix.
+
+    A sim that has neither `/tf` nor a robot profile passes no namespace, and gets names without a prefix.
+    """
 
     def __init__(self, namespace: str = "") -> None:
         self._prefix = f"{namespace.strip('/')}/" if namespace else ""
         self.world = self.body(WORLD)
 
     def body(self, name: str) -> str:
-        """Of a rigid body of the scene."""
+        """Return the frame id of a rigid body in the scene."""
         return self._prefix + name
 
-    def camera(self, key: str) -> str:
-        """The optical frame of the camera under a LeRobot key."""
-        return self._prefix + optical_frame(key)
+    def camera(self, feature: str) -> str:
+        """Return the id of a camera's optical frame, given its feature name, such as `observation.images.top`."""
+        return self._prefix + optical_frame(feature)

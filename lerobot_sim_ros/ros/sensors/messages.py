@@ -1,4 +1,4 @@
-"""The messages of an ordinary robot's sensors, for one step."""
+"""Builds the standard ROS sensor messages for one sim step."""
 
 from collections.abc import Callable, Iterable
 
@@ -19,31 +19,34 @@ JPEG_QUALITY = 95
 
 
 class Sensors:
-    """A camera goes by its LeRobot key. `robot` must be at the observation's step."""
+    """Builds standard ROS sensor messages from an observation.
+
+    Cameras are identified by their LeRobot feature name. `robot` must already have observed the same step.
+    """
 
     def __init__(self, robot: Robot, calibrate: Callable[[Image], Pinhole | None], frames: Frames) -> None:
         self._robot, self._calibrate, self._frames = robot, calibrate, frames
         self.joints = robot.reported_joints()
 
-    def image(self, key: str, observation: Observation) -> ImageMessage:
-        """`rgb8`."""
-        return image_message(self._frames.camera(key), observation.time_step.images[key], observation.stamp_ns)
+    def image(self, feature: str, observation: Observation) -> ImageMessage:
+        """Return a camera's frame as an `rgb8` image message."""
+        return image_message(self._frames.camera(feature), observation.time_step.images[feature], observation.stamp_ns)
 
-    def compressed(self, key: str, observation: Observation) -> CompressedImage:
-        """JPEG."""
+    def compressed(self, feature: str, observation: Observation) -> CompressedImage:
+        """Return a camera's frame as a JPEG image message."""
         import cv2
 
-        pixels = cv2.cvtColor(observation.time_step.images[key], cv2.COLOR_RGB2BGR)
-        header = _header(observation, self._frames.camera(key))
+        pixels = cv2.cvtColor(observation.time_step.images[feature], cv2.COLOR_RGB2BGR)
+        header = _header(observation, self._frames.camera(feature))
         message = CompressedImage(header=header, format="rgb8; jpeg compressed bgr8")
         message.data.frombytes(cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes())
         return message
 
-    def camera_info(self, key: str, observation: Observation) -> CameraInfo:
-        """All zeros, which is ROS for "not calibrated", unless the image's camera is found."""
-        image = observation.time_step.images[key]
+    def camera_info(self, feature: str, observation: Observation) -> CameraInfo:
+        """Return a camera's size and calibration. An unknown calibration is all zeros, which means "uncalibrated"."""
+        image = observation.time_step.images[feature]
         info = CameraInfo(
-            header=_header(observation, self._frames.camera(key)), height=len(image), width=image.shape[1]
+            header=_header(observation, self._frames.camera(feature)), height=len(image), width=image.shape[1]
         )
         if pinhole := self._calibrate(image):
             info.distortion_model, info.d = "plumb_bob", [0.0] * 5
@@ -51,22 +54,22 @@ class Sensors:
             info.p = np.column_stack([pinhole.intrinsics, np.zeros(3)]).ravel()
         return info
 
-    def camera_pose(self, key: str, observation: Observation) -> PoseStamped | None:
-        """Of the optical frame, if the image's camera is found."""
+    def camera_pose(self, feature: str, observation: Observation) -> PoseStamped | None:
+        """Return the pose of a camera's optical frame in the world, or None if its calibration is unknown."""
         from scipy.spatial.transform import Rotation
 
-        pinhole = self._calibrate(observation.time_step.images[key])
+        pinhole = self._calibrate(observation.time_step.images[feature])
         return pinhole and self._pose(observation, pinhole.position, Rotation.from_matrix(pinhole.rotation).as_quat())
 
     def state(self, observation: Observation) -> Float64MultiArray:
-        """The layout's label lists the names."""
+        """Return the `observation.state` vector, with the names of its components in the layout's label."""
         names = self._robot.description.state_names
         message = Float64MultiArray(data=observation.time_step.vectors[STATE].tolist())
         message.layout.dim = [MultiArrayDimension(label=",".join(names), size=len(names), stride=len(names))]
         return message
 
     def joint_states(self, observation: Observation) -> JointState:
-        """In the robot's names and units."""
+        """Return the joints' positions and velocities, with the names and units of the robot profile."""
         return JointState(
             header=_header(observation, ""),
             name=[joint.name for joint in self.joints],
@@ -75,7 +78,7 @@ class Sensors:
         )
 
     def eef_pose(self, observation: Observation) -> PoseStamped:
-        """Without a rotation in the state, it has none."""
+        """Return the end effector's pose in the world. Its orientation is the identity if the state has no rotation."""
         from scipy.spatial.transform import Rotation
 
         position, rotation = self._robot.hand()

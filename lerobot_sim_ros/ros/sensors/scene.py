@@ -1,4 +1,4 @@
-"""A local MuJoCo benchmark in 3D: `/tf` for its bodies and cameras, and its shapes as markers, while subscribed."""
+"""Publishes the 3D scene of a local MuJoCo benchmark: bodies and cameras on `/tf`, and shapes as markers."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,57 +19,60 @@ MARKERS = {"box": Marker.CUBE, "sphere": Marker.SPHERE, "cylinder": Marker.CYLIN
 
 
 class SceneTopics:
-    """Every frame is a child of the sim's world frame. The markers are fixed to the bodies' frames."""
+    """Publishes a MuJoCo scene on `/tf` and as RViz markers, while those topics have subscribers.
+
+    Every frame is a child of the sim's world frame. Each marker is locked to the frame of its body.
+    """
 
     def __init__(self, node: RosNode, simulator: LerobotSimulator) -> None:
         self._simulator, self._frames = simulator, Frames(node.namespace)
         self._cameras = {camera.name for camera in simulator.description.cameras}
         self._transforms = node.publisher(Topic("/tf", TFMessage, 100))
         self._markers = node.publisher(Topic("scene", MarkerArray, latched()))
-        self._mounts: dict[str, Mount | None] = {}  # None for a camera that has no calibration
+        self._mounts: dict[str, Mount | None] = {}  # The value is None for a camera that has no calibration.
         self._episode_id, self._stamp_ns = "", 0
         self._readers = 0
-        self._shown = b""  # the looks of the markers that are latched
+        self._shown = b""  # The scene's appearance when the latched markers were published.
 
     def cameras_wanted(self) -> set[str]:
-        """Where a camera is, is found from one image of each episode."""
+        """Return the cameras that must be rendered for `/tf`, which locates each camera from one image per episode."""
         return self._cameras - self._mounts.keys() if self._transforms.get_subscription_count() else set()
 
     def publish(self, observation: Observation) -> None:
-        """The simulator must still be at this step."""
+        """Publish this step's transforms, and at step 0 also the markers. The simulator must still be at this step."""
         self._stamp_ns, self._readers = observation.stamp_ns, self._transforms.get_subscription_count()
         if observation.episode_id != self._episode_id:
             self._episode_id, self._mounts = observation.episode_id, {}
         if self._readers and (scene := self._simulator.scene()):
-            for key in observation.time_step.images.keys() - self._mounts.keys():
-                pinhole = self._simulator.calibrate(observation.time_step.images[key])
-                self._mounts[key] = scene.mount(pinhole) if pinhole else None
-            self._transforms.publish(TFMessage(transforms=self._placed(scene)))
+            for feature in observation.time_step.images.keys() - self._mounts.keys():
+                pinhole = self._simulator.calibrate(observation.time_step.images[feature])
+                self._mounts[feature] = scene.mount(pinhole) if pinhole else None
+            self._transforms.publish(TFMessage(transforms=self._transforms_of(scene)))
         if observation.step == 0:
-            self._show()
+            self._publish_markers()
 
     def republish_for_new_subscribers(self, observation: Observation) -> None:
-        """Call a few times a second, with the present step."""
-        self._show()
+        """Publish the current step's scene again if a subscriber has appeared. Call this a few times a second."""
+        self._publish_markers()
         if self._transforms.get_subscription_count() > self._readers:
             self.publish(replace(observation, stamp_ns=self._stamp_ns))
         self._readers = min(self._readers, self._transforms.get_subscription_count())
 
-    def _placed(self, scene: Scene) -> list[TransformStamped]:
+    def _transforms_of(self, scene: Scene) -> list[TransformStamped]:
         header = Header(stamp=stamp(self._stamp_ns), frame_id=self._frames.world)
         poses = dict(zip(map(self._frames.body, scene.bodies), zip(*scene.poses(), strict=True), strict=True))
         del poses[self._frames.world]
-        poses |= {self._frames.camera(key): scene.optical_pose(mount) for key, mount in self._mounts.items() if mount}
+        poses |= {self._frames.camera(name): scene.optical_pose(mount) for name, mount in self._mounts.items() if mount}
         return [
             TransformStamped(
                 header=header,
                 child_frame_id=frame,
-                transform=Transform(translation=Vector3(**_named(position)), rotation=Quaternion(**_named(turn))),
+                transform=Transform(translation=Vector3(**_named(position)), rotation=Quaternion(**_named(rotation))),
             )
-            for frame, (position, turn) in poses.items()
+            for frame, (position, rotation) in poses.items()
         ]
 
-    def _show(self) -> None:
+    def _publish_markers(self) -> None:
         scene = self._simulator.scene() if self._markers.get_subscription_count() else None
         if scene and scene.looks() != self._shown:
             self._shown = scene.looks()
@@ -78,7 +81,7 @@ class SceneTopics:
 
     def _marker(self, number: int, shape: Shape) -> Marker:
         return Marker(
-            header=Header(frame_id=self._frames.body(shape.body)),  # a stamp of 0 asks for the latest transform
+            header=Header(frame_id=self._frames.body(shape.body)),  # A stamp of 0 selects the latest transform.
             ns=shape.body,
             id=number,
             type=MARKERS[shape.kind],

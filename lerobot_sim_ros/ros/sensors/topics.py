@@ -1,4 +1,4 @@
-"""A step as the topics of an ordinary robot. They follow the robot's names and cost nothing unsubscribed."""
+"""Publishes each sim step on the sensor topics of an ordinary robot. A topic without subscribers costs nothing."""
 
 from __future__ import annotations
 
@@ -28,25 +28,29 @@ from ..node import RosNode, Topic, latched
 from .frames import Frames
 from .messages import Sensors
 
-if TYPE_CHECKING:  # only a MuJoCo benchmark needs its message types
+if TYPE_CHECKING:  # Only a MuJoCo benchmark needs the scene's message types.
     from .scene import SceneTopics
 
-SETTLE_S = 0.3  # a new node's other endpoints, such as the one that answers, match within this time
-SAFE_FRAME_BYTES = 7 * 2**20  # of one step: what our shared-memory segment holds beside other messages
+SETTLE_S = 0.3  # A new node's other endpoints, such as its command publisher, are matched within this time.
+# The image bytes of one step that fit into our shared-memory segment beside other messages.
+SAFE_FRAME_BYTES = 7 * 2**20
 
 
 @dataclass
 class _Outlet:
     publisher: Publisher
     build: Callable[[Observation], Message]
-    camera: str  # the key of the image that it needs; empty if none
-    served: int = 0  # subscribers when the present step was published
-    readers: set[bytes] = field(default_factory=set)  # their participants
+    camera: str  # The feature name of the image that the message needs, or empty.
+    subscriber_count: int = 0  # The number of subscribers when the current step was published.
+    readers: set[bytes] = field(default_factory=set)  # The DDS participants of those subscribers.
     grew_at: float | None = None
 
 
 class StandardTopics:
-    """Cameras, state, joints, the end effector's pose and the task. `robot` must be at the step that is published."""
+    """Publishes cameras, state, joints, the end effector's pose and the task on standard ROS topics.
+
+    `robot` must already have observed the step that is published.
+    """
 
     def __init__(
         self,
@@ -56,11 +60,12 @@ class StandardTopics:
         frames: Frames,
         scene: SceneTopics | None,
     ) -> None:
-        """`calibrate` finds an image's camera."""
+        """Create the publishers. `calibrate` returns the calibration of the camera that rendered an image, if known."""
         self._node, self._robot, self._scene = node, robot, scene
         self._outlets: dict[str, _Outlet] = {}
         profile, sensors = robot.profile, Sensors(robot, calibrate, frames)
-        self._add_cameras(sensors)  # first, so that a node which acts on a state has the images by then
+        # Cameras are published first, so that a node which acts in its state callback already has the images.
+        self._add_cameras(sensors)
         if robot.description.state_names:
             self._add("state", Float64MultiArray, sensors.state)
         if sensors.joints:
@@ -72,11 +77,11 @@ class StandardTopics:
 
     @property
     def names(self) -> list[str]:
-        """Of the sensors' topics."""
+        """Return the fully qualified names of the sensor topics."""
         return list(self._outlets)
 
     def readers(self) -> list[graph.Endpoint]:
-        """Of any sensor."""
+        """Return other nodes' subscriptions to any of the sensor topics."""
         return graph.subscribers(self._node, self._outlets)
 
     def start_readers(self) -> list[graph.Endpoint]:
@@ -84,12 +89,12 @@ class StandardTopics:
         return graph.subscribers(self._node, [self._starts.topic_name])
 
     def cameras_wanted(self) -> set[str]:
-        """Those whose frames someone needs."""
+        """Return the feature names of the cameras that must be rendered, because a subscriber needs their frames."""
         wanted = {x.camera for x in self._outlets.values() if x.camera and x.publisher.get_subscription_count()}
         return wanted | self._scene.cameras_wanted() if self._scene else wanted
 
     def announce(self, observation: Observation) -> None:
-        """Call for each new step: it publishes the start of an episode, and a new task."""
+        """Publish the task if it has changed, and `episode_start` at step 0. Call this for each new step."""
         if observation.time_step.task != self._task:
             self._task = observation.time_step.task
             self._task_publisher.publish(String(data=self._task))
@@ -98,68 +103,73 @@ class StandardTopics:
             self._starts.publish(String(data=json.dumps(content)))
 
     def subscribed(self) -> list[str]:
-        """The sensors' topics that have a subscriber."""
+        """Return the names of the sensor topics that have a subscriber."""
         return [name for name, outlet in self._outlets.items() if outlet.publisher.get_subscription_count()]
 
-    def publish(self, observation: Observation, cameras: Collection[str] | None = None, but: str = "") -> None:
-        """Send one step on each topic that has a subscriber, `but` one. Of the cameras, only these if any are named."""
-        self.show_scene(observation)
+    def publish(self, observation: Observation, cameras: Collection[str] | None = None, skip: str = "") -> None:
+        """Publish one step on every sensor topic that has a subscriber, except for the topic `skip`.
+
+        If `cameras` is given, all other cameras are left out.
+        """
+        self.publish_scene(observation)
         for name in self._outlets:
-            if name != but:
+            if name != skip:
                 self.publish_one(name, observation, cameras)
 
     def publish_one(self, name: str, observation: Observation, cameras: Collection[str] | None) -> None:
-        """The same for one sensor's topic."""
+        """Publish one step on one sensor topic, unless the topic belongs to a camera that `cameras` leaves out."""
         outlet = self._outlets[name]
         if cameras is None or not outlet.camera or outlet.camera in cameras:
             self._send(outlet, observation)
 
-    def show_scene(self, observation: Observation) -> None:
-        """The same for the 3D scene."""
+    def publish_scene(self, observation: Observation) -> None:
+        """Publish one step's 3D scene on `/tf` and as markers, if the benchmark has a scene."""
         if self._scene:
             self._scene.publish(observation)
 
     def republish_for_new_subscribers(self, observation: Observation, counting_steps: Callable[[], set[bytes]]) -> None:
-        """Publish the present step again where a subscriber has appeared since.
+        """Publish the current step again on each topic that has gained a subscriber since the step was published.
 
-        Not if one of the `counting_steps` participants has had it: that one would answer it a second time.
+        A topic is skipped if one of the DDS participants from `counting_steps` has already received the step there,
+        because that node would answer it a second time.
         """
         for outlet in self._outlets.values():
             count = outlet.publisher.get_subscription_count()
-            if count <= outlet.served:
-                outlet.served, outlet.grew_at = count, None
+            if count <= outlet.subscriber_count:
+                outlet.subscriber_count, outlet.grew_at = count, None
             elif outlet.grew_at is None:
                 outlet.grew_at = time.monotonic()
             elif time.monotonic() - outlet.grew_at >= SETTLE_S and not outlet.readers & counting_steps():
                 self._send(outlet, observation)
 
     def may_lose_frames(self, participants: Collection[bytes]) -> str:
-        """Why a best-effort subscriber among these might miss an image. Empty if shared memory carries them all."""
+        """Return why a best-effort subscriber in these DDS participants might miss an image, or "" if none would."""
         sizes = {camera.name: camera.shape[0] * camera.shape[1] * 3 for camera in self._robot.description.cameras}
         cameras = {name: outlet for name, outlet in self._outlets.items() if outlet.camera}
         raw = [x for x in cameras.values() if x.publisher.msg_type is ImageMessage]
         sent = sum(sizes[outlet.camera] for outlet in raw if outlet.publisher.get_subscription_count())
         for reader in graph.subscribers(self._node, cameras):
-            is_unsure = reader.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
-            if is_unsure and graph.participants([reader]) <= set(participants):
+            is_best_effort = reader.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+            if is_best_effort and graph.participants([reader]) <= set(participants):
                 if not graph.shares_memory(self._node, reader):
                     return "the node took its images best-effort, and not through shared memory"
                 if sent > SAFE_FRAME_BYTES:
-                    return "the node took its images best-effort, and they were more than shared memory holds"
+                    return "the node took its images best-effort, and they did not fit into shared memory"
         return ""
 
     def _add_cameras(self, sensors: Sensors) -> None:
         cameras = self._robot.cameras
-        # camera_info lies beside its image. Where two cameras' images lie side by side, it would be neither's.
+        # By convention, camera_info is in the namespace of its image. It is left out where two cameras share a
+        # namespace, because it would be ambiguous.
         folders = Counter(folder for camera in cameras.values() for folder in set(map(_folder, camera.topics)))
-        for key, camera in cameras.items():
-            ours = re.sub(r"^(?=\d)", "camera_", re.sub(r"\W+", "_", camera_name(key), flags=re.ASCII))
+        for name, camera in cameras.items():
+            ours = re.sub(r"^(?=\d)", "camera_", re.sub(r"\W+", "_", camera_name(name), flags=re.ASCII))
             for topic in (*camera.topics, f"{ours}/image_raw"):
-                self._add(topic, ImageMessage, partial(sensors.image, key), key)
-                self._add(f"{topic}/compressed", CompressedImage, partial(sensors.compressed, key), key)
+                self._add(topic, ImageMessage, partial(sensors.image, name), name)
+                self._add(f"{topic}/compressed", CompressedImage, partial(sensors.compressed, name), name)
                 if folders[_folder(topic)] <= 1:
-                    self._add(f"{_folder(topic)}/camera_info", CameraInfo, partial(sensors.camera_info, key), key)
-            self._add(f"{ours}/pose", PoseStamped, partial(sensors.camera_pose, key), key)
+                    self._add(f"{_folder(topic)}/camera_info", CameraInfo, partial(sensors.camera_info, name), name)
+            self._add(f"{ours}/pose", PoseStamped, partial(sensors.camera_pose, name), name)
 
     def _add(self, topic: str, kind: type, build: Callable[[Observation], Message], camera: str = "") -> None:
         name = self._node.rclpy_node.resolve_topic_name(topic)
@@ -168,11 +178,11 @@ class StandardTopics:
 
     def _send(self, outlet: _Outlet, observation: Observation) -> None:
         count = outlet.publisher.get_subscription_count()
-        if count != outlet.served:
+        if count != outlet.subscriber_count:
             outlet.readers = graph.participants(graph.subscribers(self._node, [outlet.publisher.topic_name]))
-        outlet.served, outlet.grew_at = count, None
-        is_drawn = not outlet.camera or outlet.camera in observation.time_step.images
-        if count and is_drawn and (message := outlet.build(observation)):
+        outlet.subscriber_count, outlet.grew_at = count, None
+        is_rendered = not outlet.camera or outlet.camera in observation.time_step.images
+        if count and is_rendered and (message := outlet.build(observation)):
             outlet.publisher.publish(message)
 
 

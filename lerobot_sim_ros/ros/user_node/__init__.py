@@ -1,1 +1,1 @@
-"""Start, watch and diagnose the node that a user wrote."""
+"""Starts, monitors and diagnoses the node that a user wrote."""

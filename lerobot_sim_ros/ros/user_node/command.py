@@ -1,4 +1,4 @@
-"""The user's own node as a process of the run: `--agent_command`."""
+"""Runs the shell command of `--agent_command`, which starts the user's node, as a child process."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from .threads import are_at_rest
 
 TAIL_LINES, TAIL_BYTES = 20, 4000
 DEAD_THREAD = b"Exception in thread "
-LISTING_S = 0.5  # finding its processes takes a look at all of the machine's
+LISTING_S = 0.5  # How long the list of child processes is cached. Making it scans every process of the machine.
 OUR_VARIABLES = {
     *(ERROR_VARIABLE, PARENT_VARIABLE, "VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "_ROS_WHEELS_BOOTSTRAP_COMPLETE"),
     *("MUJOCO_EGL_DEVICE_ID", "PYOPENGL_PLATFORM"),
@@ -26,10 +26,10 @@ OUR_VARIABLES = {
 
 
 class AgentCommand:
-    """Runs a shell command under a guard, which ends all that it started once this process lets go or dies."""
+    """Runs a shell command under a guard process, which kills all its descendants when this process stops or dies."""
 
     def __init__(self, command: str, log: Path) -> None:
-        """Its output is appended to `log`."""
+        """Prepare the command without starting it. Its output will be appended to `log`."""
         self._command, self.log = command, log
         self._guard: subprocess.Popen[bytes] | None = None
         self._log_start = self._searched_to = 0
@@ -38,11 +38,11 @@ class AgentCommand:
 
     @property
     def is_started(self) -> bool:
-        """From `start` to `stop`."""
+        """Return whether the command has been started and has not been stopped since."""
         return self._guard is not None
 
     def start(self) -> None:
-        """With this process's ROS domain and DDS profile."""
+        """Start the shell command in the background, with this process's ROS domain and DDS profile."""
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
             self._log_start = self._searched_to = log.tell()
@@ -58,19 +58,19 @@ class AgentCommand:
         self._guard.stdin.write(json.dumps([self._command, without_our_environment(dict(os.environ))]).encode() + b"\n")
 
     def stop(self) -> None:
-        """Returns once all its processes have ended."""
+        """Stop the command, and block until all its processes have ended."""
         guard, self._guard = self._guard, None
         if guard is not None:
-            guard.communicate()  # closes the pipe
+            guard.communicate()  # This closes the guard's standard input, which tells it to stop.
 
     def is_at_rest(self) -> bool:
-        """Whether no thread of its processes is computing."""
+        """Return whether every thread in the command's processes is idle."""
         if time.monotonic() - self._listed_at > LISTING_S:
             self._pids, self._listed_at = [process.pid for process in self._processes()], time.monotonic()
         return are_at_rest(self._pids)
 
-    def require_alive(self, hint: str = "") -> None:
-        """Raise a RunError with its last lines if it has ended."""
+    def require_alive(self, hint: str) -> None:
+        """Raise a RunError that quotes the end of the command's output if the command has exited."""
         if self._guard is None or (code := self._guard.poll()) is None:
             return
         number = code - 128 if code > 128 else -code
@@ -78,13 +78,13 @@ class AgentCommand:
         with self.log.open("rb") as log:
             log.seek(max(self._log_start, self.log.stat().st_size - TAIL_BYTES))
             lines = log.read().decode(errors="replace").splitlines()[-TAIL_LINES:]
-        said = "\n  ".join([f"Its last lines, from {self.log}:", *lines]) if lines else "It printed nothing."
+        output = "\n  ".join([f"Its last lines, from {self.log}:", *lines]) if lines else "It printed nothing."
         if code == 0:
-            hint = "It must keep running until the run ends it, also once it has nothing more to send."
-        raise RunError(f"The agent command {how}. {said}\n{hint}".strip())
+            hint = "The command must keep running until the run stops it, even when it has nothing more to send."
+        raise RunError(f"The agent command {how}. {output}\n{hint}".strip())
 
     def dead_thread(self) -> str:
-        """Return what Python has printed about a thread that raised an exception since the last call, or nothing."""
+        """Return the traceback of a Python thread that has crashed since the last call, from the log, or else ""."""
         if self._guard is None or not self.log.exists():
             return ""
         with self.log.open("rb") as log:
@@ -93,18 +93,18 @@ class AgentCommand:
                 if line.endswith(b"\n"):
                     self._searched_to += len(line)
                 if DEAD_THREAD in line:
-                    time.sleep(0.2)  # for the rest of its traceback
+                    time.sleep(0.2)  # Wait for the rest of the traceback.
                     return "\n  ".join((line + log.read(TAIL_BYTES)).decode(errors="replace").splitlines()[:TAIL_LINES])
         return ""
 
     def require_domain(self, domain_id: int) -> None:
-        """Raise a RunError if one of its processes has moved to another ROS domain, where a real robot may be."""
+        """Raise a RunError if one of the command's processes uses a different ROS domain, where a real robot may be."""
         for process in self._processes():
             with suppress(psutil.Error):
                 if (other := process.environ().get("ROS_DOMAIN_ID", str(domain_id))) != str(domain_id):
                     raise RunError(
                         f"The agent command runs {process.name()} with ROS_DOMAIN_ID={other}, where it might drive "
-                        f"a real robot. The sim is in domain {domain_id}: leave the variable as it is given."
+                        f"a real robot. The sim is in domain {domain_id}: do not set that variable in the command."
                     )
 
     def _processes(self) -> list[psutil.Process]:
@@ -114,7 +114,10 @@ class AgentCommand:
 
 
 def without_our_environment(environment: dict[str, str]) -> dict[str, str]:
-    """Without what our virtual environment, its libraries and we have added. The DDS profile stays."""
+    """Return the environment variables without those that this package, its libraries or its virtualenv added.
+
+    The variables that select the DDS profile are kept.
+    """
     kept = {
         name: value
         for name, value in environment.items()

@@ -1,6 +1,7 @@
-"""A program that runs a shell command until its own standard input closes, and then ends all that it started.
+"""Runs a shell command until standard input closes, and then stops every process that the command started.
 
-A parent that is killed cannot clean up, but its pipe closes. The first line is JSON: the command and its environment.
+A parent that is killed cannot clean up, but its pipe to this program closes. The first line of standard input is a JSON
+list of the command and its environment.
 """
 
 import ctypes
@@ -15,13 +16,13 @@ from contextlib import suppress
 
 import psutil
 
-GRACE_S = 2.0  # between Ctrl-C and the kill
+GRACE_S = 2.0  # The time between SIGINT and SIGKILL.
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main() -> int:
-    """Returns the command's exit code as a shell would, or 0 if it had to be ended."""
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)  # a process that detaches itself stays our descendant
+    """Run the shell command given on standard input. Return its exit code as a shell would, or 0 if it was stopped."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)  # A process that detaches itself stays our descendant.
     command, environment = json.loads(sys.stdin.readline())
     shell = subprocess.Popen(["bash", "-c", command], stdin=subprocess.DEVNULL, env=environment, start_new_session=True)
     while (code := shell.poll()) is None and not select.select([sys.stdin], [], [], 0.05)[0]:

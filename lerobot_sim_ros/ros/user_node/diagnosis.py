@@ -1,4 +1,4 @@
-"""Says why no command comes, from what the ROS graph and the user's nodes show."""
+"""Explains why the sim receives no command, from the ROS graph and the logs and parameters of the user's nodes."""
 
 import re
 from collections import deque
@@ -19,30 +19,37 @@ RECORDERS = re.compile(r"recorder(_\d+)?|bag_writer")
 
 
 class Diagnosis:
-    """Made when a wait has become long, since it listens to every node's log."""
+    """Looks for the reasons why the user's node sends no command.
+
+    It subscribes to the log of every node, so it is created only once a wait has become long.
+    """
 
     def __init__(
         self, node: RosNode, topics: StandardTopics, pacing: Pacing, mismatches: Mismatches, joints: Collection[str]
     ) -> None:
         self._node, self._topics, self._pacing = node, topics, pacing
         self._mismatches, self._joints = mismatches, joints
-        self._joint_lists: dict[str, dict[str, list[str]]] = {}  # by node, then by parameter
+        self._joint_lists: dict[str, dict[str, list[str]]] = {}  # By node name, then by parameter name.
         self._warnings: deque[Log] = deque(maxlen=50)
         node.subscribe(Topic("/rosout", Log, latched(100)), self._on_log)
 
     def findings(self) -> list[str]:
-        """Sentences, the likeliest cause first."""
+        """Return a sentence for each possible reason why no command arrives, with the likeliest first."""
         mismatches = self._mismatches.of_actions() + self._mismatches.of_topics()
         return list(dict.fromkeys([*mismatches, *self._missing_joints(), *self._pacing.findings(), *self._absences()]))
 
     def last_warnings(self) -> list[str]:
-        """What the nodes that read or command the sim have logged. It is for the user's eyes, and is not stored."""
+        """Return the latest logged warning of each node that subscribes to the sim or commands it.
+
+        These lines are only shown to the user, and must not be stored.
+        """
         loggers = {graph.node_name(endpoint)[1:].replace("/", ".") for endpoint in self._users()}
         latest = {log.name: " ".join(log.msg.split())[:300] for log in self._warnings if log.name in loggers}
         return [f"{name} logs: {text}" for name, text in latest.items()]
 
     def _on_log(self, message: Log) -> None:
-        # A best-effort publisher is warned about our reliable subscription. A true mismatch shows in the graph.
+        # A best-effort publisher logs a harmless warning about our reliable subscription. A real QoS mismatch is found
+        # in the ROS graph instead.
         if message.level >= Log.WARN and "incompatible QoS" not in message.msg:
             self._warnings.append(message)
 
@@ -58,7 +65,7 @@ class Diagnosis:
         if not self._readers():
             yield f"{nobody} subscribes to the sim's sensors, such as {self._topics.names[0]}."
         if not self._pacing.commanders():
-            yield f"{nobody} commands it, on {' or '.join([*self._pacing.command_topics, *self._pacing.actions])}."
+            yield f"{nobody} commands the sim on {' or '.join([*self._pacing.command_topics, *self._pacing.actions])}."
 
     def _missing_joints(self) -> Iterator[str]:
         for name in {graph.node_name(endpoint) for endpoint in self._users()} - self._joint_lists.keys():
@@ -72,7 +79,7 @@ class Diagnosis:
                     )
 
     def _ask_for_joint_lists(self, name: str) -> None:
-        """Nothing else shows which joints a node waits for."""
+        """Request a node's parameters that list joint names, since nothing else shows which joints it waits for."""
         node, lists = self._node.rclpy_node, self._joint_lists.setdefault(name, {})
         lister = node.create_client(ListParameters, f"{name}/list_parameters")
         getter = node.create_client(GetParameters, f"{name}/get_parameters")
@@ -88,4 +95,4 @@ class Diagnosis:
         def on_values(names: list[str], got: Future) -> None:
             lists.update(zip(names, (list(value.string_array_value) for value in got.result().values), strict=False))
 
-        timer = node.create_timer(0.3, ask)  # by when the clients have matched
+        timer = node.create_timer(0.3, ask)  # The service clients have matched by then.

@@ -1,4 +1,4 @@
-"""Where the user's nodes and the sim miss each other: another type, another QoS, or a name that is not the sim's."""
+"""Finds topics and actions on which the user's nodes fail to connect to the sim, by type, QoS or name."""
 
 import difflib
 from collections.abc import Callable, Iterator
@@ -10,13 +10,16 @@ from rclpy.qos import QoSCompatibility, qos_check_compatible
 from .. import graph
 from ..node import RosNode
 
-MOST_STRAYS = 4  # of one role; a shared domain may have any number of loose ends
+MOST_STRAYS = 4  # The limit for each role, because a shared ROS domain may have any number of unconnected topics.
 CONTROL_ACTIONS = "control_msgs/action/"
 
 
 @dataclass(frozen=True)
 class _Role:
-    """What the user's node does on some of the sim's topics, how to find its ends there, and how the other ends."""
+    """Describes one way in which the user's node uses the sim's topics, such as subscribing or publishing.
+
+    `theirs` finds that node's endpoints on some topics, and `partners` finds the endpoints at the other end.
+    """
 
     verb: str
     topics: list[str]
@@ -25,7 +28,7 @@ class _Role:
 
 
 class Mismatches:
-    """Each is a sentence, from the ROS graph as it is when asked."""
+    """Finds topics and actions on which the user's nodes fail to connect to the sim, in the current ROS graph."""
 
     def __init__(self, node: RosNode, sensors: list[str], command_topics: list[str], actions: list[str]) -> None:
         self._node = node
@@ -35,11 +38,14 @@ class Mismatches:
         self._asking = _Role("is a client of", feedback, graph.subscribers, graph.publishers)
 
     def of_topics(self) -> list[str]:
-        """These may be harmless: an optional camera, or a topic for debugging."""
+        """Return a sentence for each topic on which a node uses a different name, type or QoS than the sim.
+
+        Such a mismatch may be harmless, as with an optional camera or a topic for debugging.
+        """
         return [line for role in (self._reading, self._commanding) for line in self._of(role)]
 
     def of_actions(self) -> list[str]:
-        """Goals for a controller that would reach none."""
+        """Return a sentence for each action client whose goals would reach none of the sim's controllers."""
         return list(self._of(self._asking))
 
     def _of(self, role: _Role) -> Iterator[str]:
@@ -51,7 +57,10 @@ class Mismatches:
         yield from islice(self._strays(role, {name: ends[0].topic_type for name, ends in own.items()}), MOST_STRAYS)
 
     def _strays(self, role: _Role, own_types: dict[str, str]) -> Iterator[str]:
-        """Topics of a type that the sim has too, or of any controller's action, with nobody at their other end."""
+        """Yield a sentence for each unconnected topic or action that may have been meant for the sim.
+
+        These are topics of a type that the sim also has, and actions of any `control_msgs` type.
+        """
         for name, types in self._node.rclpy_node.get_topic_names_and_types():
             alike = [own for own, kind in own_types.items() if kind in types]
             is_control = role is self._asking and types[0].startswith(CONTROL_ACTIONS)
@@ -75,5 +84,5 @@ def _incompatibility(other: graph.Endpoint, ours: list[graph.Endpoint], is_publi
 
 
 def _shown(name: str) -> str:
-    """An action by its own name, not by that of its feedback."""
+    """Return a topic or type name for display. For an action's feedback, return the name of the action itself."""
     return name.removesuffix(graph.FEEDBACK).removesuffix("_FeedbackMessage")

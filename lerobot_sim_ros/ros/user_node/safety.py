@@ -1,4 +1,4 @@
-"""Keeps a sim that has a real robot's names away from that robot."""
+"""Refuses to run a sim that uses a real robot's topic names in the same ROS domain as that robot."""
 
 from collections.abc import Collection
 
@@ -11,9 +11,10 @@ from ..transport import current_domain
 
 
 def require_no_real_robot(node: RosNode, profile: RobotProfile, allowed: Collection[str], starts_node: bool) -> None:
-    """Raise a UsageError if another node publishes the profile's sensors or serves its controllers.
+    """Raise a UsageError if another node publishes the robot profile's sensors or serves its controllers.
 
-    `starts_node`: the sim runs the user's node, which may subscribe to its command topic before it publishes there.
+    Set `starts_node` if the sim runs the user's node, which may subscribe to its own command topic before it creates
+    the publisher.
     """
     for topic in profile.sensor_topics:
         _refuse(graph.publishers(node, [topic]), f"publishes {topic}")
@@ -22,24 +23,24 @@ def require_no_real_robot(node: RosNode, profile: RobotProfile, allowed: Collect
     for spec in profile.controllers.values():
         if spec.action:
             _refuse(graph.publishers(node, [spec.action + graph.STATUS]), f"serves {spec.action}")
-        if spec.topic and (takers := graph.without_observers(graph.subscribers(node, [spec.topic]))):
+        if spec.topic and (listeners := graph.without_observers(graph.subscribers(node, [spec.topic]))):
             # A controller does not publish its own commands.
             senders = graph.participants(graph.publishers(node, [spec.topic]))
-            takers = [x for x in takers if not graph.participants([x]) <= senders]
-            if takers and (senders or not starts_node):
+            listeners = [x for x in listeners if not graph.participants([x]) <= senders]
+            if listeners and (senders or not starts_node):
                 refuse_unless_allowed(
-                    "command_listener", allowed, _danger(takers, f"takes the commands on {spec.topic}")
+                    "command_listener", allowed, _real_robot_message(listeners, f"takes the commands on {spec.topic}")
                 )
 
 
-def _refuse(endpoints: list[graph.Endpoint], deed: str) -> None:
+def _refuse(endpoints: list[graph.Endpoint], activity: str) -> None:
     if endpoints:
-        raise UsageError(_danger(endpoints, deed))
+        raise UsageError(_real_robot_message(endpoints, activity))
 
 
-def _danger(endpoints: list[graph.Endpoint], deed: str) -> str:
+def _real_robot_message(endpoints: list[graph.Endpoint], activity: str) -> str:
     return (
-        f"{graph.node_names(endpoints)} {deed} in ROS domain {current_domain()}. It may be a real robot, which "
-        "your node would drive by the sim's images. Start your node without the robot's drivers and controllers, "
-        "in a domain that the robot does not use."
+        f"{graph.node_names(endpoints)} {activity} in ROS domain {current_domain()}. It may be a real robot, which "
+        "your node would move based on the sim's images. Start your node without the robot's drivers and "
+        "controllers, in a domain that the robot does not use."
     )

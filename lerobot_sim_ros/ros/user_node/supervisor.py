@@ -1,4 +1,4 @@
-"""When the sim starts and ends the node of `--agent_command`, and how it watches over it."""
+"""Starts, restarts and stops the user's node that `--agent_command` runs, and checks its processes."""
 
 import time
 from collections.abc import Collection
@@ -10,33 +10,36 @@ from ..pacing.base import Pacing
 from ..transport import current_domain, remove_dead_segments
 from .command import AgentCommand
 
-LEASE_S = 12.0  # a killed node stays in the graph for 10 s
-NO_VENV = "The command runs outside this program's virtual environment: activate one, or name a Python's path."
+LEASE_S = 12.0  # A killed node stays in the ROS graph for 10 s.
+NO_VENV = "The command runs outside this program's virtual environment. Activate one in it, or give Python's full path."
 
 
 class Supervisor:
-    """It starts with the first episode, by when the run has accepted its folder, and again after each restart."""
+    """Starts, restarts and stops the shell command that runs the user's node, and checks its processes.
+
+    The command first starts with the first episode, because the run has accepted its output folder by then.
+    """
 
     def __init__(self, node: RosNode, command: AgentCommand, restart: bool | None, pacing: Pacing) -> None:
-        """`restart` says whether it is started anew for each episode. With None, it is if nothing else resets it."""
-        self._node, self._command, self._pacing = node, command, pacing
-        self._wish, self._restart = restart, bool(restart)
-        self._nodes_before: int | None = None  # in the graph; None once the command has added one
+        """Prepare to supervise the command, without starting it.
+
+        `restart` says whether the command is restarted for each episode. If it is None, the command is restarted only
+        if nothing else resets the user's node.
+        """
+        self._node, self._command, self._pacing, self.log = node, command, pacing, command.log
+        self._restart_setting, self._restart = restart, bool(restart)
+        # The number of nodes in the ROS graph when the command started. It is None once the command has added a node.
+        self._nodes_before: int | None = None
         self._started_at = 0.0
         self._domain_check = Every(2.0, at_first=0.2)
 
     @property
-    def log(self) -> str:
-        """The file that has its output."""
-        return str(self._command.log)
-
-    @property
     def starting_for_s(self) -> float | None:
-        """How long the command has run without a node of its own appearing. None once one has."""
+        """Return how long the agent command has been running without creating a ROS node, or None once it has one."""
         return None if self._nodes_before is None else time.monotonic() - self._started_at
 
     def start(self) -> bool:
-        """Call as an episode begins. Returns whether it had to be started."""
+        """Start the agent command for a new episode, unless it is already running. Return whether it was started."""
         if self._command.is_started:
             return False
         self._nodes_before, self._started_at = self._count_nodes(), time.monotonic()
@@ -44,23 +47,26 @@ class Supervisor:
         return True
 
     def decide_on_restart(self, is_told: bool) -> bool:
-        """Return whether it will be started anew. `is_told`: something else tells it of each new episode."""
-        self._restart = not is_told if self._wish is None else self._wish
+        """Decide and return whether the user's node will be restarted after this episode.
+
+        `is_told` says whether the node learns of each new episode in another way, such as a reset service.
+        """
+        self._restart = not is_told if self._restart_setting is None else self._restart_setting
         return self._restart
 
     def on_end(self) -> None:
-        """An episode is over."""
+        """Stop the user's node after an episode if it is to be restarted, and wait until it has left the ROS graph."""
         if not self._restart:
             return
         old, deadline = self._participants(), time.monotonic() + LEASE_S
         self.close()
-        # Its successor must not be taken for it, nor a service of the dead be called.
+        # Otherwise the new node could be mistaken for the old one, or a service of the old node could be called.
         while self._node.running and old & self._participants() and time.monotonic() < deadline:
             time.sleep(0.02)
         remove_dead_segments()
 
     def poll_graph(self) -> None:
-        """Raises a RunError if it has died, or has left the sim's domain."""
+        """Raise a RunError if the agent command has exited, or has left the sim's ROS domain."""
         if self._nodes_before is not None and (self._count_nodes() > self._nodes_before or self._pacing.commanders()):
             self._nodes_before = None
         self._command.require_alive(hint="" if self._nodes_before is None else NO_VENV)
@@ -68,14 +74,17 @@ class Supervisor:
             self._command.require_domain(current_domain())
 
     def require_living_threads(self, allowed: Collection[str]) -> None:
-        """Refuse a node that lives on without a thread. It would hold the robot, and be scored as failing."""
-        if "thread_error" not in allowed and (said := self._command.dead_thread()):
+        """Refuse the run if a thread of the user's node has crashed while its process keeps running.
+
+        The robot would stand still, and the crash would be scored as a failure at the task.
+        """
+        if "thread_error" not in allowed and (traceback := self._command.dead_thread()):
             refuse_unless_allowed(
-                "thread_error", allowed, f"A thread of your node has died. From {self.log}:\n  {said}"
+                "thread_error", allowed, f"A thread of your node has died. From {self.log}:\n  {traceback}"
             )
 
     def close(self) -> None:
-        """End all its processes."""
+        """Stop all processes of the agent command."""
         self._command.stop()
         self._nodes_before = None
 

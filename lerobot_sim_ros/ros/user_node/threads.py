@@ -1,4 +1,4 @@
-"""Whether any thread of some processes is computing, from Linux's /proc."""
+"""Finds out from Linux's /proc whether all threads of some processes are idle."""
 
 import os
 from collections.abc import Collection
@@ -6,16 +6,19 @@ from contextlib import suppress
 
 
 def are_at_rest(pids: Collection[int]) -> bool:
-    """Looks twice, since a thread may hand work to another that has been looked at already, and go to sleep."""
+    """Return whether every thread of these processes is idle.
+
+    The threads are read twice, because a thread may hand work to one that was already read, and then go to sleep.
+    """
     first = _time_slices(pids)
     return first is not None and first == _time_slices(pids)
 
 
 def _time_slices(pids: Collection[int]) -> list[bytes] | None:
-    """How often each thread has run. None if one is running, or waits for a core or the disk."""
+    """Return each thread's context switch counts, or None if any thread is running or waiting for a core or disk."""
     counts = []
     for pid in pids:
-        with suppress(OSError):  # it has just ended
+        with suppress(OSError):  # The process or thread has just ended.
             for thread in os.listdir(f"/proc/{pid}/task"):
                 with open(f"/proc/{pid}/task/{thread}/status", "rb", buffering=0) as file:
                     status = file.read(4096)

@@ -1,4 +1,4 @@
-"""The user's nodes that drive a run's episode: whether anything resets them, and whether they last to its end."""
+"""Checks that the user's nodes are reset between episodes, and that they stay alive until each episode ends."""
 
 from ...core.episode.caveats import NOT_RESET
 from ...core.episode.records import Observation
@@ -14,11 +14,14 @@ from .supervisor import Supervisor
 
 JOY = "sensor_msgs/msg/Joy"
 NOTABLE_SILENCE_S = 2.0
-LEASE_S = 23.0  # a killed node with Fast DDS's stock settings stays in the graph for 20 s
+LEASE_S = 23.0  # With Fast DDS's default settings, a killed node stays in the ROS graph for 20 s.
 
 
-class Drivers:
-    """They are the nodes that command, and those before them that read the sim's sensors."""
+class NodeMonitor:
+    """Checks that the user's nodes are reset between episodes, and do not crash during an episode.
+
+    It covers the nodes that command the sim, and the nodes upstream of them that subscribe to the sim's sensors.
+    """
 
     def __init__(
         self,
@@ -33,12 +36,13 @@ class Drivers:
         self._topics, self._pacing, self._supervisor = topics, pacing, supervisor
         self._is_realtime = robot.description.mode == "realtime"
         self._barrier = Barrier(node, WallClock(machine.clock))
-        self._watched: dict[bytes, graph.Endpoint] = {}  # by participant: those whose loss would not stop the episode
+        # The nodes whose crash would not stall the episode, and so could go unnoticed, by DDS participant.
+        self._watched: dict[bytes, graph.Endpoint] = {}
         self._asked: set[str] = set()
         self._confirmation: Work[None] | None = None
 
     def on_step(self, observation: Observation) -> None:
-        """Take the machine's new step."""
+        """Check the user's nodes at the first and last steps of an episode."""
         if observation.step == 0:
             self._watched, self._confirmation = {}, None
         if observation.step == 1:
@@ -51,7 +55,10 @@ class Drivers:
                 self._confirmation = self._await_sign_of_life(self._machine.clock() - 1 / self._robot.description.fps)
 
     def poll_graph(self) -> None:
-        """End the episode for good if one of them has left the graph: a crash is never a failure."""
+        """End the episode without a score or a retry if one of the user's nodes has left the ROS graph.
+
+        A crash must never be scored as a failure at the task.
+        """
         if not (self._machine.current and self._machine.current.step) or self._has_succeeded():
             return
         self._watch()
@@ -62,7 +69,7 @@ class Drivers:
             )
 
     def may_end(self) -> bool:
-        """Return whether they are known to have been alive at the last step."""
+        """Return whether the check that the user's nodes were alive at the episode's last step has finished."""
         return self._confirmation is None or next(self._confirmation, None) is None
 
     def _endpoints(self) -> list[graph.Endpoint]:
@@ -75,9 +82,10 @@ class Drivers:
 
     def _watch(self) -> None:
         awaited = graph.participants(self._pacing.awaited())
-        for participant in graph.participants(self._pacing.commanders()):  # its name may have shown it to be a tool
+        # The node's name may have become known since, and show that it is only a tool such as RViz.
+        for participant in graph.participants(self._pacing.commanders()):
             self._watched.pop(participant, None)
-        self._watched |= {key: x for x in self._endpoints() for key in graph.participants([x]) - awaited}
+        self._watched |= {owner: x for x in self._endpoints() for owner in graph.participants([x]) - awaited}
         if self._is_realtime and (names := graph.names(self._watched.values())) != self._asked:
             self._asked = names
             self._barrier.select_nodes_by_name([names])
@@ -93,7 +101,10 @@ class Drivers:
         return self._machine.log is not None and self._machine.log.has_succeeded
 
     def _await_sign_of_life(self, since: float) -> Work[None]:
-        """A killed node stays in the graph for a while. A command, an answer, or outlasting that shows it alive."""
+        """Wait for proof that the user's nodes are alive, since a killed node stays in the ROS graph for a while.
+
+        The proof is a new command, a service response, or staying in the graph for longer than a killed node would.
+        """
         deadline, is_alone = self._machine.clock() + LEASE_S, len(self._watched) == 1
 
         def has_commanded() -> bool:
@@ -111,14 +122,14 @@ class Drivers:
         *earlier, last = self._machine.log.silences
         if last > max(NOTABLE_SILENCE_S * self._robot.description.fps, 2 * max(earlier, default=0)):
             self._machine.add_caveat(
-                "The node stopped commanding long before the episode's end. Did a thread of it crash?"
+                "The node stopped commanding long before the episode's end. Did one of its threads crash?"
             )
 
     def _note_reset(self) -> None:
-        drivers = graph.participants(x for x in self._endpoints() if x.topic_type != JOY)
-        is_told = bool(self._robot.profile.reset_service or drivers & graph.participants(self._topics.start_readers()))
+        agents = graph.participants(x for x in self._endpoints() if x.topic_type != JOY)
+        is_told = bool(self._robot.profile.reset_service or agents & graph.participants(self._topics.start_readers()))
         if self._supervisor and self._supervisor.decide_on_restart(is_told):
             return
-        # Each message on `observation` names its episode, so a node that reads it can see a new one.
-        if drivers and not (is_told or drivers & graph.participants(self._observers())):
+        # Each message on `observation` names its episode, so a subscriber can tell when a new episode begins.
+        if agents and not (is_told or agents & graph.participants(self._observers())):
             self._machine.add_caveat(NOT_RESET)
