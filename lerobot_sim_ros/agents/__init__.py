@@ -1,1 +1,1 @@
-"""Who drives: an observation goes in, a chunk of actions comes out. No ROS."""
+"""Implements the agents, which take an observation and return a chunk of actions. This package does not use ROS."""

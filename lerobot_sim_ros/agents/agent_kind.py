@@ -1,6 +1,6 @@
-"""What each kind of agent says: which flags choose it, what it needs and how it is made.
+"""Defines the interface of a kind of agent: which flags select it, what it needs, and how it is created.
 
-A kind imports its own libraries only once it is chosen, since `--help` and every run import all kinds.
+A kind imports its own libraries only once it is selected, because `--help` and every run import all kinds.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ServerFlags:
-    """`--policy_server.*`."""
+    """Holds the values of the `--policy_server.*` flags."""
 
     type: str = ""
     endpoint: str = ""
@@ -32,55 +32,62 @@ class ServerFlags:
 
 @dataclass(frozen=True)
 class AgentFlags:
-    """What the user said about who drives, before any of it is looked up."""
+    """Holds the flags that select and configure the agent, before any file or server that they name is looked up."""
 
-    name: str = ""  # --agent
-    has_command: bool = False  # --agent_command
-    policy: dict[str, str] = field(default_factory=dict)  # --policy.*
-    scored_steps: dict[int, str] = field(default_factory=dict)  # of a resumed run: its checkpoints' digests, by step
+    name: str = ""  # --agent.
+    has_command: bool = False  # Whether --agent_command was given.
+    policy: dict[str, str] = field(default_factory=dict)  # The --policy.* flags.
+    # In a resumed run, the digests of the checkpoints that the run already has, by training step.
+    scored_steps: dict[int, str] = field(default_factory=dict)
     rename_map: dict[str, str] | None = None
     tf32: bool | None = True
     torch_threads: int | None = None
-    batch_size: int = 0  # 0: the default
+    batch_size: int = 0  # 0 asks for the default.
     server: ServerFlags = ServerFlags()
-    teleop: dict[str, str] = field(default_factory=dict)  # --teleop.*
+    teleop: dict[str, str] = field(default_factory=dict)  # The --teleop.* flags.
     teleop_map: str = ""
     teleop_hz: float | None = None
 
 
 @dataclass(frozen=True)
 class AgentKind(AgentSpec):
-    """An `AgentSpec` that can be read from flags and turned into agents."""
+    """Extends an agent's settings with methods that read them from command-line flags and create the agents."""
 
-    usage: ClassVar[str] = ""  # the flag that chooses it; empty if only the Python API can
+    usage: ClassVar[str] = ""  # The flag that selects this kind. It is empty if only the Python API can.
 
     @property
     def is_dispensable(self) -> bool:
-        """Whether the run's other agents are scored even if this agent cannot be loaded."""
+        """Return whether the run should still score its other agents if this agent cannot be loaded."""
         return False
 
     def speed_advice(self, batch_size: int) -> str:
-        """Name a flag that would speed up this agent in a run that could have batches of that size, or return ""."""
+        """Return a hint about a flag that would make this agent faster, or "" if there is none.
+
+        `batch_size` is the batch size that the hint may suggest.
+        """
         return ""
 
     @classmethod
     def is_chosen(cls, flags: AgentFlags) -> bool:
-        """Whether the flags ask for this kind. Raises if they do so by halves."""
+        """Return whether the flags select this kind of agent. Raise a UsageError if its flags are incomplete."""
         return flags.name == cls.kind
 
     @classmethod
     def env_defaults(cls, flags: AgentFlags, given: Mapping[str, str]) -> dict[str, str]:
-        """The `--env.*` flags that this agent needs, of those that are not given."""
+        """Return the `--env.*` flags that this agent needs, except for those that the user has already `given`."""
         return {}
 
     @classmethod
     def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
-        """Look up what the flags name, for a run whose benchmark is known."""
+        """Build the agent's settings from the flags, looking up any checkpoint or server that they name.
+
+        The benchmark of `run` must already be resolved.
+        """
         return cls()
 
     @classmethod
     def from_options(cls, options: Json) -> Self:
-        """Rebuild an agent's settings from the JSON in which its policy node gets them."""
+        """Rebuild the agent's settings from the JSON parameter that its policy node receives."""
         if "conditions" not in options:
             return cls(**options)
         conditions: Json = {name: tuple(x) if isinstance(x, list) else x for name, x in options["conditions"].items()}
@@ -88,15 +95,19 @@ class AgentKind(AgentSpec):
 
     @classmethod
     def all_from_flags(cls, flags: AgentFlags, run: RunSpec) -> Sequence[Self]:
-        """Each agent that the flags name."""
+        """Return the settings of every agent that the flags name, such as each checkpoint in a list."""
         return [cls.from_flags(flags, run)]
 
     def make(self, description: Description, count: int) -> Sequence[Agent]:
-        """One agent for each of `count` sims that match the description."""
-        raise UsageError(f"A policy node cannot be the agent '{self.kind}'.")
+        """Create one agent for each of `count` sims, which all match `description`."""
+        raise UsageError(f"The policy node cannot run an agent of the kind '{self.kind}'. Choose a different kind.")
 
     def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
-        """One agent for each of `count` batches. Those whose numbers differ mod `lanes` can act at the same time."""
+        """Create one agent for each of `count` batches of sims.
+
+        `lanes` is the number of inferences that may run at once. Two agents can act at the same time if their indices
+        differ modulo `lanes`.
+        """
         from .base import OneRow
 
         return [OneRow(agent) for agent in self.make(description, count)]

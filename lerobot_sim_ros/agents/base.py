@@ -1,4 +1,4 @@
-"""What an agent is, and the agents that need no model."""
+"""Defines the agent interfaces, and implements the agents that need no model."""
 
 import pkgutil
 from collections.abc import Callable, Sequence
@@ -15,47 +15,56 @@ from ..core.episode.records import PRIVILEGED, EpisodeKey, Floats, Observation, 
 
 @dataclass(frozen=True)
 class Decision:
-    """An agent's answer to one observation."""
+    """Holds the actions that an agent returns for one observation."""
 
-    actions: Floats  # steps x width
+    actions: Floats  # Shape (steps, width).
     new_inference: bool = True
-    ends_as: Outcome | None = None  # a person asks to end the episode instead
+    ends_as: Outcome | None = None  # Set if a person asks to end the episode instead of acting.
 
 
 class Agent(Protocol):
-    """Who drives one sim. `needs_images` says whether the observations that it answers must have frames."""
+    """Chooses the actions for one sim. `needs_images` says whether its observations must include camera frames."""
 
     needs_images: bool
 
     def reset(self, key: EpisodeKey) -> None:
-        """Forget the last episode. The same key must lead to the same actions."""
+        """Prepare for a new episode, and forget the previous one. The same episode key must give the same actions."""
 
     def act(self, observation: Observation) -> Decision:
-        """One or more actions, to be applied one a step."""
+        """Return one or more actions for the observation. The sim applies one action in each step."""
 
 
 class BatchAgent(Protocol):
-    """Who drives the sims of one batch, each in its row. None stands for a row that has no running episode."""
+    """Chooses the actions for a batch of sims at once.
+
+    Each sim has a fixed position in the batch, called its row. A row without a running episode is passed as None.
+    """
 
     needs_images: bool
 
     def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
-        """Forget the last batch. A key must lead to the same actions, whatever the other rows hold."""
+        """Prepare for a new batch of episodes, and forget the previous batch.
+
+        The same episode key must give the same actions, whatever other episodes are in the batch.
+        """
 
     def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
-        """A decision for each row. The observations are all of the same step."""
+        """Return the actions for each sim in the batch. All observations are from the same step."""
 
     def waiting_for(self, may_block: bool) -> str:
-        """What it lacks to start an episode, for the user; empty if nothing. If it `may_block`, it tries to get it."""
+        """Tell the user what the agent needs before an episode can start, or return "" if it is ready.
+
+        If `may_block` is set, first try to get what is missing, such as a connection to a server.
+        """
         return ""
 
     def close(self) -> None:
-        """End any process that computes for it, or its connection to one."""
+        """Stop any process that computes for this agent, or close the connection to that process."""
         return
 
 
 class OneRow(BatchAgent):
-    """An `Agent` as a batch of one."""
+    """Wraps an agent for a single sim, so that it can be used as a `BatchAgent` with a batch size of 1."""
 
     def __init__(self, agent: Agent) -> None:
         self._agent, self.needs_images = agent, agent.needs_images
@@ -72,7 +81,10 @@ class OneRow(BatchAgent):
 
 
 class RandomAgent(Agent):
-    """Uniform within the action's bounds. Where a server hides them: within 1 of holding still."""
+    """Samples actions uniformly within the action bounds.
+
+    If a simulator server does not report a bound, the bound is taken as 1 away from the action that holds still.
+    """
 
     needs_images = False
 
@@ -82,7 +94,7 @@ class RandomAgent(Agent):
 
     @override
     def reset(self, key: EpisodeKey) -> None:
-        # Not the bare seed: the simulator draws its start state from that very stream.
+        # Do not use the seed alone, because the simulator samples its start state from that same random stream.
         self._random = np.random.default_rng([key.seed, 1])
 
     @override
@@ -95,7 +107,11 @@ class RandomAgent(Agent):
 
 
 class ExpertAgent(Agent):
-    """A benchmark's scripted expert. `factory` is MODULE:FUNCTION, from a key to a function of the privileged state."""
+    """Runs a benchmark's scripted expert, which reads the simulator's privileged state.
+
+    `factory` names a function as MODULE:FUNCTION. That function takes an episode key, and returns a function from the
+    privileged state to an action.
+    """
 
     needs_images = False
 

@@ -1,4 +1,4 @@
-"""The table of all kinds of agent, and the small kinds themselves."""
+"""Lists all kinds of agent, and defines the kinds that are too small for a package of their own."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ExpertKind(AgentKind):
-    """The benchmark's scripted expert."""
+    """Describes the benchmark's scripted expert, which `--agent=expert` selects."""
 
     kind = "expert"
     usage = "--agent=expert"
     inputs = Inputs.PRIVILEGED_STATE
 
-    factory: str = setting(Effect.NONE, "")  # MODULE:FUNCTION; the benchmark decides it
+    factory: str = setting(Effect.NONE, "")  # MODULE:FUNCTION, which comes from the benchmark.
 
     @classmethod
     @override
@@ -39,8 +39,8 @@ class ExpertKind(AgentKind):
         from ..core.manifest import local_benchmarks
 
         if not run.benchmark.expert:
-            having = ", ".join(name for name, entry in local_benchmarks().items() if entry.expert)
-            raise UsageError(f"{run.benchmark.simulator.type} has no scripted expert. These have: {having}")
+            names = ", ".join(name for name, entry in local_benchmarks().items() if entry.expert)
+            raise UsageError(f"{run.benchmark.simulator.type} has no scripted expert. Benchmarks with one: {names}")
         return cls(run.benchmark.expert)
 
     @override
@@ -52,7 +52,7 @@ class ExpertKind(AgentKind):
 
 @dataclass(frozen=True)
 class RandomKind(AgentKind):
-    """Random actions, seeded by the episode."""
+    """Describes the agent that samples random actions, using the episode's seed."""
 
     kind = "random"
     usage = "--agent=random"
@@ -66,7 +66,7 @@ class RandomKind(AgentKind):
 
 @dataclass(frozen=True)
 class ExternalKind(AgentKind):
-    """The user's own node, which they start themselves."""
+    """Describes an agent that is the user's own ROS node, which the user starts separately."""
 
     kind = "external"
     usage = "--agent=external"
@@ -75,10 +75,10 @@ class ExternalKind(AgentKind):
     is_single = True
     is_opaque = True
 
-    robot_profile: str = setting(Effect.SCORE, "")  # its digest
+    robot_profile: str = setting(Effect.SCORE, "")  # The digest of the robot profile.
     command_hz: float | None = setting(Effect.SCORE, None)
     restart: bool | None = setting(Effect.SCORE, None)
-    command: str = setting(Effect.SCORE, "")  # its salted digest
+    command: str = setting(Effect.SCORE, "")  # The salted digest of --agent_command.
 
     @classmethod
     @override
@@ -106,7 +106,10 @@ class ExternalKind(AgentKind):
 
 @dataclass(frozen=True)
 class CommandKind(ExternalKind):
-    """The user's own node, of which each sim starts one. It is stored as external, with its command's digest."""
+    """Describes an agent that is the user's own ROS node, which each sim starts with `--agent_command`.
+
+    The results store its kind as "external", together with the digest of the command.
+    """
 
     kind = "command"
     usage = "--agent_command=COMMAND"
@@ -120,7 +123,7 @@ class CommandKind(ExternalKind):
 
 @dataclass(frozen=True)
 class TeleopKind(TeleopSpec, AgentKind):
-    """A person, through one of lerobot's teleoperators."""
+    """Describes an agent that is a person who uses one of lerobot's teleoperators."""
 
     usage = "--teleop.type=TYPE"
 
@@ -136,7 +139,7 @@ class TeleopKind(TeleopSpec, AgentKind):
         from .teleop import teleoperator_config
 
         spec = cls(*split_plugins(flags.teleop), flags.teleop_map, flags.teleop_hz, run.allowed)
-        teleoperator_config(spec)  # refuses wrong flags before any node starts
+        teleoperator_config(spec)  # Refuse invalid flags before any node starts.
         return spec
 
     @override
@@ -148,15 +151,18 @@ class TeleopKind(TeleopSpec, AgentKind):
 
 @dataclass(frozen=True)
 class PythonObjectKind(AgentKind):
-    """An object in the process that called the Python API. The policy node only passes steps to it."""
+    """Describes an agent that is an object in the process that called the Python API.
+
+    The policy node only forwards observations to that process, and publishes the actions that come back.
+    """
 
     kind = "python_object"
     inputs = Inputs.IMAGES
     is_single = True
     origin = Origin.CALLER
 
-    address: str = setting(Effect.NONE, "")  # the name of the abstract Unix socket at which the caller listens
-    type: str = setting(Effect.NOTED, "")  # the name of the object's class
+    address: str = setting(Effect.NONE, "")  # The abstract Unix socket on which the calling process listens.
+    type: str = setting(Effect.NOTED, "")  # The name of the object's class.
 
     @override
     def make(self, description: Description, count: int) -> Sequence[Agent]:
@@ -171,13 +177,13 @@ class PythonObjectKind(AgentKind):
 
 @dataclass(frozen=True)
 class PolicyInMemoryKind(PythonObjectKind):
-    """A LeRobot policy in the process that called the Python API."""
+    """Describes an agent that is a LeRobot policy in the process that called the Python API."""
 
     kind = "policy_in_memory"
     is_lerobot_policy = True
     inferences = INFERENCES
 
-    device: str = setting(Effect.NONE, "")  # as the caller has it, like the following
+    device: str = setting(Effect.NONE, "")  # The device and the thread count are those of the calling process.
     torch_threads: int = setting(Effect.NONE, 0)
 
     @override
@@ -203,16 +209,19 @@ KINDS: dict[str, type[AgentKind]] = {
 
 
 def kind_named(name: str) -> type[AgentKind]:
-    """The kind that a stored file or a ROS parameter names."""
+    """Return the kind of agent that has this name in stored files and ROS parameters."""
     require_known("agent", [name], KINDS)
     return KINDS[name]
 
 
 def chosen_kind(flags: AgentFlags, person_allowed: bool) -> type[AgentKind]:
-    """The one kind that the flags ask for. It imports nothing, so a mistake is reported at once."""
+    """Return the kind of agent that the flags select. Raise a UsageError unless they select exactly one.
+
+    This imports no agent's libraries, so a mistake is reported at once.
+    """
     offered = [kind for kind in KINDS.values() if kind.usage and (person_allowed or kind.origin is not Origin.PERSON)]
     chosen = [kind for kind in offered if kind.is_chosen(flags)]
     if len(chosen) != 1:
         usages = dict.fromkeys(kind.usage for kind in offered)
-        raise UsageError(f"Say who drives, with exactly one of: {', '.join(usages)}")
+        raise UsageError(f"Choose the agent with exactly one of: {', '.join(usages)}")
     return chosen[0]

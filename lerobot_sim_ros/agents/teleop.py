@@ -1,4 +1,4 @@
-"""A person with a LeRobot teleoperator, paced at a speed that a person can follow."""
+"""Lets a person control the robot with a LeRobot teleoperator, at a step rate that a person can follow."""
 
 import time
 from pathlib import Path
@@ -23,15 +23,18 @@ FASTEST_HZ = 20.0
 
 
 def teleoperator_config(spec: TeleopSpec) -> TeleoperatorConfig:
-    """lerobot's config for the `--teleop.*` flags."""
-    import lerobot.scripts.lerobot_record  # noqa: F401  (registers every teleoperator that lerobot-record has)
+    """Return lerobot's teleoperator config for the `--teleop.*` flags."""
+    import lerobot.scripts.lerobot_record  # noqa: F401  # This registers all of lerobot-record's teleoperators.
 
     load_plugins(spec.plugins)
     return decode_choice(TeleoperatorConfig, "teleop", spec.flags)
 
 
 class TeleopAgent(Agent):
-    """Connects to the device when it is made. Each `act` waits for its turn and reads the device once."""
+    """Reads actions from a teleoperation device, to which it connects when it is created.
+
+    Each call of `act` sleeps as needed to keep the teleoperation rate, and then reads the device once.
+    """
 
     needs_images = False
 
@@ -64,16 +67,18 @@ class TeleopAgent(Agent):
         inputs, ends_as = self._read()
         names = self._description.action.names
         if self._map:
-            held = hold_action(
-                self._description, observation.action if observation.step else None, observation.time_step
-            )
+            last_action = observation.action if observation.step else None
+            held = hold_action(self._description, last_action, observation.time_step)
             action = self._map.action(held, inputs)
             self._check_units(self._map.unbounded(held, inputs), observation)
         elif inputs.keys() >= set(names):
             action = np.array([inputs[name] for name in names], np.float32)
             self._check_units(action, observation)
         else:
-            raise RunError(f"The teleoperator sends {sorted(inputs)}, not {list(names)}. Pass a --teleop_map.")
+            raise RunError(
+                f"The teleoperator sends {sorted(inputs)}, but the benchmark's actions are {list(names)}. "
+                "Pass a --teleop_map that maps the inputs to the actions."
+            )
         return Decision(action[None], ends_as=ends_as if observation.step else None)
 
     def _check_units(self, targets: Values, observation: Observation) -> None:
@@ -84,13 +89,14 @@ class TeleopAgent(Agent):
         refuse_unless_allowed("units", self._allowed, problem and f"{problem} Convert them with a --teleop_map.")
 
     def _read(self) -> tuple[dict[str, float], Outcome | None]:
-        if hasattr(self._device, "misc_keys_queue"):  # a letter tapped between two steps would go unnoticed
+        # Queue letters separately, or a letter that is tapped between two steps would be missed.
+        if hasattr(self._device, "misc_keys_queue"):
             for key, down in list(self._device.event_queue.queue):
                 if down and isinstance(key, str):
                     self._device.misc_keys_queue.put(key)
         action = self._device.get_action()
-        # lerobot's keyboards keep released keys, which then mask their opposite key, and forget held
-        # keys when asked for events. Keeping exactly the held keys avoids both.
+        # lerobot's keyboard teleoperators remember released keys, which then mask the opposite key. They also forget
+        # held keys when they are asked for events. Keeping exactly the held keys avoids both problems.
         pressed = getattr(self._device, "current_pressed", {})
         held = {key: True for key, down in pressed.items() if down}
         events = self._device.get_teleop_events() if hasattr(self._device, "get_teleop_events") else {}

@@ -1,4 +1,4 @@
-"""The settings of a person who drives with a teleoperator."""
+"""Defines the settings of a teleoperator agent, without importing lerobot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,18 +10,20 @@ from ..core.settings import Effect, Json, setting
 
 @dataclass(frozen=True)
 class TeleopSpec(AgentSpec):
-    """A person, through one of lerobot's teleoperators."""
+    """Holds the settings of an agent that is a person who uses one of lerobot's teleoperators."""
 
     kind = "teleop"
     origin = Origin.PERSON
     is_single = True
-    survives_fork = False  # its libraries connect to the display as they are imported, which a fork would share
+    # The device libraries connect to the display when they are imported, and a fork would share that connection.
+    survives_fork = False
 
-    flags: dict[str, str] = setting(Effect.NONE, dict)  # --teleop.* flags
+    flags: dict[str, str] = setting(Effect.NONE, dict)  # The --teleop.* flags.
     plugins: Sequence[str] = setting(Effect.NONE, ())
-    map_path: str = setting(Effect.NONE, "")  # empty: the shipped map of this teleoperator, if there is one
+    # If empty, the shipped input map of this teleoperator is used, if there is one.
+    map_path: str = setting(Effect.NONE, "")
     rate_hz: float | None = setting(Effect.NONE, None)
-    allow: Sequence[str] = setting(Effect.NONE, ())  # the run's
+    allow: Sequence[str] = setting(Effect.NONE, ())  # The names in the run's --allow.
 
     @override
     def summary(self) -> Json:

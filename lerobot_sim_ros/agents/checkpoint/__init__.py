@@ -1,1 +1,1 @@
-"""Find, identify and load a saved LeRobot policy."""
+"""Finds, identifies and loads a saved LeRobot policy."""

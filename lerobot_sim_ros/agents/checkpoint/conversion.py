@@ -1,4 +1,4 @@
-"""Writes a copy of a checkpoint that today's lerobot loads as it was trained."""
+"""Converts an old or compiled checkpoint into a copy that the current lerobot loads correctly."""
 
 import shutil
 import tempfile
@@ -18,16 +18,19 @@ WEIGHTS = "model.safetensors"
 
 
 def convert_checkpoint(source: Path, target: Path) -> list[str]:
-    """Returns what was changed. No policy is built, so weights that the file lacks are still missed afterwards."""
+    """Write a copy of the checkpoint that the current lerobot can load, and return a phrase for each change made.
+
+    No policy is built, so weights that the source lacks are also missing from the copy, and are reported on loading.
+    """
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UsageError(f"{target} is not empty. Choose another --output_dir.")
     if not (source / WEIGHTS).is_file():
-        raise UsageError(f"{source} has no {WEIGHTS}.")
+        raise UsageError(f"The checkpoint {source} has no {WEIGHTS}, so it cannot be converted.")
     stored, changes = load_file(source / WEIGHTS), []
     processors: tuple[PolicyProcessorPipeline, ...] = ()
     weights = {key.replace(COMPILED, ""): tensor for key, tensor in stored.items()}
     if weights.keys() != stored.keys():
-        changes.append(f"took torch.compile's '{COMPILED}' out of the keys")
+        changes.append(f"removed torch.compile's '{COMPILED}' from the weight names")
     if not all((source / name).is_file() for name in PROCESSOR_FILES):
         config, found = read_config(source, {}), extract_normalization_stats(weights)
         if not found:
@@ -35,7 +38,7 @@ def convert_checkpoint(source: Path, target: Path) -> list[str]:
                 f"{source} has no processor files, and its weights hold no statistics to make them from. "
                 f"Copy {' and '.join(PROCESSOR_FILES)}, with their .safetensors files, from where it was trained."
             )
-        # Old keys have an underscore for each dot, and lerobot turns every underscore back into one.
+        # Old weight names have an underscore for each dot, and lerobot turns every underscore back into a dot.
         features = {name.replace("_", "."): name for name in (*config.input_features, *config.output_features)}
         statistics = {features.get(name, name): values for name, values in found.items()}
         processors = make_pre_post_processors(config, dataset_stats=statistics)

@@ -1,10 +1,10 @@
-"""Names the packages that a policy needs and this environment lacks, from lerobot's own list of extras."""
+"""Finds the packages that a policy needs but that are not installed, using lerobot's own list of extras."""
 
 from importlib.metadata import PackageNotFoundError, requires, version
 
 from packaging.requirements import Requirement
 
-# An extra has its policy's name, but for these.
+# lerobot's extra for a policy has the policy's name, except for these policies.
 EXTRA_OF_POLICY = {
     **dict.fromkeys(["pi0", "pi05", "pi0_fast"], "pi"),
     **dict.fromkeys(["cosmos3_edge", "cosmos3_nano"], "cosmos3"),
@@ -13,7 +13,10 @@ EXTRA_OF_POLICY = {
 
 
 def install_advice(policy_type: str, is_adapter: bool) -> str:
-    """Empty if nothing is missing. Many of these packages are imported late, with errors that name none."""
+    """Return advice on how to install the policy's missing packages, or "" if none is missing.
+
+    lerobot imports many of these packages late, and the resulting errors do not name the package.
+    """
     extras = [EXTRA_OF_POLICY.get(policy_type, policy_type.replace("_", "-"))]
     if is_adapter:
         extras.append("peft")

@@ -1,4 +1,4 @@
-"""Finds a checkpoint, reads its config and says exactly which one it is."""
+"""Finds a checkpoint's folder, reads its config, and computes the digests that identify the checkpoint."""
 
 import contextlib
 import io
@@ -10,7 +10,7 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils import HFValidationError, validate_repo_id
 from lerobot.configs import PreTrainedConfig
-from lerobot.policies import PreTrainedPolicy  # importing it registers the policy types too
+from lerobot.policies import PreTrainedPolicy  # Importing this also registers the policy types.
 from lerobot.processor import ProcessorStepRegistry
 
 from ...core.errors import UsageError, explain
@@ -31,7 +31,10 @@ NOT_PART_OF_THE_POLICY = {".md", ".mp4", ".gif", ".png", ".jpg", ".log"}
 
 
 def locate(path: str, revision: str | None) -> tuple[Path, str | None]:
-    """The folder of a checkpoint that can run, and its commit if it comes from the Hub."""
+    """Return the folder of a checkpoint, and its commit if it comes from the Hugging Face Hub.
+
+    Raise a UsageError if the checkpoint lacks its processor files.
+    """
     folder, commit = find_folder(path, revision)
     if missing := [name for name in PROCESSOR_FILES if not (folder / name).is_file()]:
         if not any(folder.glob("*.safetensors")):
@@ -45,7 +48,10 @@ def locate(path: str, revision: str | None) -> tuple[Path, str | None]:
 
 
 def find_folder(path: str, revision: str | None) -> tuple[Path, str | None]:
-    """The folder with a `config.json` that a path or a Hub id names, and its commit if it comes from the Hub."""
+    """Return the checkpoint folder that a path or a Hugging Face Hub id names, downloading it if needed.
+
+    The second value is the Hub commit, or None for a local folder. The folder must have a `config.json`.
+    """
     folder, commit = Path(path).expanduser(), None
     if not folder.is_dir():
         try:
@@ -55,44 +61,46 @@ def find_folder(path: str, revision: str | None) -> tuple[Path, str | None]:
             raise UsageError(f"--policy.path={path} is not a folder, and not a Hub id (user/name) either.") from None
         except Exception as error:
             reason = str(error).strip().splitlines()[0]
-            raise UsageError(f"--policy.path={path} is not a folder, and the Hub did not give it: {reason}") from error
+            raise UsageError(f"--policy.path={path} is not a folder, and the Hub download failed: {reason}") from error
         commit = folder.name
     if not (folder / "config.json").is_file():
-        inner = sorted(folder.glob("pretrained_model/config.json")) + sorted(
-            folder.glob("checkpoints/*/pretrained_model/config.json")
-        )
+        config = "pretrained_model/config.json"
+        inner = [*folder.glob(config), *sorted(folder.glob(f"checkpoints/*/{config}"))]
         hint = f" Did you mean {inner[-1].parent}?" if inner else ""
         raise UsageError(f"{path} is not a LeRobot checkpoint: it has no config.json.{hint}")
     return folder.resolve(), commit
 
 
 def fingerprint(folder: Path, config: PreTrainedConfig) -> str:
-    """Return the SHA-256 of the checkpoint's own files, and of the local models and tokenizers that it names."""
+    """Return the SHA-256 of the checkpoint's files, and of the local models and tokenizers that its configs name."""
     settings = [vars(config), *(step.get("config") or {} for step in _processor_steps(folder))]
     named = (Path(x) for each in settings for key, x in each.items() if isinstance(x, str) and _names_model(key, x))
     return files_digest(set().union(*(own_files(x.resolve(), POLICY_FILES) for x in (folder, *named))), folder)
 
 
 def _names_model(key: str, value: str) -> bool:
-    """`pretrained_path` is only where training began."""
+    """Return whether a config entry names a local model or tokenizer folder that the policy loads.
+
+    `pretrained_path` does not count, because it only records the model from which training started.
+    """
     is_name = key.endswith(("name", "path", "id", "dir", "model")) and key not in ("pretrained_path", "repo_id")
     return is_name and bool(value) and any(os.path.isfile(Path(value, name)) for name in MODEL_MARKS)
 
 
 def top_folder_fingerprint(folder: Path) -> str:
-    """Return the digest by which results of formats 1 to 4 know a checkpoint: of nearly all files at its top."""
+    """Return the checkpoint's digest as results of formats 1 to 4 store it, over nearly all top-level files."""
     results = RESULT_FILES if (folder / JOURNAL).exists() else ()
     files = [path for path in folder.iterdir() if path.is_file() and path.name not in results]
     return hash_files([f for f in files if not f.name.startswith(".") and f.suffix not in NOT_PART_OF_THE_POLICY])
 
 
 def hash_files(files: Collection[Path]) -> str:
-    """Return the SHA-256 of the names and contents of some files in one folder."""
+    """Return the SHA-256 of the names and contents of the files, which must all be in one folder."""
     return files_digest(files, next(iter(files)).parent)
 
 
 def plugin_source(folder: Path, config: PreTrainedConfig) -> str:
-    """Return a digest of the code of the policy and its processor steps. It is empty if all of that is lerobot's."""
+    """Return a digest of the plugin code behind the policy and its processor steps, or "" if they use only lerobot."""
     steps, registered = _processor_steps(folder), ProcessorStepRegistry.list()
     classes = [
         type(config),
@@ -107,12 +115,12 @@ def _processor_steps(folder: Path) -> list[Json]:
 
 
 def compile_settings(config: PreTrainedConfig) -> list[str]:
-    """Return the names of the settings that ask for torch.compile."""
+    """Return the names of the config's settings that turn on torch.compile."""
     return [name for name, value in vars(config).items() if name.startswith("compile_") and value is True]
 
 
 def base_weights(folder: Path, config: PreTrainedConfig) -> list[Path]:
-    """The weight files of the model that a PEFT adapter is loaded onto. None for a checkpoint that is no adapter."""
+    """Return the weight files of a PEFT adapter's base model, or an empty list if the checkpoint is not an adapter."""
     if not (config.use_peft and (folder / "adapter_config.json").is_file()):
         return []
     adapter = _read_json(folder / "adapter_config.json")
@@ -127,7 +135,10 @@ def base_weights(folder: Path, config: PreTrainedConfig) -> list[Path]:
 
 
 def stored_rename_map(folder: Path, config: PreTrainedConfig) -> dict[str, str]:
-    """The `--rename_map` of training. One that feeds no input was inherited from another model, and is left out."""
+    """Return the `--rename_map` that was used in training, which the checkpoint's preprocessor stores.
+
+    A map that feeds none of the policy's inputs was inherited from a different model, and is ignored.
+    """
     for step in _read_json(folder / PROCESSOR_FILES[0]).get("steps", []):
         if step.get("registry_name") == "rename_observations_processor":
             renames = dict(step.get("config", {}).get("rename_map") or {})
@@ -143,19 +154,19 @@ def _read_json(path: Path) -> Json:
 
 
 def read_config(folder: Path, overrides: Mapping[str, str]) -> PreTrainedConfig:
-    """The checkpoint's PreTrainedConfig under `--policy.*` overrides."""
-    complaint = io.StringIO()
+    """Read the checkpoint's config, and apply the `--policy.*` flags in `overrides` to it."""
+    parser_output = io.StringIO()
     try:
         config = PreTrainedConfig.from_pretrained(folder)
         if overrides:
             refuse_unknown_fields(type(config), "policy", overrides)
-            with contextlib.redirect_stderr(complaint):
+            with contextlib.redirect_stderr(parser_output):
                 flags = [f"--{name}={value}" for name, value in overrides.items()]
                 config = PreTrainedConfig.from_pretrained(folder, cli_overrides=flags)
     except UsageError:
         raise
     except SystemExit:
-        raise UsageError(f"Bad --policy.* flags: {complaint.getvalue().strip().splitlines()[-1]}") from None
+        raise UsageError(f"Bad --policy.* flags: {parser_output.getvalue().strip().splitlines()[-1]}") from None
     except Exception as error:
         raise UsageError(f"Cannot read {folder / 'config.json'}: {explain(error.__cause__ or error)}") from error
     return config

@@ -1,4 +1,4 @@
-"""Turn `--policy.*` flags into checkpoint agents. This module imports torch only when the flags name a checkpoint."""
+"""Turns `--policy.*` flags into checkpoint agents. It imports torch only when the flags name a checkpoint."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ SMALL_FRAMES = 128 * 128
 
 @dataclass(frozen=True)
 class CheckpointKind(CheckpointSpec, AgentKind):
-    """A saved LeRobot policy, which `--policy.path` chooses."""
+    """Describes an agent that is a saved LeRobot policy, which `--policy.path` selects."""
 
     usage = "--policy.path=CHECKPOINT"
 
@@ -38,15 +38,18 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         if self.footprint.on_gpu or self.batch_size > 1 or self.is_compiled:
             return ""
         if batch_size > 1 and (self.type == "diffusion" or (self.type == "act" and self.pixels <= SMALL_FRAMES)):
-            return f"--eval.batch_size={batch_size} would be faster"  # on a CPU, where weights outweigh pixels
-        return "--torch_threads=1 may be faster, with an inference on each core" if self.torch_threads > 1 else ""
+            # On a CPU, batching helps if the weights cost more time than the pixels do.
+            return f"--eval.batch_size={batch_size} would be faster"
+        return (
+            "--torch_threads=1 may be faster, by running one inference on each core" if self.torch_threads > 1 else ""
+        )
 
     @classmethod
     @override
     def is_chosen(cls, flags: AgentFlags) -> bool:
         if flags.policy and "path" not in flags.policy:
             first = next(iter(flags.policy))
-            raise UsageError(f"--policy.{first} needs --policy.path: only a saved checkpoint can drive.")
+            raise UsageError(f"--policy.{first} needs --policy.path, because only a saved checkpoint can be the agent.")
         if flags.rename_map and not flags.policy:
             raise UsageError("--rename_map renames a checkpoint's inputs, so it needs --policy.path.")
         return bool(flags.policy)
@@ -59,7 +62,7 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         faults: dict[str, str] = {}
         for path, was_found in paths.items():
             try:
-                if was_found and not Path(path).is_dir():  # or it would be looked for on the Hub
+                if was_found and not Path(path).is_dir():  # Otherwise it would be looked up on the Hub.
                     raise UsageError(f"The checkpoint {path} has been deleted.")
                 spec = cls.from_flags(replace(flags, policy={**flags.policy, "path": path}), run)
                 readable[path] = replace(spec, was_found=was_found)
@@ -72,12 +75,15 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         sibling = next(iter(readable.values()))
         specs = [readable.get(path) or sibling._unreadable(path, faults[path], flags) for path in paths]
         if len(devices := sorted({spec.overrides["device"] for spec in specs})) > 1:
-            raise UsageError(f"The checkpoints are set to several devices: {', '.join(devices)}. Pass --policy.device.")
+            raise UsageError(f"The checkpoints use different devices: {', '.join(devices)}. Pass --policy.device.")
         named = zip(specs, short_names(list(paths)), training_runs([Path(spec.path) for spec in specs]), strict=True)
         return [replace(spec, short_name=name, training_run=training) for spec, name, training in named]
 
     def _unreadable(self, path: str, fault: str, flags: AgentFlags) -> Self:
-        """Return a stand-in for another checkpoint, so that the results name it and keep the episodes that it has."""
+        """Return placeholder settings for the unreadable checkpoint at `path`, copied from this readable checkpoint.
+
+        The results can then still name that checkpoint, and keep the episodes that it has already run.
+        """
         folder = Path(path).expanduser().resolve()
         step = training_step(folder)
         sha256 = flags.scored_steps.get(step or 0, "")
@@ -93,10 +99,7 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         import torch
 
         from ...core.lerobot_configs import load_plugins, split_plugins
-        from . import (
-            files,
-            loading,  # noqa: F401  (once, here, and not in each forked policy node)
-        )
+        from . import files, loading  # noqa: F401  # Import `loading` once here, not in each forked policy node.
 
         overrides, plugins = split_plugins(flags.policy)
         path, revision = overrides.pop("path"), overrides.pop("pretrained_revision", None)
@@ -112,12 +115,11 @@ class CheckpointKind(CheckpointSpec, AgentKind):
             say_once(f"note: using the rename map that the checkpoint stores: {json.dumps(rename_map)}")
         compiling = files.compile_settings(config)
         if unasked := [name for name in compiling if name not in overrides]:
-            say_once(
-                f"note: Running the checkpoint uncompiled. --policy.{unasked[0]}=true compiles it, as in training."
-            )
+            say_once(f"note: Running the checkpoint uncompiled. --policy.{unasked[0]}=true compiles it as in training.")
         may_be_joined = run.outputs.resume or run.episodes.shard != (0, 1)
         return cls(
-            path=path if commit and run.resources.ray_address else str(folder),  # other machines have other caches
+            # Keep the Hub id for Ray, because each machine has its own Hub cache.
+            path=path if commit and run.resources.ray_address else str(folder),
             revision=commit,
             sha256=files.fingerprint(folder, config),
             policy_source=files.plugin_source(folder, config),

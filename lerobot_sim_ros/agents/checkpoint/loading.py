@@ -1,4 +1,4 @@
-"""Loads a saved LeRobot policy as it was trained, or refuses to."""
+"""Loads a saved LeRobot policy, and refuses a policy that would not run as it was trained."""
 
 import copy
 from collections.abc import Sequence
@@ -28,7 +28,10 @@ from .weights import load_policy
 
 
 class Checkpoint:
-    """The weights, loaded once. Each agent made from them has its own queues, processors and random state."""
+    """Loads a checkpoint's weights once, and creates agents that share them.
+
+    Each agent has its own action queues, processors and random number state.
+    """
 
     def __init__(self, spec: CheckpointSpec, description: Description, will_fork: bool) -> None:
         load_plugins(spec.plugins)
@@ -48,7 +51,7 @@ class Checkpoint:
         refuse_unless_allowed("joint_order", spec.allow, order_problem(description, dataset, renames))
         refuse_unless_allowed("fps", spec.allow, rate_problem(description, dataset))
 
-        torch.set_num_threads(1 if will_fork else spec.torch_threads)  # OpenMP's threads do not survive a fork
+        torch.set_num_threads(1 if will_fork else spec.torch_threads)  # OpenMP's threads do not survive a fork.
         torch.backends.cudnn.benchmark = True
         if spec.tf32 is not None:
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = spec.tf32
@@ -63,7 +66,10 @@ class Checkpoint:
         require_compatible_processors(description, env_config, policy, *self._first_processors, renames, spec.allow)
 
     def agents(self, count: int, lanes: int) -> Sequence[BatchAgent]:
-        """One for each of `count` batches. With several lanes, agent i computes in lane i mod `lanes`."""
+        """Create one agent for each of `count` batches of sims.
+
+        If `lanes` is above 1, that many processes are forked, and agent i computes in process i modulo `lanes`.
+        """
         twins = [(twin_of(self._policy), self._load_processors()) for _ in range(count - 1)]
         conditions = self._spec.conditions
         calls = [
@@ -88,7 +94,10 @@ class Checkpoint:
         return agents
 
     def _compile(self, calls: Sequence[PolicyCalls], inferences: Sequence[str]) -> None:
-        """Afterwards, an input that needs another compilation runs uncompiled, so that no episode waits for one."""
+        """Compile the policy now by running it on synthetic observations.
+
+        Afterwards, an input that would need recompiling runs uncompiled, so that no episode waits for the compiler.
+        """
         torch.compiler.set_stance("default")
         try:
             for each in calls:
@@ -118,16 +127,17 @@ class Checkpoint:
 
 
 def twin_of(policy: torch.nn.Module) -> torch.nn.Module:
-    """A copy that shares every parameter, and every buffer until one of the two writes to it."""
-    # deepcopy takes what its memo holds as already copied.
+    """Return a copy of the policy that shares its parameters with the original. Buffers are copied on write."""
+    # deepcopy treats the objects in its memo as already copied.
     shared: dict[int, object] = {id(tensor): tensor for tensor in policy.parameters()}
     for buffer in policy.buffers():
-        with suppress(RuntimeError):  # its memory is not torch's own, as after from_numpy: it is copied
+        # A buffer whose memory torch does not own, as after from_numpy, is copied in full.
+        with suppress(RuntimeError):
             shared[id(buffer)] = torch._lazy_clone(buffer)
     return copy.deepcopy(policy, shared)
 
 
 def select_device(device: torch.device) -> None:
-    """Make it the current one, where tensors without a device index go."""
+    """Make `device` torch's current device, so that tensors without a device index are placed on it."""
     if device.index is not None:
         torch.get_device_module(device).set_device(device)

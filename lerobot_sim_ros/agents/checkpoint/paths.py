@@ -1,4 +1,4 @@
-"""The checkpoints that `--policy.path` names: one, a list, or all of a training run."""
+"""Expands `--policy.path` into checkpoints. It may name one checkpoint, a list, or a complete training run."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,13 +8,14 @@ from ...core.errors import UsageError
 from ...core.system.reading import parse_yaml
 
 MOST_CHECKPOINTS = 100
-MODEL = "pretrained_model"  # lerobot-train writes OUT/checkpoints/STEP/pretrained_model
+MODEL = "pretrained_model"  # lerobot-train writes OUT/checkpoints/STEP/pretrained_model.
 
 
 def checkpoint_paths(text: str) -> dict[str, bool]:
-    """Return the folders and Hub ids, each with whether it was found in a training run.
+    """Return the checkpoint folders and Hub ids that the value of `--policy.path` names.
 
-    They are in the order given, and a training run's by step. Links to one folder count once.
+    Each maps to True if it was found inside a training run's folder, and to False if the user named it directly. They
+    are in the order given, and those of a training run are sorted by step. Links to one folder count once.
     """
     paths: dict[str, tuple[str, bool]] = {}
     for entry in _entries(text):
@@ -22,12 +23,15 @@ def checkpoint_paths(text: str) -> dict[str, bool]:
             is_found = Path(os.path.expanduser(entry)) not in (Path(path).expanduser(), Path(path).parent)
             paths.setdefault(os.path.realpath(os.path.expanduser(path)), (path, is_found))
     if len(paths) > MOST_CHECKPOINTS:
-        raise UsageError(f"--policy.path names {len(paths)} checkpoints, but a run takes {MOST_CHECKPOINTS} at most.")
+        raise UsageError(f"--policy.path names {len(paths)} checkpoints, but the limit is {MOST_CHECKPOINTS}.")
     return dict(paths.values())
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
-    """The fewest parts of the paths that tell all of them apart, and of those the last. One alone needs no name."""
+    """Return a short, unique name for each checkpoint path. A single path gets the empty name.
+
+    The names use the fewest consecutive path components that tell all paths apart, as near to the end as possible.
+    """
     if len(paths) == 1:
         return [""]
     whole = [Path(os.path.abspath(x) if os.path.isdir(x) else x).parts for x in map(os.path.expanduser, paths)]
@@ -42,19 +46,25 @@ def short_names(paths: Sequence[str]) -> list[str]:
 
 
 def training_runs(folders: Sequence[Path]) -> list[str]:
-    """For each checkpoint's folder, a name for the training run that it would be part of. Empty if all share one."""
+    """Return the name of each checkpoint folder's training run. The names are empty if all are from the same run."""
     runs = [str(folder.parent.parent) for folder in folders]
     names = dict(zip(dict.fromkeys(runs), short_names(list(dict.fromkeys(runs))), strict=True))
     return [names[run] for run in runs]
 
 
 def training_step(folder: Path) -> int | None:
-    """Of a checkpoint's folder that is no link. None unless it lies where lerobot-train put it."""
+    """Return the training step in a path such as `checkpoints/STEP/pretrained_model`, or None for any other path.
+
+    Symbolic links are not resolved.
+    """
     return int(folder.parent.name) if folder.name == MODEL and folder.parent.name.isdecimal() else None
 
 
 def with_steps(paths: Mapping[str, bool], steps: Iterable[int]) -> dict[str, bool]:
-    """Add the folders of these steps, which training may have deleted, if the paths are all of one training run."""
+    """Add the checkpoint folders of the given training steps to `paths`, even if training has deleted them.
+
+    Nothing is added unless all of `paths` were found in the same training run.
+    """
     by_step = {training_step(Path(path)) or 0: path for path in paths}
     if not all(paths.values()) or len({Path(path).parent.parent for path in paths}) > 1 or len(by_step) < len(paths):
         return dict(paths)
@@ -68,7 +78,7 @@ def _entries(text: str) -> list[str]:
         return [text]
     bracketed = text if text.startswith("[") else f"[{text}]"
     try:
-        entries = parse_yaml(bracketed, keeps_text=lambda _: True)  # 000100 is a name, and no number
+        entries = parse_yaml(bracketed, keeps_text=lambda _: True)  # 000100 is a folder name, not a number.
     except ValueError:
         entries = None
     if not entries or not isinstance(entries, list) or not all(isinstance(entry, str) and entry for entry in entries):
@@ -83,5 +93,6 @@ def _checkpoints_in(entry: str) -> list[str]:
     found = [*folder.glob(MODEL)] or [*folder.glob(f"checkpoints/*/{MODEL}")] or [*folder.glob(f"[0-9]*/{MODEL}")]
     if not found:
         return [entry]
-    numbered = [path for path in found if training_step(path) is not None]  # `last` is one of these, or a copy
+    # `last` is a link to a numbered checkpoint, or a copy of one.
+    numbered = [path for path in found if training_step(path) is not None]
     return [str(path) for path in sorted(numbered or found, key=lambda path: (training_step(path) or 0, path))]

@@ -1,4 +1,4 @@
-"""The settings and the identity of a saved LeRobot policy, as plain data."""
+"""Defines the settings and the identity of a saved LeRobot policy, as plain data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from ...core.system.privacy import without_paths
 
 @dataclass(frozen=True)
 class CheckpointSpec(AgentSpec):
-    """A saved LeRobot policy."""
+    """Holds the settings of a saved LeRobot policy, and the digests that identify it."""
 
     kind = "checkpoint"
     origin = Origin.CHECKPOINT
@@ -21,34 +21,37 @@ class CheckpointSpec(AgentSpec):
     is_lerobot_policy = True
     inferences = INFERENCES
 
-    path: str = setting(Effect.NONE, "")  # a folder, or for a cluster the Hub id
+    path: str = setting(Effect.NONE, "")  # A folder, or on a Ray cluster the Hub id.
     revision: str | None = setting(Effect.NOTED, None)
     sha256: str = setting(Effect.SCORE, "")
-    base_sha256: str = setting(Effect.SCORE, "")  # of an adapter's base model
-    policy_source: str = setting(Effect.SCORE, "")  # the digest of a plugin's code
-    top_folder_sha256: str = setting(Effect.NONE, "")  # for a run that may be joined with one of format 4 or less
-    overrides: dict[str, str] = setting(Effect.SCORE, dict)  # --policy.* flags, and always the device
+    base_sha256: str = setting(Effect.SCORE, "")  # The digest of a PEFT adapter's base model.
+    policy_source: str = setting(Effect.SCORE, "")  # The digest of a plugin's code.
+    # The digest that formats 1 to 4 store. It is set for a run that may be resumed from or merged with such results.
+    top_folder_sha256: str = setting(Effect.NONE, "")
+    overrides: dict[str, str] = setting(Effect.SCORE, dict)  # The --policy.* flags, and always the device.
     rename_map: dict[str, str] = setting(Effect.SCORE, dict)
-    torch: str = setting(Effect.SCORE, "")  # its version
+    torch: str = setting(Effect.SCORE, "")  # The version of torch.
     tf32: bool | None = setting(Effect.SCORE, True)
     torch_threads: int = setting(Effect.SCORE, 1)
     batch_size: int = setting(Effect.SCORE, 1)
     batch_is_guess: bool = setting(Effect.NONE, False)
-    pixels: int = setting(Effect.NONE, 0)  # of the frames of one observation
-    gpus: int = setting(Effect.NONE, 1)  # how many the device "cuda" stands for
-    type: str = setting(Effect.NOTED, "")  # lerobot's name for the policy
-    given_path: str = setting(Effect.NONE, "")  # as the user wrote it
+    pixels: int = setting(Effect.NONE, 0)  # The number of pixels in all frames of one observation.
+    gpus: int = setting(Effect.NONE, 1)  # The number of GPUs that the device "cuda" stands for.
+    type: str = setting(Effect.NOTED, "")  # lerobot's name for the policy type.
+    given_path: str = setting(Effect.NONE, "")  # The path as the user wrote it.
     short_name: str = setting(Effect.NONE, "")
-    training_run: str = setting(Effect.NONE, "")  # its name, where the run has checkpoints of several
+    # The name of the training run, if the checkpoints come from several training runs.
+    training_run: str = setting(Effect.NONE, "")
     training_step: int | None = setting(Effect.NONE, None)
-    was_found: bool = setting(Effect.NONE, False)  # in a training run, whose others are scored if this one cannot be
+    # Whether it was found in a training run, whose other checkpoints are still scored if this one cannot be loaded.
+    was_found: bool = setting(Effect.NONE, False)
     known_fault: str = setting(Effect.NONE, "")
     is_compiled: bool = setting(Effect.NONE, False)
     weights_gb: float = setting(Effect.NONE, 0.0)
-    env: dict[str, str] = setting(Effect.NONE, dict)  # the run's --env.* flags, for the env's processors
+    env: dict[str, str] = setting(Effect.NONE, dict)  # The run's --env.* flags, for the env's processors.
     plugins: Sequence[str] = setting(Effect.NONE, ())
-    allow: Sequence[str] = setting(Effect.NONE, ())  # the run's
-    conditions: Conditions = setting(Effect.NONE, Conditions)  # likewise
+    allow: Sequence[str] = setting(Effect.NONE, ())  # The names in the run's --allow.
+    conditions: Conditions = setting(Effect.NONE, Conditions)  # The run's latencies, conditions and inference types.
 
     @property
     @override
@@ -60,7 +63,7 @@ class CheckpointSpec(AgentSpec):
     def footprint(self) -> Footprint:
         on_gpu = self.overrides["device"] != "cpu"
         return Footprint(
-            memory_gb=0.7 + 2.5 * self.weights_gb,  # Loading holds the weights twice, also on their way to a GPU.
+            memory_gb=0.7 + 2.5 * self.weights_gb,  # Loading holds the weights twice in main memory, even for a GPU.
             on_gpu=on_gpu,
             cores_per_inference=None if on_gpu or self.is_compiled else self.torch_threads,
             compiles=self.is_compiled,
@@ -85,7 +88,7 @@ class CheckpointSpec(AgentSpec):
     @override
     def identity(self) -> Json:
         identity = super().identity()
-        del identity["torch_threads" if self.footprint.on_gpu else "tf32"]  # it has no effect on this device
+        del identity["torch_threads" if self.footprint.on_gpu else "tf32"]  # That setting has no effect on this device.
         return {
             name: value for name, value in identity.items() if value or name not in ("base_sha256", "policy_source")
         }

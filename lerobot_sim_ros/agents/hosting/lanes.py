@@ -1,6 +1,6 @@
-"""Runs agents in forks of this process: they compute at the same time, and the kernel shares their weights.
+"""Runs agents in forked processes, called lanes, which compute in parallel and share the memory of the weights.
 
-Threads would not do. They would share the interpreter's lock, and the generators that a policy draws from.
+Threads would not work, because they share the GIL and the random number generators that a policy samples from.
 """
 
 import gc
@@ -17,8 +17,11 @@ from ..base import BatchAgent, Decision
 
 
 def in_lanes(agents: Sequence[BatchAgent], lanes: int, prepare: Callable[[], None]) -> list[BatchAgent]:
-    """A stand-in for each agent. Number i runs in fork i mod `lanes`, which calls `prepare` first."""
-    gc.freeze()  # or each fork's collector would touch, and so copy, every page of objects
+    """Fork `lanes` processes to run the agents, and return a proxy for each agent.
+
+    Agent i runs in process i modulo `lanes`. Each process calls `prepare` first.
+    """
+    gc.freeze()  # Otherwise each fork's garbage collector would write to, and so copy, every page of objects.
     parent, forks = os.getpid(), []
     for _ in range(lanes):
         ours, theirs = Pipe()
@@ -26,11 +29,14 @@ def in_lanes(agents: Sequence[BatchAgent], lanes: int, prepare: Callable[[], Non
             _serve(theirs, agents, prepare, parent)
         theirs.close()
         forks.append((ours, pid))
-    return [_StandIn(*forks[number % lanes], number, agent.needs_images) for number, agent in enumerate(agents)]
+    return [_Proxy(*forks[number % lanes], number, agent.needs_images) for number, agent in enumerate(agents)]
 
 
-class _StandIn(BatchAgent):
-    """Those of one lane must be called from one thread."""
+class _Proxy(BatchAgent):
+    """Forwards calls to an agent in a forked process.
+
+    The proxies of one process share a pipe, so call them from one thread.
+    """
 
     def __init__(self, connection: Connection, pid: int, number: int, needs_images: bool) -> None:
         self._connection, self._pid, self._number, self.needs_images = connection, pid, number, needs_images
@@ -55,7 +61,8 @@ class _StandIn(BatchAgent):
             self._connection.send((self._number, method, rows))
             answer = self._connection.recv()
         except (EOFError, ConnectionError):
-            os.kill(os.getpid(), signal.SIGKILL)  # the fork is dead; a node that is killed is started again
+            # The fork has died. Kill this node too, because a killed node is restarted.
+            os.kill(os.getpid(), signal.SIGKILL)
             raise
         if isinstance(answer, RunError):
             raise answer

@@ -1,4 +1,4 @@
-"""A policy node's agents, of which one is in memory at a time."""
+"""Loads and unloads a policy node's agents, so that only one model is in memory at a time."""
 
 import gc
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from ..base import BatchAgent, Decision
 
 
 class _Unloadable(BatchAgent):
-    needs_images = True  # a job may go by this for the first episode of the next agent too
+    needs_images = True  # A job may also use this value for the first episode of the next agent.
 
     def __init__(self, reason: str) -> None:
         self._reason = reason
@@ -28,15 +28,21 @@ class _Unloadable(BatchAgent):
 
 
 class Roster:
-    """`specs` go by the agents' names."""
+    """Keeps one of a run's agents loaded at a time, with an instance for each batch of sims.
+
+    `specs` maps each agent's name to its settings.
+    """
 
     def __init__(self, specs: Mapping[str, AgentKind], description: Description, batches: int, lanes: int) -> None:
         self._specs, self._description, self._batches, self._lanes = specs, description, batches, lanes
-        self.agents: list[BatchAgent] = []  # one for each batch
+        self.agents: list[BatchAgent] = []  # One instance for each batch.
         self._faults: dict[str, RunError] = {}
 
     def check(self, name: str) -> None:
-        """Load an agent before the run begins. If that fails, refuse the run, unless the others are to be scored."""
+        """Load an agent before the run begins, and raise its error if it cannot be loaded.
+
+        The error is not raised if the run may continue without this agent, unless every agent has failed to load.
+        """
         self.load(name)
         if name in self._faults and (not self._specs[name].is_dispensable or self._faults.keys() == self._specs.keys()):
             error = self._faults[name]
@@ -45,12 +51,15 @@ class Roster:
             raise error
 
     def load(self, name: str) -> None:
-        """Nobody else may still hold one of `agents`, or two models would be in memory.
+        """Unload the current agent, and load the named agent into `agents`.
 
-        One that cannot be loaded, as when training has deleted it since, gives the reason in each of its episodes.
+        Drop all other references to `agents` first, or two models would be in memory. If loading fails, for example
+        because training has deleted the checkpoint, each of the agent's episodes fails with that reason.
         """
         if self.agents:
-            self._release()
+            self.close()
+            gc.unfreeze()  # A policy's parts refer to each other, so only a garbage collection frees them.
+            gc.collect()
         if name not in self._faults:
             try:
                 self.agents = list(self._specs[name].make_for_batches(self._description, self._batches, self._lanes))
@@ -58,15 +67,11 @@ class Roster:
             except BatchRefused:
                 raise
             except RunError as error:
-                self._faults[name] = copy(error)  # without the traceback, which holds what was loaded
+                # Copy the error to drop its traceback, which keeps the partly loaded model in memory.
+                self._faults[name] = copy(error)
         self.agents = [_Unloadable(str(self._faults[name]))] * self._batches
 
     def close(self) -> None:
-        """Close the agents that are loaded."""
+        """Close the agent instances that are loaded."""
         while self.agents:
             self.agents.pop().close()
-
-    def _release(self) -> None:
-        self.close()
-        gc.unfreeze()  # a policy's parts refer to each other, so only a collection frees them
-        gc.collect()

@@ -1,4 +1,4 @@
-"""Gathers the observations of a batch's sims until the agent can answer all of them, with no transport."""
+"""Collects the observations of a batch of sims until the agent can answer all of them in one call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,39 +10,45 @@ from ..base import BatchAgent
 
 @dataclass(frozen=True)
 class Turn:
-    """One call of the agent. None stands for a row without a running episode."""
+    """Holds the observations for one call of the agent, with None for each sim that has no running episode."""
 
     observations: list[Observation | None]
     is_first: bool
 
 
 class TurnTaker:
-    """Never asks twice for a step: a repeat gets the answer that was given before.
+    """Collects the observations of a batch of sims, and calls the agent once for each step.
 
-    `hear`, `on_batch` and `take` belong to one thread. `answer` may run on another.
+    If an observation is repeated, it gets the earlier answer. Call `on_observation`, `on_batch` and `take` from one
+    thread. `answer` may run on a different thread.
     """
 
     def __init__(self, rows: int, agent_id: str) -> None:
         self._agent_id = agent_id
-        self._members = [""] * rows  # the ids of the batch's running episodes
-        self._started: set[str] = set()  # those that the agent was last reset for
-        self._latest: list[Observation | None] = [None] * rows  # the newest one that is due, or is an episode's last
+        self._members = [""] * rows  # The id of each row's running episode, or "".
+        self._started: set[str] = set()  # The ids of the episodes for which the agent was last reset.
+        # Each row's newest observation that needs an action or is the last of its episode.
+        self._latest: list[Observation | None] = [None] * rows
         self._taken: list[Observation | None] = [None] * rows
         self._answers: list[Chunk | None] = [None] * rows
 
     def on_batch(self, episode_ids: Sequence[str]) -> None:
-        """Take the list of who is to be waited for. A batch of one needs none."""
+        """Set the episodes whose observations to wait for, one for each sim. A batch of one does not need this call."""
         self._members = list(episode_ids)
 
     def on_observation(self, row: int, observation: Observation) -> Chunk | None:
-        """Take an observation that is due or done. Returns the answer if there is one already."""
+        """Store an observation that needs an action or ends its episode.
+
+        Return the earlier answer if the observation is a repeat, an error chunk if the agent missed the start of the
+        episode, and None otherwise.
+        """
         address, latest, answer = _address(observation), self._latest[row], self._answers[row]
         if answer and (answer.episode_id, answer.step) == address:
             return answer
         if latest and latest.episode_id == observation.episode_id and latest.step >= observation.step:
             return None
         if observation.action_due and observation.step and observation.episode_id not in self._started:
-            error = f"it started at step {observation.step}, without its history"
+            error = f"the policy node joined the episode at step {observation.step}, without its history"
             return Chunk(self._agent_id, *address, no_floats(), error=error)
         self._latest[row] = observation
         if len(self._members) == 1:
@@ -50,17 +56,17 @@ class TurnTaker:
         return None
 
     def latest(self, row: int) -> Observation | None:
-        """The last one that `hear` took for new."""
+        """Return the newest observation that `on_observation` has stored for the sim at this position in the batch."""
         return self._latest[row]
 
     def take(self) -> Turn | None:
-        """The next turn, once every running episode has asked."""
+        """Return the observations for the agent's next call, or None until every running episode has sent a new one."""
         asking: list[Observation | None] = []
         for member, latest, taken in zip(self._members, self._latest, self._taken, strict=True):
-            is_heard = latest is not None and latest.episode_id == member
-            if not member or (latest and is_heard and not latest.action_due):
+            has_arrived = latest is not None and latest.episode_id == member
+            if not member or (latest and has_arrived and not latest.action_due):
                 asking.append(None)
-            elif is_heard and latest is not taken:
+            elif has_arrived and latest is not taken:
                 asking.append(latest)
             else:
                 return None
@@ -74,7 +80,11 @@ class TurnTaker:
         return turn
 
     def answer(self, turn: Turn, agent: BatchAgent) -> dict[int, Chunk | Outcome]:
-        """By row: the chunk, with the agent's error if it raised one, or how a person wants the episode ended."""
+        """Call the agent on the turn's observations, and return each sim's answer by its position in the batch.
+
+        An answer is a chunk of actions, a chunk with the error that the agent raised, or the outcome with which a
+        person wants to end the episode.
+        """
         asking = {row: observation for row, observation in enumerate(turn.observations) if observation}
         answers: dict[int, Chunk | Outcome] = {}
         try:

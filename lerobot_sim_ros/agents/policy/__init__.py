@@ -1,1 +1,1 @@
-"""Call a loaded LeRobot policy as lerobot-eval does, for one episode or for a batch."""
+"""Calls a loaded LeRobot policy in the same way as lerobot-eval, for one episode or for a batch."""

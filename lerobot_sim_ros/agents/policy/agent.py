@@ -1,4 +1,4 @@
-"""A LeRobot policy as an agent, with the very calls of lerobot-eval's `rollout`."""
+"""Runs a LeRobot policy as an agent, with exactly the calls that lerobot-eval's `rollout` makes."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -34,7 +34,7 @@ from .overlap import Batch, GuidedChunks, chunk_contract, plain_chunks
 from .queueing import ignores_frames_while_queued, is_lerobots
 from .random_state import RandomState
 
-# Preprocessor steps whose output depends on their input alone.
+# The output of these preprocessor steps depends only on their input.
 PURE_STEPS = {
     "RenameObservationsProcessorStep",
     "AddBatchDimensionProcessorStep",
@@ -44,26 +44,32 @@ PURE_STEPS = {
 
 
 class Processors(NamedTuple):
-    """The two pipelines around a policy, or the env's two around those."""
+    """Holds the preprocessor and the postprocessor of a LeRobot policy."""
 
     before: PolicyProcessorPipeline
     after: PolicyProcessorPipeline
 
 
 def env_config_for(env_flags: dict[str, str], description: Description) -> EnvConfig:
-    """lerobot's config of the env, with the features that lerobot-eval would fill in. Its plugins must be loaded."""
+    """Return lerobot's env config for the `--env.*` flags, with the features that lerobot-eval would fill in.
+
+    The env's plugins must already be loaded.
+    """
     config = decode_choice(EnvConfig, "env", env_flags)
     config.features = descriptor_features(as_descriptor(description))
     return config
 
 
 def bare(policy: torch.nn.Module) -> PreTrainedPolicy:
-    """Without the wrappers of PEFT, torch.compile or DistributedDataParallel, which hide its class."""
+    """Return the LeRobot policy inside any PEFT, torch.compile or DistributedDataParallel wrapper."""
     return next(module for module in policy.modules() if isinstance(module, PreTrainedPolicy))
 
 
 class PolicyCalls:
-    """A policy between its processors. It gives a whole chunk at once where the policy would not look anyway."""
+    """Runs a LeRobot policy together with its preprocessors and postprocessors.
+
+    If the policy ignores observations while it has queued actions, all of those actions are returned as one chunk.
+    """
 
     def __init__(
         self,
@@ -74,7 +80,7 @@ class PolicyCalls:
         conditions: Conditions,
         allowed: Collection[str],
     ) -> None:
-        """Raises a UsageError if the policy cannot do one of the run's inferences."""
+        """Set up the processors, and raise a UsageError if the policy does not support the run's inference types."""
         self.policy, self._bare, self.features = policy, bare(policy), description.features
         self._config, self._description, self._allowed = self._bare.config, description, allowed
         self._has_seen_start = False
@@ -85,7 +91,7 @@ class PolicyCalls:
         self.needs_images = bool(description.cameras)
         steps = [*self._env_before.steps, *self._before.steps]
         self.has_plugin_part = not all(is_lerobots(type(part)) for part in (self._bare, *steps, *self._after.steps))
-        # An env postprocessor may read the present state, which a chunk sent ahead cannot know.
+        # An env postprocessor may read the current state, which is unknown for actions that are computed in advance.
         ignores_frames = ignores_frames_while_queued(self._bare, self.has_plugin_part)
         self._runs_ahead = ignores_frames and not self._env_after.steps
         self._pure = all(type(step).__name__ in PURE_STEPS for step in steps)
@@ -94,7 +100,10 @@ class PolicyCalls:
             self._guided = GuidedChunks(self._bare, processors, self._contract, conditions, description.fps)
 
     def reset(self, key: EpisodeKey) -> None:
-        """Empty the queues and histories. The episodes of a batch all have this key's latency and inference."""
+        """Clear the action queues and observation histories of the policy and its processors.
+
+        All episodes of the next batch must have the latency and the inference type of this episode key.
+        """
         self._inference = key.inference
         if key.inference == RTC:
             self._guided.reset(key.latency_ms)
@@ -102,28 +111,31 @@ class PolicyCalls:
             part.reset()
 
     def decide(self, observations: Sequence[Observation]) -> list[Decision]:
-        """One decision for each observation, from one batch."""
+        """Run the policy on the observations as one batch, and return the actions for each observation."""
         for observation in observations:
             if self.needs_images and not observation.time_step.images:
                 raise RunError(f"Step {observation.step} has no images, but the checkpoint needs them")
-        if not self._has_seen_start and observations[0].episode_id:  # a made-up observation has none
-            self._require_known_start(observations[0])
+        if not self._has_seen_start and observations[0].episode_id:  # A synthetic observation has no episode id.
+            self._check_start_state(observations[0])
         rows = [observation.time_step.arrays(self.features) for observation in observations]
         arrays = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
         tasks = [observation.time_step.task for observation in observations]
         preprocess = partial(self._preprocess, arrays, tasks)
-        amp = self._config.use_amp and self._inference != RTC  # lerobot's real-time chunking has none
+        amp = self._config.use_amp and self._inference != RTC  # lerobot does not use autocast for real-time chunking.
         with torch.no_grad(), torch.autocast(self.device.type) if amp else nullcontext():
             if self._inference and self._contract:
-                actions, new_inference = self._whole_chunks(observations[0].step, preprocess), True
+                actions, new_inference = self._predict_chunks(observations[0].step, preprocess), True
             else:
                 actions, new_inference = self._select_ahead(preprocess)
         if len(actions[0]) != len(observations):
-            raise RunError(f"The policy gave {len(actions[0])} actions for a batch of {len(observations)}")
+            raise RunError(f"The policy returned {len(actions[0])} actions for {len(observations)} observations")
         return [Decision(chunk, new_inference) for chunk in np.stack(actions, axis=1)]
 
-    def _require_known_start(self, observation: Observation) -> None:
-        """A condition may move the robot's start on purpose, so under one only a far larger gap counts."""
+    def _check_start_state(self, observation: Observation) -> None:
+        """Refuse a start state that is far outside the policy's training data, which suggests different units.
+
+        An experiment's condition may move the start on purpose, so only a much larger gap is refused under a condition.
+        """
         start = observation.time_step.vectors.get(STATE)
         is_used = STATE in (self._config.input_features or ()) and not self._env_before.steps
         if start is not None and is_used and (spread := training_spread(self._before, STATE, start.size)):
@@ -132,7 +144,10 @@ class PolicyCalls:
         self._has_seen_start = True
 
     def _select_ahead(self, preprocess: Callable[[], Batch]) -> tuple[list[Floats], bool]:
-        """The rows' actions for each step, and whether they come from a new inference."""
+        """Call `select_action`, and also take the actions that the policy has queued if it ignores observations.
+
+        Return an array of shape (batch, width) for each step, and whether the actions come from a new inference.
+        """
         queued = self.policy.count_queued_actions()
         batch = preprocess()
         actions = [self._select(batch)]
@@ -142,7 +157,7 @@ class PolicyCalls:
                 actions.append(self._select(batch if self._pure else preprocess()))
         return actions, new_inference
 
-    def _whole_chunks(self, step: int, preprocess: Callable[[], Batch]) -> list[Floats]:
+    def _predict_chunks(self, step: int, preprocess: Callable[[], Batch]) -> list[Floats]:
         if self._inference == RTC:
             chunks = self._guided.predict(step, preprocess)
         else:
@@ -163,7 +178,10 @@ class PolicyCalls:
 
 @contextmanager
 def _staying_in_eval_mode(policy: torch.nn.Module) -> Iterator[None]:
-    """ACT sets the mode of every layer again for each queued action. That is a fifth of the time of a long chunk."""
+    """Make `policy.eval()` do nothing within the block, to save time.
+
+    ACT calls it for each queued action, and setting the mode of every layer takes a fifth of the time of a long chunk.
+    """
     vars(policy)["eval"] = lambda: policy
     try:
         yield
@@ -172,10 +190,10 @@ def _staying_in_eval_mode(policy: torch.nn.Module) -> Iterator[None]:
 
 
 class PolicyAgent(Agent):
-    """Drives one sim, and seeds the process for each episode."""
+    """Runs a LeRobot policy for one sim, and seeds the global random number generators for each episode."""
 
     def __init__(self, calls: PolicyCalls, shares_process: bool = False) -> None:
-        """`shares_process`: other agents draw random numbers here too, so this one keeps a state of its own."""
+        """Set `shares_process` if other agents sample in this process, so that this agent keeps its own RNG state."""
         self._calls, self._shares_process, self.needs_images = calls, shares_process, calls.needs_images
 
     @override

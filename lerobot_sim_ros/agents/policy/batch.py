@@ -1,4 +1,4 @@
-"""A LeRobot policy that drives several episodes at once, as lerobot-eval's `rollout` does."""
+"""Runs a LeRobot policy on several episodes at once, as lerobot-eval's `rollout` does."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -10,19 +10,26 @@ from ...core.episode.records import EpisodeKey, Observation
 from ...core.errors import BatchRefused
 from ..base import BatchAgent, Decision
 from .agent import PolicyCalls
-from .row_draws import RowDraws, no_shared_draws
+from .row_draws import RowDraws, no_shared_sampling
 
 
 class PolicyBatch(BatchAgent):
-    """An empty row gets another row's observation, so that the shape, and with it every digit, stays the same."""
+    """Runs a LeRobot policy on a batch of episodes, each with its own random numbers.
+
+    A position without a running episode is padded with another episode's observation. That keeps the batch's shape
+    constant, and with it the exact floating-point results.
+    """
 
     def __init__(self, calls: PolicyCalls, samples: bool) -> None:
-        """Draws are intercepted only if the policy `samples`, since that turns some of torch's fast paths off."""
+        """Set `samples` if the policy samples random numbers.
+
+        Only then are torch's random functions intercepted, because that turns off some of torch's fast paths.
+        """
         self._calls, self._samples, self.needs_images = calls, samples, calls.needs_images
 
     @override
     def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
-        self.draws = RowDraws([key.seed % 2**32 if key else 0 for key in keys], self._calls.device)
+        self.sampler = RowDraws([key.seed % 2**32 if key else 0 for key in keys], self._calls.device)
         with self._by_row(len(keys)):
             self._calls.reset(next(filter(None, keys)))
 
@@ -34,9 +41,9 @@ class PolicyBatch(BatchAgent):
 
     @contextmanager
     def _by_row(self, rows: int) -> Iterator[None]:
-        self.draws.shapes.clear()
+        self.sampler.shapes.clear()
         try:
-            with no_shared_draws(self._calls.device), self.draws if self._samples else nullcontext():
+            with no_shared_sampling(self._calls.device), self.sampler if self._samples else nullcontext():
                 yield
         except (MemoryError, RuntimeError) as error:
             if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error):

@@ -1,4 +1,4 @@
-"""Checks a LeRobot policy against a sim's description before any episode."""
+"""Checks that a LeRobot policy fits a sim's observations and actions, before any episode runs."""
 
 import json
 import shlex
@@ -18,18 +18,18 @@ from ...core.errors import UsageError
 from ...core.run.allowances import refuse_unless_allowed
 from .normalization import statistics_problem, training_spread
 
-# Policies that bring every frame to one size, and the settings with which others do.
+# These policies always resize their frames. Other policies do so if one of the RESIZE_SETTINGS is set.
 ALWAYS_RESIZE = {
     *("cosmos3_edge", "cosmos3_nano", "dm05", "evo1", "fastwam", "fineart_vla", "flux3", "g05", "groot", "lawam"),
     *("lingbot_va", "longwam", "molmoact2", "pi0", "pi05", "pi0_fast", "praxis", "wall_oss_05"),
 }
 RESIZE_SETTINGS = ("resize_shape", "image_resize_shape", "resize_imgs_with_padding", "resize_images_to")
-# Env postprocessor steps that decode a policy's output, and the control that their result is for.
+# These env postprocessor steps decode a policy's output into actions for the given control mode.
 DECODED_FOR = {"XVLARotation6DToAxisAngleProcessorStep": "eef_pose", "Cosmos3LiberoActionProcessorStep": "delta"}
 
 
 def as_descriptor(description: Description) -> EnvDescriptor:
-    """The description in the form that lerobot's own checks take."""
+    """Convert a sim's description to the `EnvDescriptor` that lerobot's own checks take."""
 
     def spec(feature: Feature) -> FeatureSpec:
         kind = "rgb" if feature.is_image else "tensor"
@@ -54,7 +54,7 @@ def require_compatible_config(
     rename_map: dict[str, str],
     allowed: Collection[str],
 ) -> None:
-    """Raise a UsageError unless the policy's inputs and actions are the sim's. It needs no weights."""
+    """Raise a UsageError unless the policy's inputs and actions match the sim's. This does not need the weights."""
     before, after = make_env_pre_post_processors(env_config, config)
     _require_same_features(description, config, rename_map, before, after)
     refuse_unless_allowed("control_mode", allowed, control_problem(description, config, after))
@@ -69,7 +69,7 @@ def require_compatible_processors(
     rename_map: dict[str, str],
     allowed: Collection[str],
 ) -> None:
-    """Raise a UsageError unless the sim's values and frames reach the policy as those of training did."""
+    """Raise a UsageError if the normalisation, image sizes or action units differ from those in training."""
     refuse_unless_allowed("statistics", allowed, statistics_problem(policy.config, preprocessor, postprocessor))
     size_problem = image_size_problem(description, policy, preprocessor, rename_map, env_config)
     refuse_unless_allowed("image_size", allowed, size_problem)
@@ -86,7 +86,10 @@ def _require_same_features(
     before: PolicyProcessorPipeline,
     after: PolicyProcessorPipeline,
 ) -> None:
-    """Raise a UsageError that shows both sides, and a rename map if exactly one makes them fit."""
+    """Raise a UsageError if the policy's features differ from the sim's in name or shape.
+
+    The error lists the features of both, and suggests a rename map if exactly one map makes them fit.
+    """
 
     def objection(renames: dict[str, str]) -> str:
         try:
@@ -109,22 +112,24 @@ def _require_same_features(
         renamed = f", renamed to {rename_map[feature.name]}" if feature.name in rename_map else ""
         lines.append(f"    {feature.name} {shape}{renamed}")
     certain = _certain_renames(description, config.input_features or {})
+    state_shapes = [feature.shape for feature in description.features if feature.name == STATE]
     if not objection(certain):
         lines.append(f"  It fits with --rename_map={shlex.quote(json.dumps(certain))}")
-    elif STATE in wanted and any(
-        x.name == STATE and x.shape != tuple(wanted[STATE].shape) for x in description.features
-    ):
+    elif STATE in wanted and any(shape != tuple(wanted[STATE].shape) for shape in state_shapes):
         lines.append(
             "  A fine-tuned checkpoint may still declare its base model's inputs. If it was trained on this "
-            "benchmark's, pass --policy.input_features=null --rename_map='{}'"
+            "benchmark's inputs, pass --policy.input_features=null --rename_map='{}'"
         )
     elif "--rename_map" in reason:
-        lines.append("  Only you know which is which. --rename_map takes JSON, from simulator keys to checkpoint keys.")
+        lines.append("  Pair the features yourself: --rename_map takes JSON of the form {SIMULATOR: CHECKPOINT}.")
     raise UsageError("\n".join(lines))
 
 
 def _certain_renames(description: Description, inputs: Mapping[str, PolicyFeature]) -> dict[str, str]:
-    """Pair a missing input with the unused observation of the same camera name, or with the only one that fits."""
+    """Return the unambiguous renames from the sim's unused features to the policy's missing inputs.
+
+    A pair is unambiguous if both have the same camera name, or if neither fits any other candidate.
+    """
     present = {feature.name for feature in description.features}
     missing = {name: wanted for name, wanted in inputs.items() if name not in present and ".empty_camera_" not in name}
     pairs = [
@@ -145,13 +150,13 @@ def _certain_renames(description: Description, inputs: Mapping[str, PolicyFeatur
 def rename_problem(
     description: Description, config: PreTrainedConfig, stored: dict[str, str], used: dict[str, str]
 ) -> str:
-    """Whether an observation goes to another input than the one that it went to in training."""
+    """Return an error message if the rename map sends a feature to a different input than in training, or else ""."""
     for feature in description.features:
         trained, now = stored.get(feature.name), used.get(feature.name, feature.name)
         if trained in (config.input_features or {}) and now != trained:
             return (
-                f"--rename_map gives {feature.name} to the input {now}, but in training it went to {trained}. "
-                "Without the flag, the map that the checkpoint stores is used."
+                f"--rename_map sends {feature.name} to the input {now}, but in training it went to {trained}. "
+                "Leave out --rename_map to use the map that the checkpoint stores."
             )
     return ""
 
@@ -163,7 +168,10 @@ def image_size_problem(
     rename_map: dict[str, str],
     env_config: EnvConfig,
 ) -> str:
-    """Convolutions take frames of any size without complaint, and then see another world."""
+    """Return an error message if the sim's frames would reach the policy at the wrong size, or else "".
+
+    Convolutions accept frames of any size without an error, so the policy would only perform badly.
+    """
     config = policy.config
     for camera in description.cameras:
         name = rename_map.get(camera.name, camera.name)
@@ -171,12 +179,12 @@ def image_size_problem(
         if wanted is None or tuple(wanted.shape[1:]) == camera.shape[:2] or _resizes(policy, preprocessor, name):
             continue
         height, width = wanted.shape[1:]
-        way_out = f"Train it on frames of this size, or with a resize, since {description.benchmark} has no other."
+        advice = "This benchmark has no other frame size, so train the policy at that size or with a resize step."
         if hasattr(env_config, "observation_height"):
-            way_out = f"Pass --env.observation_height={height} --env.observation_width={width}."
+            advice = f"Pass --env.observation_height={height} --env.observation_width={width}."
         return (
             f"The checkpoint was trained on {name} at {height} x {width}, and this {config.type} policy is not known "
-            f"to resize its frames. {description.benchmark} draws {camera.shape[0]} x {camera.shape[1]}. {way_out}"
+            f"to resize its frames. {description.benchmark} renders {camera.shape[0]} x {camera.shape[1]}. {advice}"
         )
     return ""
 
@@ -184,15 +192,15 @@ def image_size_problem(
 def _resizes(policy: PreTrainedPolicy, preprocessor: PolicyProcessorPipeline, camera: str) -> bool:
     if policy.config.type in ALWAYS_RESIZE or any(getattr(policy.config, name, None) for name in RESIZE_SETTINGS):
         return True
-    for step in preprocessor.steps:
-        if getattr(step, "resize_size", None) and not getattr(step, "crop_params_dict", None):
-            return True
-    # lerobot's way for a policy to say so itself: it accepts a camera of another size than its own.
+    if any(getattr(s, "resize_size", None) and not getattr(s, "crop_params_dict", None) for s in preprocessor.steps):
+        return True
+    # A policy can also declare that it resizes, by accepting a camera whose size differs from that in its config.
     specs = []
     for name, feature in policy.config.input_features.items():
         if feature.type is FeatureType.VISUAL:
             channels, height, width = feature.shape
-            specs.append(FeatureSpec(name, (height + (name == camera), width, channels), "uint8", "rgb", (), "any"))
+            shape = (height + 1 if name == camera else height, width, channels)
+            specs.append(FeatureSpec(name, shape, "uint8", "rgb", (), "any"))
         else:
             specs.append(FeatureSpec(name, tuple(feature.shape), "float32", "tensor", (), "any"))
     try:
@@ -205,12 +213,15 @@ def _resizes(policy: PreTrainedPolicy, preprocessor: PolicyProcessorPipeline, ca
 def control_problem(
     description: Description, config: PreTrainedConfig, env_postprocessor: PolicyProcessorPipeline
 ) -> str:
-    """Targets and steps have the same width, so nothing else notices if one is taken for the other."""
+    """Return an error message if the policy and the sim differ in control mode or action order, or else "".
+
+    Absolute targets and relative movements have the same width, so no other check notices a mix-up.
+    """
     for step in env_postprocessor.steps:
         needed = DECODED_FOR.get(type(step).__name__, description.control_mode)
         if needed != description.control_mode:
             return (
-                f"A {config.type} policy commands {'steps' if needed == 'delta' else 'target poses'}, but "
+                f"A {config.type} policy commands {'relative movements' if needed == 'delta' else 'target poses'}, but "
                 f"{description.benchmark} runs under {description.control_mode} control. "
                 f"Pass --env.control_mode={'relative' if needed == 'delta' else 'absolute'}."
             )
@@ -222,6 +233,6 @@ def control_problem(
     if not env_postprocessor.steps and trained != taken and components(trained) == components(taken):
         return (
             f"The checkpoint was trained to command {', '.join(trained)}, but {description.benchmark} takes "
-            f"{', '.join(taken)}. Choose the --env.control_mode, or the order, of its training data."
+            f"{', '.join(taken)}. Use the --env.control_mode and the action order of its training data."
         )
     return ""

@@ -1,4 +1,4 @@
-"""Reads the statistics of a checkpoint's processors, and finds what they would pass on unnormalised."""
+"""Reads the normalisation statistics in a policy's processors, and finds features that would not be normalised."""
 
 import numpy as np
 import torch
@@ -9,14 +9,17 @@ from ...core.episode.units import Spread
 from ...core.settings import Json
 
 MANY_FRAMES = 1000
-# Steps that are known to scale nothing. Any other may be a policy's own way to normalise.
+# These steps are known to scale nothing. Any other step may be a policy's own way to normalise.
 NEVER_SCALE = {"RenameObservationsProcessorStep", "AddBatchDimensionProcessorStep", "DeviceProcessorStep"}
 
 
 def statistics_problem(
     config: PreTrainedConfig, preprocessor: PolicyProcessorPipeline, postprocessor: PolicyProcessorPipeline
 ) -> str:
-    """lerobot's normalisers skip, without a word, each feature for which they hold no statistics."""
+    """Return an error message if the processors lack normalisation statistics for a feature, or else "".
+
+    lerobot's normalisers silently skip each feature for which they have no statistics.
+    """
     inputs = {name: f.type for name, f in (config.input_features or {}).items() if ".empty_camera_" not in name}
     sides = (
         ("preprocessor", preprocessor, NormalizerProcessorStep, inputs),
@@ -33,8 +36,8 @@ def statistics_problem(
             others = sorted({name for step in steps for name in step.stats} - set(lacking))
             return (
                 f"The checkpoint's {side} applies no normalisation statistics for {', '.join(lacking)}, so it would "
-                f"run unnormalised. Other keys with statistics: {', '.join(others) or 'none'}. Save the processors "
-                "again with lerobot's make_pre_post_processors(config, dataset_stats=…), under the features' keys."
+                f"run unnormalised. Other features with statistics: {', '.join(others) or 'none'}. Save the "
+                "processors again with lerobot's make_pre_post_processors(config, dataset_stats={FEATURE_NAME: …})."
             )
     return ""
 
@@ -56,7 +59,10 @@ def _is_skipped(name: str, kind: FeatureType, steps: list[NormalizerProcessorSte
 
 
 def training_spread(pipeline: PolicyProcessorPipeline, name: str, width: int) -> Spread | None:
-    """Return where a feature lay in training. It is None unless the pipeline has statistics of this width for it."""
+    """Return the range of a feature's values in the training data, from the pipeline's normalisation statistics.
+
+    Return None if the pipeline has no statistics with `width` components for the feature.
+    """
     steps = [step for step in pipeline.steps if isinstance(step, NormalizerProcessorStep | UnnormalizerProcessorStep)]
     stored: Json = next((step.stats[name] for step in steps if name in step.stats), {})
     arrays = {key: torch.as_tensor(values).double().cpu().numpy().ravel() for key, values in stored.items()}

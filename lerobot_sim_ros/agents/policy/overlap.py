@@ -1,4 +1,4 @@
-"""A LeRobot policy under `--inference.type=async` or `rtc`: called for whole chunks, as lerobot deploys it."""
+"""Gets complete action chunks from a LeRobot policy for `--inference.type=async` and `rtc`, as lerobot deploys it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,7 +29,11 @@ type Batch = dict[str, Tensor]
 def chunk_contract(
     policy: PreTrainedPolicy, env_postprocessor: PolicyProcessorPipeline, conditions: Conditions, runs_ahead: bool
 ) -> ChunkPolicySpec | None:
-    """Raises unless the bare policy can run under the run's inferences. None if `select_action` serves for them all."""
+    """Return lerobot's specification of the policy's action chunks, if async or rtc inference needs it.
+
+    Return None if `select_action` is enough for all of the run's inference types. Raise a UsageError if the policy does
+    not support one of those types. `policy` must be unwrapped, as `bare` returns it.
+    """
     if not conditions.overlapping:
         return None
 
@@ -37,18 +41,18 @@ def chunk_contract(
         return UsageError(f"This {policy.config.type} policy cannot run with --inference.type={inference}. {why}")
 
     if RTC in conditions.inferences and not supports_rtc_inference(policy):
-        raise refusal(RTC, "lerobot has real-time chunking for flow-matching policies, such as smolvla and pi0.")
+        raise refusal(RTC, "Real-time chunking needs a flow-matching policy, such as smolvla or pi0.")
     inference = conditions.overlapping[0]
     if names := {type(step).__name__ for step in env_postprocessor.steps} - DECODED_FOR.keys():
-        raise refusal(inference, f"The env's {min(names)} may read the state of the step at which an action is played.")
+        raise refusal(inference, f"The env's {min(names)} may need the current state, which is unknown in advance.")
     try:
         contract = policy.chunk_inference_spec()
         if not contract.current_observation_only:
-            raise ValueError("It looks at the steps between its inferences too.")
+            raise ValueError("It also reads the observations between its inferences.")
     except (ValueError, NotImplementedError) as error:
         if not (runs_ahead and policy.config.n_obs_steps == 1):
-            raise refusal(inference, f"It does not meet lerobot's chunk contract: {error}") from error
-        # Diffusion without a history. Emptying its queue gives the whole chunk.
+            raise refusal(inference, f"lerobot cannot ask it for complete action chunks: {error}") from error
+        # This is a diffusion policy without an observation history. Emptying its queue gives the complete chunk.
         require_longer_than_threshold(policy.config.n_action_steps, conditions.queue_threshold)
         return None
     steps = contract.execution_steps if ASYNC in conditions.inferences else contract.prediction_steps
@@ -59,14 +63,20 @@ def chunk_contract(
 def plain_chunks(
     policy: PreTrainedPolicy, postprocessor: PolicyProcessorPipeline, contract: ChunkPolicySpec, batch: Batch
 ) -> Tensor:
-    """Of shape (rows, steps, width). lerobot's `predict_chunk` does the same, but for one row only."""
+    """Predict and postprocess an action chunk for each observation in the batch, without real-time chunking.
+
+    The result has the shape (batch, steps, width). lerobot's `predict_chunk` does the same for a batch of one only.
+    """
     with torch.inference_mode():
         predicted = transition_to_policy_action(policy_output_to_transition(policy.predict_action_chunk(batch)))
         return postprocessor(predicted)[:, : contract.execution_steps]
 
 
 class GuidedChunks:
-    """Real-time chunking for one row. Between its calls, the policy is as it was."""
+    """Runs real-time chunking (RTC) for one episode, which guides each action chunk with the rest of the previous one.
+
+    The policy's own config is restored after each call.
+    """
 
     def __init__(
         self,
@@ -76,7 +86,7 @@ class GuidedChunks:
         conditions: Conditions,
         fps: float,
     ) -> None:
-        """`policy` is the bare one. Raises a UsageError if the settings do not fit it."""
+        """Raise a UsageError if the RTC settings do not fit `policy`, which must be unwrapped, as `bare` returns it."""
         self._policy, self._contract, self._fps = policy, contract, fps
         before, self._after = processors
         self._config = config = draccus.decode(RTCConfig, conditions.rtc)
@@ -87,20 +97,23 @@ class GuidedChunks:
         self._model_width: int | None = None
         horizon, steps = config.execution_horizon, contract.prediction_steps
         if not 0 < horizon <= steps:
-            raise UsageError(f"--inference.rtc.execution_horizon is {horizon}, but must be 1 to the chunk's {steps}.")
+            raise UsageError(f"--inference.rtc.execution_horizon is {horizon}, but must be from 1 to {steps}.")
         if self._mode is ExecutionMode.RTC_TRAINED:
             try:
                 validate_trained_rtc_horizon(horizon, steps, contract.training_max_delay)
             except ValueError as error:
                 raise UsageError(f"--inference.rtc.mode=trained: {error}") from error
-        self.reset(max(0.0, *conditions.latencies_ms))  # refuses a latency that the policy was not trained for
+        self.reset(max(0.0, *conditions.latencies_ms))  # Refuse a latency that the policy was not trained for.
 
     def reset(self, latency_ms: float) -> None:
-        """Begin an episode."""
+        """Start a new episode, with an empty action queue and the given simulated inference latency."""
         self._queue = RtcQueue(self._mode, self._contract.training_max_delay, latency_ms, self._fps)
 
     def predict(self, step: int, preprocess: Callable[[], Batch]) -> Tensor:
-        """Of shape (1, steps, width). Guidance takes gradients, so even the preprocessor must not rule them out."""
+        """Return the action chunk for the observation at `step`, with the shape (1, steps, width).
+
+        Guidance needs gradients, so `preprocess` is also called here, in a context that allows them.
+        """
         left, delay = self._queue.ask(step)
         with self._enabled(), chunk_inference_context(self._mode):
             prediction = predict_chunk(

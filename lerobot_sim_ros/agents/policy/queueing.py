@@ -1,15 +1,23 @@
-"""Whether a policy can act from its queue without seeing the steps in between. In doubt, it gets every frame."""
+"""Decides whether a policy ignores the observations that arrive while it has queued actions.
+
+If that is not certain, the policy gets every observation.
+"""
 
 from lerobot.policies import PreTrainedPolicy
 
-# Policies with a history that lerobot makes no promise about, but test_parity.py does.
+# lerobot makes no promise about these policies, which have an observation history, but test_parity.py checks them.
 PROVEN_TO_IGNORE_FRAMES = {"diffusion"}
 
 
 def ignores_frames_while_queued(policy: PreTrainedPolicy, has_plugin_part: bool) -> bool:
-    """`policy` is the bare one, without a PEFT wrapper. A part is the policy or one of its processor steps."""
+    """Return whether the policy is known to ignore new observations while it has queued actions.
+
+    Args:
+        policy: The policy without any wrapper, such as PEFT's.
+        has_plugin_part: Whether the policy or one of its processor steps comes from a plugin.
+    """
     declared_by = next(cls for cls in type(policy).__mro__ if "chunk_inference_spec" in vars(cls))
-    # lerobot's answers are for its own code. They cannot know the memory of a plugin's policy or processor step.
+    # lerobot's declaration covers only lerobot's own code. A plugin's policy or processor step may keep a history.
     if is_lerobots(declared_by) and has_plugin_part:
         return False
     if policy.config.type in PROVEN_TO_IGNORE_FRAMES:
@@ -21,5 +29,5 @@ def ignores_frames_while_queued(policy: PreTrainedPolicy, has_plugin_part: bool)
 
 
 def is_lerobots(cls: type) -> bool:
-    """False for a plugin's class."""
+    """Return whether the class is defined in lerobot itself, and not in a plugin."""
     return cls.__module__.startswith("lerobot.")

@@ -1,4 +1,4 @@
-"""Tries a batch size, or compiles a policy, on made-up observations, before any episode depends on it."""
+"""Runs a policy on synthetic observations before the first episode, to test a batch size or to compile the policy."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -13,14 +13,19 @@ from .agent import PolicyCalls, bare
 from .batch import PolicyBatch
 from .row_draws import unsplittable
 
-# Whether each of these samples. test_batches.py shows that their rows are independent, so a CPU needs no rehearsal.
+# The values say whether each policy samples random numbers. test_batches.py shows that the episodes in a batch of these
+# policies are independent, so on a CPU they need no rehearsal.
 PROVEN = {"act": False, "diffusion": True, "smolvla": True}
-TOLERANCE = 1e-3  # of the largest action; a GPU need not repeat its low digits
+TOLERANCE = 1e-3  # Relative to the largest action, because a GPU may not repeat the last digits.
 TASK = "Pick up the object and put it in its place."
 
 
 def rehearse(calls: PolicyCalls, rows: int) -> bool:
-    """Whether the policy samples. Raises a BatchRefused, with a size that works, unless `rows` does."""
+    """Check that the policy can run at a batch size of `rows`, and return whether it samples random numbers.
+
+    Raise BatchRefused, with a batch size that works, if the batch does not fit in memory or if its episodes would
+    affect each other.
+    """
     kind = bare(calls.policy).config.type
     if kind in PROVEN and not calls.has_plugin_part:
         if calls.device.type != "cpu":
@@ -30,25 +35,28 @@ def rehearse(calls: PolicyCalls, rows: int) -> bool:
         _, alone = _infer(calls, True, [0])
         first, together = _require_memory(calls, bool(alone), rows)
         if together != alone:
-            raise unsplittable("what it draws for a row depends on the batch size")
+            raise unsplittable("the shape of its random samples for one episode depends on the batch size")
         second, _ = _infer(calls, bool(alone), [*range(rows, 2 * rows - 1), 0])
     except BatchRefused:
         raise
     except Exception as error:
         raise BatchRefused(
-            f"This policy failed a trial for a batch of {rows}: {explain(error)}\nPass --eval.batch_size=1.", fits=1
+            f"This policy failed a trial run at batch size {rows}: {explain(error)}\nPass --eval.batch_size=1.", fits=1
         ) from error
     if not np.allclose(first, second, rtol=0, atol=TOLERANCE * np.abs(np.nan_to_num(first)).max(), equal_nan=True):
-        raise unsplittable("a row's actions change with the other rows")
+        raise unsplittable("the actions for one observation change with the other rows of the batch")
     return bool(alone)
 
 
 def warm_up(calls: PolicyCalls, inferences: Sequence[str]) -> None:
-    """Have torch compile the policy. Instructions of two lengths make it compile for any."""
+    """Run the policy on synthetic observations, so that torch compiles it before the first episode.
+
+    Using instructions of two lengths makes torch compile the policy for any length.
+    """
     for inference, task in product(inferences, (TASK, "Push it.")):
         key = EpisodeKey("", 0, 0, 0, inference=inference_in_key(inference))
         calls.reset(key)
-        calls.decide([_made_up(calls, key, task)])
+        calls.decide([_synthetic_observation(calls, key, task)])
 
 
 def _require_memory(calls: PolicyCalls, samples: bool, rows: int) -> tuple[Floats, list[torch.Size]]:
@@ -63,19 +71,22 @@ def _require_memory(calls: PolicyCalls, samples: bool, rows: int) -> tuple[Float
         size //= 2
     if size < rows:
         problem = f"A batch of {rows} does not fit in the memory of {calls.device}"
-        raise BatchRefused(f"{problem}. --eval.batch_size={size} does.", size)
+        raise BatchRefused(f"{problem}. A batch of {size} fits, so pass --eval.batch_size={size}.", size)
     return result
 
 
 def _infer(calls: PolicyCalls, samples: bool, seeds: Sequence[int]) -> tuple[Floats, list[torch.Size]]:
-    """The last row's actions, and the shapes that a row drew."""
+    """Run the policy on a batch of synthetic observations, one for each seed.
+
+    Return the actions for the last observation, and the shapes of the random tensors sampled for one observation.
+    """
     batch, keys = PolicyBatch(calls, samples), [EpisodeKey("", 0, row, seed) for row, seed in enumerate(seeds)]
     batch.reset(keys)
-    decisions = batch.act([_made_up(calls, key) for key in keys])
-    return decisions[-1].actions, batch.draws.shapes
+    decisions = batch.act([_synthetic_observation(calls, key) for key in keys])
+    return decisions[-1].actions, batch.sampler.shapes
 
 
-def _made_up(calls: PolicyCalls, key: EpisodeKey, task: str = TASK) -> Observation:
+def _synthetic_observation(calls: PolicyCalls, key: EpisodeKey, task: str = TASK) -> Observation:
     random = np.random.default_rng(key.seed)
     images = {f.name: random.integers(0, 256, f.shape, np.uint8) for f in calls.features if f.is_image}
     vectors = {f.name: random.random(f.shape, np.float32).ravel() for f in calls.features if not f.is_image}

@@ -1,4 +1,4 @@
-"""Gives each row of a batch the random numbers that its episode would draw alone."""
+"""Gives each episode in a batch the same random numbers that it would sample if it ran alone."""
 
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -13,25 +13,29 @@ from torch.overrides import TorchFunctionMode
 from ...core.errors import BatchRefused
 from .random_state import set_torch_state, torch_state
 
-_DRAWS = {
+_SAMPLERS = {
     *(torch.rand, torch.randn, torch.randint, torch.normal, torch.bernoulli, torch.multinomial, torch.poisson),
     *(torch.rand_like, torch.randn_like, torch.randint_like, Tensor.bernoulli, Tensor.multinomial),
 }
-_FILLS = {Tensor.normal_, Tensor.uniform_, Tensor.exponential_, Tensor.bernoulli_, Tensor.random_}
+_IN_PLACE_SAMPLERS = {Tensor.normal_, Tensor.uniform_, Tensor.exponential_, Tensor.bernoulli_, Tensor.random_}
 
 type Arguments = tuple[Sequence[Any], dict[str, Any]]
 
 
 def unsplittable(how: str) -> BatchRefused:
-    """The error for a policy whose episodes would depend on the others in their batch."""
+    """Build the error for a policy that cannot run in a batch, because its episodes would affect each other."""
     return BatchRefused(
-        f"This policy cannot run in a batch: {how}, so an episode would depend on others. Pass --eval.batch_size=1.",
+        f"This policy cannot run in a batch: {how}, so its episodes would not be independent. "
+        "Pass --eval.batch_size=1.",
         fits=1,
     )
 
 
 class RowDraws(TorchFunctionMode):
-    """Within it, a draw from torch's own generators is made row by row, each from the state of that row."""
+    """Intercepts torch's random functions, so that each row of a batch samples from its own generator state.
+
+    Use it as a context manager. Calls that pass their own `generator` are left alone.
+    """
 
     def __init__(self, seeds: Sequence[int], device: torch.device) -> None:
         super().__init__()
@@ -40,14 +44,15 @@ class RowDraws(TorchFunctionMode):
         for seed in seeds:
             torch.manual_seed(seed)
             self._states.append(torch_state(device))
-        self.shapes: list[torch.Size] = []  # of one row's part of each draw, until the owner clears them
+        # The shape of one row's part of each sampled tensor. The owner clears this list.
+        self.shapes: list[torch.Size] = []
 
     @override
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if (func not in _DRAWS and func not in _FILLS) or kwargs.get("generator") is not None:
+        if (func not in _SAMPLERS and func not in _IN_PLACE_SAMPLERS) or kwargs.get("generator") is not None:
             return func(*args, **kwargs)
         outer, parts = torch_state(self._device), []
         for row, (row_args, row_kwargs) in enumerate(self._split(func, args, kwargs)):
@@ -56,7 +61,7 @@ class RowDraws(TorchFunctionMode):
             self._states[row] = torch_state(self._device)
         set_torch_state(self._device, outer)
         self.shapes.append(parts[0].shape)
-        if func in _FILLS:
+        if func in _IN_PLACE_SAMPLERS:
             return args[0]
         return torch.cat(parts) if len(parts) > 1 else parts[0]
 
@@ -71,7 +76,7 @@ class RowDraws(TorchFunctionMode):
         tensors = [value for value in (*args, *kwargs.values()) if isinstance(value, Tensor) and value.ndim]
         shape = tuple(kwargs["size"] if "size" in kwargs else tensors[0].shape if tensors else ())
         if not shape or shape[0] % rows or any(len(tensor) != shape[0] for tensor in tensors):
-            raise unsplittable(f"it calls {func.__name__} with the shape {shape}, which does not start with the rows")
+            raise unsplittable(f"it calls {func.__name__} with the shape {shape}, whose first axis is not the batch")
         each = shape[0] // rows
         if "size" in kwargs:
             kwargs = {**kwargs, "size": (each, *shape[1:])}
@@ -86,13 +91,13 @@ class RowDraws(TorchFunctionMode):
 
 
 @contextmanager
-def no_shared_draws(device: torch.device) -> Iterator[None]:
-    """Raises after the block if it drew from a generator that all rows share."""
+def no_shared_sampling(device: torch.device) -> Iterator[None]:
+    """Raise BatchRefused after the block if the block sampled from a global generator, which the whole batch shares."""
     before = _fingerprints(device)
     yield
     for name, state in _fingerprints(device).items():
         if state != before[name]:
-            raise unsplittable(f"it draws from {name} in a way that cannot be split by row")
+            raise unsplittable(f"it samples from {name} in a way that cannot be split by episode")
 
 
 def _fingerprints(device: torch.device) -> dict[str, object]:

@@ -1,1 +1,1 @@
-"""Agents that live in the process that called the Python API."""
+"""Supports agents that are objects in the process that called the Python API."""

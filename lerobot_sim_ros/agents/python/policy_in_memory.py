@@ -1,4 +1,4 @@
-"""A LeRobot policy that its owner, such as a training loop, lends for one run."""
+"""Runs a LeRobot policy that is already in memory, such as in a training loop, as the agent of one run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,10 @@ from ..policy.compatibility import require_compatible_config, require_compatible
 
 
 def agent_for(policy: torch.nn.Module, processors: Processors, run: RunSpec, description: Description) -> PolicyAgent:
-    """Checked against the sim as a checkpoint is. The preprocessor's own rename map applies."""
+    """Check that the policy fits the sim, as a checkpoint is checked, and wrap the policy as an agent.
+
+    The checks use the rename map that is in the policy's preprocessor.
+    """
     flags, plugins = split_plugins(run.benchmark.env_flags)
     load_plugins(plugins)
     policy, env_config = bare(policy), env_config_for(flags, description)
@@ -29,7 +32,10 @@ def agent_for(policy: torch.nn.Module, processors: Processors, run: RunSpec, des
 
 @contextmanager
 def borrowed(policy: torch.nn.Module, processors: Processors) -> Iterator[None]:
-    """In eval mode and without the caller's autocast. Afterwards the modes are as before, and nothing is queued."""
+    """Put the policy in eval mode and turn off the caller's autocast for the duration of the block.
+
+    Afterwards, restore each module's train or eval mode, and reset the policy and its processors.
+    """
     modes = {module: module.training for module in policy.modules()}
     policy.eval()
     try:

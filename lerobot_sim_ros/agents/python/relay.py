@@ -1,7 +1,7 @@
-"""Carries steps between a policy node and an agent in the process that called the Python API.
+"""Relays observations and actions between a policy node and an agent in the process that called the Python API.
 
-So that process needs no ROS node, whose transport settings would outlast the call. The node sends a `Description`,
-an `EpisodeKey` to reset or an `Observation` to answer, and the caller replies to each.
+The calling process therefore needs no ROS node, whose transport settings would remain after the call. The policy node
+sends a `Description`, an `EpisodeKey` to reset the agent, or an `Observation`, and the caller replies to each.
 """
 
 import os
@@ -16,11 +16,14 @@ from ...core.episode.records import EpisodeKey, Observation
 from ...core.errors import RunError
 from ..base import Agent, Decision
 
-_CREDENTIALS = struct.Struct("iII")  # process, user, group
+_CREDENTIALS = struct.Struct("iII")  # Process id, user id and group id.
 
 
 def listen() -> tuple[str, socket.socket]:
-    """A new address and its listening socket. It is abstract, so a kill leaves no file."""
+    """Open a listening Unix socket at a new address, and return the address and the socket.
+
+    The address is in the abstract namespace, so a killed process leaves no socket file behind.
+    """
     address, listener = f"lerobot_sim_ros:agent:{uuid.uuid4().hex}", socket.socket(socket.AF_UNIX)
     listener.bind(f"\0{address}")
     listener.listen()
@@ -28,21 +31,27 @@ def listen() -> tuple[str, socket.socket]:
 
 
 def own_connection(connected: socket.socket) -> Connection | None:
-    """Takes the socket over. None if another user has its other end: messages are pickled, and so trusted."""
+    """Turn a connected socket into a `Connection`, or close it and return None if the peer is a different user.
+
+    The messages are pickled, so the peer must be trusted.
+    """
     with connected:
         _, user, _ = _CREDENTIALS.unpack(connected.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size))
-        connected.setblocking(True)  # whatever default timeout the caller has set
+        connected.setblocking(True)  # Override any default socket timeout that the caller has set.
         return Connection(connected.detach()) if user == os.geteuid() else None
 
 
 class RelayAgent(Agent):
-    """The policy node's end. `api/agent_host.py` has the other."""
+    """Forwards the policy node's calls over a socket to the agent in the process that called the Python API.
+
+    The other end of the socket is in `api/agent_host.py`.
+    """
 
     def __init__(self, address: str, description: Description) -> None:
         end = socket.socket(socket.AF_UNIX)
         end.connect(f"\0{address}")
         if (connection := own_connection(end)) is None:
-            raise RunError("The agent's socket belongs to another user.")
+            raise RunError("The Python agent's socket belongs to another user, so the policy node does not trust it.")
         self._connection = connection
         self.needs_images = self._ask(description)
 
@@ -59,4 +68,4 @@ class RelayAgent(Agent):
             self._connection.send(message)
             return self._connection.recv()
         except (EOFError, ConnectionError):
-            raise SystemExit from None  # the caller is stopping the run, and has the reason itself
+            raise SystemExit from None  # The caller is stopping the run, and already knows why.

@@ -1,4 +1,4 @@
-"""An object of the user's own as an agent."""
+"""Runs a user's Python object that has `reset` and `act` methods as an agent."""
 
 import random
 import reprlib
@@ -16,21 +16,27 @@ from ..base import Agent, Decision
 
 @runtime_checkable
 class UserAgent(Protocol):
-    """What `evaluate` and `record` take as `agent`. With an attribute `needs_images = False`, nothing is drawn."""
+    """Defines the methods that an object needs in order to be the `agent` of `evaluate` or `record`.
+
+    If the object has the attribute `needs_images = False`, no images are rendered for it.
+    """
 
     def reset(self, key: EpisodeKey, /) -> object:
-        """Called before each episode, after the generators of `random`, NumPy and torch are seeded with `key.seed`."""
+        """Prepare for a new episode.
+
+        This is called before each episode, after `random`, NumPy and torch have been seeded with `key.seed`.
+        """
 
     def act(self, observation: dict[str, Any], /) -> ArrayLike:
-        """One action, of shape (width,), or a chunk, of shape (steps, width).
+        """Return one action, of shape (width,), or a chunk of actions, of shape (steps, width).
 
-        `observation` has LeRobot's keys and no batch axis. An image is (height, width, 3), uint8, RGB, and `task` is
-        the instruction.
+        `observation` maps LeRobot's feature names to arrays without a batch axis. An image is uint8 RGB of shape
+        (height, width, 3). The entry `task` is the instruction.
         """
 
 
 class PythonObjectAgent(Agent):
-    """Gives the object arrays of its own, and checks the shape of what it returns."""
+    """Wraps a user's object as an agent. It passes copies of the observations, and checks the shape of the actions."""
 
     def __init__(self, agent: UserAgent, description: Description) -> None:
         self._agent = agent
@@ -49,9 +55,9 @@ class PythonObjectAgent(Agent):
 
     @override
     def act(self, observation: Observation) -> Decision:
-        now = observation.time_step
-        answer: Any = self._agent.act({**now.arrays(self._features), "task": np.str_(now.task)})
-        if hasattr(answer, "detach"):  # a torch tensor, which may be on a GPU, in half precision or part of a graph
+        time_step = observation.time_step
+        answer: Any = self._agent.act({**time_step.arrays(self._features), "task": np.str_(time_step.task)})
+        if hasattr(answer, "detach"):  # A torch tensor may be on a GPU, in half precision or part of an autograd graph.
             answer = answer.detach().float().cpu().numpy()
         try:
             actions = np.asarray(answer)

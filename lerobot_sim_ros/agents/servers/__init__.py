@@ -1,1 +1,1 @@
-"""Policies that run in a server of their own: openpi's, vla-eval's and lerobot's."""
+"""Implements clients for policies that run in a separate server: openpi's, vla-eval's or lerobot's."""

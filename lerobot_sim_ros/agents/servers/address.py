@@ -1,4 +1,4 @@
-"""Where a policy server is and the key to it, and how both are kept out of what gets stored."""
+"""Handles a policy server's address and API key, and keeps both out of stored error messages."""
 
 import os
 import re
@@ -8,13 +8,16 @@ from ...core.errors import UsageError
 from ...core.system.privacy import without_paths
 
 VLA_EVAL, LEROBOT = "vla_eval", "lerobot"
-DEFAULT_PORTS = {"openpi": 8000, VLA_EVAL: 8000, LEROBOT: 7447}  # of each type of server
+DEFAULT_PORTS = {"openpi": 8000, VLA_EVAL: 8000, LEROBOT: 7447}  # By type of server.
 KEY_VARIABLE = "LEROBOT_SIM_ROS_API_KEY"
-MOST_CHARACTERS = 300  # of a server's own words
+MOST_CHARACTERS = 300  # The length to which a server's error message is cut.
 
 
 def full_endpoint(server_type: str, given: str) -> str:
-    """A websocket's URL, or for lerobot a Zenoh endpoint. The errors do not repeat it, since it may hold a secret."""
+    """Validate a server address, and expand it to a websocket URL or, for lerobot's server, a Zenoh endpoint.
+
+    The error messages do not repeat the address, because it may contain a secret.
+    """
     text = given.strip() or f"127.0.0.1:{DEFAULT_PORTS[server_type]}"
     if server_type == LEROBOT:
         endpoint, form = text if "/" in text else f"tcp/{text}", "tcp/HOST:PORT"
@@ -23,28 +26,32 @@ def full_endpoint(server_type: str, given: str) -> str:
         endpoint, form = text if "/" in text else f"ws://{text}", "ws://HOST:PORT, wss://HOST"
         is_valid = re.fullmatch(r"wss?://[^/\s]+(/\S*)?", endpoint) is not None
     if "@" in endpoint:
-        raise UsageError(f"--policy_server.endpoint must not hold a password. Put a key into {KEY_VARIABLE}.")
+        raise UsageError(f"--policy_server.endpoint must not contain a password. Put an API key into {KEY_VARIABLE}.")
     if not (is_valid and _host(endpoint)):
-        raise UsageError(f"--policy_server.endpoint must be {form} or HOST:PORT for the type {server_type}.")
+        raise UsageError(f"--policy_server.endpoint must be {form} or HOST:PORT for the server type {server_type}.")
     return endpoint
 
 
 def api_key() -> str:
-    """Empty if there is none."""
+    """Return the policy server's API key from the environment, or "" if none is set."""
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{KEY_VARIABLE} must be one line of ASCII.")
+        raise UsageError(f"The API key in {KEY_VARIABLE} must be one line of printable ASCII.")
     return key
 
 
 def fit_to_store(text: str, endpoint: str) -> str:
-    """What a server or a socket said, as one short line without a traceback, the key, the address and any folder."""
+    """Shorten a server's or a socket's error message to one line that is safe to store in the results.
+
+    Any traceback, the API key, the server's address and folder paths are removed.
+    """
     url = _as_url(endpoint)
-    text = re.split(r"(?m)^[ \t].*\n", text)[-1]  # a traceback's frames are indented
+    text = re.split(r"(?m)^[ \t].*\n", text)[-1]  # A traceback's frames are indented.
     for secret in filter(None, (api_key(), endpoint, url.netloc, url.query)):
         text = text.replace(secret, "…")
     parts = [url.hostname, url.port, *url.path.split("/"), *(value for _, value in parse_qsl(url.query))]
-    words = [*(re.escape(str(part)) for part in parts if part), r"\d{1,3}(\.\d{1,3}){3}"]  # a name stands for an IP
+    # Remove every IP address too, because the message may show the one that the host name resolved to.
+    words = [*(re.escape(str(part)) for part in parts if part), r"\d{1,3}(\.\d{1,3}){3}"]
     text = re.sub(rf"(?i)(?<!\w)({'|'.join(words)})(?!\w)", "…", text)
     line = "".join(filter(str.isprintable, " ".join(text.split())[:MOST_CHARACTERS]))
     return str(without_paths(line))
@@ -55,7 +62,7 @@ def _as_url(endpoint: str) -> SplitResult:
 
 
 def _host(endpoint: str) -> str:
-    """Empty if the host or the port is malformed."""
+    """Return the endpoint's host name, or "" if the host or the port is malformed."""
     try:
         url = _as_url(endpoint)
         return (url.hostname or "") if url.port != 0 else ""

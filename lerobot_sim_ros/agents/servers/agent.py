@@ -1,4 +1,4 @@
-"""A policy server as the agent of one sim."""
+"""Runs a policy server as the agent of one sim."""
 
 from collections.abc import Sequence
 from typing import Any, override
@@ -24,7 +24,11 @@ SINGLE_ACTIONS = "The policy server gives one action at a time"
 
 
 class ServerAgent(BatchAgent):
-    """It connects between episodes, and again after any error. Its errors get stored, so they name no address."""
+    """Gets the actions for one sim from a policy server.
+
+    It connects between episodes, and reconnects after any error. Its episode errors are stored in the results, so they
+    never contain the server's address.
+    """
 
     def __init__(self, spec: PolicyServerSpec, description: Description) -> None:
         self._spec, self._description = spec, description
@@ -39,24 +43,31 @@ class ServerAgent(BatchAgent):
         self._conversion = Conversion(preset, description, spec.server.get("observation_params", {}))
         self.needs_images = self._conversion.needs_images
         self._connection: Connection | None = None
-        self._began_on: Connection | None = None  # the episode's; on another, the server would not remember it
-        self._reply_axes = 0  # of the actions of its good replies: 2 for chunks, and 0 before the first
-        self._gives_single_actions = False  # its first reply was one action, with or without an axis for steps
-        self._why_not = ""  # the last try to connect failed
+        # The connection on which the episode began. On a new connection, the server would not remember the episode.
+        self._episode_connection: Connection | None = None
+        # The dimensions of the actions in valid replies: 1, or 2 for chunks. It is 0 before the first reply.
+        self._reply_axes = 0
+        # Whether the first reply held one action, with or without an axis for steps.
+        self._gives_single_actions = False
+        self._connect_error = ""  # Why the last attempt to connect failed.
 
     @override
     def waiting_for(self, may_block: bool) -> str:
         if may_block:
             try:
                 self._connected()
-                self._why_not = ""
+                self._connect_error = ""
             except NotReady as error:
-                self._why_not = f"\n{error}"
-        return "" if self._connection else f"the {self._target.type} server at {self._target.endpoint}{self._why_not}"
+                self._connect_error = f"\n{error}"
+        return (
+            ""
+            if self._connection
+            else f"the {self._target.type} server at {self._target.endpoint}{self._connect_error}"
+        )
 
     @override
     def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
-        return  # a server is told with the first observation, which has the instruction
+        return  # The server is told of a new episode with the first observation, which has the instruction.
 
     @override
     def act(self, observations: Sequence[Observation | None]) -> Sequence[Decision]:
@@ -64,9 +75,9 @@ class ServerAgent(BatchAgent):
         request = self._conversion.request(observation.time_step)
         try:
             if observation.step == 0:
-                self._began_on = self._connected()
-                self._began_on.start(observation)
-            if self._connection is None or self._connection is not self._began_on:
+                self._episode_connection = self._connected()
+                self._episode_connection.start(observation)
+            if self._connection is None or self._connection is not self._episode_connection:
                 raise RunError("the connection was lost")
             chunk = self._chunk(self._connection.infer(request, observation), observation.key)
         except Refused:
@@ -76,7 +87,7 @@ class ServerAgent(BatchAgent):
         except Exception as error:
             self.close()
             cause = fit_to_store(str(error) or type(error).__name__, self._target.endpoint)
-            raise RunError(f"its server, at step {observation.step}: {cause}") from error
+            raise RunError(f"policy server error at step {observation.step}: {cause}") from error
         is_known_as_new = not self._gives_single_actions or self._spec.replan_steps == 1
         return [Decision(self._conversion.actions(chunk), is_known_as_new)]
 
@@ -95,7 +106,7 @@ class ServerAgent(BatchAgent):
             if changes := differences(self._spec.server, connection.identity, ("the run", "the server")):
                 raise UsageError("The policy server now serves another policy:\n  " + "\n  ".join(changes))
             if connection.greeting and salted_digest(connection.greeting, salt_of(greeting)) != greeting:
-                problem = "The policy server now greets otherwise than at the start, so it may serve another policy."
+                problem = "The policy server's greeting has changed, so it may now serve a different policy."
                 refuse_unless_allowed("changed_agent", self._target.allowed, problem)
             connection.prepare(self._description, self._conversion.sent)
         except BaseException:
@@ -109,49 +120,46 @@ class ServerAgent(BatchAgent):
         shapes = {1: f"({width},)", 2: f"(steps, {width})"}
         shapes = {self._reply_axes: shapes[self._reply_axes]} if self._reply_axes else shapes
         if reply.ndim not in shapes or reply.shape[-1] != width or not reply.size:
-            raise RunError(f"its actions have the shape {reply.shape}, not {' or '.join(shapes.values())}")
+            raise RunError(f"the actions have the shape {reply.shape}, not {' or '.join(shapes.values())}")
         with np.errstate(over="ignore"):
             actions = np.atleast_2d(reply).astype(np.float32)
         if not np.isfinite(actions).all():
-            raise RunError("its actions hold NaN or infinity")
+            raise RunError("the server's actions contain NaN or infinity")
         if not self._reply_axes and self._spec.is_opaque:
             self._gives_single_actions = len(actions) == 1
         if self._gives_single_actions:
             self._require_no_queue()
         if replan_steps and key.inference != RTC:
             if len(actions) < replan_steps:
-                raise RunError(
-                    f"its chunk has {len(actions)} actions, but --policy_server.replan_steps is {replan_steps}"
-                )
+                raise RunError(f"a chunk has {len(actions)} actions, but --policy_server.replan_steps={replan_steps}")
             actions = actions[:replan_steps]
-        if key.inference or ASYNC in self._conditions.inferences:  # a sync cell finds out for the async one, sooner
+        # Check in sync episodes too if the run also has async episodes, so that a short chunk is refused sooner.
+        if key.inference or ASYNC in self._conditions.inferences:
             threshold = self._conditions.queue_threshold
-            if self._reply_axes and len(actions) <= (threshold or 0):  # earlier ones were long enough
-                raise RunError(f"its chunk has only {len(actions)} actions")
+            if self._reply_axes and len(actions) <= (threshold or 0):  # Earlier chunks were long enough.
+                raise RunError(f"a chunk has only {len(actions)} actions, too few for asynchronous inference")
             require_longer_than_threshold(len(actions), threshold)
         self._reply_axes = reply.ndim
         return actions
 
     def _require_no_queue(self) -> None:
-        """Nothing shows whether such an action comes from a new inference or from the server's own queue."""
+        """Refuse the run's settings that cannot work with a server that returns one action for each request.
+
+        Nothing shows whether such an action comes from a new inference or from the server's own action queue.
+        """
         assert self._connection is not None
         replan_steps = self._spec.replan_steps
+        advice = "Have it return action chunks, or pass --policy_server.replan_steps=1 if it infers at every step."
         if self._conditions.overlapping:
-            raise Refused(f"{SINGLE_ACTIONS}, but --inference.type=async needs whole chunks.")
+            raise Refused(f"{SINGLE_ACTIONS}, but --inference.type=async needs complete action chunks.")
         if replan_steps not in (None, 1):
-            raise Refused(
-                f"{SINGLE_ACTIONS}, so it cannot replan every {replan_steps} steps. Have it return whole chunks."
-            )
+            raise Refused(f"{SINGLE_ACTIONS}, so it cannot replan every {replan_steps} steps. Have it return chunks.")
         if any(self._conditions.latencies_ms) and replan_steps is None:
-            raise Refused(
-                f"{SINGLE_ACTIONS}, so --sim.latency_ms cannot know when it infers. Have it return whole chunks, or "
-                "pass --policy_server.replan_steps=1 if it infers at every step."
-            )
+            raise Refused(f"{SINGLE_ACTIONS}, so --sim.latency_ms cannot tell at which steps it infers. {advice}")
         if replan_steps is None and not self._connection.has_reset:
             raise Refused(
-                f"{SINGLE_ACTIONS}, and its protocol has no reset, so a queue of its own would run on into the next "
-                "episode. Have it return whole chunks, or pass --policy_server.replan_steps=1 if it infers at every "
-                "step."
+                f"{SINGLE_ACTIONS}, and its protocol has no reset, so any actions that it has queued would be played "
+                f"in the next episode. {advice}"
             )
         if self._spec.workers_are_guess:
             raise BatchRefused(f"{SINGLE_ACTIONS}, so workers might share its queue. It needs --workers=1.", fits=1)

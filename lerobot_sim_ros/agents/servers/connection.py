@@ -1,4 +1,4 @@
-"""What the client of each protocol offers."""
+"""Defines the interface that the client of each policy server protocol implements."""
 
 import pkgutil
 from collections.abc import Mapping, Sequence
@@ -16,49 +16,52 @@ CLIENTS = {"openpi": "openpi:OpenpiClient", "vla_eval": "vla_eval:VlaEvalClient"
 
 
 class NotReady(RunError):
-    """The server cannot be used now, as while it loads. The text is a sentence that says why."""
+    """Signals that the policy server cannot be used yet, for example while it loads. The message says why."""
 
 
 @dataclass(frozen=True)
 class Target:
-    """The server to connect to, and what the run will ask of it."""
+    """Describes the policy server to connect to, and the inference types and latency that the run will ask of it."""
 
     type: str
     endpoint: str
-    deployment: str  # lerobot's; empty for the only one
-    timeout_s: float  # for one reply
+    deployment: str  # The deployment of lerobot's server. If empty, the server's only deployment is used.
+    timeout_s: float  # The timeout for one reply.
     inferences: Sequence[str]
     most_latency_ms: float
     allowed: Sequence[str]
 
 
 class Connection(Protocol):
-    """One worker's. After any error it is closed, and another is made."""
+    """Represents one worker's connection to a policy server. After any error, it is closed and replaced."""
 
-    identity: Json  # what the server says about its policy; the same after a restart
-    greeting: str = ""  # a digest of all that it said first, which may hold a path or an address
-    has_reset: bool = True  # the protocol tells the server of each new episode
+    identity: Json  # What the server reports about its policy. It stays the same after a restart.
+    greeting: str = ""  # A digest of the server's first message, which may contain a path or an address.
+    has_reset: bool = True  # Whether the protocol tells the server about each new episode.
 
     @property
     def is_open(self) -> bool:
-        """False once the server is known to be gone."""
+        """Return whether the connection is still usable, which is true until the server is known to be gone."""
 
     def prepare(self, description: Description, sent: Mapping[str, Feature]) -> None:
-        """Get ready to drive this sim with these arrays. Raises a UsageError if they are known not to fit."""
+        """Prepare to serve the described sim, whose requests will contain the arrays in `sent`.
+
+        Raise a UsageError if the server is known not to accept them.
+        """
         return
 
     def start(self, first: Observation) -> None:
-        """Begin an episode."""
+        """Tell the server that a new episode begins with the observation `first`, if its protocol supports that."""
         return
 
     def infer(self, request: Json, observation: Observation) -> NDArray[Any]:
-        """The reply's actions: numbers of any shape."""
+        """Send a request to the policy server, and return the actions in its reply, without checking their shape."""
 
     def close(self) -> None:
-        """It never raises, and never waits long."""
+        """Close the connection. This never raises an exception, and never blocks for long."""
 
 
 def connect(target: Target) -> Connection:
-    """One try. Raises NotReady if another may work."""
+    """Make one attempt to connect to the policy server. Raise NotReady if a retry may succeed."""
     connection: Connection = pkgutil.resolve_name(f"{__package__}.{CLIENTS[target.type]}")(target)
     return connection

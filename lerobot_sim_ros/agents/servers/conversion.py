@@ -1,4 +1,4 @@
-"""Applies a preset: a sim's observations as a server's requests, and its actions as the sim's."""
+"""Converts a sim's observations to a policy server's requests, and the server's actions to the sim's actions."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,10 +17,10 @@ from .preset import TASK, Gripper, Input, Preset
 
 
 class Conversion:
-    """For one sim and one server."""
+    """Converts observations and actions between one sim and one policy server, as a preset file specifies."""
 
     def __init__(self, preset: Preset, description: Description, params: Mapping[str, bool]) -> None:
-        """`params` are those that the server has set. Raises a UsageError if the preset does not fit the sim."""
+        """Raise a UsageError if the preset does not fit the sim. `params` are the server's `observation_params`."""
         self._features = {feature.name: feature for feature in description.features}
         inputs = preset.inputs or [Input(name, path=(name,)) for name in (*self._features, TASK)]
         self._inputs = [_decided(each, params) for each in inputs if not each.only_if or params.get(each.only_if)]
@@ -32,11 +32,11 @@ class Conversion:
         self._gripper = preset.gripper
         self._grippers = [index for index, name in enumerate(description.action.names) if description.is_gripper(name)]
         if preset.gripper != Gripper() and not self._grippers:
-            raise UsageError(f"The preset converts a gripper, but no action of {description.benchmark} is one.")
+            raise UsageError(f"The preset converts a gripper, but {description.benchmark} has no gripper action.")
 
     @property
     def sent(self) -> dict[str, Feature]:
-        """The arrays at the top of a request, by their keys."""
+        """Return the shape and dtype of each top-level array in a request, by the array's name in the request."""
         arrays = {}
         for each in self._inputs:
             if each.source != TASK and len(each.path) == 1:
@@ -45,18 +45,19 @@ class Conversion:
                 arrays[each.path[0]] = Feature(each.path[0], value.dtype.name, value.shape, source.names)
         return arrays
 
-    def request(self, now: TimeStep) -> Json:
-        """Nested maps of arrays and text."""
-        arrays, request = now.arrays(self._used), dict[str, Any]()
+    def request(self, time_step: TimeStep) -> Json:
+        """Build the server's request for a time step, as nested dicts of arrays and text."""
+        arrays, request = time_step.arrays(self._used), dict[str, Any]()
         for each in self._inputs:
             branch = request
             for name in each.path[:-1]:
                 branch = branch.setdefault(name, {})
-            branch[each.path[-1]] = now.task if each.source == TASK else self._converted(each, arrays[each.source])
+            value = time_step.task if each.source == TASK else self._converted(each, arrays[each.source])
+            branch[each.path[-1]] = value
         return request
 
     def actions(self, served: Floats) -> Floats:
-        """Both are steps x width."""
+        """Convert the server's actions to the sim's gripper convention. Both have the shape (steps, width)."""
         actions, gripper = served.copy(), self._gripper
         if gripper != Gripper():
             values = gripper.offset + gripper.scale * served[:, self._grippers]
@@ -69,11 +70,11 @@ class Conversion:
         feature = self._features.get(each.source)
         is_image = feature is not None and feature.is_image
         if not is_image and (each.size or each.layout != "hwc"):
-            raise UsageError(f"{where} has a size or a layout, but {each.source} is no camera.")
+            raise UsageError(f"{where} has a size or a layout, but {each.source} is not a camera.")
         if each.dtype and (is_image or feature is None):
-            raise UsageError(f"{where} has a dtype, but {each.source} is no vector. Images go as uint8.")
+            raise UsageError(f"{where} has a dtype, but {each.source} is not a vector. Images are sent as uint8.")
         if not each.keep_rotation and not (feature and set(EEF_ROTATION) <= set(feature.names)):
-            raise UsageError(f"{where} has keep_rotation, but {each.source} has no {EEF_ROTATION[0]}.")
+            raise UsageError(f"{where} has keep_rotation, but {each.source} has no rotation ({EEF_ROTATION[0]}).")
 
     def _converted(self, each: Input, value: NDArray[Any]) -> NDArray[Any]:
         if each.size:
@@ -91,7 +92,10 @@ def _decided(each: Input, params: Mapping[str, bool]) -> Input:
 
 
 def _fitted(image: Image, height: int, width: int) -> Image:
-    """Scaled without distortion, and centred on black. It rounds as openpi does, which `PIL.ImageOps.pad` does not."""
+    """Scale an image to fit `height` and `width` without distortion, and centre it on a black background.
+
+    The size is rounded as openpi rounds it, which differs from `PIL.ImageOps.pad`.
+    """
     shrink = max(image.shape[0] / height, image.shape[1] / width)
     rows, columns = (max(1, int(side / shrink)) for side in image.shape[:2])
     scaled = np.asarray(PIL.Image.fromarray(image).resize((columns, rows), PIL.Image.Resampling.BILINEAR))
@@ -100,7 +104,10 @@ def _fitted(image: Image, height: int, width: int) -> Image:
 
 
 def _within_half_a_turn(state: NDArray[Any], components: list[int]) -> NDArray[Any]:
-    """A longer rotation equals a shorter one about the opposite axis."""
+    """Return a copy of the state in which the axis-angle rotation at the indices `components` is at most π.
+
+    A larger rotation is equivalent to a smaller rotation about the opposite axis.
+    """
     state, rotation = state.copy(), state[components].astype(np.float64)
     if (angle := np.linalg.norm(rotation)) > np.pi:
         state[components] = rotation * (1 - 2 * np.pi / angle)

@@ -1,4 +1,4 @@
-"""The kinds of agent that `--policy_server.type` chooses."""
+"""Defines the kinds of agent that `--policy_server.type` selects."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ RETRY_S = 0.5
 
 @dataclass(frozen=True)
 class PolicyServerKind(PolicyServerSpec, AgentKind):
-    """A server behind a websocket, to which each worker has its own connection."""
+    """Describes an agent that is a websocket policy server, to which each worker opens its own connection."""
 
     usage = "--policy_server.type=TYPE"
 
@@ -41,7 +41,7 @@ class PolicyServerKind(PolicyServerSpec, AgentKind):
         if server != ServerFlags() and not server.type:
             raise UsageError(f"--policy_server.type is required. Choices: {', '.join(DEFAULT_PORTS)}")
         if server.deployment and server.type != LEROBOT:
-            raise UsageError("--policy_server.deployment is for --policy_server.type=lerobot.")
+            raise UsageError("--policy_server.deployment can only be used with --policy_server.type=lerobot.")
         return server.type not in ("", LEROBOT)
 
     @classmethod
@@ -68,8 +68,8 @@ class PolicyServerKind(PolicyServerSpec, AgentKind):
         preset = Preset.parse(content)
         if preset.switches and given.type != VLA_EVAL:
             raise UsageError(
-                f"In the preset {name}, an input depends on {min(preset.switches)}. Only a vla_eval server asks for "
-                "such things, so remove its `if`, or set its `keep_rotation` to true or false."
+                f"In the preset {name}, an input depends on the server parameter {min(preset.switches)}, but only "
+                "vla_eval servers have parameters. Remove the input's `if`, or set `keep_rotation` to true or false."
             )
         replan_steps = given.replan_steps or preset.replan_steps
         if replan_steps and ASYNC in conditions.inferences:
@@ -79,14 +79,14 @@ class PolicyServerKind(PolicyServerSpec, AgentKind):
             given.type, endpoint, given.deployment, run.resources.timeout_s, conditions.inferences, most_ms, run.allowed
         )
         replanning = f", replanning every {replan_steps} steps" if replan_steps else ""
-        how = "no preset, so LeRobot's keys go as they are" if name == NONE else f"the preset {name}"
+        how = "no preset, so LeRobot's feature names are sent" if name == NONE else f"the preset {name}"
         say(f"Using {how}{replanning}")
         if replan_steps and RTC in conditions.inferences:
-            say("note: replan_steps has no effect under rtc, whose chunk is all that the policy predicts.")
+            say("note: replan_steps has no effect with --inference.type=rtc, which always uses the complete chunk.")
         if given.type == LEROBOT:
             announce_import("for the server's client")
         server, greeting = _identity(target, run.resources.sim_timeout_s)
-        _check_wishes(server, preset, name, run.allowed)
+        _check_against_preset(server, preset, name, run.allowed)
         return cls(
             type=given.type,
             server=server,
@@ -110,12 +110,12 @@ class PolicyServerKind(PolicyServerSpec, AgentKind):
 
 @dataclass(frozen=True)
 class LerobotServerKind(PolicyServerKind):
-    """`lerobot-policy-server`, which takes one session."""
+    """Describes an agent that is a `lerobot-policy-server`, which accepts one session at a time."""
 
     kind = "lerobot_server"
     is_single = True
-    is_opaque = False  # it gives a hash of its checkpoint
-    survives_fork = False  # Zenoh's threads do not
+    is_opaque = False  # The server reports a hash of its checkpoint.
+    survives_fork = False  # Zenoh's threads do not survive a fork.
     inferences = INFERENCES
 
     @classmethod
@@ -126,36 +126,39 @@ class LerobotServerKind(PolicyServerKind):
     @property
     @override
     def footprint(self) -> Footprint:
-        return replace(super().footprint, memory_gb=0.7)  # lerobot's client imports torch
+        return replace(super().footprint, memory_gb=0.7)  # lerobot's client imports torch.
 
 
-def _identity(target: Target, patience_s: float) -> tuple[Json, str]:
-    """Return what the server says about its policy, and its greeting. Waits for a server that is still loading."""
+def _identity(target: Target, timeout_s: float) -> tuple[Json, str]:
+    """Connect to the server, and return what it reports about its policy and the digest of its first message.
+
+    Retry for up to `timeout_s` seconds if the server is not ready.
+    """
     from ...core.system.console import say_once
     from .connection import NotReady, connect
 
-    deadline, server = time.monotonic() + patience_s, f"the {target.type} server at {target.endpoint}"
+    deadline, server = time.monotonic() + timeout_s, f"the {target.type} server at {target.endpoint}"
     while True:
         try:
             with closing(connect(target)) as connection:
                 return connection.identity, connection.greeting
         except NotReady as error:
             if time.monotonic() > deadline:
-                raise RunError(f"Waited {patience_s:g} s for {server} (--sim_timeout_s). {error}") from error
+                raise RunError(f"Waited {timeout_s:g} s for {server} (--sim_timeout_s). {error}") from error
             say_once(f"Waiting for {server}\n  {error}")
         time.sleep(RETRY_S)
 
 
-def _check_wishes(server: Json, preset: Preset, name: str, allowed: Sequence[str]) -> None:
-    """A vla-eval server says which observations it wants, and what its actions mean."""
+def _check_against_preset(server: Json, preset: Preset, name: str, allowed: Sequence[str]) -> None:
+    """Check the observations that a vla-eval server asks for, and its action formats, against the preset."""
     from ...core.system.console import say
 
     params = server.get("observation_params", {})
     if refused := [param for param in preset.refused_params if params.get(param)]:
-        raise UsageError(f"The policy server asks for {refused[0]}, which the preset {name} cannot give it.")
+        raise UsageError(f"The policy server asks for {refused[0]}, which the preset {name} cannot provide.")
     if ignored := [param for param in params if param not in {*preset.switches, *preset.refused_params}]:
         say(f"note: These observation_params of the server have no effect here: {', '.join(ignored)}.")
     for part, wanted in preset.action_spec.items():
         if (served := server.get("action_spec", {}).get(part, wanted)) not in (wanted, "raw"):
-            problem = f"The policy server gives its {part} as {served}, but the preset {name} takes {wanted}."
+            problem = f"The policy server sends {part} in the format {served}, but the preset {name} expects {wanted}."
             refuse_unless_allowed("control_mode", allowed, problem)

@@ -1,4 +1,4 @@
-"""The client of `lerobot-policy-server`: lerobot's own `RemoteClient`, with one session."""
+"""Implements the client of `lerobot-policy-server`, using one session of lerobot's own `RemoteClient`."""
 
 import time
 import uuid
@@ -9,12 +9,7 @@ from typing import Any, override
 
 from lerobot.inference import ChunkRequest, ExecutionMode, ObservationSnapshot, RemoteInferenceConfig
 from lerobot.policies.rtc.action_queue import QueueSnapshot
-from lerobot.remote_inference import (
-    PROTOCOL_VERSION,
-    ProtocolError,
-    RemoteClient,
-    RequestCancelled,
-)
+from lerobot.remote_inference import PROTOCOL_VERSION, ProtocolError, RemoteClient, RequestCancelled
 from lerobot.transport import TransportError, ZenohConfig, ZenohTransport
 from numpy.typing import NDArray
 
@@ -28,11 +23,11 @@ from .connection import Connection, NotReady, Target
 from .lerobot_contract import require_fit
 
 HANDSHAKE_S = 5.0
-DEPLOYMENTS = f"lerobot/inference/v{PROTOCOL_VERSION}/deployments/"  # how a deployment's Zenoh keys begin
+DEPLOYMENTS = f"lerobot/inference/v{PROTOCOL_VERSION}/deployments/"  # The prefix of a deployment's Zenoh keys.
 
 
 class LerobotClient(Connection):
-    """Its identity is lerobot's hash of the served checkpoint and of its settings."""
+    """Connects to a `lerobot-policy-server`. Its `identity` is lerobot's hash of the served checkpoint and settings."""
 
     def __init__(self, target: Target) -> None:
         self._target, self._deployment = target, target.deployment
@@ -44,8 +39,8 @@ class LerobotClient(Connection):
         if lacking := [name for name, mode in self._modes.items() if mode not in served]:
             self.close()
             raise UsageError(
-                f"The policy server cannot do --inference.type={lacking[0]}: its execution.supported_modes lack "
-                f"{self._modes[lacking[0]].value}."
+                f"The policy server does not support --inference.type={lacking[0]}. Add "
+                f"{self._modes[lacking[0]].value} to execution.supported_modes in the server's config."
             )
 
     @property
@@ -58,16 +53,16 @@ class LerobotClient(Connection):
         self._fps, client = description.fps, self._client
         require_fit(client.capabilities, client.descriptor["semantics"], description, sent, self._target.allowed)
         if RTC in self._modes:
-            self._rtc_queue(self._target.most_latency_ms)  # refuses a latency that the policy was not trained for
+            self._rtc_queue(self._target.most_latency_ms)  # Refuse a latency that the policy was not trained for.
         self._admit(next(iter(self._modes.values())))
 
     @override
     def start(self, first: Observation) -> None:
-        if (mode := self._modes[first.key.inference or SYNC]) is not self._mode:  # a session has one mode
+        if (mode := self._modes[first.key.inference or SYNC]) is not self._mode:  # A session has one mode.
             self.close()
             self._client = self._connect()
             if self._client.artifact_identity != self.identity["artifact"]:
-                raise RunError("it was started again")
+                raise RunError("the server was restarted and now reports a different policy")
             self._admit(mode)
         self._client.control("reset", self._client.generation + 1)
         self._rtc = self._rtc_queue(first.key.latency_ms) if first.key.inference == RTC else None
@@ -78,7 +73,8 @@ class LerobotClient(Connection):
         arrays = {feature.name: request[feature.name] for feature in client.capabilities.features}
         snapshot = ObservationSnapshot(arrays, now, observation.time_step.task, observation_id=name)
         left, delay = self._rtc.ask(observation.step) if self._rtc else (QueueSnapshot(0, 0, 0, None, None, ()), 0)
-        delay = min(delay, client.capabilities.prediction_steps)  # it refuses more, which would guide no differently
+        # The server refuses a delay that is longer than a chunk. Such a delay would give the same guidance anyway.
+        delay = min(delay, client.capabilities.prediction_steps)
         try:
             chunk = client.infer(
                 ChunkRequest(snapshot, left, name, client.generation, self._mode, delay, now),
@@ -94,7 +90,7 @@ class LerobotClient(Connection):
 
     @override
     def close(self) -> None:
-        with suppress(Exception):  # a server that is not told frees the session itself, some seconds later
+        with suppress(Exception):  # If this fails, the server frees the session itself a few seconds later.
             self._client.close()
 
     def _rtc_queue(self, latency_ms: float) -> RtcQueue:
@@ -106,8 +102,8 @@ class LerobotClient(Connection):
             config = RemoteInferenceConfig(
                 endpoint=self._target.endpoint,
                 deployment=self._deployment,
-                semantics="unused",  # `admit` is given the one that counts
-                chunk_merge="append",  # the sim merges
+                semantics="unused",  # The real value is passed to `admit`.
+                chunk_merge="append",  # The sim merges the chunks.
                 handshake_timeout_s=HANDSHAKE_S,
                 action_timeout_s=self._target.timeout_s,
             )
@@ -117,7 +113,8 @@ class LerobotClient(Connection):
                 "lerobot's server needs the 'remote' extra. In a checkout: pip install '.[remote]'"
             ) from error
         except (OSError, ProtocolError, TransportError) as error:
-            raise NotReady(f"No deployment{f' named {self._deployment}' * bool(self._deployment)} answers.") from error
+            named = f" named {self._deployment}" if self._deployment else ""
+            raise NotReady(f"No deployment{named} answers at this endpoint.") from error
         except ValueError as error:
             raise UsageError(f"Bad --policy_server.* flags: {error}") from error
 
@@ -131,7 +128,8 @@ class LerobotClient(Connection):
                 action_interval=served.action_interval,
                 mode=mode.value,
             )
-        except (OSError, ProtocolError, TransportError) as error:  # above all, while another client has the session
+        # The usual cause is that a different client holds the server's only session.
+        except (OSError, ProtocolError, TransportError) as error:
             raise NotReady(str(error)) from error
         self._mode = mode
 
@@ -142,7 +140,7 @@ def _only_deployment(endpoint: str) -> str:
             transport.open()
         except ImportError:
             raise
-        except Exception as error:  # Zenoh's own class
+        except Exception as error:  # Zenoh raises its own exception class.
             raise ConnectionError from error
         present = transport.subscribe_liveliness(f"{DEPLOYMENTS}*/instances/*/alive", capacity=64)
         keys: list[str] = []
@@ -151,7 +149,7 @@ def _only_deployment(endpoint: str) -> str:
                 keys.append(present.get(0.3 if keys else HANDSHAKE_S).key)
     names = sorted({key.removeprefix(DEPLOYMENTS).partition("/")[0] for key in keys})
     if len(names) > 1:
-        raise UsageError(f"There are several deployments: {', '.join(names)}. Pass --policy_server.deployment.")
+        raise UsageError(f"The server has several deployments: {', '.join(names)}. Pass --policy_server.deployment.")
     if not names:
         raise ConnectionError
     return names[0]

@@ -1,4 +1,4 @@
-"""Checks what a `lerobot-policy-server` says that it takes against what a sim gives."""
+"""Checks the inputs and actions that a `lerobot-policy-server` declares against those of a sim."""
 
 import json
 import math
@@ -19,24 +19,27 @@ def require_fit(
     sent: Mapping[str, Feature],
     allowed: Collection[str],
 ) -> None:
-    """Raise a UsageError, with the config that would fit, unless shapes, rate and meanings agree."""
+    """Raise a UsageError unless the server's shapes, fps, component names and semantics match the sim's.
+
+    The error shows the server config that would match.
+    """
     ours = {**sent, served.action_feature.name: description.action}
-    wrong, doubtful = [], []
+    wrong, suspicious = [], []
     for theirs in (*served.features, served.action_feature):
         feature = ours.get(theirs.name)
         if feature is None:
-            wrong.append(f"It takes {theirs.name}, which is not sent.")
+            wrong.append(f"It needs {theirs.name}, which the sim does not send.")
         elif (theirs.shape, theirs.dtype) != (feature.shape, feature.dtype):
             wrong.append(f"Its {theirs.name} is {theirs.dtype} {theirs.shape}, not {feature.dtype} {feature.shape}.")
         elif theirs.names and feature.names and theirs.names != feature.names:
-            doubtful.append(f"The components of its {theirs.name} are {', '.join(theirs.names)}.")
+            suspicious.append(f"The components of its {theirs.name} are {', '.join(theirs.names)}.")
     if not math.isclose(served.action_interval * description.fps, 1, rel_tol=1e-6):
         wrong.append(f"Its actions are for {1 / served.action_interval:g} fps, not {description.fps:g}.")
     if semantics != description.semantics:
-        doubtful.append(f"Its semantics are {semantics}.")
+        suspicious.append(f"Its semantics are {semantics}.")
     lines = [
-        f"The policy server does not fit {description.benchmark}. {' '.join(wrong + doubtful)}",
-        "This would, in its config. A --policy_server.preset can rename and resize what is sent.",
+        f"The policy server does not fit {description.benchmark}. {' '.join(wrong + suspicious)}",
+        "A --policy_server.preset can rename and resize what is sent. Otherwise, this server config would fit:",
         f"  semantics: {json.dumps(description.semantics)}",
         f"  execution: {{action_fps: {description.fps:g}}}",
         f"  action_feature: {json.dumps(_declared(description.action, description))}",
@@ -45,7 +48,7 @@ def require_fit(
     ]
     if wrong:
         raise UsageError("\n".join(lines))
-    refuse_unless_allowed("control_mode", allowed, "\n".join(lines) if doubtful else "")
+    refuse_unless_allowed("control_mode", allowed, "\n".join(lines) if suspicious else "")
 
 
 def _declared(feature: Feature, description: Description) -> Json:

@@ -1,4 +1,7 @@
-"""The client of openpi's `WebsocketPolicyServer`. It has no episodes, and says nothing certain about its policy."""
+"""Implements the client of openpi's `WebsocketPolicyServer`.
+
+openpi's protocol has no notion of episodes, and does not reliably identify the policy.
+"""
 
 from typing import Any, override
 
@@ -10,13 +13,13 @@ from .websocket import WebsocketClient, actions_in
 
 
 class OpenpiClient(WebsocketClient):
-    """A map of arrays goes out, and a map with `actions` comes back."""
+    """Connects to an openpi policy server. Each request is a map of arrays, and each reply is a map with `actions`."""
 
     has_reset = False
 
     @override
     def _greet(self) -> Json:
-        self._receive_greeting()  # metadata of any kind
+        self._receive_greeting()  # The greeting is metadata with no fixed format.
         return {}
 
     @override

@@ -1,4 +1,7 @@
-"""A preset: in what form a policy server takes observations. docs/policy-servers.md has its keys."""
+"""Parses presets, which are YAML files that describe a policy server's request format and action conventions.
+
+docs/policy-servers.md lists the options of a preset.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -14,7 +17,7 @@ from ...core.system.reading import read_checked
 from ...core.validation import Convert, Expect, Flag, Number, Section, Text, validated
 
 NONE = "none"
-TASK = "task"  # as a source: the instruction
+TASK = "task"  # As an input's source, this name stands for the instruction.
 MOST_INPUTS, MOST_DEPTH, MOST_PIXELS_A_SIDE = 100, 4, 4096
 INPUT_KEYS = ("from", "size", "layout", "dtype", "if", "keep_rotation")
 
@@ -28,26 +31,28 @@ EnvFlag = Annotated[
 
 @dataclass(frozen=True)
 class Input(Section):
-    """One value of a request."""
+    """Describes one value in a policy server's request: which observation it comes from, and how it is converted."""
 
-    path: tuple[str, ...] = field(
-        default=(), kw_only=True, metadata={"key": None}
-    )  # its key, after those of the maps around it
-    source: Text = field(metadata={"key": "from"})  # a LeRobot key, or TASK
-    size: Size | None = None  # height and width, after scaling and padding
+    # The value's name in the request, preceded by the names of the maps that contain it.
+    path: tuple[str, ...] = field(default=(), kw_only=True, metadata={"key": None})
+    source: Text = field(metadata={"key": "from"})  # A LeRobot feature name, or TASK.
+    size: Size | None = None  # The height and width after scaling and padding.
     layout: Literal["hwc", "chw"] = "hwc"
-    dtype: Annotated[str, Expect("float32 or float64", {"", "float32", "float64"}.__contains__)] = (
-        ""  # empty: the sim's
-    )
-    only_if: Text = field(default="", metadata={"key": "if"})  # the server's parameter that asks for it
-    # Whether a rotation is sent as it is, or the name of the server's parameter that decides that. If it is not kept,
-    # it is reduced to at most half a turn.
+    # If empty, the sim's dtype is kept.
+    dtype: Annotated[str, Expect("float32 or float64", {"", "float32", "float64"}.__contains__)] = ""
+    # If set, the value is sent only if the server asks for this parameter.
+    only_if: Text = field(default="", metadata={"key": "if"})
+    # This says whether a rotation is sent unchanged, or names the server's parameter that decides it. If the rotation
+    # is not kept, it is converted to the equivalent rotation of at most half a turn.
     keep_rotation: Annotated[Flag | Text, Expect("true, false or a name")] = True
 
 
 @dataclass(frozen=True)
 class Gripper(Section):
-    """The benchmark's value is offset + scale x the server's. With `snap`, it then is -1 if below 0, and else 1."""
+    """Describes how to convert a server's gripper command to the benchmark's, as `offset + scale * value`.
+
+    With `snap`, the result then becomes -1 if it is below 0, and 1 otherwise.
+    """
 
     scale: Number = 1.0
     offset: Number = 0.0
@@ -56,7 +61,10 @@ class Gripper(Section):
 
 @dataclass(frozen=True)
 class Preset(Section):
-    """With no `inputs`, LeRobot's keys go as they are."""
+    """Describes the request format that a policy server expects, and what the server's actions mean.
+
+    Without `inputs`, observations are sent unchanged under LeRobot's feature names.
+    """
 
     inputs: tuple[Input, ...] = ()
     gripper: Gripper = Gripper()
@@ -68,28 +76,31 @@ class Preset(Section):
 
     @classmethod
     def parse(cls, content: Json) -> Self:
-        """Raises a UsageError that names the wrong key."""
+        """Build a preset from the content of its YAML file. Raise a UsageError that names any invalid option."""
         preset: Self = validated(cls, content | {"inputs": None})
         inputs = tuple(islice(_inputs(content["inputs"], ()), MOST_INPUTS + 1)) if "inputs" in content else ()
         if len(inputs) > MOST_INPUTS:
-            raise UsageError(f"A preset has {MOST_INPUTS} inputs at most.")
+            raise UsageError(f"A preset may have {MOST_INPUTS} inputs at most, but this one has more.")
         return replace(preset, inputs=inputs)
 
     @property
     def digest(self) -> str:
-        """Of what it does to requests and actions. The order of inputs is part of that."""
+        """Return a digest of how the preset converts requests and actions. It depends on the order of the inputs."""
         described = [[*vars(part).values()] for part in (*self.inputs, self.gripper)]
         return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
 
     @property
     def switches(self) -> set[str]:
-        """The `observation_params` with which a server decides what it is sent."""
+        """Return the names of the vla-eval `observation_params` that change what this preset sends to the server."""
         named = (name for each in self.inputs for name in (each.only_if, each.keep_rotation))
         return {name for name in named if name and isinstance(name, str)}
 
 
 def find_preset(given: str, server_type: str, env_type: str) -> tuple[str, Json]:
-    """The name and content of the one that `--policy_server.preset` means, or else of the benchmark's."""
+    """Return the name and the content of the preset that `--policy_server.preset` selects.
+
+    If `given` is empty, use the shipped preset for this server type and benchmark, or no preset if there is none.
+    """
     ours = {path.stem: path for path in sorted(shipped("config/policy_servers").glob("*.yaml"))}
     name = given or f"{server_type}_{env_type}"
     if name == NONE or not (given or name in ours):
@@ -97,7 +108,7 @@ def find_preset(given: str, server_type: str, env_type: str) -> tuple[str, Json]
     path = Path(given).expanduser()
     if not path.is_file():
         if name not in ours:
-            raise UsageError(f"--policy_server.preset={given} is no file, nor one of: {', '.join([NONE, *ours])}")
+            raise UsageError(f"--policy_server.preset={given} is not a file, nor one of: {', '.join([NONE, *ours])}")
         path = ours[name]
     content = read_checked(path, Preset.parse)
     return name if path == ours.get(name) else path.name, content
@@ -112,9 +123,9 @@ def _inputs(entry: object, path: tuple[str, ...]) -> Iterator[Input]:
     if path and "from" in entries:
         yield replace(validated(Input, entries, where), path=path)
     elif path and (options := entries.keys() & INPUT_KEYS):
-        raise UsageError(f"{where} has {min(options)}, but no 'from'.")
+        raise UsageError(f"{where} has {min(options)}, but no 'from' that names the observation to send.")
     elif not entries or len(path) == MOST_DEPTH:
-        raise UsageError(f"{where} must hold inputs, in maps at most {MOST_DEPTH} deep.")
+        raise UsageError(f"{where} must contain at least one input, nested at most {MOST_DEPTH} maps deep.")
     else:
         for name, inner in entries.items():
             yield from _inputs(inner, (*path, name))

@@ -1,4 +1,4 @@
-"""The settings and the identity of a policy server, as plain data."""
+"""Defines the settings and the identity of a policy server, as plain data."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self, override
@@ -11,7 +11,7 @@ from ...core.settings import Effect, Json, setting
 
 @dataclass(frozen=True)
 class PolicyServerSpec(AgentSpec):
-    """A server behind a websocket, to which each worker has its own connection."""
+    """Holds the settings of an agent that is a policy server, and what the server reports about its policy."""
 
     kind = "policy_server"
     origin = Origin.SERVER
@@ -20,17 +20,19 @@ class PolicyServerSpec(AgentSpec):
     inferences: ClassVar[tuple[str, ...]] = (SYNC, ASYNC)
 
     type: str = setting(Effect.SCORE, "")
-    server: Json = setting(Effect.SCORE, dict)  # what it says about its policy
-    greeting: str = setting(Effect.SCORE, "")  # the salted digest of all that it says then; empty for lerobot's
-    replan_steps: int | None = setting(Effect.SCORE, None)  # None: the whole chunk is played
+    server: Json = setting(Effect.SCORE, dict)  # What the server reports about its policy.
+    # The salted digest of the server's first message. It is empty for lerobot's server.
+    greeting: str = setting(Effect.SCORE, "")
+    replan_steps: int | None = setting(Effect.SCORE, None)  # None means that the complete chunk is played.
     preset_digest: str = setting(Effect.SCORE, "")
-    seeded: bool = setting(Effect.SCORE, False)  # none of the protocols has a seed
-    preset: str = setting(Effect.NOTED, "")  # its name
+    seeded: bool = setting(Effect.SCORE, False)  # None of the protocols can send a seed.
+    preset: str = setting(Effect.NOTED, "")  # The preset's name.
     preset_content: Json = setting(Effect.NONE, dict)
-    target: Json = setting(Effect.NONE, dict)  # a `Target`; it has the address, which is never stored
-    conditions: Conditions = setting(Effect.NONE, Conditions)  # the run's
-    workers_are_guess: bool = setting(Effect.NONE, False)  # the run may have several workers without being asked to
-    is_shared: bool = setting(Effect.NONE, False)  # the user asked for several workers, or for shards
+    target: Json = setting(Effect.NONE, dict)  # A `Target` as a dict. It has the address, so it is never stored.
+    conditions: Conditions = setting(Effect.NONE, Conditions)  # The run's latencies, conditions and inference types.
+    # Whether the run may use several workers although the user did not ask for them.
+    workers_are_guess: bool = setting(Effect.NONE, False)
+    is_shared: bool = setting(Effect.NONE, False)  # Whether the user asked for several workers or for shards.
 
     @property
     @override

@@ -1,8 +1,8 @@
-"""msgpack over a websocket, which openpi and vla-eval both speak. A reply is only ever read as data."""
+"""Implements msgpack over a websocket, which openpi and vla-eval both use. Replies are parsed only as plain data."""
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sized
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http import HTTPStatus
 from ssl import SSLCertVerificationError
 from typing import Any, override
@@ -19,13 +19,14 @@ from .address import KEY_VARIABLE, api_key
 from .connection import Connection, NotReady, Target
 
 MOST_REPLY_BYTES = 16 * 2**20
-LONGEST_LIST, MOST_VALUES = 100_000, 1_000_000  # in a reply; one byte of it can become an object of a hundred
+# These limit the size of a parsed reply, because one byte of msgpack can become a Python object of a hundred bytes.
+LONGEST_LIST, MOST_VALUES = 100_000, 1_000_000
 GREETING_S = 10.0
 ARRAY_FIELDS = ("__ndarray__", "data", "dtype", "shape")
 
 
 class WebsocketClient(Connection):
-    """The part that the two protocols share."""
+    """Implements the websocket connection and the msgpack encoding that the openpi and vla-eval clients share."""
 
     def __init__(self, target: Target) -> None:
         self._timeout_s, self._exit = target.timeout_s, ExitStack()
@@ -39,7 +40,7 @@ class WebsocketClient(Connection):
                 max_size=MOST_REPLY_BYTES,
                 open_timeout=GREETING_S,
                 close_timeout=1,
-                ping_interval=None,  # openpi's server answers no ping while it infers or compiles
+                ping_interval=None,  # openpi's server does not answer pings while it infers or compiles.
             )
             self._socket = self._exit.enter_context(opening)
         except InvalidStatus as error:
@@ -54,7 +55,7 @@ class WebsocketClient(Connection):
             self.close()
             if isinstance(error, UsageError):
                 raise
-            raise NotReady(f"It gives no greeting ({error}). Is it of the type {target.type}?") from error
+            raise NotReady(f"The server sent no greeting ({error}). Is it really of the type {target.type}?") from error
 
     @property
     @override
@@ -66,7 +67,7 @@ class WebsocketClient(Connection):
         self._exit.close()
 
     def _greet(self) -> Json:
-        """The protocol's first exchange. Returns the identity."""
+        """Perform the protocol's opening handshake, and return what the server reports about its policy."""
         raise NotImplementedError
 
     def _send(self, content: Json, byte_keys: bool = False) -> None:
@@ -78,12 +79,15 @@ class WebsocketClient(Connection):
             self._socket.send(msgpack.packb(content, default=packed))
 
     def _receive_greeting(self, part: str = "") -> Json:
-        """Return the server's first message, and keep a digest of it, or of its `part` that does not vary."""
+        """Return the server's first message, and store its digest in `greeting`.
+
+        If `part` is given, hash only that entry of the message, because the other entries vary.
+        """
         message = self._receive(GREETING_S)
         try:
             self.greeting = hashlib.sha256(msgpack.packb(message.get(part) if part else message)).hexdigest()
         except ValueError as error:
-            raise RunError("its reply is nested too deeply") from error
+            raise RunError("the server's reply is nested too deeply") from error
         return message
 
     def _receive(self, timeout_s: float) -> Json:
@@ -92,15 +96,15 @@ class WebsocketClient(Connection):
                 frame = self._socket.recv(timeout_s)
         except TimeoutError:
             raise RunError(f"no reply within {timeout_s:g} s") from None
-        if isinstance(frame, str):  # how openpi sends a traceback
+        if isinstance(frame, str):  # openpi sends a traceback as a text frame.
             raise RunError(frame)
         try:
             content = _unpack(frame)
         except (ValueError, TypeError) as error:
             limits = f"{MOST_VALUES:,} values and {LONGEST_LIST:,} in one list"
-            raise RunError(f"its reply is not msgpack, or is over the limits of {limits}") from error
+            raise RunError(f"the server's reply is not msgpack, or is over the limits of {limits}") from error
         if not isinstance(content, dict):
-            raise RunError("its reply is not a map")
+            raise RunError("the server's reply is not a map of names to values")
         return content
 
 
@@ -119,24 +123,25 @@ def _unpack(frame: bytes) -> object:
 
 
 def actions_in(reply: object) -> NDArray[Any]:
-    """They may be an array in either protocol's form, or lists of numbers."""
+    """Extract the actions from a server's reply, where they may be an encoded NumPy array or lists of numbers."""
     if not isinstance(reply, Mapping) or (actions := reply.get("actions", reply.get("action"))) is None:
-        raise RunError("its reply has no 'actions'")
-    try:
+        raise RunError("the server's reply has no 'actions'")
+    with suppress(TypeError, ValueError, OverflowError, SyntaxError):
         if isinstance(actions, Mapping):
             _, data, dtype, shape = (actions.get(name, actions.get(name.encode())) for name in ARRAY_FIELDS)
             array = np.frombuffer(data, str(dtype)).reshape(shape)
         else:
             array = np.array(actions if _is_table_of_numbers(actions) else None)
-    except (TypeError, ValueError, OverflowError, SyntaxError) as error:
-        raise RunError("its actions are not an array of numbers") from error
-    if array.dtype.kind not in "fiu":
-        raise RunError("its actions are not an array of numbers")
-    return array
+        if array.dtype.kind in "fiu":
+            return array
+    raise RunError("the server's actions are not an array of numbers")
 
 
 def _is_table_of_numbers(values: object) -> bool:
-    """NumPy would give every item the width of the longest text among them, which can take any amount of memory."""
+    """Return whether `values` is a list of numbers, or a list of lists of numbers.
+
+    Check this before calling NumPy, which pads every item to the longest string and so could exhaust the memory.
+    """
     if not isinstance(values, list):
         return False
     rows = (row if isinstance(row, list) else [row] for row in values)
@@ -149,7 +154,7 @@ def _closing_as_error() -> Iterator[None]:
         yield
     except ConnectionClosed as error:
         if error.sent and error.sent.code == CloseCode.MESSAGE_TOO_BIG:
-            raise RunError(f"its reply is over the limit of {MOST_REPLY_BYTES // 2**20} MiB") from error
+            raise RunError(f"the server's reply is over the limit of {MOST_REPLY_BYTES // 2**20} MiB") from error
         raise RunError("the connection was lost") from error
 
 
@@ -157,6 +162,7 @@ def _refusal(status: int, has_key: bool) -> RunError:
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         what = f"rejects the key in {KEY_VARIABLE}" if has_key else f"wants a key. Put it into {KEY_VARIABLE}"
         return UsageError(f"The policy server {what} (HTTP {status}).")
-    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:  # a proxy in front of it
-        return NotReady(f"It answers HTTP {status}.")
-    return UsageError(f"--policy_server.endpoint answers HTTP {status}, and so is no policy server's websocket.")
+    # These statuses come from a proxy in front of the server.
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
+        return NotReady(f"The server answers with HTTP {status}.")
+    return UsageError(f"--policy_server.endpoint answers with HTTP {status}, so it is not a policy server's websocket.")
