@@ -1,1 +1,1 @@
-"""From a `RunSpec` to a plan of nodes, and running a plan here or on Ray."""
+"""Turns a `RunSpec` into a plan of ROS nodes, and runs that plan on this machine or on Ray."""

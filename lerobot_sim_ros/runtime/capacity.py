@@ -1,4 +1,4 @@
-"""How many batches, and so how many processes, a machine holds."""
+"""Estimates how many batches of sims, and so how many processes, fit on a machine."""
 
 import math
 from collections import Counter
@@ -17,15 +17,15 @@ from ..ros.transport import MOST_PARTICIPANTS, free_participants, free_segments,
 from ..sim.benchmarks import adapter_for
 
 RECORDER_MEMORY_GB = 1.0
-ROW_MEMORY_GB = 0.02  # of a sim in a shared process, with its part of a policy node
-ENCODER_MEMORY_GB = 0.1  # of each further row of a recorder
-LANE_MEMORY_GB = 0.5  # what an inference takes beside the weights
-ROWS_IN_A_WORKER = 4  # by default, at least this many light sims share a process
+ROW_MEMORY_GB = 0.02  # One sim in a shared process, including its share of a policy node.
+ENCODER_MEMORY_GB = 0.1  # Each additional sim that a recorder process records.
+LANE_MEMORY_GB = 0.5  # Each additional parallel inference, not counting the weights.
+ROWS_IN_A_WORKER = 4  # By default, at least this many lightweight sims share a process.
 
 
 @dataclass(frozen=True)
 class Machine:
-    """What is free: logical cores, gigabytes, DDS participants and shared-memory segments."""
+    """Holds a machine's available resources: logical cores, memory, DDS participants and shared-memory segments."""
 
     cores: int
     memory_gb: float
@@ -35,7 +35,7 @@ class Machine:
 
     @classmethod
     def here(cls) -> Self:
-        """This machine now, within its container's limits."""
+        """Measure the resources that are available on this machine now, within its container's limits."""
         remove_dead_segments()
         free = host.free_memory() / 1e9, free_participants(), free_segments()
         return cls(host.usable_cores(), *free, host.threads_in_a_core())
@@ -43,33 +43,39 @@ class Machine:
 
 @dataclass(frozen=True)
 class Layout:
-    """How a run is spread over one machine. The fields are those of `Resources`."""
+    """Describes how a run is spread over one machine.
+
+    It counts the batches of sims, the worker processes that run those sims, and the parallel inferences (`lanes`) of a
+    policy node. The fields have the same names as in `Resources`.
+    """
 
     batches: int
     workers: int
     lanes: int
 
     def applied_to(self, run: RunSpec) -> RunSpec:
-        """The run, spread in this way."""
+        """Return a copy of the run that uses this layout's numbers of batches, workers and parallel inferences."""
         return replace(run, resources=replace(run.resources, **vars(self)))
 
 
 class Demand:
-    """What an evaluation asks of a machine, or a recording if the run has a dataset."""
+    """Estimates the resources that an evaluation or a recording needs, and finds a layout that fits a machine."""
 
     def __init__(self, run: RunSpec) -> None:
         simulator, agent = run.benchmark.simulator, run.agent
         adapter, served = adapter_for(simulator.sim), simulator.server is not None
-        self.agent, self.asked = agent, run.resources.workers  # None: as many as the machine holds
+        self.agent, self.asked = agent, run.resources.workers  # None asks for as many workers as fit.
         if agent.is_single or not adapter.keyed(served):
             self.asked = 1
         elif served or run.benchmark.realtime or agent.origin is Origin.USER_NODE:
-            # A server takes one session by default, load changes real-time scores, and the user's node has any size.
+            # Default to one worker. A simulator server accepts one session by default, CPU load changes real-time
+            # scores, and the user's node may need any amount of resources.
             self.asked = self.asked or 1
         entry = None if served else local_benchmarks().get(simulator.type)
         self._sim_gb, self._packs = entry.worker_memory_gb if entry else 1.0, adapter.shares_process and agent.rows > 1
         self._records = bool(run.outputs.dataset.repo_id)
-        self._own_domains = run.robot.needs_own_domain  # one for each worker, which the leads must all join
+        # Each worker then has its own ROS domain, and the evaluator or director and the bag writer join all of them.
+        self._own_domains = run.robot.needs_own_domain
         self._needs_shared_memory = run.has_ticks
         self._leads = 2 if run.outputs.full_bag else 1
         tasks = adapter.most_tasks()
@@ -79,18 +85,21 @@ class Demand:
                 self.most_batches = tasks * math.ceil(run.outputs.recording.total / tasks / agent.rows)
         else:
             batches = run.conditions.count and run.batches_of_a_task(agent.rows)
-            if run.resources.ray_address:  # on one machine, agents take turns
+            if run.resources.ray_address:  # On a single machine, the agents run one after another.
                 batches = batches and batches * len(run.agents)
             self.most_batches = tasks and batches and math.ceil(tasks * batches / run.episodes.shard[1])
 
     def without_limits(self) -> Self:
-        """The demand of a run that would take all of a machine."""
+        """Return a copy that is limited neither by `--workers` nor by the number of episodes, so it fills a machine."""
         unlimited = copy(self)
         unlimited.asked = unlimited.most_batches = None
         return unlimited
 
     def wanted_batches(self, machine: Machine) -> int:
-        """With a batch size, enough that the sims of one step while another is in the policy."""
+        """Return the number of parallel batches of sims that would keep the machine busy, ignoring memory limits.
+
+        With a batch size above 1, there are enough batches for one to step while another waits for the policy.
+        """
         rows = self.agent.rows
         filling = max(1, (self.asked or machine.cores) // rows)
         if self.agent.origin is not Origin.CHECKPOINT or (self.asked and not self._packs):
@@ -101,7 +110,10 @@ class Demand:
         return busy if self._packs else max(filling, busy)
 
     def packed(self, batches: int, machine: Machine) -> Layout:
-        """For that many batches side by side, whether or not they fit. Light sims move closer if they must."""
+        """Return the layout for running `batches` batches of sims in parallel, even if it does not fit the machine.
+
+        If lightweight sims can share a process, use fewer worker processes where that is needed to fit.
+        """
         workers = sims = batches * self.agent.rows
         if self._packs:
             workers = min(sims, self.asked or min(machine.cores, math.ceil(sims / ROWS_IN_A_WORKER)))
@@ -111,7 +123,7 @@ class Demand:
         return layout
 
     def memory_gb(self, layout: Layout) -> float:
-        """Of all its processes."""
+        """Estimate the total memory of all processes of a run with this layout, in gigabytes."""
         sims = layout.batches * self.agent.rows
         total = layout.workers * self._sim_gb + sims * ROW_MEMORY_GB + (layout.lanes - 1) * LANE_MEMORY_GB
         if self._records:
@@ -119,38 +131,39 @@ class Demand:
         return total + self._policy_nodes(layout) * self.agent.footprint.memory_gb
 
     def lack(self, layout: Layout, machine: Machine) -> str:
-        """What the machine has too little of for this layout. Empty if it fits."""
+        """Return a phrase that says which resource the machine lacks for this layout, or "" if the layout fits."""
         nodes = self._nodes(layout)
         if nodes > machine.participants and not self._own_domains:
-            return f"only {machine.participants} more nodes would find each other in this ROS_DOMAIN_ID"
+            return f"this ROS_DOMAIN_ID has room for only {machine.participants} more nodes"
         if nodes > machine.segments:
             return f"/dev/shm has room for {machine.segments} nodes"
         if self.memory_gb(layout) > machine.memory_gb:
-            return f"{machine.memory_gb:.1f} GB of memory is free, and it takes about {self.memory_gb(layout):.1f} GB"
+            return f"{machine.memory_gb:.1f} GB of memory is free, but about {self.memory_gb(layout):.1f} GB is needed"
         return ""
 
     def fit(self, machine: Machine) -> tuple[Layout, str]:
-        """The largest layout that fits, and why it is no larger. Raises if not even one batch does."""
+        """Return the largest layout that fits the machine, and the reason if it is smaller than wanted.
+
+        Raise a UsageError if not even one batch fits. A batch of one sim is tried even if memory is short.
+        """
         wanted, reason = self.wanted_batches(machine), ""
         if self.most_batches and self.most_batches < wanted:
-            wanted, reason = self.most_batches, "there is no work for more"
+            wanted, reason = self.most_batches, "there are too few episodes for more workers"
         most = MOST_PARTICIPANTS if self._own_domains else max(1, machine.participants)
         for batches in range(min(wanted, most), 0, -1):
             layout = self.packed(batches, machine)
-            if not self.lack(layout, machine):
+            if not (lack := self.lack(layout, machine)):
                 return layout, reason
-            reason = self.lack(layout, machine)
+            reason = lack
         if self.agent.rows > 1:
             raise self._too_large(reason, machine)
         if self._needs_shared_memory and self._nodes(layout) > machine.segments:
             raise UsageError(
-                f"/dev/shm has room for {machine.segments} nodes. Without it a node may miss frames, and its score "
-                "would not repeat. Free some, or in Docker pass --shm-size=1g."
+                f"/dev/shm has room for {machine.segments} nodes. Without shared memory, your node may miss frames, "
+                "and its score would not be repeatable. Free space in /dev/shm, or in Docker pass --shm-size=1g."
             )
         if self._nodes(layout) > machine.participants and not self._own_domains:
-            raise UsageError(
-                "This ROS domain is full: more nodes would not find each other. Set another ROS_DOMAIN_ID."
-            )
+            raise UsageError("This ROS domain is full, so new nodes cannot be discovered. Set another ROS_DOMAIN_ID.")
         return layout, reason
 
     def _too_large(self, reason: str, machine: Machine) -> BatchRefused:
@@ -159,8 +172,8 @@ class Demand:
             smaller.agent = self.agent.with_batch(fits, may_shrink=False)
             if not smaller.lack(Layout(1, 1 if self._packs else fits, 1), machine):
                 break
-        problem = f"A batch of {rows} needs {rows} sims, which do not fit here: {reason}"
-        return BatchRefused(f"{problem}. --eval.batch_size={fits} does.", fits)
+        problem = f"A batch of {rows} needs {rows} sims, which do not fit on this machine: {reason}"
+        return BatchRefused(f"{problem}. Pass --eval.batch_size={fits}.", fits)
 
     def _lanes(self, machine: Machine) -> int:
         each = self.agent.footprint.cores_per_inference
@@ -177,19 +190,22 @@ class Demand:
 
 
 def fitted_here(run: RunSpec) -> RunSpec:
-    """The run, spread as this machine allows."""
+    """Return the run with as many workers and batches as fit on this machine. Print a note if `--workers` differs."""
     layout, reason = Demand(run).fit(Machine.here())
     asked = run.resources.workers
     if asked and layout.workers != asked:
         reason = reason or f"the sims come in batches of {run.agent.rows}"
-        say(f"note: Using {layout.workers} {'of' if layout.workers < asked else 'for'} --workers={asked}: {reason}.")
-    if layout.workers == 1 and run.agent.origin is not Origin.CHECKPOINT:  # nothing is left to lower
+        say(f"note: Using {layout.workers} instead of --workers={asked}: {reason}.")
+    if layout.workers == 1 and run.agent.origin is not Origin.CHECKPOINT:  # One worker cannot be lowered further.
         run = replace(run, agents=(run.agent.with_batch(1, may_shrink=False),))
     return layout.applied_to(run)
 
 
 def spread(rooms: Mapping[str, int], count: int) -> Counter[str]:
-    """How many of `count` batches go to each machine, as evenly as their rooms allow."""
+    """Distribute `count` batches over machines as evenly as possible, and return the number on each machine.
+
+    `rooms` gives the largest number of batches that each machine can hold.
+    """
     placed: Counter[str] = Counter()
     for _ in range(min(count, sum(rooms.values()))):
         placed[min((name for name in rooms if placed[name] < rooms[name]), key=placed.__getitem__)] += 1

@@ -1,4 +1,7 @@
-"""An evaluation on Ray. Each worker runs its own loopback graph; only keys and episodes cross the network."""
+"""Runs an evaluation on a Ray cluster.
+
+Each actor runs its own ROS graph on the loopback interface. Only episode keys and episodes cross the network.
+"""
 
 from __future__ import annotations
 
@@ -23,22 +26,22 @@ from .provenance import provenance
 from .ray_groups import Actor
 from .remote_worker import RemoteWorker
 
-if TYPE_CHECKING:  # Ray is an extra
+if TYPE_CHECKING:  # Ray is an optional dependency.
     from ray import ObjectRef
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-FAIL_TO_START = "Ray workers fail to start. Each machine needs this package and the benchmark."
+FAIL_TO_START = "Ray workers fail to start. Check that lerobot_sim_ros and the benchmark are installed on each machine."
 
 
 class Cluster(SimPool):
-    """Keeps as many Ray actors running as the evaluation wants, and offers their sims to the job on the driver."""
+    """Keeps as many Ray actors running as the evaluation needs, and offers their sims to the job on the Ray driver."""
 
     def __init__(self, ray: ModuleType, run: RunSpec) -> None:
         self._ray, self._run, self._demand = ray, run, Demand(run)
         self._on_gpu, self._timeout_s = run.agent.footprint.on_gpu, run.resources.sim_timeout_s
         self._actor_class = ray.remote(RemoteWorker)
-        self._machines: dict[str, Machine] = {}  # by Ray's id; those that can run an actor
-        self._rooms: dict[str, int] = {}  # the batches that each machine can hold
+        self._machines: dict[str, Machine] = {}  # The machines that can run an actor, by Ray's node id.
+        self._rooms: dict[str, int] = {}  # The number of batches that each machine can hold.
         self._gpus: dict[str, int] = {}
         self._actors: list[Actor] = []
         self.rows, self._progress_at = run.agent.rows, time.monotonic()
@@ -54,11 +57,14 @@ class Cluster(SimPool):
         self._count = min(filter(None, (asked, self._demand.most_batches, max(1, sum(self._rooms.values())))))
         workers = sum(layout.workers for _, layout in self._lacking()) or run.agent.rows
         if asked and self._count < asked:
-            say(f"Using {workers} of --workers={self._demand.asked}: there is no room, or no work, for more.")
+            say(f"Using {workers} instead of --workers={self._demand.asked}: there are too few resources or episodes.")
         self.layout = Layout(self._count, workers, 1)
 
     def _survey(self) -> None:
-        """Ask each new machine what it can hold: its memory, /dev/shm and DDS domain limit it as they do here."""
+        """Measure how many batches of sims each new machine in the cluster can hold, and forget dead machines.
+
+        A machine's memory, /dev/shm and DDS domain limit it in the same way as in a local run.
+        """
         alive = {node["NodeID"]: node["Resources"] for node in self._ray.nodes() if node["Alive"]}
         self._rooms = {name: room for name, room in self._rooms.items() if name in alive}
         for name in alive.keys() - self._rooms.keys():
@@ -76,7 +82,7 @@ class Cluster(SimPool):
                     self._rooms[name] = self._room(name)
 
     def _room(self, name: str) -> int:
-        """Each actor has an equal share of its machine."""
+        """Return how many batches of sims the named machine can hold, if each actor gets an equal share of it."""
         actors = self._most_actors(name)
         share, demand = self._share(name), self._demand.without_limits()
         if self._run.agent.origin is not Origin.CHECKPOINT:
@@ -91,30 +97,33 @@ class Cluster(SimPool):
         return 0 if demand.lack(layout, share) else actors * layout.batches
 
     def _most_actors(self, name: str) -> int:
-        """With weights, one for each device, so that it holds them once."""
+        """Return the largest number of Ray actors that the named machine may run.
+
+        A checkpoint gets one actor for each device, so that each device holds the weights only once.
+        """
         if self._run.agent.origin is Origin.CHECKPOINT:
             return min(self._gpus[name], self._machines[name].cores) if self._on_gpu else 1
         return self._machines[name].cores
 
     def _share(self, name: str, actors: int | None = None) -> Machine:
-        """What each of so many actors has of a machine; by default, each of the most that it may run."""
+        """Return one actor's share of a machine's resources. `actors` defaults to the most that the machine may run."""
         whole, actors = self._machines[name], actors or self._most_actors(name)
         parts = {part: getattr(whole, part) // actors for part in ("cores", "participants", "segments")}
         return replace(whole, memory_gb=whole.memory_gb / actors, **parts)
 
     def _fill(self) -> None:
-        """Start actors until the run has its workers, or no machine has room."""
+        """Start Ray actors until the run has all of its workers, or until no machine has room."""
         if self._missing() > 0:
             self._survey()
             for machine, layout in self._lacking():
                 self._spawn(machine, layout)
 
     def _missing(self) -> int:
-        """The number of the run's batches that have no actor."""
+        """Return how many of the run's parallel batches of sims have no Ray actor yet."""
         return self._count - sum(len(actor.groups) for actor in self._actors)
 
     def _lacking(self) -> list[tuple[str, Layout]]:
-        """The machine and the layout of each actor that the run lacks and has room for."""
+        """Return the machine and the layout for each Ray actor that the run still needs and that there is room for."""
         free, places = Counter(self._rooms), Counter({name: self._most_actors(name) for name in +Counter(self._rooms)})
         for actor in self._actors:
             free[actor.machine] -= len(actor.groups)
@@ -137,7 +146,7 @@ class Cluster(SimPool):
         if any(actor.description or self._run.agent.footprint.compiles for actor in self._actors):
             self._progress_at = time.monotonic()
         elif time.monotonic() - self._progress_at > self._timeout_s:
-            raise RunError(f"Waited {self._timeout_s:g} s for Ray to start a worker.")
+            raise RunError(f"Waited {self._timeout_s:g} s for Ray to start a worker (--sim_timeout_s).")
         self._fill()
         for actor in self._actors:
             actor.send()
@@ -153,7 +162,7 @@ class Cluster(SimPool):
         return True
 
     def close(self) -> None:
-        """Let the idle actors stop their nodes. Ray ends the other actors."""
+        """Tell the idle actors to stop their ROS nodes. Ray's shutdown ends the other actors."""
         if idle := [actor.handle for actor in self._actors if actor.call is None and not actor.is_lost]:
             self._ray.wait([handle.close.remote() for handle in idle], num_returns=len(idle), timeout=3)
 
@@ -170,7 +179,8 @@ class Cluster(SimPool):
         try:
             answer = self._ray.get(actor.call)
         except self._ray.exceptions.RayError as error:
-            self._lost_at_start += actor.description is None
+            if actor.description is None:
+                self._lost_at_start += 1
             others_starting = sum(other.description is None for other in self._actors if other is not actor)
             if self._lost_at_start > 2 + others_starting:
                 raise RunError(f"{FAIL_TO_START}\n{error}") from error
@@ -184,11 +194,15 @@ class Cluster(SimPool):
         actor.receive(answer)
 
 
-def _machine_here(name: str, resources: dict[str, float], in_one_piece: bool) -> Machine:
-    """Runs on a machine of the cluster. An actor that takes it `in_one_piece` must not ask for what others hold."""
+def _machine_here(name: str, resources: dict[str, float], takes_it_all: bool) -> Machine:
+    """Return the resources of the cluster machine on which this Ray task runs.
+
+    Set `takes_it_all` if an actor may request the entire machine. Resources that other Ray jobs hold are then left out,
+    because the actor could not be scheduled otherwise.
+    """
     from ray._private.state import available_resources_per_node
 
-    here, free = Machine.here(), available_resources_per_node().get(name, {}) if in_one_piece else {}
+    here, free = Machine.here(), available_resources_per_node().get(name, {}) if takes_it_all else {}
     cores, memory = (free.get(kind) or resources.get(kind, 0) for kind in ("CPU", "memory"))
     return replace(here, cores=max(1, int(cores)), memory_gb=min(memory / 1e9, here.memory_gb))
 
@@ -204,7 +218,7 @@ def _on(machine: str) -> NodeAffinitySchedulingStrategy:
 
 
 def run_on_ray(run: RunSpec) -> int:
-    """Evaluate on the cluster at `run.resources.ray_address`. Returns the exit code."""
+    """Run an evaluation on the Ray cluster at `run.resources.ray_address`, and return the exit code."""
     address = run.resources.ray_address
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:

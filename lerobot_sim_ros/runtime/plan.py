@@ -1,4 +1,7 @@
-"""Which nodes a run needs, with which parameters. It starts nothing: the program and the launch files share it."""
+"""Decides which ROS nodes a run needs, and with which parameters.
+
+It starts nothing, so that the command-line program and the launch files can both use it.
+"""
 
 import json
 import uuid
@@ -14,34 +17,36 @@ from ..ros.transport import NETWORK_VARIABLE, take_free_domains
 from ..sim.benchmarks import adapter_for
 from .provenance import provenance
 
-ALONE = "/sim"
-OWN_TIMEOUT_MARGIN_S = 30.0  # for an agent to report its own timeout, which may follow a slow connect
+DEFAULT_NAMESPACE = "/sim"
+# This gives a policy server's client time to report its own timeout, which may follow a slow connection attempt.
+SERVER_TIMEOUT_MARGIN_S = 30.0
 
 
 @dataclass(frozen=True)
 class NodeSpec:
-    """One process of a plan."""
+    """Describes one ROS node process to start: its executable, namespace, parameters and ROS domain."""
 
     executable: str
     namespace: str
     parameters: dict[str, Value]
-    lead: bool = False  # the run ends, with its exit code, when this node does
-    forkable: bool = False  # it may start as a fork of the program, which has imported much of what it needs
-    domain_id: int | None = None  # its ROS domain; None is the caller's
-    number: int | None = None  # tells it from the same node in another domain
+    lead: bool = False  # Whether the run ends when this node exits, with this node's exit code.
+    # Whether it may start as a fork of the program, which has already imported much of what the node needs.
+    forkable: bool = False
+    domain_id: int | None = None  # The node's ROS domain. None means the caller's domain.
+    number: int | None = None  # A suffix that distinguishes the node from the same node in other domains.
 
     @property
     def name(self) -> str:
-        """In the ROS graph."""
+        """Return the node's name in the ROS graph."""
         return self.executable if self.number is None else f"{self.executable}_{self.number}"
 
     @property
     def environment(self) -> dict[str, str]:
-        """The variables that it must be given, beside the plan's."""
+        """Return the environment variables that this node needs, in addition to those that all nodes get."""
         return {} if self.domain_id is None else {"ROS_DOMAIN_ID": str(self.domain_id)}
 
     def arguments(self) -> list[str]:
-        """Its command line, after the executable."""
+        """Return the node's ROS command-line arguments, which follow the executable."""
         pairs = [("-p", f"{name}:={as_yaml(value)}") for name, value in self.parameters.items()]
         names = ["-r", f"__ns:={self.namespace}", "-r", f"__node:={self.name}"]
         return ["--ros-args", *names, *(word for pair in pairs for word in pair)]
@@ -49,25 +54,25 @@ class NodeSpec:
 
 @dataclass(frozen=True)
 class Plan:
-    """What to run, as data."""
+    """Lists the ROS nodes that a run needs, as plain data."""
 
     nodes: list[NodeSpec]
     network: bool = False
 
     @property
     def environment(self) -> dict[str, str]:
-        """The variables that each node must be given."""
+        """Return the environment variables that every node of the plan needs."""
         return {NETWORK_VARIABLE: json.dumps(self.network)}
 
     def domains_note(self) -> str:
-        """Says in which ROS domains the sims are. Empty if in the caller's."""
+        """Return a message that names the sims' ROS domains, or "" if the sims are in the caller's domain."""
         domains = [str(node.domain_id) for node in self.nodes if node.executable == "sim" and node.environment]
         if len(domains) > 1:
             return f"The sims are in the ROS domains {', '.join(domains)}."
-        return "".join(f"The sim runs with ROS_DOMAIN_ID={domain}" for domain in domains)
+        return f"The sim runs with ROS_DOMAIN_ID={domains[0]}" if domains else ""
 
     def parameter_file(self) -> str:
-        """What `ros2 run … --ros-args --params-file` takes."""
+        """Return the parameters of all nodes as the YAML that `ros2 run … --ros-args --params-file` takes."""
         lines = []
         for node in self.nodes:
             lines += [f"{node.namespace.rstrip('/')}/{node.name}:", "  ros__parameters:"]
@@ -76,10 +81,10 @@ class Plan:
 
 
 def plan_eval(run: RunSpec) -> Plan:
-    """Sims with their agents, and an evaluator."""
+    """Return the nodes of an evaluation: the sims, their policy nodes, the evaluator and an optional bag writer."""
     workers = worker_spec(run, recorders=("bag",) if run.outputs.full_bag else ())
     config = evaluator.Config(_for_lead(run), workers, run.agent_settings(), provenance(run))
-    # Filming a served simulator needs a client, whose threads do not survive a fork.
+    # Rendering videos from a simulator server needs a client, whose threads do not survive a fork.
     forkable = not (run.outputs.videos and run.benchmark.simulator.server)
     lead = _at_root(run, workers, NodeSpec("evaluator", "", to_parameters(config), lead=True, forkable=forkable))
     bag = _bag_writers(run, workers, f"{run.outputs.output_dir}/bag")
@@ -87,8 +92,11 @@ def plan_eval(run: RunSpec) -> Plan:
 
 
 def plan_record(run: RunSpec) -> Plan:
-    """Sims with their agents and recorders, and a director. Or, attached, a recorder alone."""
-    from ..ros.nodes import director, recorder  # these import torch
+    """Return the nodes of a recording: the sims, their policy nodes and recorders, and a director to run episodes.
+
+    If the run attaches to a sim that is already running, the plan has only a recorder.
+    """
+    from ..ros.nodes import director, recorder  # These modules import torch.
 
     outputs, resources = run.outputs, run.resources
     alone = recorder.Config(outputs.dataset, sim_timeout_s=resources.sim_timeout_s)
@@ -110,32 +118,32 @@ def plan_record(run: RunSpec) -> Plan:
 
 
 def plan_sim(run: RunSpec) -> Plan:
-    """A sim alone, for the user's own nodes."""
+    """Return a plan with only a sim node, to which the user connects their own nodes."""
     (domain_id,) = _domains(run, 1) or (None,)
     parameters = to_parameters(sim.Config(_in_domain(run, domain_id)))
-    node = NodeSpec("sim", run.resources.namespace or ALONE, parameters, lead=True, domain_id=domain_id)
+    node = NodeSpec("sim", run.resources.namespace or DEFAULT_NAMESPACE, parameters, lead=True, domain_id=domain_id)
     return Plan([node], run.resources.network)
 
 
 def worker_spec(run: RunSpec, recorders: tuple[str, ...] = ()) -> WorkerSpec:
-    """Namespaces for the sims of `run.resources.batches` batches, under a new run id."""
+    """Choose a new run id, and a namespace and any ROS domain for each sim of the run."""
     run_id, count = uuid.uuid4().hex[:8], run.resources.batches * run.agent.rows
     root = _root(run, run_id)
     domains = _domains(run, count)
-    sims = (
-        (root,) * count
-        if count == 1 or len(domains) > 1
-        else tuple(f"{root.rstrip('/')}/sim_{i}" for i in range(count))
-    )
+    is_alone = count == 1 or len(domains) > 1  # Each sim is the only one in its ROS domain.
+    sims = tuple(root if is_alone else f"{root.rstrip('/')}/sim_{i}" for i in range(count))
     helpers = ("agent", *recorders) if run.agent.origin is not Origin.USER_NODE else recorders
     return WorkerSpec(sims, run_id, helpers, run.resources.sim_timeout_s, run.agent.rows, domains)
 
 
 def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> list[NodeSpec]:
-    """The sims, and the policy nodes that drive them. `controls` lets a person end an episode."""
+    """Return the run's sim nodes, and the policy nodes that choose their actions.
+
+    Set `controls` to let a person end an episode.
+    """
     agent = run.agent
     benchmark = replace(run.benchmark, privileged=agent.inputs is Inputs.PRIVILEGED_STATE)
-    margin_s = OWN_TIMEOUT_MARGIN_S if agent.origin is Origin.SERVER else 0.0
+    margin_s = SERVER_TIMEOUT_MARGIN_S if agent.origin is Origin.SERVER else 0.0
     resources = replace(run.resources, timeout_s=run.resources.timeout_s + margin_s)
     config = sim.Config(
         replace(run, benchmark=benchmark, agents=(), outputs=Outputs(), resources=resources),
@@ -160,7 +168,7 @@ def worker_nodes(run: RunSpec, workers: WorkerSpec, controls: bool = False) -> l
 
 
 def _domains(run: RunSpec, sims: int) -> tuple[int, ...]:
-    """One for each sim, or none if they are in the caller's."""
+    """Return a ROS domain id for each sim, or an empty tuple if the sims stay in the caller's domain."""
     if run.robot.domain_id is not None:
         return (run.robot.domain_id,)
     return tuple(take_free_domains(sims)) if run.robot.needs_own_domain else ()
@@ -171,7 +179,7 @@ def _in_domain(run: RunSpec, domain_id: int | None) -> RunSpec:
 
 
 def _in_domains(workers: WorkerSpec, nodes: list[NodeSpec]) -> list[NodeSpec]:
-    """Nodes of which each sim has one."""
+    """Put each node into the ROS domain of its sim, if the sims have their own. `nodes` has one node for each sim."""
     if not workers.domains:
         return nodes
     return [
@@ -181,7 +189,10 @@ def _in_domains(workers: WorkerSpec, nodes: list[NodeSpec]) -> list[NodeSpec]:
 
 
 def _at_root(run: RunSpec, workers: WorkerSpec, node: NodeSpec) -> NodeSpec:
-    """A node of which the run has one. It stays out of the caller's domain if the sims do."""
+    """Put a node that exists once in a run, such as the evaluator, into the run's root namespace.
+
+    If the sims have their own ROS domains, the node starts in the first of those instead of the caller's domain.
+    """
     return replace(node, namespace=_root(run, workers.run_id), domain_id=next(iter(workers.domains), None))
 
 
@@ -195,7 +206,10 @@ def _agent_log(run: RunSpec, number: int) -> str:
 
 
 def _by_process(run: RunSpec, workers: WorkerSpec) -> list[tuple[str, tuple[str, ...]]]:
-    """Each sim process's own namespace, and its further ones. A batch's rows are dealt out, to step side by side."""
+    """Return, for each worker process, the namespace of its first sim and the namespaces of its other sims.
+
+    The sims are assigned round-robin, so that the sims of one batch step in parallel.
+    """
     count = run.resources.workers or 1
     return [(workers.sims[number], workers.sims[number + count :: count]) for number in range(count)]
 
@@ -216,7 +230,7 @@ def _policy_nodes(run: RunSpec, workers: WorkerSpec) -> list[NodeSpec]:
 
 
 def _root(run: RunSpec, run_id: str) -> str:
-    return run.resources.namespace or (f"/run_{run_id}" if run.agent.origin is not Origin.USER_NODE else ALONE)
+    return run.resources.namespace or (DEFAULT_NAMESPACE if run.agent.origin is Origin.USER_NODE else f"/run_{run_id}")
 
 
 def _bag_writers(run: RunSpec, workers: WorkerSpec, folder: str) -> list[NodeSpec]:

@@ -1,4 +1,4 @@
-"""Runs a plan as child processes. None outlives this one, and one that is killed is started again."""
+"""Runs a plan's ROS nodes as child processes. No node outlives this process, and a killed node is restarted."""
 
 import io
 import os
@@ -22,24 +22,28 @@ LOG_TAIL_BYTES = 6000
 
 
 class RestartLimit:
-    """Tells a node that was killed from one that will never stay up."""
+    """Limits how often a node is restarted, so that a node that keeps dying ends the run."""
 
     def __init__(self) -> None:
         self._times: list[float] = []
 
     def allow_restart(self) -> bool:
-        """Count a death, and say whether the node may start again."""
+        """Record that the node has died, and return whether it may be restarted."""
         now = time.monotonic()
         self._times = [*(then for then in self._times if now - then < DEATHS_WITHIN_S), now]
         return len(self._times) < MOST_DEATHS
 
 
 class Child:
-    """One node's process, in a session of its own. A `quiet` one's output is shown only if it fails."""
+    """Manages the process of one ROS node, which runs in its own session.
+
+    If `quiet` is set, the node's output is shown only if the node fails.
+    """
 
     def __init__(self, spec: NodeSpec, environment: dict[str, str], may_fork: bool, quiet: bool) -> None:
         self.spec, self._may_fork, self.restarts = spec, may_fork, RestartLimit()
-        # A pipe, since a full disk may be the error. It is read once the node has ended, so a write must not wait.
+        # The node reports its error through a pipe and not a file, because the error may be a full disk. The pipe is
+        # read only after the node has exited, so writing to it must not block.
         reading, writing = os.pipe2(os.O_NONBLOCK)
         self._error_in, self._error_out = io.FileIO(reading, "r"), io.FileIO(writing, "w")
         self._environment = {
@@ -48,12 +52,12 @@ class Child:
             PARENT_VARIABLE: str(os.getpid()),
             ERROR_VARIABLE: str(writing),
         }
-        # Simulators and encoders print a lot. It is shown only if the node fails.
+        # Simulators and video encoders print a lot, so keep their output in a file.
         self._log: IO[bytes] | None = tempfile.TemporaryFile() if quiet else None  # noqa: SIM115
         self.start()
 
     def start(self) -> None:
-        """Start the node, for the first time or again."""
+        """Start or restart the node's process."""
         self._code: int | None = None
         sys.stdout.flush()
         sys.stderr.flush()
@@ -71,13 +75,13 @@ class Child:
     def _become_node(self, outputs: list[tuple[int, int]]) -> NoReturn:
         code = 1
         try:
-            os.setsid()  # Ctrl-C reaches the supervisor alone, which then stops the nodes
+            os.setsid()  # Ctrl-C reaches only the parent process, which then stops the nodes.
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, signal.SIG_DFL)
             for source, target in outputs:
                 os.dup2(source, target)
             os.environ.update(self._environment)
-            with open("/proc/self/comm", "w") as name:  # for top and ps, which would show the parent's
+            with open("/proc/self/comm", "w") as name:  # Otherwise top and ps would show the parent's name.
                 name.write(self.spec.executable)
             code = nodes.run_node(self.spec.executable, self.spec.arguments())
         except BaseException:
@@ -88,14 +92,14 @@ class Child:
             os._exit(code)
 
     def poll(self) -> int | None:
-        """The exit code, negative for a signal, or None while it runs."""
+        """Return the node's exit code, which is negative after a signal, or None while the node is running."""
         if self._code is None and os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            self.signal(signal.SIGKILL)  # whatever it started, while its id still cannot be reused
+            self.signal(signal.SIGKILL)  # Kill the node's own children now, while its process id cannot be reused.
             self._code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
         return self._code
 
     def signal(self, number: int) -> None:
-        """Send it a signal if it runs. SIGKILL also reaches whatever it started."""
+        """Send a signal to the node if it is running. SIGKILL also goes to the processes that the node started."""
         if self._code is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
@@ -103,19 +107,19 @@ class Child:
                     os.killpg(self.pid, number)
 
     def failure(self, code: int) -> RunError:
-        """The error that the node reported, or else how it ended and its last output."""
+        """Return the error that the node reported, or else an error with its exit status and its last output."""
         log = ""
         if self._log:
             size = os.fstat(self._log.fileno()).st_size
             log = os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(0, size - LOG_TAIL_BYTES)).decode(errors="replace")
         if (report := self._error_in.read()) and code > 0:
             return reported_error(report, code)
-        how = f"keeps dying of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+        how = f"keeps being killed by {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
         return RunError(f"The {self.spec.executable} node {how}.\n{log}".strip())
 
 
 class Graph:
-    """The running processes of a plan."""
+    """Starts, monitors and stops the processes of all ROS nodes in a plan."""
 
     def __init__(self, plan: Plan, may_fork: bool = False, verbose: bool = False) -> None:
         remove_dead_segments()
@@ -128,7 +132,10 @@ class Graph:
             raise
 
     def poll(self) -> int | None:
-        """The lead's exit code once it has one. Raises the error of any node that gives up."""
+        """Restart any killed node, and return the run's exit code once the lead node has exited, or else None.
+
+        The lead node is the one whose exit ends the run, such as the evaluator. Raise the error of any node that fails.
+        """
         for child in self.children:
             code = child.poll()
             if code is None:
@@ -136,7 +143,8 @@ class Graph:
             name = child.spec.executable
             if child.spec.lead and code < 0:
                 raise RunError(
-                    f"The {name} died of {signal.Signals(-code).name}. What finished is kept: --resume=true."
+                    f"The {name} node was killed by {signal.Signals(-code).name}. Finished episodes are kept. "
+                    "Repeat the command with --resume=true to continue."
                 )
             if child.spec.lead and code in (0, INTERRUPTED):
                 return code
@@ -147,10 +155,10 @@ class Graph:
             child.start()
         return None
 
-    def close(self, grace_s: float = GRACE_S) -> None:
-        """Ask the nodes to stop, and kill those that have not after `grace_s` seconds."""
-        deadline = time.monotonic() + grace_s
-        # The lead first, or it would take the sims' leaving for errors.
+    def close(self) -> None:
+        """Ask the nodes to stop, and kill those that are still running after `GRACE_S` seconds."""
+        deadline = time.monotonic() + GRACE_S
+        # Stop the lead node first, or it would report the exits of the sims as errors.
         for group in ([c for c in self.children if c.spec.lead], self.children):
             for child in group:
                 child.signal(signal.SIGTERM)
@@ -165,10 +173,13 @@ class Graph:
 
 
 def run_plan(plan: Plan, verbose: bool = False) -> int:
-    """Until the lead ends or a signal comes. Returns 0 or INTERRUPTED, and raises a node's error."""
+    """Run the plan's nodes until the lead node, such as the evaluator, exits or a signal arrives.
+
+    Return 0 or INTERRUPTED. Raise the error of any node that fails.
+    """
     interrupts: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays nohup
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, keep ignoring SIGHUP.
             signal.signal(number, lambda received, _: interrupts.append(received))
     graph = Graph(plan, may_fork=True, verbose=verbose)
     try:
@@ -176,10 +187,10 @@ def run_plan(plan: Plan, verbose: bool = False) -> int:
         while not interrupts and (code := graph.poll()) is None:
             time.sleep(0.02)
         if code is None and len(plan.nodes) == 1:
-            # Ctrl-C is how a node alone is meant to end, and a recorder then still has to merge.
+            # Ctrl-C is the normal way to stop a standalone node, and a recorder must then still merge its episodes.
             graph.children[0].signal(signal.SIGTERM)
-            patience = time.monotonic() + (GRACE_S if plan.nodes[0].executable == "sim" else float("inf"))
-            while (code := graph.poll()) is None and len(interrupts) < 2 and time.monotonic() < patience:
+            deadline = time.monotonic() + (GRACE_S if plan.nodes[0].executable == "sim" else float("inf"))
+            while (code := graph.poll()) is None and len(interrupts) < 2 and time.monotonic() < deadline:
                 time.sleep(0.02)
             graph.children[0].signal(signal.SIGKILL)
     finally:

@@ -1,4 +1,4 @@
-"""How and where a run was made."""
+"""Collects the provenance of a run: when, on what machine and with which software versions it was made."""
 
 import json
 import platform
@@ -19,7 +19,7 @@ PACKAGES = ("lerobot", "torch", "torchvision", "numpy", "gymnasium", "mujoco", "
 
 
 def provenance(run: RunSpec) -> Provenance:
-    """For an evaluation that starts now, on this machine."""
+    """Return the start time, software versions and settings to store with an evaluation that starts now."""
     packages = {}
     for name in PACKAGES:
         with suppress(PackageNotFoundError):
@@ -41,7 +41,10 @@ def provenance(run: RunSpec) -> Provenance:
 
 
 def _replay_flags(run: RunSpec) -> list[str]:
-    """A bag rebuilds built-in benchmarks only. A server's address is left out, because results get shared."""
+    """Return the `--env.*` flags that `replay` needs to rebuild the benchmark, or none if it is built in.
+
+    A bag alone rebuilds only built-in benchmarks. A server's address is left out, because results get shared.
+    """
     if is_built_in(run.benchmark.simulator.sim):
         return []
     flags = run.benchmark.env_flags
@@ -49,7 +52,7 @@ def _replay_flags(run: RunSpec) -> list[str]:
 
 
 def _commit() -> str | None:
-    """Of the checkout that this runs from, or of the git URL that it was installed from."""
+    """Return this package's git commit, from its checkout or its installation record, or None if it is unknown."""
     checkout = Path(__file__).parents[2]
     with suppress(OSError, subprocess.CalledProcessError, PackageNotFoundError, KeyError):
         if (checkout / ".git").exists():

@@ -1,4 +1,4 @@
-"""The driver's view of one Ray actor and of its groups of sims."""
+"""Tracks one Ray actor and its groups of sims, on the side of the Ray driver."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # Ray is an optional dependency.
 
 
 class Actor:
-    """Tracks one `RemoteWorker`. The actor has at most one call in flight, which serves all of its groups."""
+    """Tracks one Ray actor that runs sims. At most one remote call is in flight, and it serves all of those sims."""
 
     def __init__(self, handle: ActorHandle, machine: str, batches: int) -> None:
         self.handle, self.machine = handle, machine
@@ -25,7 +25,7 @@ class Actor:
         self.is_lost = False
 
     def send(self) -> None:
-        """Send the batches that are waiting to start, and ask for the next episodes that end."""
+        """Send the actor the batches of episodes that are waiting to start, and ask it for finished episodes."""
         if self.call is None and any(group.running for group in self.groups):
             batches = {slot: group.unsent for slot, group in enumerate(self.groups) if group.unsent}
             self.call = self.handle.exchange.remote(batches)
@@ -33,7 +33,7 @@ class Actor:
                 group.unsent = []
 
     def receive(self, answer: Description | list[Episode]) -> None:
-        """Take the answer to the call that was in flight."""
+        """Store the actor's answer to the pending remote call: the sims' description, or some finished episodes."""
         self.call = None
         if isinstance(answer, Description):
             self.description = answer
@@ -42,14 +42,14 @@ class Actor:
                 group.ended += [episode for episode in answer if episode.key in group.running]
 
     def lose(self) -> None:
-        """End the actor's running episodes as aborted, so that they are run again elsewhere."""
+        """Mark the actor as lost, and abort its running episodes so that they are retried elsewhere."""
         self.call, self.is_lost = None, True
         for group in self.groups:
             group.ended = [Episode("", key, Outcome.ABORTED, error="Its Ray worker was lost") for key in group.running]
 
 
 class RayGroup(SimGroup):
-    """Stands for the sims of one batch in an actor. It only buffers, and its `Actor` does the calls."""
+    """Represents one batch of sims in a Ray actor. It buffers requests and episodes, which its `Actor` exchanges."""
 
     def __init__(self, actor: Actor) -> None:
         self.host = self._actor = actor

@@ -1,4 +1,4 @@
-"""What a Ray evaluation runs on each machine of its cluster."""
+"""Defines the Ray actor that runs sims on each machine of a cluster."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from .processes import Graph
 
 
 class RemoteWorker:
-    """A Ray actor: some sims of one machine, and their agents. Errors return as values, without Ray's tracebacks."""
+    """Runs some sims and their policy nodes on one machine, as a Ray actor.
+
+    Errors are returned instead of raised, so that Ray does not add its tracebacks to them.
+    """
 
     def __init__(self, run: RunSpec) -> None:
         self._run = run
@@ -22,7 +25,7 @@ class RemoteWorker:
         self._pending: dict[int, list[ResetRequest]] = {}
 
     def describe(self) -> Description | RunError:
-        """Start the nodes, and return what they simulate once all are up."""
+        """Start the ROS nodes, wait until all are ready, and return the description of the simulated benchmark."""
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         workers = worker_spec(self._run)
         self._graph = Graph(Plan(worker_nodes(self._run, workers)))
@@ -36,7 +39,10 @@ class RemoteWorker:
         return self._groups[0].descriptions[0]
 
     def exchange(self, batches: dict[int, list[ResetRequest]]) -> list[Episode] | RunError:
-        """Start these batches, by group of sims, and return the first of all running episodes to end."""
+        """Start the given batches of episodes, wait until any running episode ends, and return those that ended.
+
+        The keys of `batches` are the indices of this actor's groups of sims.
+        """
         self._pending |= batches
         try:
             while True:
@@ -50,7 +56,7 @@ class RemoteWorker:
             return error
 
     def close(self) -> None:
-        """Stop the nodes."""
+        """Stop this actor's ROS nodes."""
         if self._graph:
             self._graph.close()
             self._node.close()

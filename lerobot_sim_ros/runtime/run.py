@@ -1,4 +1,4 @@
-"""Runs a `RunSpec`, on this machine or on Ray."""
+"""Executes a `RunSpec`, on this machine or on a Ray cluster."""
 
 import gc
 from collections.abc import Callable
@@ -16,17 +16,24 @@ from .processes import run_plan
 
 
 def plan_here(run: RunSpec, planner: Callable[[RunSpec], Plan]) -> Plan:
-    """The plan for as many workers as this machine holds."""
+    """Return the plan of ROS nodes for the run, with as many workers as fit on this machine."""
     return planner(_at_a_batch_size_that_fits(run, fitted_here) if run.agents else run)
 
 
 def execute(run: RunSpec, planner: Callable[[RunSpec], Plan]) -> int:
-    """Returns 0, or INTERRUPTED after a signal. It forks and takes over signals, so it needs a process of its own."""
+    """Execute the run on this machine or on Ray, and return 0, or INTERRUPTED after a signal.
+
+    This forks and installs signal handlers, so call it in a dedicated process.
+    """
     return _at_a_batch_size_that_fits(run, _on_ray if run.resources.ray_address else partial(_here, planner))
 
 
 def _at_a_batch_size_that_fits[T](run: RunSpec, attempt: Callable[[RunSpec], T]) -> T:
-    """Only a policy node can find out what its device holds, or its server allows. No episode has finished by then."""
+    """Call `attempt`, and retry with a smaller batch or fewer workers if the default turns out to be too large.
+
+    Only a policy node can find out what fits on its device, or what its server allows. It does so before any episode
+    has finished, so a retry loses nothing.
+    """
     while True:
         try:
             return attempt(run)
@@ -34,9 +41,9 @@ def _at_a_batch_size_that_fits[T](run: RunSpec, attempt: Callable[[RunSpec], T])
             if not (error.fits and run.agent.footprint.may_shrink):
                 raise
             if run.agent.origin is Origin.CHECKPOINT:
-                say(f"note: {error}\nGoing on with a batch of {error.fits}.")
+                say(f"note: {error}\nContinuing with a batch of {error.fits}.")
             else:
-                say(f"note: {error}\nGoing on with --workers={error.fits}.")
+                say(f"note: {error}\nContinuing with --workers={error.fits}.")
                 run = replace(run, resources=replace(run.resources, workers=error.fits))
             run = replace(run, agents=tuple(x.with_batch(error.fits, may_shrink=True) for x in run.agents))
 
@@ -53,7 +60,7 @@ def _here(planner: Callable[[RunSpec], Plan], run: RunSpec) -> int:
         say(f"Starting {run.benchmark.simulator.type}{workers}{_batch_size(run)}")
     if note := plan.domains_note():
         say(note)
-    gc.freeze()  # forked nodes then share these objects' pages, and do not sweep them
+    gc.freeze()  # Forked nodes then share the memory of existing objects, because their garbage collectors skip them.
     try:
         return run_plan(plan, run.resources.verbose)
     finally:

@@ -1,4 +1,4 @@
-"""Plays given actions through a sim node of its own, for `check` to compare with direct stepping."""
+"""Plays actions through a temporary sim node, so that `check` can compare ROS with stepping the simulator directly."""
 
 import uuid
 from collections.abc import Sequence
@@ -17,9 +17,13 @@ from .processes import Graph
 
 
 def play_through_ros(benchmark: Benchmark, key: EpisodeKey, actions: Sequence[Floats]) -> list[TimeStep]:
-    """What a client sees at the reset and after each action."""
+    """Start a sim node, play the actions in one episode, and return the time steps that a ROS client receives.
+
+    The first time step is that of the reset, and one follows for each action.
+    """
     namespace = f"/check_{uuid.uuid4().hex[:8]}"
-    run = RunSpec(BenchmarkSpec(benchmark), allowed=("fps", "units"))  # fps has its own rule, and the actions are ours
+    # `check` tests the fps separately, and the actions come from `check` itself, so their units need no test.
+    run = RunSpec(BenchmarkSpec(benchmark), allowed=("fps", "units"))
     config = sim.Config(run, run_id="check", await_agent=True)
     plan = Plan([NodeSpec("sim", namespace, to_parameters(config))])
     with closing(Graph(plan)), closing(RosSimEnv(namespace, key.suite, key.task_id)) as env:
