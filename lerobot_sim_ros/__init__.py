@@ -1,10 +1,13 @@
-"""LeRobot's simulation benchmarks on ROS 2. docs/python.md describes the API, which is imported on first use."""
+"""Puts LeRobot's simulation benchmarks on ROS 2.
+
+docs/python.md describes the Python API, which is imported on first use.
+"""
 
 import importlib
 from pkgutil import extend_path
 from typing import TYPE_CHECKING
 
-# Run from a checkout, this folder hides an installed copy, which has the generated `msg` and `srv`.
+# When run from a checkout, this folder hides the installed copy, which has the generated `msg` and `srv` packages.
 __path__ = extend_path(__path__, __name__)
 __version__ = "0.3.0"
 __all__ = [

@@ -1,4 +1,4 @@
-"""The entry point of `lerobot-sim-ros`. It takes over Ctrl-C before it imports anything else of ours."""
+"""Provides the entry point of `lerobot-sim-ros`, which handles Ctrl-C before it imports the rest of the package."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ from types import FrameType
 
 
 def main() -> None:
-    """Run the command in `sys.argv`, and exit with its code."""
+    """Run the command in `sys.argv`, and exit with the command's exit code."""
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
         signal.signal(signal.SIGINT, _interrupt)
     from . import cli
@@ -16,7 +16,10 @@ def main() -> None:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    """Exit at once during an import, which would print the KeyboardInterrupt, swallow it or call it an ImportError."""
+    """Handle Ctrl-C by raising KeyboardInterrupt, or by exiting at once if a module is being imported.
+
+    An import could print the KeyboardInterrupt, swallow it, or turn it into an ImportError.
+    """
     while frame is not None:
         if frame.f_code.co_filename.startswith("<frozen importlib"):
             os._exit(128 + number)

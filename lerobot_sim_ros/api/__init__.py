@@ -1,1 +1,1 @@
-"""The Python API. Each call runs its command in a process of its own, and so leaves the caller's as it was."""
+"""Implements the Python API. Each call runs its command in a child process, so the caller's process is unchanged."""

@@ -1,4 +1,7 @@
-"""Runs the caller's agent in the caller's process, for the policy node at the other end of `agents/python/relay.py`."""
+"""Runs the agent that was passed to the Python API in the caller's process, on behalf of the policy node.
+
+The policy node's end of the connection is in `agents/python/relay.py`.
+"""
 
 import socket
 import threading
@@ -21,11 +24,14 @@ from .caller_state import preserved_environment, preserved_random_state
 if TYPE_CHECKING:
     from lerobot.processor import PolicyProcessorPipeline
 
-_ONE_AT_A_TIME = threading.RLock()  # agents in two threads would draw each other's random numbers
+_ONE_AT_A_TIME = threading.RLock()  # Agents in two threads would consume each other's random numbers.
 
 
 class AgentHost:
-    """Answers one policy node at a time. `spec` tells the run where to find it."""
+    """Answers a policy node's requests by calling an agent in this process. It serves one policy node at a time.
+
+    `spec` holds the socket address to which the policy node connects.
+    """
 
     def __init__(self, spec: PythonObjectKind, listener: socket.socket, make: Callable[[Description], Agent]) -> None:
         self.spec, self._listener, self._make = spec, listener, make
@@ -33,17 +39,17 @@ class AgentHost:
 
     @property
     def source(self) -> Connection | socket.socket:
-        """What to wait for before calling `serve`."""
+        """Return the connection or the listening socket that must become readable before `serve` is called."""
         return self._connection or self._listener
 
     def serve(self) -> None:
-        """Take a connection, or answer one message. What the agent raises is passed on."""
+        """Accept a policy node's connection, or answer one of its messages. The agent's exceptions propagate."""
         if self._connection is None:
             self._connection = relay.own_connection(self._listener.accept()[0])
             return
         try:
             message = self._connection.recv()
-        except (EOFError, OSError):  # the node has ended; if the run goes on, another connects
+        except (EOFError, OSError):  # The policy node has exited. If the run continues, a new node connects.
             self.disconnect()
             return
         answer = self._answer(message)
@@ -51,7 +57,7 @@ class AgentHost:
             self._connection.send(answer)
 
     def disconnect(self) -> None:
-        """End the present connection, on which the node exits."""
+        """Close the current connection, which makes the policy node exit."""
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
@@ -73,7 +79,10 @@ def hosting(
     postprocessor: "PolicyProcessorPipeline | None",
     run: RunSpec,
 ) -> Iterator[AgentHost]:
-    """Afterwards the environment, the random generators and a policy's modes are as before."""
+    """Yield a host that serves the caller's agent object to the run's policy node.
+
+    Afterwards, restore the environment variables, the random number generators and a policy's train or eval mode.
+    """
     is_policy = _is_policy(agent, preprocessor, postprocessor)
     with _ONE_AT_A_TIME, preserved_environment(), preserved_random_state(), ExitStack() as stack:
         address, listener = relay.listen()
@@ -86,20 +95,21 @@ def hosting(
 
             policy, processors = bare(agent), Processors(preprocessor, postprocessor)
             stack.enter_context(policy_in_memory.borrowed(agent, processors))
-            spec = PolicyInMemoryKind(
-                address, type(policy).__name__, str(policy.config.device), torch.get_num_threads()
-            )
+            device, threads = str(policy.config.device), torch.get_num_threads()
+            spec = PolicyInMemoryKind(address, type(policy).__name__, device, threads)
             host = AgentHost(spec, listener, partial(policy_in_memory.agent_for, agent, processors, run))
         else:
-            host = AgentHost(
-                PythonObjectKind(address, type(agent).__name__), listener, partial(PythonObjectAgent, agent)
-            )
+            make = partial(PythonObjectAgent, agent)
+            host = AgentHost(PythonObjectKind(address, type(agent).__name__), listener, make)
         stack.callback(host.disconnect)
         yield host
 
 
 def _is_policy(agent: object, preprocessor: object, postprocessor: object) -> bool:
-    """False for a `UserAgent`. Raises if the arguments are neither that nor a LeRobot policy with its processors."""
+    """Return True for a LeRobot policy with its processors, and False for an object with `reset` and `act`.
+
+    Raise a UsageError for any other arguments.
+    """
     if isinstance(agent, type):
         raise UsageError(f"agent is the class {agent.__name__}. Pass an instance of it.")
     has_processors = preprocessor is not None or postprocessor is not None
@@ -108,7 +118,7 @@ def _is_policy(agent: object, preprocessor: object, postprocessor: object) -> bo
     modules = agent.modules() if hasattr(agent, "modules") else ()
     if not any(hasattr(module, "count_queued_actions") for module in modules):
         if isinstance(agent, UserAgent):
-            raise UsageError(f"preprocessor and postprocessor go with a LeRobot policy, not a {type(agent).__name__}.")
+            raise UsageError(f"Only a LeRobot policy takes processors, but agent is a {type(agent).__name__}.")
         raise UsageError(
             f"agent is a {type(agent).__name__}. Pass an object with reset(key) and act(observation), or a LeRobot "
             "policy as agent=policy, preprocessor=…, postprocessor=…. A checkpoint or a built-in agent goes into the "
@@ -116,9 +126,9 @@ def _is_policy(agent: object, preprocessor: object, postprocessor: object) -> bo
         )
     if not (hasattr(preprocessor, "steps") and hasattr(postprocessor, "steps")):
         raise UsageError(
-            "A LeRobot policy needs its two processors, or it would run unnormalised. Pass those of "
+            "A LeRobot policy needs its two processors, or it would run unnormalised. Pass the results of "
             "make_pre_post_processors as preprocessor=… and postprocessor=…."
         )
     if "postprocessor" in getattr(preprocessor, "name", ""):
-        raise UsageError("preprocessor is the policy's postprocessor. Swap the two.")
+        raise UsageError("The policy's postprocessor was passed as preprocessor. Swap the two arguments.")
     return True

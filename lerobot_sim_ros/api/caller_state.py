@@ -1,4 +1,4 @@
-"""Puts back what running an agent changes in the caller's process."""
+"""Restores the global state that running an agent changes in the process that called the Python API."""
 
 import os
 import random
@@ -11,7 +11,7 @@ import numpy as np
 
 @contextmanager
 def preserved_environment() -> Iterator[None]:
-    """Libraries set variables as they are imported."""
+    """Restore the environment variables after the block, because some libraries set variables on import."""
     before = dict(os.environ)
     try:
         yield
@@ -23,7 +23,10 @@ def preserved_environment() -> Iterator[None]:
 
 @contextmanager
 def preserved_random_state() -> Iterator[None]:
-    """Of `random`, NumPy and torch, on the CPU and on every GPU. Each episode seeds them all."""
+    """Restore the random number generators of `random`, NumPy and torch after the block.
+
+    This covers the CPU and every GPU, because each episode seeds all of them.
+    """
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())

@@ -1,4 +1,7 @@
-"""The process that runs one call's command. It reads the call from a file descriptor, and appends the answer."""
+"""Runs the command of one Python API call, as a child process.
+
+It reads the pickled call from an inherited file descriptor, and appends the pickled answer to the same file.
+"""
 
 import pickle
 import signal
@@ -17,10 +20,14 @@ STOPPED = "The run was stopped by a signal."
 
 
 def main() -> int:
-    """The answer is the command's result or its RunError. Returns the exit code."""
+    """Run the command that the parent process wrote to the shared file, and append its result or its RunError.
+
+    Return the exit code.
+    """
     die_with_parent()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how the caller passes on Ctrl-C
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if the caller ignores it, no node could be waited for
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # The caller forwards Ctrl-C as SIGTERM.
+    # If the caller ignores SIGCHLD, this process inherits that and could not wait for its nodes.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     prepare_process()
     with open(int(sys.argv[1]), "r+b") as exchange:
         exchange.seek(0)

@@ -1,6 +1,6 @@
-"""Starts the process that runs a call's command, and stays with it until it ends.
+"""Starts the child process that runs the command of a Python API call, and waits for it to end.
 
-It is a fresh interpreter, never a fork, so the caller's threads, CUDA context and `__main__` do not matter.
+The child is a fresh interpreter and never a fork, so the caller's threads, CUDA context and `__main__` do not matter.
 """
 
 import codecs
@@ -21,7 +21,10 @@ POLL_S = 0.1
 
 
 def run_in_child(line: CommandLine[Any], host: AgentHost | None) -> object:
-    """What `child.py` makes of the command. Its error is raised here."""
+    """Run a command in a child process, and return the command's result or raise its error.
+
+    If `host` is given, it answers the policy node's requests in the meantime.
+    """
     with tempfile.TemporaryFile() as exchange:
         pickle.dump((line.command.name, line.given, line.operands, host.spec if host else None), exchange)
         exchange.flush()
@@ -36,7 +39,7 @@ def run_in_child(line: CommandLine[Any], host: AgentHost | None) -> object:
         exchange.seek(answer_at)
         content = exchange.read()
     if not content:
-        raise RunError(f"The run's process ended early, with code {child.returncode}. Its output has the cause.")
+        raise RunError(f"The run's process ended early, with code {child.returncode}. See its output for the cause.")
     answer = pickle.loads(content)
     if isinstance(answer, RunError):
         raise answer
@@ -46,7 +49,8 @@ def run_in_child(line: CommandLine[Any], host: AgentHost | None) -> object:
 def _start(exchange: int) -> subprocess.Popen[bytes]:
     environment = {
         **os.environ,
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),  # so it finds the plugins that the caller would
+        # The child must find the same plugins as the caller.
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         CALLERS_PYTHONPATH: os.environ.get("PYTHONPATH", ""),
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "PYTHONUNBUFFERED": "1",
@@ -59,12 +63,12 @@ def _start(exchange: int) -> subprocess.Popen[bytes]:
         stderr=subprocess.PIPE,
         pass_fds=[exchange],
         env=environment,
-        start_new_session=True,  # Ctrl-C reaches the caller alone, which then stops the run
+        start_new_session=True,  # Ctrl-C reaches only the caller, which then stops the run.
     )
 
 
 def _stop(child: subprocess.Popen[bytes], output: "_Output", host: AgentHost | None) -> None:
-    """In good order, so that it says what was kept. A second Ctrl-C ends it at once."""
+    """Stop the child process gracefully, so that it can report what was saved. A second Ctrl-C kills it at once."""
     try:
         child.terminate()
         if host:
@@ -75,7 +79,7 @@ def _stop(child: subprocess.Popen[bytes], output: "_Output", host: AgentHost | N
 
 
 class _Output:
-    """Copies what the child prints to `sys.stdout` and `sys.stderr`, which a notebook or a logger may have replaced."""
+    """Copies a child process's output to `sys.stdout` and `sys.stderr`, which a notebook may have replaced."""
 
     def __init__(self, child: subprocess.Popen[bytes]) -> None:
         assert child.stdout is not None and child.stderr is not None
@@ -84,11 +88,11 @@ class _Output:
         self._decoders = {pipe: codecs.getincrementaldecoder("utf-8")("replace") for pipe in self._targets}
 
     def follow(self, host: AgentHost | None) -> None:
-        """Until the child has ended. The agent is served meanwhile."""
+        """Copy the child process's output until it exits. Meanwhile, let `host` answer the policy node's requests."""
         while self._targets:
             ready = wait([*self._targets, host.source] if host else list(self._targets), POLL_S)
             if not ready and self._child.poll() is not None:
-                break  # something that it started still holds the pipes
+                break  # The child has exited, but a process that it started still holds the pipes.
             for source in ready:
                 if isinstance(source, int):
                     self._copy(source)

@@ -1,4 +1,4 @@
-"""Everything that `import lerobot_sim_ros` offers."""
+"""Defines or re-exports everything that `import lerobot_sim_ros` offers."""
 
 import os
 from collections.abc import Mapping
@@ -38,14 +38,17 @@ def evaluate(
     preprocessor: "PolicyProcessorPipeline | None" = None,
     postprocessor: "PolicyProcessorPipeline | None" = None,
 ) -> Results:
-    """Score an agent, as `lerobot-sim-ros eval` does.
+    """Score an agent on a benchmark, as `lerobot-sim-ros eval` does.
 
-    `settings` holds what a config file holds, such as `{"env.type": "pusht", "eval.n_episodes": 10}`. Either it
-    names the agent, or `agent` is one: a `UserAgent`, or a LeRobot policy with its two processors. That one runs
-    in this process, with one worker and no resume.
+    Raise a `UsageError` for invalid settings, and a `RunError` if the run fails or scores below `fail_below`. An
+    exception that `agent` raises is passed on.
 
-    Raises a `UsageError` for wrong settings, a `RunError` if the run fails or misses `fail_below`, and whatever
-    `agent` raises.
+    Args:
+        settings: The content of a config file, such as `{"env.type": "pusht", "eval.n_episodes": 10}`.
+        agent: A `UserAgent` or a LeRobot policy, unless `settings` names the agent. It runs in this process, so the run
+            has one worker and cannot be resumed.
+        preprocessor: The preprocessor of a LeRobot policy that is passed as `agent`.
+        postprocessor: The postprocessor of that policy.
     """
     return load_results(_run(_parsed(EVAL, settings), agent, preprocessor, postprocessor))
 
@@ -57,18 +60,19 @@ def record(
     preprocessor: "PolicyProcessorPipeline | None" = None,
     postprocessor: "PolicyProcessorPipeline | None" = None,
 ) -> Path:
-    """Record a LeRobot dataset, as `lerobot-sim-ros record` does, and return its root.
+    """Record a LeRobot dataset, as `lerobot-sim-ros record` does, and return the dataset's root folder.
 
-    The arguments and errors are those of `evaluate`, with that command's settings.
+    The arguments and errors are the same as for `evaluate`, except that `settings` holds the `record` command's flags.
+    Unlike an evaluation, a recording with an `agent` can be resumed.
     """
     return _run(_parsed(RECORD, settings), agent, preprocessor, postprocessor)
 
 
 def replay(bag: Results | StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
-    """Check, film, convert or play a bag, as `lerobot-sim-ros replay` does.
+    """Verify a recorded bag, render it to video, convert it or play it, as `lerobot-sim-ros replay` does.
 
-    `bag` may be an evaluation's results or folder, or one cell's. With none, the dataset at the setting `dataset.root`
-    is checked. Raises a `RunError` at the first step that differs from the simulator's.
+    `bag` may also be the results or the folder of an evaluation, or of one of its cells. Without `bag`, verify the
+    dataset at the setting `dataset.root`. Raise a `RunError` at the first step that the simulator does not reproduce.
     """
     if isinstance(bag, Mapping):
         raise UsageError("The settings come second: replay(bag, settings), or replay(settings=…) for a dataset.")
@@ -80,10 +84,11 @@ def replay(bag: Results | StrPath | None = None, settings: Mapping[str, object] 
 
 
 def compare(a: Results | StrPath, b: Results | StrPath) -> Comparison:
-    """B against A, episode by episode. Each is a cell's results or its folder, ours or lerobot-eval's.
+    """Compare evaluation `b` with evaluation `a`, episode by episode.
 
-    A whole evaluation stands for its first cell.
-    Raises a `UsageError` if they did not run the same episodes under the same conditions.
+    Each is a `Results` or a results folder, from this package or from lerobot-eval. If an evaluation has several cells
+    (combinations of agent, condition and timing), its first cell is used. Raise a `UsageError` if the two did not run
+    the same episodes under the same conditions.
     """
     first, second = (side if isinstance(side, Results) else load_results(side) for side in (a, b))
     return Comparison.of(first, second)
@@ -104,13 +109,13 @@ def _run(
     postprocessor: "PolicyProcessorPipeline | None",
 ) -> Path:
     if line.request.print_plan:
-        raise UsageError("print_plan is for the command line: a call always runs.")
+        raise UsageError("print_plan cannot be used with the Python API. Use --print_plan on the command line.")
     if agent is None and (preprocessor is not None or postprocessor is not None):
-        raise UsageError("preprocessor and postprocessor go with a policy in memory, which is passed as agent.")
+        raise UsageError("preprocessor and postprocessor can only be used when a LeRobot policy is passed as agent.")
     if agent is not None and replace(line.request.agent, batch_size=0) != AgentFlags():
         raise UsageError(
-            "An agent in memory runs as it is, so the settings cannot choose or adjust another: "
-            "leave out agent, policy.*, policy_server.*, teleop.*, rename_map, tf32 and torch_threads."
+            "An object was passed as agent, so the settings cannot choose or adjust another agent. "
+            "Leave out agent, policy.*, policy_server.*, teleop.*, rename_map, tf32 and torch_threads."
         )
     with nullcontext() if agent is None else hosting(agent, preprocessor, postprocessor, line.request.run) as host:
         folder = run_in_child(line, host)

@@ -1,4 +1,4 @@
-"""The env config of a running sim node."""
+"""Registers the env config that `--env.type=ros` selects in lerobot's programs."""
 
 import sys
 from dataclasses import dataclass
@@ -15,12 +15,16 @@ sys.modules["lerobot.sim.integrations.ros"] = integration
 @EnvConfig.register_subclass("ros")
 @dataclass
 class RosEnvConfig(EnvConfig):
-    """`task` picks among the sim's suites; by default all. fps, names and robot_type come from the sim."""
+    """Configures a lerobot env that connects to the running sim node in `namespace`.
+
+    `task` selects among the sim's task suites, and defaults to all of them. The fps, the state and action names and the
+    robot type come from the sim.
+    """
 
     namespace: str = "/sim"
     timeout_s: float = 120.0
 
     def sim_settings(self) -> Json:
-        """For lerobot, which passes `kwargs` on to the integration."""
+        """Return the simulator settings for lerobot, which passes their `kwargs` on to `integration.py`."""
         options = {"namespace": self.namespace, "timeout_s": self.timeout_s}
         return {"type": "ros", "task": self.task or "", "kwargs": options}

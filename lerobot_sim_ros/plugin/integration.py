@@ -1,4 +1,4 @@
-"""A sim node as one of lerobot's simulator integrations."""
+"""Implements lerobot's simulator integration interface for a running sim node."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -12,9 +12,9 @@ _describe = cache(read_description)
 def env_fns(
     task: str, n_envs: int, namespace: str, timeout_s: float
 ) -> dict[str, dict[int, list[Callable[[], RosSimEnv]]]]:
-    """For each suite and task id, a function that connects to the sim."""
+    """Return a factory for an env that connects to the sim node, for each task suite and task id."""
     if n_envs != 1:
-        raise ValueError(f"A sim node serves one client, not {n_envs}. Pass --eval.batch_size=1.")
+        raise ValueError(f"{n_envs} envs were requested, but a sim node serves only one. Pass --eval.batch_size=1.")
     return {
         suite: {task_id: [partial(RosSimEnv, namespace, suite, task_id, timeout_s)] for task_id in task_ids}
         for suite, task_ids in _describe(namespace, timeout_s).suites.items()
@@ -22,7 +22,7 @@ def env_fns(
 
 
 def sim_settings(task: str, namespace: str, timeout_s: float) -> dict[str, Any]:
-    """What lerobot would otherwise take from its own config: here the sim says it."""
+    """Return the fps, control mode and names that the sim node reports, which lerobot uses instead of its config."""
     description = _describe(namespace, timeout_s)
     return {
         "fps": int(description.fps) if description.fps.is_integer() else description.fps,
@@ -35,5 +35,5 @@ def sim_settings(task: str, namespace: str, timeout_s: float) -> dict[str, Any]:
 
 
 def canonical_observation(observation: Mapping[str, Any]) -> dict[str, Any]:
-    """A sim node's observations have LeRobot's keys already."""
+    """Return a copy of the observation, which already uses LeRobot's feature names and needs no conversion."""
     return dict(observation)
