@@ -1,4 +1,4 @@
-"""The `lerobot-sim-ros` program. Nothing heavy is imported before the flags are known to be good."""
+"""Implements the `lerobot-sim-ros` program. Heavy libraries are imported only after the flags have been checked."""
 
 import gc
 import os
@@ -16,7 +16,7 @@ from .flags.parsing import parse
 
 
 def main(arguments: Sequence[str]) -> int:
-    """Run one command, given without the program's name. Returns the exit code."""
+    """Run one command and return its exit code. `arguments` does not include the program's name."""
     try:
         with expected_errors():
             return _run(arguments)
@@ -34,9 +34,9 @@ def _run(arguments: Sequence[str]) -> int:
         print(__version__)
         return 0
     if arguments[0] == "--for_launch":
-        from .launching import answer
+        from .launching import answer_launch_file
 
-        return answer(*arguments[1:])
+        return answer_launch_file(*arguments[1:])
     if arguments[0] not in COMMANDS:
         raise unknown("command", arguments[0], COMMANDS)
     command = COMMANDS[arguments[0]]
@@ -50,10 +50,11 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def run_and_exit(work: Callable[[], int]) -> NoReturn:
-    """For a whole process. `work` returns its exit code."""
-    # Importing torch and lerobot makes millions of objects that stay. Sweeping them every 700 takes seconds.
+    """Call `work`, and then exit the process with the code that it returns, skipping Python's slow shutdown."""
+    # Importing torch and lerobot creates millions of long-lived objects. At the default threshold of 700, the garbage
+    # collector spends seconds scanning them.
     gc.set_threshold(200_000)
     code = work()
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(code)  # so does taking them apart
+    os._exit(code)  # A normal exit would spend seconds freeing those objects.

@@ -1,7 +1,7 @@
-"""The program's side of the launch files, which may run in a Python that has nothing but ROS.
+"""Serves the launch files, which call this program because their Python may have only ROS installed.
 
-`lerobot-sim-ros --for_launch COMMAND` prints the command's launch arguments. With a folder after it, the launch
-configurations are read from `request.json` there, and `plan.json` and `parameters.yaml` are written.
+`lerobot-sim-ros --for_launch COMMAND` prints the command's launch arguments. If a folder follows, the program reads the
+launch configurations from `request.json` in that folder, and writes `plan.json` and `parameters.yaml`.
 """
 
 import json
@@ -15,8 +15,8 @@ from ..core.system.process import PROCESS_DEFAULTS, prepare_process
 from .flags.commands import COMMANDS
 from .flags.parsing import Command, parse
 
-BAG_ARGUMENT = "bag"  # replay's operand
-# launch keeps settings of its own beside the arguments. Our nodes pace themselves, so use_sim_time changes nothing.
+BAG_ARGUMENT = "bag"  # The launch argument for the bag that `replay` reads.
+# ROS launch stores its own settings among the arguments. Our nodes keep their own time, so use_sim_time has no effect.
 NOT_FLAGS = (
     "launch-",
     "ros_namespace",
@@ -31,8 +31,11 @@ NOT_FLAGS = (
 NODE_KEYS = ("executable", "name", "namespace", "lead", "environment")
 
 
-def answer(name: str, folder: str = "") -> int:
-    """Reply to the launch file of the command `name`. Returns the exit code."""
+def answer_launch_file(name: str, folder: str = "") -> int:
+    """Give the launch file of the command `name` its arguments or its nodes, and return the exit code.
+
+    Without `folder`, print the launch arguments as JSON. With `folder`, write the nodes to start into that folder.
+    """
     command = COMMANDS[name]
     if not folder:
         declared = {flag.name: flag.help for flag in command.flags if not flag.name.endswith("*")}
@@ -42,7 +45,7 @@ def answer(name: str, folder: str = "") -> int:
     words = as_words(command, request["configurations"], request["included"])
     line = parse(command, words)
     plan: Json = {"python": sys.executable, "words": words, "nodes": []}
-    # These three are no graph on this machine, so the launch file runs the program itself.
+    # A replay, a Ray run and --print_plan have no local nodes to launch, so the launch file runs the program itself.
     if name != "replay" and not line.request.run.resources.ray_address and not line.request.print_plan:
         command.announce()
         prepare_process()
@@ -61,7 +64,11 @@ def answer(name: str, folder: str = "") -> int:
 
 
 def as_words(command: Command[Any], configurations: dict[str, str], included: bool) -> list[str]:
-    """A launch file sees the arguments of any that includes it too. There, only what looks like our flags is ours."""
+    """Convert ROS launch configurations to command-line arguments.
+
+    A launch file also sees the arguments of any launch file that includes it. So if `included` is set, keep only the
+    arguments that look like this command's flags.
+    """
     flags = [*(flag.name for flag in command.flags), *command.without_effect, *command.refused]
     groups = tuple({name.partition(".")[0] + "." for name in flags if "." in name})
     given = {key: text for key, text in configurations.items() if text and not key.startswith(NOT_FLAGS)}

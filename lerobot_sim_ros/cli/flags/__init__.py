@@ -1,1 +1,1 @@
-"""Parse a command line or a config file into a typed request."""
+"""Parses a command line or a config file into a typed request."""

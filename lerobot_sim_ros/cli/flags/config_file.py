@@ -1,4 +1,4 @@
-"""A config file's content, or the Python API's mapping, as the text of flags."""
+"""Converts a config file, or the settings passed to the Python API, into flag names and their text values."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -6,22 +6,22 @@ from pathlib import Path
 
 from ...core.errors import UsageError
 
-MOST_SETTINGS = 1000
-DEEPEST = 8
+MAX_SETTINGS = 1000
+MAX_DEPTH = 8
 LISTS_OF_NAMES = ("task[]", "tags[]", "path[]")
 
 
 def read_config_file(path: Path) -> dict[str, str]:
-    """Read the flags that a `--config_path` file stands for."""
-    from ...core.system.reading import read_yaml  # `--help` must not wait for the YAML library
+    """Read a `--config_path` YAML file, and return the text value of each flag that it sets."""
+    from ...core.system.reading import read_yaml  # Imported late, so that `--help` does not load the YAML library.
 
     return as_flags(read_yaml(path, keeps_text=_keeps_text), path)
 
 
 def _keeps_text(path: str) -> bool:
-    """A value becomes its flag's text as it was typed, so that a name such as 007 or 1.10 is not read as a number.
+    """Return whether the YAML value at this path must stay text, so that a name such as 007 is not read as a number.
 
-    Where lerobot reads the text as YAML again, values keep their types: in lists, keyword arguments and `policy.*`.
+    Values keep their YAML types where lerobot parses the text again: in lists, keyword arguments and `policy.*`.
     """
     if path.endswith("[]"):
         return path.endswith(LISTS_OF_NAMES)
@@ -29,13 +29,16 @@ def _keeps_text(path: str) -> bool:
 
 
 def as_flags(settings: Mapping[str, object], source: object) -> dict[str, str]:
-    """Nested and dotted keys may be mixed. `source` names the settings in an error."""
+    """Flatten settings into dotted flag names and their text values.
+
+    Nested and dotted keys may be mixed. `source` says where the settings came from, for error messages.
+    """
     flags: dict[str, str] = {}
     for name, text in _flatten(settings, ""):
         if name in flags:
-            raise UsageError(f"{source} gives {name[:60]} twice.")
-        if len(flags) > MOST_SETTINGS or name.count(".") > DEEPEST:
-            raise UsageError(f"{source} has more than {MOST_SETTINGS} settings, or nests them over {DEEPEST} deep.")
+            raise UsageError(f"{source} sets {name[:60]} twice. Remove one of the two.")
+        if len(flags) > MAX_SETTINGS or name.count(".") > MAX_DEPTH:
+            raise UsageError(f"{source} has more than {MAX_SETTINGS} settings, or over {MAX_DEPTH} nested levels.")
         flags[name] = text
     return flags
 
@@ -43,34 +46,34 @@ def as_flags(settings: Mapping[str, object], source: object) -> dict[str, str]:
 def _flatten(tree: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str]]:
     for key, value in tree.items():
         name = f"{prefix}{key}"
-        is_data = name.endswith(("_map", "_mapping", "kwargs"))  # such a mapping is one value, whose keys may hold dots
-        if isinstance(value, Mapping) and name.count(".") <= DEEPEST and not is_data:
+        is_one_value = name.endswith(("_map", "_mapping", "kwargs"))  # The keys of such a mapping may contain dots.
+        if isinstance(value, Mapping) and name.count(".") <= MAX_DEPTH and not is_one_value:
             yield from _flatten(value, f"{name}.")
         elif value is not None:
             yield name, _as_text(name, value)
         elif name == "tf32" or (name.startswith("policy.") and name != "policy.path"):
-            yield name, "null"  # for these, that is not the same as leaving them out
+            yield name, "null"  # For these flags, null differs from leaving the flag out.
 
 
 def _as_text(name: str, value: object) -> str:
-    value = _plain(value)
+    value = _jsonable(value)
     if isinstance(value, list) and name.endswith(".task"):
         return ",".join(map(str, value))
     if not isinstance(value, dict | list | bool):
         return str(value)
     pieces: list[str] = []
     try:
-        for piece in json.JSONEncoder(default=_plain).iterencode(value):
+        for piece in json.JSONEncoder(default=_jsonable).iterencode(value):
             pieces.append(piece)
-            if len(pieces) > 100 * MOST_SETTINGS:
+            if len(pieces) > 100 * MAX_SETTINGS:
                 raise ValueError("too large")
     except (TypeError, ValueError) as error:
-        raise UsageError(f"The setting {name} cannot be used: {error}") from None
+        raise UsageError(f"The value of the setting {name} cannot be converted to JSON: {error}") from None
     return "".join(pieces)
 
 
-def _plain(value: object) -> object:
-    """As JSON has it: Python callers pass tuples, ranges, NumPy's numbers and paths."""
+def _jsonable(value: object) -> object:
+    """Convert a value from a Python caller, such as a tuple, a NumPy number or a path, to a JSON type."""
     if isinstance(value, dict | list | bool):
         return value
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""The text of `--help`. docs/commands.md holds this module's output."""
+"""Builds the text of `--help`. docs/commands.md contains this module's output."""
 
 import textwrap
 from operator import attrgetter
@@ -9,7 +9,7 @@ from .parsing import Command, Flag
 
 
 def program_help() -> str:
-    """A line for each command."""
+    """Return the program's help text, which has one line for each command."""
     lines = [f"  {name:<9}{command.summary}" for name, command in COMMANDS.items()]
     return "\n".join(
         ["usage: lerobot-sim-ros COMMAND [--flag=value …]", "", *lines, "", "COMMAND --help lists its flags."]
@@ -17,7 +17,7 @@ def program_help() -> str:
 
 
 def command_help(command: Command[Any]) -> str:
-    """Each flag, with its default."""
+    """Return a command's help text, which lists each flag with its default."""
     usage = " ".join(filter(None, ["usage: lerobot-sim-ros", command.name, command.operands, "[--flag=value …]"]))
     lines = [usage, "", command.summary, ""]
     width = max(len(f"  --{flag.name}  ") for flag in command.flags)

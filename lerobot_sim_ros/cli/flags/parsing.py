@@ -1,4 +1,4 @@
-"""From a command line to the command's typed request. Nothing after this looks a flag up by its name."""
+"""Parses a command line into the command's typed request, so that later code reads fields and not flag names."""
 
 import shlex
 import sys
@@ -15,47 +15,50 @@ from .values import boolean
 
 @dataclass(frozen=True)
 class Flag:
-    """One flag of a command, and the field of its request that the value goes to."""
+    """Describes one command-line flag, and names the field of the command's request that receives its value."""
 
-    name: str  # one that ends in ".*" stands for a group, which lerobot's config classes check
-    to: str  # the field's dotted path; empty if the value is not kept
+    name: str  # A name that ends in ".*" stands for a group of flags, which lerobot's config classes check.
+    to: str  # The dotted path of the request's field. It is empty if the value is not kept.
     help: str
     parse: Callable[[str], object] = str
-    default: str = ""  # as a user would type it; empty: the field's own
-    nullable: bool = False  # null is a value of its own; otherwise it asks for the default
+    default: str = ""  # As a user would type it. If it is empty, the field's own default applies.
+    nullable: bool = False  # If set, "null" sets the field to None. Otherwise "null" selects the default.
 
 
 @dataclass(frozen=True)
 class Command[Request]:
-    """One command of the program."""
+    """Describes one subcommand of the program: its flags, its help text and the function that runs it."""
 
     name: str
     summary: str
-    function: str  # MODULE:FUNCTION in this package, from a CommandLine to an exit code
-    request: Callable[[], Request]  # with every field at its default
+    function: str  # MODULE:FUNCTION in cli/handlers. It takes a CommandLine and returns an exit code.
+    request: Callable[[], Request]  # Makes a request with every field at its default.
     flags: Sequence[Flag] = ()
-    operands: str = ""  # what the words without a flag are, for the help
-    activity: str = ""  # printed at once, since the imports that follow can take many seconds
-    without_effect: Mapping[str, str] = field(default_factory=dict)  # lerobot's flag -> what to know instead
-    refused: Mapping[str, str] = field(default_factory=dict)  # lerobot's flag -> why
+    operands: str = ""  # The names of the positional arguments, for the help text.
+    activity: str = ""  # Printed at once, because the imports that follow can take many seconds.
+    without_effect: Mapping[str, str] = field(default_factory=dict)  # Ignored lerobot flags, each with a note.
+    refused: Mapping[str, str] = field(default_factory=dict)  # Unsupported lerobot flags, each with an alternative.
 
     def announce(self) -> None:
-        """Say what is about to happen."""
+        """Print a first line such as "Preparing the evaluation" to standard error, if the command has one."""
         if self.activity:
             print(self.activity, file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)
 class CommandLine[Request]:
-    """A command whose flags are known to be good."""
+    """Holds a parsed and validated command line."""
 
     command: Command[Request]
     request: Request
     operands: list[str]
-    given: dict[str, str]  # the flags' text, with a config file's
+    given: dict[str, str]  # The text of each flag that was given, on the command line or in a config file.
 
     def repeated(self, changes: Mapping[str, str], secrets: Collection[str] = ()) -> str:
-        """Return the command for a shell, with some flags changed, and a variable for each of the `secrets`."""
+        """Return this command line as text to paste into a shell, with `changes` applied to its flags.
+
+        Each flag in `secrets` gets a shell variable in place of its value.
+        """
         words = [
             f"--{name}=" + shell_variable(name.upper().replace(".", "_"), "set it as before")
             if name in secrets
@@ -66,13 +69,13 @@ class CommandLine[Request]:
 
 
 def parse[Request](command: Command[Request], words: Sequence[str]) -> CommandLine[Request]:
-    """`words` follow the command's name."""
+    """Parse the command-line arguments that follow the command's name."""
     return parse_given(command, *_split(command, words))
 
 
 def parse_given[Request](command: Command[Request], given: dict[str, str], operands: list[str]) -> CommandLine[Request]:
-    """`given` maps each flag's name to its text."""
-    given = _without_lerobots_own(command, _with_config_file(given))
+    """Build the command's request from `given`, which maps each flag's name to its text. Refuse unknown flags."""
+    given = _without_unsupported(command, _with_config_file(given))
     groups = tuple(flag.name.removesuffix("*") for flag in command.flags if flag.name.endswith("*"))
     names = [flag.name for flag in command.flags]
     if wrong := [name for name in given if name not in names and not name.startswith(groups)]:
@@ -85,16 +88,19 @@ def parse_given[Request](command: Command[Request], given: dict[str, str], opera
             group = {name.removeprefix(prefix): given[name] for name in given if name.startswith(prefix)}
             request = with_field(request, flag.to, group)
         elif text != "null":
-            request = with_field(request, flag.to, _value(flag, text))
+            request = with_field(request, flag.to, _parse_value(flag, text))
         elif flag.nullable and flag.name in given:
             request = with_field(request, flag.to, None)
         elif flag.default:
-            request = with_field(request, flag.to, _value(flag, flag.default))
+            request = with_field(request, flag.to, _parse_value(flag, flag.default))
     return CommandLine(command, request, operands, given)
 
 
 def with_field[T](record: T, path: str, value: object) -> T:
-    """A copy of nested frozen dataclasses with the field at a dotted path changed. With no path, no change."""
+    """Return a copy of nested frozen dataclasses in which the field at a dotted path has a new value.
+
+    If the path is empty, return `record` unchanged.
+    """
     if not path:
         return record
     name, _, rest = path.partition(".")
@@ -102,7 +108,7 @@ def with_field[T](record: T, path: str, value: object) -> T:
     return replace(record, **{name: changed})  # type: ignore[type-var]
 
 
-def _value(flag: Flag, text: str) -> object:
+def _parse_value(flag: Flag, text: str) -> object:
     try:
         return flag.parse(text)
     except ValueError as error:
@@ -116,7 +122,7 @@ def _with_config_file(given: dict[str, str]) -> dict[str, str]:
     return {name: text for name, text in (from_file | given).items() if name != "config_path"}
 
 
-def _without_lerobots_own(command: Command[Any], given: dict[str, str]) -> dict[str, str]:
+def _without_unsupported(command: Command[Any], given: dict[str, str]) -> dict[str, str]:
     for name, text in given.items():
         if name in command.without_effect:
             print(f"note: --{name} has no effect here. {command.without_effect[name]}", file=sys.stderr)
@@ -134,7 +140,7 @@ def _split(command: Command[Any], words: Sequence[str]) -> tuple[dict[str, str],
         word = rest.pop(0)
         if not word.startswith("--"):
             if not command.operands:
-                raise UsageError(f"Unexpected {word!r}. Flags look like --name=value.")
+                raise UsageError(f"Unexpected argument {word!r}. Flags look like --name=value.")
             operands.append(word)
             continue
         name, equals, text = word[2:].partition("=")

@@ -1,4 +1,4 @@
-"""What each command's flags fill in. `commands.py` says which flag goes to which field."""
+"""Defines the dataclass that each command's flags fill in. `commands.py` maps the flags to the fields."""
 
 from dataclasses import dataclass, field
 
@@ -8,7 +8,7 @@ from ...core.run.spec import DatasetSpec, RunSpec
 
 @dataclass(frozen=True)
 class RunRequest:
-    """`eval`, `record` and `sim`. `resolve.py` completes the run from lerobot, the checkpoint and the disk."""
+    """Holds the flags of `eval`, `record` or `sim`, before `cli/resolving` looks up the benchmark and the agent."""
 
     run: RunSpec = field(default_factory=RunSpec)
     agent: AgentFlags = field(default_factory=AgentFlags)
@@ -18,7 +18,7 @@ class RunRequest:
 
 @dataclass(frozen=True)
 class ReplayRequest:
-    """`replay`."""
+    """Holds the flags of the `replay` command."""
 
     tasks: tuple[str, ...] = ()
     episodes: tuple[str, ...] = ()
@@ -38,23 +38,23 @@ class ReplayRequest:
 
 @dataclass(frozen=True)
 class MergeRequest:
-    """`merge`."""
+    """Holds the flags of the `merge` command."""
 
     output_dir: str = ""
-    fail_below: float = 0.0  # percent
+    fail_below: float = 0.0  # In percent.
     allowed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class CompareRequest:
-    """`compare`."""
+    """Holds the flags of the `compare` command."""
 
     alpha: float = 0.05
 
 
 @dataclass(frozen=True)
 class CheckRequest:
-    """`check`."""
+    """Holds the flags of the `check` command."""
 
     env_flags: dict[str, str] = field(default_factory=dict)
     steps: int = 8
@@ -63,13 +63,13 @@ class CheckRequest:
 
 @dataclass(frozen=True)
 class ListRequest:
-    """`list`."""
+    """Holds the flags of the `list` command."""
 
     env_flags: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class ConvertRequest:
-    """`convert`."""
+    """Holds the flags of the `convert` command."""
 
     output_dir: str = ""

@@ -1,4 +1,7 @@
-"""Parsers for a flag's text. Each raises a ValueError that completes "… is not"."""
+"""Provides parsers for the text of a flag.
+
+A parser raises a ValueError that says what it expected, worded to complete the sentence "--flag=text is not …".
+"""
 
 import math
 import re
@@ -11,14 +14,14 @@ from ...core.settings import Json
 
 
 def boolean(text: str) -> bool:
-    """Any of YAML's words for one."""
+    """Parse true, yes, on or 1 as True, and false, no, off or 0 as False."""
     if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise ValueError("true or false")
     return text.lower() in ("true", "yes", "on", "1")
 
 
 def number[T: (int, float)](kind: type[T], low: float, high: float = math.inf) -> Callable[[str], T]:
-    """A finite number within these limits, both included."""
+    """Return a parser for a finite number from `low` to `high`, inclusive."""
 
     def parse_number(text: str) -> T:
         try:
@@ -33,7 +36,7 @@ def number[T: (int, float)](kind: type[T], low: float, high: float = math.inf) -
 
 
 def choice(*choices: str) -> Callable[[str], str]:
-    """One of these words."""
+    """Return a parser that accepts only the given words."""
 
     def parse_choice(text: str) -> str:
         if text not in choices:
@@ -44,15 +47,15 @@ def choice(*choices: str) -> Callable[[str], str]:
 
 
 def either(false: str, true: str) -> Callable[[str], bool]:
-    """One of two words, as whether it is the second."""
+    """Return a parser that maps the first word to False and the second word to True."""
     return lambda text: choice(false, true)(text) == true
 
 
 def listed[T](item: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
-    """`a,b` or `[a, b]`, without repeats."""
+    """Return a parser for a list written as `a,b` or `[a, b]`. It parses each entry with `item` and drops repeats."""
 
     def parse_list(text: str) -> tuple[T, ...]:
-        parts = _parsed(text) if text.startswith("[") else None
+        parts = _parse_yaml(text) if text.startswith("[") else None
         if not (parts and isinstance(parts, list) and all(isinstance(part, str) for part in parts)):
             parts = [part.strip(" '\"") for part in text.strip("[]").split(",")]
         return tuple(dict.fromkeys(map(item, parts)))
@@ -60,8 +63,8 @@ def listed[T](item: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
     return parse_list
 
 
-def _parsed(text: str) -> object:
-    """Parse a flag as YAML whose values all stay text. Return None if it is not YAML."""
+def _parse_yaml(text: str) -> object:
+    """Parse a flag's text as YAML, keeping every scalar as a string. Return None if the text is not YAML."""
     from ...core.system.reading import parse_yaml
 
     try:
@@ -71,7 +74,7 @@ def _parsed(text: str) -> object:
 
 
 def condition(text: str) -> str:
-    """`nominal`, or FACTOR:LEVEL with further ones after a +. A wrong one raises a UsageError."""
+    """Validate a change to the simulated world: `nominal` (no change), or FACTOR:LEVEL parts joined by +."""
     if not text:
         raise ValueError("a condition such as nominal, camera:1 or light:2+image_noise:1")
     levels_of(text)
@@ -79,12 +82,12 @@ def condition(text: str) -> str:
 
 
 def conditions(text: str) -> tuple[str, ...]:
-    """A list of them, in which `all` stands for every one of a single factor."""
+    """Parse a list of changes to the simulated world. `all` stands for every change of a single factor."""
     return listed(lambda word: word if word == ALL else condition(word))(text)
 
 
 def or_measured(milliseconds: Callable[[str], float]) -> Callable[[str], float]:
-    """A latency, or the word `measured`."""
+    """Return a parser that accepts a latency in milliseconds or the word `measured`."""
 
     def parse_latency(text: str) -> float:
         try:
@@ -96,26 +99,26 @@ def or_measured(milliseconds: Callable[[str], float]) -> Callable[[str], float]:
 
 
 def only[T](item: Callable[[str], T]) -> Callable[[str], tuple[T]]:
-    """One value, for a field that takes a list."""
+    """Return a parser that accepts a single value and wraps it in a tuple, for a field that holds a list."""
 
     def parse_one(text: str) -> tuple[T]:
         if "," in text:
-            raise ValueError("one value. Only eval takes a list")
+            raise ValueError("a single value. Only `eval` takes a list")
         return (item(text),)
 
     return parse_one
 
 
 def text_map(text: str) -> dict[str, str]:
-    """A JSON or YAML mapping from text to text."""
-    content = _parsed(text)
+    """Parse a JSON or YAML mapping from strings to strings."""
+    content = _parse_yaml(text)
     if not isinstance(content, dict) or not all(isinstance(x, str) for pair in content.items() for x in pair):
         raise ValueError('a mapping such as {"observation.image": "observation.images.top"}')
     return content
 
 
 def shard(text: str) -> tuple[int, int]:
-    """`I/N`."""
+    """Parse `I/N`, which selects part I of an evaluation that is split into N parts."""
     match = re.fullmatch(r"(\d+)/(\d+)", text)
     if not match or int(match[1]) >= int(match[2]):
         raise ValueError("I/N, with I from 0 to N - 1")
@@ -123,28 +126,28 @@ def shard(text: str) -> tuple[int, int]:
 
 
 def namespace(text: str) -> str:
-    """An absolute ROS namespace."""
+    """Validate a ROS namespace, and return it with a leading slash."""
     if not re.fullmatch(r"(/?[A-Za-z]\w*)(/[A-Za-z]\w*)*", text, re.ASCII) or len(text) > 60:
         raise ValueError("a ROS namespace of at most 60 characters, such as /sim or /cell_2/sim")
     return "/" + text.lstrip("/")
 
 
 def path(text: str) -> str:
-    """An absolute path."""
+    """Return a non-empty path as an absolute path, with `~` expanded."""
     if not text:
         raise ValueError("a path")
     return str(Path(text).expanduser().absolute())
 
 
 def shell_command(text: str) -> str:
-    """Anything but blanks."""
+    """Return a shell command unchanged, and refuse a blank one."""
     if not text.strip():
-        raise ValueError("a command")
+        raise ValueError("a shell command")
     return text
 
 
 def robot_profile(text: str) -> Json:
-    """The content of a file, or of a shipped profile. A wrong one raises a UsageError."""
+    """Read a robot profile, given as a file path or a built-in profile's name. Raise a UsageError if it is invalid."""
     from ...robot.profile import read_profile
 
     return read_profile(text)

@@ -1,1 +1,1 @@
-"""The function behind each command."""
+"""Contains the function that runs each command."""

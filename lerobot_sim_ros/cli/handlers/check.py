@@ -1,4 +1,4 @@
-"""`check`."""
+"""Handles the `check` command, which tests a benchmark."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ..resolving.benchmark import resolve_env
 
 
 def run(line: CommandLine[CheckRequest]) -> int:
-    """Returns the exit code."""
+    """Test the benchmark that the flags select against the conformance rules, and return the exit code."""
     request = line.request
     benchmark = resolve_env(request.env_flags).benchmark
     check(benchmark, request.steps, Path(request.output_dir or Path("outputs/check", benchmark.type)), play_through_ros)

@@ -1,4 +1,4 @@
-"""`convert`."""
+"""Handles the `convert` command, which upgrades a checkpoint."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from ..flags.requests import ConvertRequest
 
 
 def run(line: CommandLine[ConvertRequest]) -> int:
-    """Returns the exit code."""
+    """Write a copy of an old or compiled checkpoint in a form that loads correctly, and return the exit code."""
     target = line.request.output_dir
     if len(line.operands) != 1 or not target:
         raise UsageError("usage: lerobot-sim-ros convert CHECKPOINT --output_dir=NEW")

@@ -1,4 +1,4 @@
-"""`list`."""
+"""Handles the `list` command, which shows the available env types."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def run(line: CommandLine[ListRequest]) -> int:
-    """Print a line for each env type. Returns the exit code."""
+    """Print a table of the env types and whether each is ready to run, and return the exit code."""
     announce_import("for the env types")
     from lerobot.envs import EnvConfig
 
@@ -31,7 +31,7 @@ def _row(name: str, config_class: type["EnvConfig"]) -> tuple[str, str, str]:
     task = getattr(config_class, "task", None) or ""
     if name in served_benchmarks():
         return name, "needs a server", served_benchmarks()[name]
-    # A config that extends a benchmark's, as RoboCerebra's does LIBERO's, runs on that benchmark's packages.
+    # A subclass of a benchmark's config needs that benchmark's packages. For example, RoboCerebra needs LIBERO's.
     names = {choice: name for name, choice in config_class.get_known_choices().items()}
     for parent in config_class.__mro__:
         if entry := local_benchmarks().get(names.get(parent, "")):

@@ -1,4 +1,4 @@
-"""`replay`."""
+"""Handles the `replay` command, which checks, converts or plays stored episodes."""
 
 from contextlib import closing
 from functools import partial
@@ -18,18 +18,18 @@ from ..resolving.run import check_dataset
 
 
 def run(line: CommandLine[ReplayRequest]) -> int:
-    """Returns the exit code."""
+    """Run the `replay` command and return the exit code."""
     replay(line)
     return 0
 
 
 def replay(line: CommandLine[ReplayRequest]) -> ReplayResult:
-    """Check, film, convert or play what the command line names."""
+    """Check a bag or a dataset against the simulator, or turn a bag into videos, a dataset or live topics."""
     request = line.request
     if len(line.operands) > 1 or not (line.operands or request.dataset.root):
         raise UsageError("usage: lerobot-sim-ros replay BAG, or: lerobot-sim-ros replay --dataset.root=DIR")
     if not line.operands and (request.video_dir or request.play):
-        raise UsageError("--video and --play need a bag. A dataset has its own MP4 files, in its videos folder.")
+        raise UsageError("--video and --play need a bag. A dataset already has MP4 files in its videos folder.")
     if line.operands and Path(line.operands[0], "meta/info.json").is_file():
         raise UsageError(f"{line.operands[0]} is a dataset, not a bag. To check it, pass it as --dataset.root.")
     cell = request.latency_ms, request.agent, request.condition, request.inference
@@ -44,14 +44,21 @@ def replay(line: CommandLine[ReplayRequest]) -> ReplayResult:
 
 
 def _bag_and_selection(path: Path, selection: job.Selection) -> tuple[Path, job.Selection]:
-    """A cell's folder stands for its episodes in the run's bag."""
+    """Return the path to read the bag from, and the episodes to select in it.
+
+    If `path` is the folder of one cell of a run (one combination of agent, condition, inference type and latency),
+    return the run's folder and select that cell's episodes.
+    """
     if not (run_folder_of(path.resolve()) and (path / "eval_info.json").is_file()):
         return path, selection
     cell = load_results(path)
-    if cell.cells:  # a whole run, whose folder only looks like a cell's
+    if cell.cells:  # This is a complete run whose folder is merely named like a cell's.
         return path, selection
     if selection.agent or selection.condition or selection.inference or selection.latency_ms is not None:
-        raise UsageError(f"{path} is one cell. To choose another, name {cell.run_folder}.")
+        raise UsageError(
+            f"{path} is one cell of a run, so it already selects the agent, condition, inference type and latency. "
+            f"To select those with flags, pass {cell.run_folder} instead."
+        )
     axes = cell.latency_ms, cell.agent, cell.condition, cell.inference
     return cell.run_folder, job.Selection(selection.tasks, selection.episodes, *axes)
 

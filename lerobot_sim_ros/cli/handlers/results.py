@@ -1,4 +1,4 @@
-"""`merge` and `compare`."""
+"""Handles the `merge` and `compare` commands, which work on finished evaluations."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,12 +12,12 @@ from ...results.statistics.compare import Comparison, latencies, matching_cells,
 from ..flags.parsing import CommandLine
 from ..flags.requests import CompareRequest, MergeRequest
 
-LISTED_FLIPS = 200
+LISTED_FLIPS = 200  # The most episodes to list that succeeded in only one of the two runs.
 
 
 def merge(line: CommandLine[MergeRequest]) -> int:
-    """Returns the exit code."""
-    from ...jobs.evaluation import merge as job  # it loads FFmpeg, which `compare` does not need
+    """Join the result folders of a sharded evaluation into one folder, and return the exit code."""
+    from ...jobs.evaluation import merge as job  # This loads FFmpeg, which `compare` does not need.
 
     if not line.operands or not line.request.output_dir:
         raise UsageError("usage: lerobot-sim-ros merge SHARD… --output_dir=OUT")
@@ -27,7 +27,7 @@ def merge(line: CommandLine[MergeRequest]) -> int:
 
 
 def compare(line: CommandLine[CompareRequest]) -> int:
-    """Print the paired comparison, and raise if B is significantly worse. Returns the exit code."""
+    """Print an episode-by-episode comparison of evaluations A and B. Return 0, or raise if B is significantly worse."""
     if len(line.operands) != 2:
         raise UsageError("usage: lerobot-sim-ros compare A B")
     a, b = map(load_results, line.operands)
@@ -41,10 +41,10 @@ def compare(line: CommandLine[CompareRequest]) -> int:
     if unpaired:
         print("\n  ".join(["Not compared, since the other run lacks them:", *(str(x.folder) for x in unpaired)]))
     if any(result.stopped_early for result in results):
-        print("Where an agent stopped early, its score is biased. The test and the interval allow for that.")
-    for deployed in dict.fromkeys((_deployment(x), _deployment(y)) for x, y in pairs):
-        if deployed[0] != deployed[1]:
-            print("Their inference differs: {} in A, {} in B.".format(*deployed))
+        print("An agent that was stopped early has a biased score. The test and the interval account for that.")
+    for in_a, in_b in dict.fromkeys((_inference_label(x), _inference_label(y)) for x, y in pairs):
+        if in_a != in_b:
+            print(f"The inference differs: {in_a} in A, {in_b} in B.")
     for remark in remarks(a, b):
         print(remark)
     if left := sorted({*latencies(a), *latencies(b)} - {cell.latency_ms for pair in pairs for cell in pair}):
@@ -53,15 +53,14 @@ def compare(line: CommandLine[CompareRequest]) -> int:
         print("lerobot-eval stores no settings, so only episodes, seeds and instructions were checked to match.")
     if b.cells and (unscored := Provenance.from_json(b.metrics.get("provenance", {})).unscored):
         raise RunError("\n".join(f"In B, {agent} could not be scored: {why}" for agent, why in unscored.items()))
-    sure = [result.difference for result, is_sure in zip(results, verdicts, strict=True) if is_sure]
+    changes = [result.difference for result, is_significant in zip(results, verdicts, strict=True) if is_significant]
     where = f" in {{}} of {len(pairs)} cells" if len(pairs) > 1 else ""
-    if worse := sum(difference < 0 for difference in sure):
+    if worse := sum(difference < 0 for difference in changes):
         raise RunError(f"B is significantly worse than A{where.format(worse)} (p < {alpha:g}).")
-    print(
-        f"B is significantly better{where.format(len(sure))}."
-        if sure
-        else f"No significant difference{' in the cells that both have' * bool(unpaired or left)}."
-    )
+    if changes:
+        print(f"B is significantly better{where.format(len(changes))}.")
+    else:
+        print(f"No significant difference{' in the cells that both have' if unpaired or left else ''}.")
     return 0
 
 
@@ -82,24 +81,23 @@ def _print_several(
     operands: Sequence[str],
 ) -> None:
     print(f"A: {operands[0]}\nB: {operands[1]}")
-    for (a, b), result, is_sure in zip(pairs, results, verdicts, strict=True):
+    for (a, b), result, is_significant in zip(pairs, results, verdicts, strict=True):
         counts = (
             f"A ({_name(a)}) {result.successes_a}/{result.pairs}, B ({_name(b)}) {result.successes_b}/{result.pairs}"
         )
-        at = f" at {a.latency_ms:g} ms" * any(x.latency_ms != a.latency_ms for x, _ in pairs)
-        print(
-            f"{a.condition}{at}: {counts}: {_difference(result)}, p = {result.p_value:.3g}{', significant' * is_sure}"
-        )
+        at = f" at {a.latency_ms:g} ms" if any(x.latency_ms != a.latency_ms for x, _ in pairs) else ""
+        verdict = ", significant" if is_significant else ""
+        print(f"{a.condition}{at}: {counts}: {_difference(result)}, p = {result.p_value:.3g}{verdict}")
     if len(pairs) > 1:
-        print("Significance allows for the number of cells, by Holm's method.")
+        print("Significance is corrected for the number of comparisons, by Holm's method.")
 
 
 def _name(cell: Results) -> str:
     return cell.agent if cell.inference == SYNC else f"{cell.agent}, {cell.inference}"
 
 
-def _deployment(cell: Results) -> str:
-    """The cell's inference, with the settings that apply to it."""
+def _inference_label(cell: Results) -> str:
+    """Describe the inference type of these results (sync, async or rtc), with the settings that apply to it."""
     settings = cell.metrics.get("settings", {})
     used = {"queue_threshold": settings.get("queue_threshold") if cell.inference != SYNC else None}
     if cell.inference == RTC:

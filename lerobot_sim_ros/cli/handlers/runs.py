@@ -1,4 +1,4 @@
-"""`eval`, `record` and `sim`."""
+"""Handles the `eval`, `record` and `sim` commands, which start ROS nodes."""
 
 from ...agents.agent_kind import AgentKind
 from ...core.run.spec import RunSpec
@@ -15,7 +15,7 @@ PLANNERS = {"eval": plan_eval, "record": plan_record, "sim": plan_sim}
 
 
 def run(line: CommandLine[RunRequest]) -> int:
-    """Run the command, or print its plan. Returns the exit code."""
+    """Run `eval`, `record` or `sim`, or only print its ROS parameter file for `--print_plan`. Return the exit code."""
     if line.request.print_plan:
         print(make_plan(line).parameter_file(), end="")
         return 0
@@ -23,7 +23,7 @@ def run(line: CommandLine[RunRequest]) -> int:
 
 
 def make_plan(line: CommandLine[RunRequest]) -> Plan:
-    """The nodes that the command would start on this machine."""
+    """Return the ROS nodes that the command would start on this machine, with their parameters."""
     plan = plan_here(prepare(line), PLANNERS[line.command.name])
     if note := plan.domains_note():
         say(note)
@@ -31,10 +31,13 @@ def make_plan(line: CommandLine[RunRequest]) -> Plan:
 
 
 def prepare(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
-    """Set DDS up and complete the run. `agent` is the Python API's."""
+    """Configure DDS, and resolve the command line into the complete settings of a run.
+
+    `agent` is an agent that was passed to the Python API.
+    """
     resources = line.request.run.resources
     if not resources.ray_address:
-        choose_network(resources.network)  # each node does so too, but a wrong environment is best reported at once
+        choose_network(resources.network)  # Each node does this too, but a bad DDS setup should be reported at once.
     if line.command.name == "sim":
         return resolve_sim(line)
     resolve = resolve_eval if line.command.name == "eval" else resolve_record

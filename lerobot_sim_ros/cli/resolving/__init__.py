@@ -1,1 +1,1 @@
-"""Complete a request into a `RunSpec`, by looking up the benchmark, the agents and earlier runs."""
+"""Turns parsed flags into a complete `RunSpec`, by looking up the benchmark, the agents and any resumed run."""

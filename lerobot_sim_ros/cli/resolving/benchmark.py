@@ -1,4 +1,4 @@
-"""`--env.*` flags to a `Benchmark`, through lerobot's config classes."""
+"""Converts the `--env.*` flags to a `Benchmark`, using lerobot's config classes."""
 
 import json
 from dataclasses import asdict, dataclass, fields
@@ -21,22 +21,26 @@ MAY_DIFFER_ON_A_SERVER = ("hub_path", "trust_remote_code", "hub_cache_dir", "gym
 
 @dataclass(frozen=True)
 class ResolvedEnv:
-    """What lerobot's config class makes of the flags."""
+    """Holds the benchmark settings that lerobot's env config derives from the `--env.*` flags."""
 
     benchmark: Benchmark
-    expert: str  # MODULE:FUNCTION; empty if there is none
-    shortened: bool  # episode_length is below the benchmark's own
+    expert: str  # The scripted expert, as MODULE:FUNCTION. It is empty if the benchmark has none.
+    shortened: bool  # True if episode_length is below the benchmark's default.
 
 
 def resolve_env(flags: dict[str, str], prefix: str = "env") -> ResolvedEnv:
-    """`flags` lack their `--PREFIX.`. For a local built-in benchmark, only the first call with them imports torch."""
-    if known := env_cache.recall(flags):
-        benchmark = Benchmark(**known["benchmark"])
-        return ResolvedEnv(benchmark, local_benchmarks()[benchmark.type].expert, known["shortened"])
+    """Convert the env flags to the settings that build the simulator.
+
+    The names in `flags` have no `--PREFIX.`. The result for a local built-in benchmark is cached on disk, so only the
+    first call with the same flags imports torch.
+    """
+    if cached := env_cache.load(flags):
+        benchmark = Benchmark(**cached["benchmark"])
+        return ResolvedEnv(benchmark, local_benchmarks()[benchmark.type].expert, cached["shortened"])
     announce_import("for the benchmark's settings")
     env = _ask_lerobot(flags, prefix)
     if env.benchmark.type in local_benchmarks() and not env.benchmark.plugins and not env.benchmark.server:
-        env_cache.remember(flags, {"benchmark": asdict(env.benchmark), "shortened": env.shortened})
+        env_cache.store(flags, {"benchmark": asdict(env.benchmark), "shortened": env.shortened})
     return env
 
 
@@ -65,9 +69,9 @@ def _ask_lerobot(given: dict[str, str], prefix: str) -> ResolvedEnv:
 def _sim_settings(config: "EnvConfig") -> Json:
     if getattr(config, "use_native_batch", False):
         raise UsageError(
-            f"{config.type} runs its repository's own batched env, for which lerobot has no description and no way to "
-            "step one env. If the repository has a plain make_env or a vector_env_fns, --env.use_native_batch=false "
-            "runs it one env at a time. Otherwise use lerobot-eval."
+            f"{config.type} runs its repository's own batched env, which lerobot can neither describe nor step one "
+            "env at a time. If the repository has a plain make_env or a vector_env_fns, pass "
+            "--env.use_native_batch=false. Otherwise use lerobot-eval."
         )
     try:
         return dict(json.loads(json.dumps(config.sim_settings())))
@@ -76,7 +80,10 @@ def _sim_settings(config: "EnvConfig") -> Json:
 
 
 def _served_settings(benchmark: Benchmark, config: "EnvConfig") -> Json:
-    """What the server really runs. lerobot only warns if its options differ, but those are other scores."""
+    """Ask the env server for the simulator settings that it runs, and refuse settings that differ from the flags.
+
+    lerobot only warns about such a difference, but it would change the scores.
+    """
     from lerobot.envs.factory import check_served
 
     from ...sim.opening import not_installed
@@ -94,25 +101,25 @@ def _served_settings(benchmark: Benchmark, config: "EnvConfig") -> Json:
         raise not_installed(benchmark, error) from error
     except Exception as error:
         raise UsageError(str(error)) from error
-    asked, running = _flat(benchmark.sim.get("kwargs") or {}), _flat(served["kwargs"])
+    asked, running = _flatten(benchmark.sim.get("kwargs") or {}), _flatten(served["kwargs"])
     try:
-        usual = _flat(type(config)(task=config.task, server=config.server).sim_settings().get("kwargs") or {})
+        defaults = _flatten(type(config)(task=config.task, server=config.server).sim_settings().get("kwargs") or {})
     except (TypeError, ValueError):
-        usual = {}
-    # An option that the server's file leaves out has its default there.
-    running = {**usual, **running}
+        defaults = {}
+    # The server uses the default for any option that its config file leaves out.
+    running = {**defaults, **running}
     names = [name for name in asked if not name.endswith(MAY_DIFFER_ON_A_SERVER)]
     sides = "the server", "this command"
     if changed := differences({x: running.get(x) for x in names}, {x: asked[x] for x in names}, sides):
         raise UsageError(
-            f"The env server at {endpoint} runs another environment than this command describes (server against "
-            "command):\n  " + "\n  ".join(changed)
+            f"The env server at {endpoint} runs a different environment than this command describes. Change the "
+            "env flags to match the server:\n  " + "\n  ".join(changed)
         )
     return {**served, "task": task}
 
 
-def _flat(tree: Json, prefix: str = "") -> Json:
+def _flatten(tree: Json, prefix: str = "") -> Json:
     flat: Json = {}
     for name, value in tree.items():
-        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+        flat |= _flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat

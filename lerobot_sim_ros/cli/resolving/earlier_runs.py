@@ -1,4 +1,4 @@
-"""What a run takes over from the earlier sittings that it goes on with, or shares with its other shards."""
+"""Finds the settings that a run inherits from the run that it resumes, or must share with its other shards."""
 
 import hashlib
 import secrets
@@ -17,8 +17,12 @@ from ..flags.parsing import with_field
 from .batch_size import resumed_header
 
 
-def continuing(run: RunSpec) -> RunSpec:
-    """Return the run with its salt, and with the look and the noise that its stored episodes have."""
+def with_stored_settings(run: RunSpec) -> RunSpec:
+    """Return the run with the settings that it inherits from the stored episodes that it resumes, if there are any.
+
+    These are the texture look, the way that noise is applied to the state and action components, and the salt for
+    hashing secrets. A new run gets a new salt.
+    """
     if run.outputs.dataset.repo_id:
         description = layout.latest_description(run.outputs.dataset.folder)
         agent = {}
@@ -29,19 +33,19 @@ def continuing(run: RunSpec) -> RunSpec:
     if description is None:
         return run
     simulator, stored = run.benchmark.simulator, description.simulator
-    keeps_roles = not stored.components and any(map(has_component_noise, description.conditions))
-    simulator = replace(simulator, look=simulator.look or stored.look, components={} if keeps_roles else None)
+    predates_components = not stored.components and any(map(has_component_noise, description.conditions))
+    simulator = replace(simulator, look=simulator.look or stored.look, components={} if predates_components else None)
     return with_field(run, "benchmark.simulator", simulator)
 
 
 def scored_steps(run: RunSpec) -> dict[int, str]:
-    """Return the digest of each checkpoint of a training run that has episodes in the resumed run, by its step."""
+    """Return the digest of each training checkpoint that the resumed run has already scored, by its training step."""
     header = resumed_header(run)
     if header is None or not any("training_step" in header.checkpoint(name) for name in header.agents()):
         return {}
     if header.shard == (0, 1):
         names = {key.agent for key in Journal(Path(run.outputs.output_dir, JOURNAL)).successes}
-    else:  # other shards may have episodes of any, and all must split the same grid
+    else:  # Other shards may have episodes of any checkpoint, and all shards must split the same set of episodes.
         names = set(header.agents())
     return {x["training_step"]: x["sha256"] for x in map(header.checkpoint, names) if "training_step" in x}
 
@@ -51,5 +55,6 @@ def _salt(run: RunSpec, stored_agent: Json) -> str:
         return salt_of(digest)
     if run.episodes.shard == (0, 1):
         return secrets.token_hex(8)
-    shared = run.benchmark.simulator.type, run.episodes.seed, run.episodes.shard[1]  # `merge` compares their digests
+    # `merge` compares the shards' digests, so all shards need the same salt.
+    shared = run.benchmark.simulator.type, run.episodes.seed, run.episodes.shard[1]
     return hashlib.sha256(repr(shared).encode()).hexdigest()[:16]

@@ -1,6 +1,6 @@
-"""Remembers what lerobot made of some `--env.*` flags, since asking it again would import torch.
+"""Caches on disk what lerobot derives from the `--env.*` flags, because asking lerobot again would import torch.
 
-An entry is found by the flags and by the state of the code that computed it, so it cannot go stale.
+An entry is keyed by the flags and by a hash of the code that computed it, so it cannot become stale.
 """
 
 import hashlib
@@ -16,8 +16,8 @@ from ...core.settings import Json
 from ...core.system.files import write_json
 
 
-def recall(flags: dict[str, str]) -> Json | None:
-    """None if nothing whole is stored for these flags."""
+def load(flags: dict[str, str]) -> Json | None:
+    """Return the cached settings for these env flags, or None if the entry is missing or damaged."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         entry = json.loads(_path(flags).read_bytes())
         if entry["sha256"] == _digest(entry["content"]):
@@ -25,8 +25,8 @@ def recall(flags: dict[str, str]) -> Json | None:
     return None
 
 
-def remember(flags: dict[str, str], content: Json) -> None:
-    """Where the cache folder cannot be written, every run asks lerobot."""
+def store(flags: dict[str, str], content: Json) -> None:
+    """Cache the settings for these env flags. Do nothing if the cache folder cannot be written."""
     with suppress(OSError):
         write_json(_path(flags), {"sha256": _digest(content), "content": content})
 
@@ -37,7 +37,7 @@ def _path(flags: dict[str, str]) -> Path:
         raise ModuleNotFoundError(name="lerobot")
     ours = Path(__file__).with_name("benchmark.py"), Path(benchmark.__file__)
     sources = [*sorted(Path(lerobot.origin).with_name("envs").glob("*.py")), *ours]
-    code = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]  # either may be an edited checkout
+    code = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sources]  # A checkout may have been edited.
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "lerobot_sim_ros/envs")
     return folder / f"{_digest([flags, version('lerobot'), code])}.json"
 

@@ -1,4 +1,4 @@
-"""From `--sim.latency_ms=measured` to a number."""
+"""Resolves `--sim.latency_ms=measured` to a number of milliseconds, by timing the policy."""
 
 import json
 import tempfile
@@ -16,10 +16,13 @@ from .batch_size import resumed_header
 
 
 def with_measured_latency(run: RunSpec) -> RunSpec:
-    """It runs the agent, unless the run has no such latency or has stored it."""
+    """Return the run with the latency `measured` replaced by the policy's inference time in milliseconds.
+
+    This runs a short evaluation, unless the run that is being resumed has already stored a measurement.
+    """
     if MEASURED not in run.conditions.latencies_ms:
         return run
-    if (measured_ms := _stored(run)) is not None:
+    if (measured_ms := _stored_latency(run)) is not None:
         say(f"Using the latency that this run has measured: {measured_ms:g} ms")
     else:
         say("Timing the policy")
@@ -29,7 +32,7 @@ def with_measured_latency(run: RunSpec) -> RunSpec:
     return replace(run, conditions=replace(run.conditions, latencies_ms=latencies_ms, measured_latency_ms=measured_ms))
 
 
-def _stored(run: RunSpec) -> float | None:
+def _stored_latency(run: RunSpec) -> float | None:
     if not run.outputs.dataset.repo_id:
         header = resumed_header(run)
         return header.provenance.measured_latency_ms if header else None
@@ -40,8 +43,8 @@ def _stored(run: RunSpec) -> float | None:
 
 
 def _measure(run: RunSpec) -> float:
-    """As on a robot: one episode at a time, and nothing else in the way."""
-    inferences = (RTC,) if RTC in run.conditions.inferences else run.conditions.inferences[:1]  # guidance is slower
+    """Return the policy's median inference time in milliseconds, running one episode at a time as on a real robot."""
+    inferences = (RTC,) if RTC in run.conditions.inferences else run.conditions.inferences[:1]  # RTC is the slowest.
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "latency.json")
         trial = replace(
@@ -51,7 +54,7 @@ def _measure(run: RunSpec) -> float:
             episodes=Episodes(seed=run.episodes.seed),
             outputs=Outputs(output_dir=folder, timing_file=str(result)),
             resources=replace(run.resources, workers=1),
-            allowed=(*run.allowed, "unreported_success"),  # these episodes are cut short
+            allowed=(*run.allowed, "unreported_success"),  # These episodes are cut short.
         )
         if execute(trial, plan_eval):
             raise KeyboardInterrupt

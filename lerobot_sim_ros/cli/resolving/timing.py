@@ -1,4 +1,4 @@
-"""Checks the flags that say how time passes: real time, latency and `--inference.*`."""
+"""Checks the flags that set how time passes in a run: `--sim.mode`, `--sim.latency_ms` and `--inference.*`."""
 
 from dataclasses import replace
 
@@ -13,23 +13,23 @@ RTC_SETTINGS = ("mode", "execution_horizon", "max_guidance_weight", "prefix_atte
 
 
 def check_time(run: RunSpec) -> None:
-    """Refuse what contradicts itself, whoever drives."""
+    """Refuse combinations of time mode, latency and inference flags that cannot work with any agent."""
     conditions = run.conditions
     if run.benchmark.realtime and any(conditions.latencies_ms):
-        raise UsageError("--sim.latency_ms stays in lockstep. In real time, the latency is the policy's own.")
+        raise UsageError("--sim.latency_ms cannot be used with --sim.mode=realtime, which has the real latency.")
     if run.benchmark.realtime and conditions.overlapping:
         raise UsageError(
-            f"--inference.type={conditions.overlapping[0]} stays in lockstep. For the policy's own latency, pass "
-            "--sim.latency_ms=measured instead of --sim.mode=realtime."
+            f"--inference.type={conditions.overlapping[0]} cannot be used with --sim.mode=realtime. To simulate the "
+            "policy's real latency, pass --sim.latency_ms=measured instead."
         )
     if not run.benchmark.realtime and run.benchmark.speed != 1:
         raise UsageError("--sim.speed needs --sim.mode=realtime. Lockstep runs as fast as it can.")
     if run.benchmark.realtime and run.robot.command_hz:
-        raise UsageError("--sim.command_hz is for lockstep. In real time, a node's timer needs no flag.")
+        raise UsageError("--sim.command_hz is for lockstep. Remove it, because --sim.mode=realtime does not need it.")
     if run.has_ticks and any(conditions.latencies_ms):
         raise UsageError(
-            "--sim.latency_ms does not go with a node on a timer, whose commands do not show when it infers. "
-            "--sim.mode=realtime has its true latency."
+            "--sim.latency_ms cannot be used with a node on a timer (--robot_profile or --sim.command_hz), because the "
+            "sim cannot tell when that node infers. Use --sim.mode=realtime to include the node's real latency."
         )
     if conditions.queue_threshold is not None and not conditions.overlapping:
         raise UsageError("--inference.queue_threshold needs --inference.type=async or rtc.")
@@ -38,29 +38,29 @@ def check_time(run: RunSpec) -> None:
 
 
 def check_measuring(run: RunSpec, print_plan: bool) -> None:
-    """Refuse `--sim.latency_ms=measured` where there is no one value to measure."""
+    """Refuse `--sim.latency_ms=measured` if the run has no single policy latency that could be measured."""
     obstacles = {
-        "--shard, since each shard would measure another": run.episodes.shard != (0, 1),
-        "several checkpoints, since all run at the same latencies": len(run.agents) > 1,
-        "a person": any(agent.origin is Origin.PERSON for agent in run.agents),
+        "--shard, because each shard would measure a different latency": run.episodes.shard != (0, 1),
+        "several checkpoints, because they must all run at the same latencies": len(run.agents) > 1,
+        "teleoperation": any(agent.origin is Origin.PERSON for agent in run.agents),
         "--print_plan, which starts nothing": print_plan,
     }
     if MEASURED in run.conditions.latencies_ms and (found := [name for name, value in obstacles.items() if value]):
         raise UsageError(
-            f"--sim.latency_ms=measured does not go with {found[0]}. Measure it in a short run, and pass the number."
+            f"--sim.latency_ms=measured cannot be used with {found[0]}. Measure in a short run, and pass the number."
         )
 
 
 def with_inference_for(kind: type[AgentKind], run: RunSpec) -> RunSpec:
-    """Refuses an inference that this kind of agent cannot do, and completes `--inference.rtc.*`."""
+    """Refuse an `--inference.type` that this kind of agent does not support, and fill in the RTC defaults."""
     conditions = run.conditions
     if wrong := [name for name in conditions.inferences if name not in kind.inferences]:
-        servers = "lerobot's policy server" if wrong[0] == RTC else "a policy server that gives chunks"
+        servers = "lerobot's policy server" if wrong[0] == RTC else "a policy server that returns action chunks"
         raise UsageError(
             f"--inference.type={wrong[0]} is for a LeRobot policy or {servers}, not the {kind.kind} agent."
         )
     if conditions.rtc and not kind.is_lerobot_policy:
-        raise UsageError("--inference.rtc.* does not reach a policy server. Set execution.rtc in the server's config.")
+        raise UsageError("--inference.rtc.* is not sent to a policy server. Set execution.rtc in the server's config.")
     if RTC not in conditions.inferences or not kind.is_lerobot_policy:
         return run
     require_known(
