@@ -1,1 +1,1 @@
-"""What each command does. No ROS: a job that needs running sims gets them as `SimClient`s."""
+"""Does the work of each command, without importing ROS. A job reaches running sims through `SimClient`s."""

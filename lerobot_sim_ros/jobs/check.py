@@ -1,4 +1,4 @@
-"""`check`: the conformance rules, a line each."""
+"""Runs the `check` command, which tests a benchmark against the conformance rules and prints a line for each rule."""
 
 import os
 import pickle
@@ -30,7 +30,10 @@ type Play = Callable[[Benchmark, EpisodeKey, Sequence[Floats]], list[TimeStep]]
 
 
 def check(benchmark: Benchmark, steps: int, folder: Path, play_through_ros: Play) -> None:
-    """Print each rule's verdict and save a picture of each camera. Raises a RunError if a rule is broken."""
+    """Test a benchmark, print the verdict on each rule, and save an image from each camera.
+
+    Raise a RunError if the benchmark breaks a rule.
+    """
     findings = _inspect(benchmark, steps)
     findings.verdicts.insert(3, _through_ros(benchmark, findings, play_through_ros))
     for verdict in findings.verdicts:
@@ -40,11 +43,11 @@ def check(benchmark: Benchmark, steps: int, folder: Path, play_through_ros: Play
             path = _save_picture(pixels, folder / f"{name.replace('/', '_')}.png")
             print(f"Camera {name}: {path}")
     if failed := sum(verdict.state == "FAIL" for verdict in findings.verdicts):
-        raise RunError(f"{benchmark.type} breaks {failed} of {len(findings.verdicts)} rules.")
+        raise RunError(f"{benchmark.type} breaks {failed} of {len(findings.verdicts)} rules. See the FAIL lines above.")
 
 
 def _save_picture(pixels: Pixels, wanted: Path) -> Path:
-    """It replaces the picture of an earlier check, and no other file."""
+    """Save a PNG and return its path. Overwrite an image from an earlier `check`, but no other file."""
     signature = PngInfo()
     signature.add_text("Software", SIGNATURE)
     path = next(path for path in numbered(wanted) if not path.exists() or SIGNATURE.encode() in path.read_bytes())
@@ -54,15 +57,15 @@ def _save_picture(pixels: Pixels, wanted: Path) -> Path:
 
 
 def _inspect(benchmark: Benchmark, steps: int) -> Findings:
-    """In a fresh process, as a sim node is: this one may have imported torch."""
+    """Test the benchmark in a new process, as a sim node would run it, because this process may have imported torch."""
     with tempfile.NamedTemporaryFile() as answer, tempfile.TemporaryFile() as log:
         code = f"import {process.__name__} as p; p.die_with_parent(); import {conformance.__name__} as c; c.main()"
         environment = {**os.environ, process.PARENT_VARIABLE: str(os.getpid())}
-        question = pickle.dumps((benchmark, steps, answer.name))
+        request = pickle.dumps((benchmark, steps, answer.name))
         try:
             subprocess.run(
                 [sys.executable, "-P", "-c", code],
-                input=question,
+                input=request,
                 env=environment,
                 stdout=log,
                 stderr=log,

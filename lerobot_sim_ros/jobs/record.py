@@ -1,4 +1,4 @@
-"""`record`: run episodes until the dataset has enough. Recorder nodes write them."""
+"""Runs `record`: schedules episodes until the dataset has enough of them. Recorder nodes write the data."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -26,7 +26,7 @@ from .recording_targets import RecordingTargets
 
 
 class RecordingJob(Job):
-    """Owns the dataset's folder while it runs, and merges it at the end."""
+    """Schedules the episodes of a recording, and merges them into one LeRobot dataset at the end."""
 
     def __init__(self, run: RunSpec, batch_size: int) -> None:
         self._run, self._batch_size = run, batch_size
@@ -93,7 +93,7 @@ class RecordingJob(Job):
             retry(self._schedule, episode)
         elif self._is_kept(episode, self._folder):
             self._schedule.finish(episode.key)
-            self._targets.kept(episode.key)
+            self._targets.on_kept(episode.key)
             self._bar.update()
             say(f"Saved {episode.key}: {episode.steps} frames, {'success' if episode.success else 'no success'}")
             for caveat in episode.caveats:
@@ -113,7 +113,7 @@ class RecordingJob(Job):
     def finish(self) -> None:
         assert self._folder is not None and self._bar is not None
         self._bar.close()
-        say(f"Merging the episodes. If that is cut off, {NOTICE} says how to finish it.")
+        say(f"Merging the episodes. If this is interrupted, {NOTICE} says how to finish the merge.")
         print(f"Recorded {self._folder.finish()} episodes: {self._folder.root}", flush=True)
         self._advice.give()
 
@@ -127,7 +127,11 @@ class RecordingJob(Job):
 
 
 def _used_starts(index: Index, adapter: Adapter, allowed: Collection[str]) -> Callable[[EpisodeKey], bool]:
-    """Another `--seed`, latency or condition gives other keys, but may well give a start that the dataset has."""
+    """Return a function that says whether the recording has already used an episode's start state.
+
+    Comparing episode keys is not enough. A different `--seed`, latency or condition gives new episode keys, which may
+    still lead to a start state that the dataset has.
+    """
     entries = [*index.episodes, *index.removed]
     keys = {*(entry.key for entry in entries), *index.skipped}
     recorded_by = {name: adapter_for(index.description(name).simulator.sim) for name in index.descriptions}

@@ -1,4 +1,4 @@
-"""Which episodes a recording still has to run."""
+"""Chooses the episodes that a recording still has to run."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,10 +9,11 @@ from ..core.errors import Refused, RunError
 
 
 class RecordingTargets:
-    """Tasks share the total evenly, and so do conditions. Of n conditions, number j tries episodes j, j + n and so on.
+    """Chooses the episodes to record, so that the tasks and the conditions share the total evenly.
 
-    A task never has more episodes of a condition out than it still needs. So it ends with exactly its first wanted
-    ones, however many workers there are and wherever the run was interrupted.
+    A condition is a change to the simulated world. With n conditions, condition j tries episodes j, j + n and so on. A
+    task never has more episodes of a condition scheduled than it still needs. So the dataset gets the same episodes
+    with any number of workers, and wherever the run was interrupted.
     """
 
     def __init__(
@@ -25,9 +26,12 @@ class RecordingTargets:
         max_failures: int,
         stored_starts: int | None = None,
     ) -> None:
-        """`cells` differ in their conditions. `is_used` says whether an earlier sitting has run the start of a key.
+        """Start from the episodes that the dataset has already `saved`.
 
-        `stored_starts` is the number of different starts of a task, where the episode's index picks one.
+        Args:
+            cells: One cell for each condition.
+            is_used: Says whether an earlier run of this recording has used the start state of an episode key.
+            stored_starts: The number of start states of a task, if the episode index selects one from a fixed list.
         """
         self._stored_starts = stored_starts
         self._tasks, self._seed, self._max_failures, self._is_used = tasks, seed, max_failures, is_used
@@ -37,32 +41,32 @@ class RecordingTargets:
         self._failures: Counter[tuple[Task, str]] = Counter()
 
     def first_keys(self, wanted: int) -> list[EpisodeKey]:
-        """This many unused keys, each for the task that has the fewest, under the condition that it has least."""
+        """Return `wanted` unused episode keys, each for the task and condition that have the fewest episodes so far."""
         counts: Counter[object] = Counter(part for pair in self._saved for part in (pair, *pair))
         keys = []
         for _ in range(wanted):
             task = min(self._tasks, key=counts.__getitem__)
             condition = min(self._cells, key=lambda name: (counts[task, name], counts[name]))
             counts.update([task, condition, (task, condition)])
-            keys.append(self._fresh(task, condition))
+            keys.append(self._next_unused(task, condition))
         return keys
 
-    def kept(self, key: EpisodeKey) -> None:
-        """Note that this episode is in the dataset."""
+    def on_kept(self, key: EpisodeKey) -> None:
+        """Reset the count of consecutive discarded episodes for this episode's task and condition."""
         self._failures[key.task, key.condition] = 0
 
     def replacement(self, key: EpisodeKey) -> EpisodeKey:
-        """The next key of a task and condition whose episode was not kept. Raises after too many in a row."""
+        """Return a new episode key to replace a discarded episode. Raise after too many discards in a row."""
         self._failures[key.task, key.condition] += 1
         if self._failures[key.task, key.condition] >= self._max_failures:
             under = f" under {key.condition}" if key.condition else ""
             raise RunError(
-                f"{self._max_failures} episodes of {key.suite}/{key.task_id}{under} in a row gave nothing to keep. "
+                f"{self._max_failures} episodes of {key.suite}/{key.task_id}{under} in a row were discarded. "
                 "Use a better agent, or raise --dataset.max_failures."
             )
-        return self._fresh(key.task, key.condition)
+        return self._next_unused(key.task, key.condition)
 
-    def _fresh(self, task: Task, condition: str) -> EpisodeKey:
+    def _next_unused(self, task: Task, condition: str) -> EpisodeKey:
         while True:
             index = self._next_index[task, condition]
             self._next_index[task, condition] += len(self._cells)

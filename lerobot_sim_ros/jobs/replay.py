@@ -1,4 +1,4 @@
-"""`replay`: choose stored episodes, get their steps from the bag or from a simulator, and hand them on."""
+"""Runs `replay`: selects stored episodes, gets their steps from the bag or a simulator, and feeds the outputs."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,12 +28,12 @@ LISTED_KEYLESS = 20
 
 @dataclass(frozen=True)
 class Selection:
-    """Which episodes to take. What is left empty selects all."""
+    """Holds the filters that select which episodes to replay. An empty filter matches every episode."""
 
-    tasks: Sequence[str] = ()  # SUITE or SUITE/ID
-    episodes: Sequence[str] = ()  # failures, successes, an index or FIRST-LAST
+    tasks: Sequence[str] = ()  # Each is SUITE or SUITE/ID.
+    episodes: Sequence[str] = ()  # Each is "failures", "successes", an index or FIRST-LAST.
     latency_ms: float | None = None
-    agent: str = ""  # as the results name it
+    agent: str = ""  # The agent's name in the results.
     condition: str = ""
     inference: str = ""
 
@@ -42,7 +42,7 @@ class Selection:
             raise UsageError(f"--episodes takes failures, successes, or indices such as 0,3,10-12. Got {wrong[0]!r}.")
 
     def includes(self, key: EpisodeKey, success: bool, description: Description) -> bool:
-        """Whether an episode with this key and result is one of them."""
+        """Return whether an episode with this episode key and success passes all the filters."""
 
         def matches(word: str) -> bool:
             if word in ("failures", "successes"):
@@ -65,16 +65,19 @@ def _agent_of(key: EpisodeKey, description: Description) -> str:
 
 
 class Simulators:
-    """Builds what a description names, if that can be trusted. One is alive at a time."""
+    """Opens the simulator that a stored episode needs, and keeps at most one simulator open.
+
+    Stored settings are trusted only for a built-in benchmark, because other benchmarks import code or contact servers.
+    """
 
     def __init__(self, given: Benchmark | None) -> None:
-        """`given` comes from the user's flags, and then serves for every episode."""
+        """Take the benchmark from the user's `--env.*` flags, or None to use each episode's stored settings."""
         self._given = given
         self._benchmark: Benchmark | None = None
         self._simulator: Simulator | None = None
 
     def replay(self, description: Description, episode: Episode, images: bool) -> Iterator[Observation]:
-        """The episode's steps from step 0, each once it has matched what was stored."""
+        """Simulate a stored episode again, and yield each step after checking it against the stored data."""
         simulator = self._open(description)
         if episode.key.task not in simulator.description.tasks:
             raise UsageError(f"{episode.key} is not among the tasks that the --env.* flags select.")
@@ -86,7 +89,7 @@ class Simulators:
             raise RunError(f"The simulator failed in {episode.key}: {explain(error)}") from error
 
     def close(self) -> None:
-        """Release the simulator that is alive."""
+        """Close the open simulator, if there is one."""
         if self._simulator:
             self._simulator.close()
 
@@ -95,14 +98,14 @@ class Simulators:
 
         if not description.keyed:
             raise UsageError(
-                f"This {description.benchmark} could not start an episode from its key, so it cannot run one again. "
-                "A bag made with --bag=full can still be filmed, converted and played."
+                f"Episodes of this {description.benchmark} cannot be simulated again, because each may depend on "
+                "earlier ones. A bag made with --bag=full still works with --video, --dataset.repo_id and --play."
             )
         stored = description.simulator
         if self._given is None and not is_built_in(stored.sim):
             raise UsageError(
                 f"{description.benchmark!r} is not a built-in benchmark, and a recording is not trusted to import code "
-                "or contact a server. Pass the --env.* flags that it was made with."
+                "or contact a server. Pass the --env.* flags of the run that made the recording."
             )
         benchmark = (self._given or Benchmark(description.benchmark, stored.sim)).matching(stored)
         if self._simulator is None or benchmark != self._benchmark:
@@ -112,14 +115,14 @@ class Simulators:
 
 
 def check_dataset(root: Path, selection: Selection, simulators: Simulators) -> ReplayResult:
-    """Simulate a recorded dataset's episodes again. Raises at the first step that differs."""
+    """Simulate a recorded dataset's episodes again, and raise a RunError at the first step that differs."""
     from ..storage.datasets.reading import RecordedDataset
 
     dataset = RecordedDataset(root)
     if dataset.keyless:
         numbers = ", ".join(map(str, dataset.keyless[:LISTED_KEYLESS]))
         more = ", …" if len(dataset.keyless) > LISTED_KEYLESS else ""
-        say(f"note: not checked, since another program added or changed them and they have no key: {numbers}{more}")
+        say(f"note: These episodes are not checked, because another program added or changed them: {numbers}{more}")
     chosen = (
         (sim, episode) for sim, episode in dataset.episodes() if selection.includes(episode.key, episode.success, sim)
     )
@@ -132,21 +135,24 @@ def replay_bag(
     simulators: Simulators,
     make_outputs: Callable[[Bag, list[BagEpisode]], Sequence[Output]],
 ) -> ReplayResult:
-    """Send the chosen episodes to the outputs. With no output, only check them against the simulator."""
+    """Send a bag's selected episodes to the outputs, such as videos or a dataset.
+
+    If there are no outputs, only check the episodes against the simulator.
+    """
     bag = Bag(path)
     for note in bag.notes:
         say(f"note: {note}")
     chosen = [stored for stored in bag.episodes if selection.includes(stored.key, stored.success, stored.description)]
     if not chosen:
-        # A cell without failures is good news, and no mistake.
+        # Asking for failures is not an error if all the selected episodes succeeded.
         any_outcome = replace(selection, episodes=())
-        has_cell = any(any_outcome.includes(x.key, x.success, x.description) for x in bag.episodes)
-        if list(selection.episodes) != ["failures"] or not has_cell:
+        has_episodes = any(any_outcome.includes(x.key, x.success, x.description) for x in bag.episodes)
+        if list(selection.episodes) != ["failures"] or not has_episodes:
             raise UsageError(_no_match(bag))
         print(_no_match(bag))
         result = ReplayResult(n_episodes=0, n_steps=0, n_checked=0)
     elif outputs := make_outputs(bag, chosen):
-        result = _feed(bag, chosen, simulators, outputs)
+        result = _send(bag, chosen, simulators, outputs)
     else:
         result = _check(simulators, ((stored.description, bag.load(stored)) for stored in chosen), len(chosen))
     if bag.reader.damage:
@@ -178,8 +184,11 @@ def _check(simulators: Simulators, episodes: Iterable[tuple[Description, Episode
     return ReplayResult(count, steps, n_checked=count)
 
 
-def _feed(bag: Bag, chosen: list[BagEpisode], simulators: Simulators, outputs: Sequence[Output]) -> ReplayResult:
-    """Stored frames where the bag has all of an episode's; otherwise the episode runs again, and is checked."""
+def _send(bag: Bag, chosen: list[BagEpisode], simulators: Simulators, outputs: Sequence[Output]) -> ReplayResult:
+    """Send every step of the chosen episodes to the outputs.
+
+    An episode's frames come from the bag if it has all of them. Otherwise the episode is simulated again and checked.
+    """
     wanted = [stored for stored in chosen if any(output.wants(stored) for output in outputs)]
     with_frames = sorted((stored for stored in wanted if stored.has_frames), key=lambda stored: stored.namespace)
     without_frames = [stored for stored in wanted if not stored.has_frames]

@@ -1,4 +1,4 @@
-"""Where `replay` sends an episode's steps: videos and a dataset. `ros/player.py` adds the live topics."""
+"""Writes replayed episodes as videos or as a dataset. `ros/player.py` has a third output, for live topics."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -16,35 +16,35 @@ from ..storage.bags.contents import Bag, BagEpisode
 from ..storage.datasets.folder import DatasetFolder
 from ..storage.datasets.layout import schema, short_hash
 
-if TYPE_CHECKING:  # these load FFmpeg and torch, which checking a bag does not need
+if TYPE_CHECKING:  # These modules load FFmpeg and torch, which checking a bag does not need.
     from ..storage.datasets.episode_writer import EpisodeWriter
     from ..storage.video import VideoWriter
 
 
 class Output(ABC):
-    """Takes the steps of a bag's episodes, each with its images."""
+    """Receives the steps of replayed episodes, with their images, to write or publish them."""
 
-    takes_interleaved_steps = True  # of several sims; within an episode they always come in order
+    takes_interleaved_steps = True  # Steps of several sims may alternate. Each episode's steps always come in order.
 
     def wants(self, stored: BagEpisode) -> bool:
-        """Whether it is to get this episode."""
+        """Return whether this output should receive the episode."""
         return True
 
     @abstractmethod
     def add(self, stored: BagEpisode, observation: Observation) -> None:
-        """Take the episode's next step, from 0 to `stored.steps`."""
+        """Receive the next step of an episode. The steps run from 0 to `stored.steps`, inclusive."""
 
     @abstractmethod
     def finish(self, result: ReplayResult) -> ReplayResult:
-        """Complete what was written, and add it to the result."""
+        """Complete the output, and return `result` with the paths of any written files added."""
 
     @abstractmethod
     def abandon(self) -> None:
-        """Stop after an error. Whole episodes are kept."""
+        """Stop after an error, keeping the episodes that are already complete."""
 
 
 class VideoOutput(Output):
-    """An MP4 for each episode. It overwrites none."""
+    """Writes an MP4 file for each episode, and never overwrites an existing file."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -78,28 +78,28 @@ class VideoOutput(Output):
 
 
 class DatasetOutput(Output):
-    """A LeRobot dataset of the episodes that it does not have yet."""
+    """Writes replayed episodes to a LeRobot dataset, skipping episodes that the dataset already has."""
 
     def __init__(self, dataset: DatasetSpec, resume: bool, command: str, bag: Bag, chosen: list[BagEpisode]) -> None:
-        """`command` is the one that finishes the dataset if this is cut off."""
+        """Open the dataset and decide which episodes to add. `command` is shown to the user for resuming."""
         from ..storage.datasets.rows import fingerprint
 
         self._dataset, self._command, self._bag = dataset, command, bag
         first = chosen[0].description
         for other in {id(stored.description): stored.description for stored in chosen}.values():
             if changed := differences(schema(first, dataset), schema(other, dataset), ("one sim", "another")):
-                raise UsageError(f"The bag's sims do not fit one dataset. Choose with --task. {changed[0]}")
+                raise UsageError(f"The bag's sims do not fit one dataset ({changed[0]}). Select episodes with --task.")
         self._folder = DatasetFolder(dataset, first, resume, command)
-        # An episode that ran twice with the same rows, as after a crash, is one episode.
+        # An episode that ran twice with the same data, for example after a crash, is stored only once.
         index = self._folder.index()
-        taken = {_content(entry.key, entry.fingerprint) for entry in (*index.episodes, *index.removed)}
+        taken = {_identity(entry.key, entry.fingerprint) for entry in (*index.episodes, *index.removed)}
         self._names: dict[str, str] = {}
         for stored in chosen:
             episode = bag.load(stored)
-            content = _content(stored.key, fingerprint(episode.actions, episode.rewards, episode.digests))
-            if content not in taken and (stored.success or not dataset.only_successes):
-                self._names[stored.episode_id] = short_hash(content)
-                taken.add(content)
+            identity = _identity(stored.key, fingerprint(episode.actions, episode.rewards, episode.digests))
+            if identity not in taken and (stored.success or not dataset.only_successes):
+                self._names[stored.episode_id] = short_hash(identity)
+                taken.add(identity)
         self._writers: dict[str, EpisodeWriter] = {}
 
     @override
@@ -130,6 +130,9 @@ class DatasetOutput(Output):
             say(f"{saved} saved episodes are kept. To finish the dataset:\n  {self._command}")
 
 
-def _content(key: EpisodeKey, fingerprint: str) -> tuple[object, ...]:
-    """Equal for episodes that are one. Under two conditions, the same rows may go with other pictures."""
+def _identity(key: EpisodeKey, fingerprint: str) -> tuple[object, ...]:
+    """Return a value that is equal for duplicate episodes.
+
+    It includes the condition, because a change such as different lighting gives different images for the same actions.
+    """
     return key.task, key.seed, fingerprint, *filter(None, [key.condition])

@@ -1,1 +1,1 @@
-"""Hand the episodes of a job to the sims, and retry those that end in an error."""
+"""Hands the episodes of a job to the sims, and retries episodes that end in an error."""

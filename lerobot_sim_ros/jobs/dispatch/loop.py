@@ -1,4 +1,4 @@
-"""Hands a job's episodes to sims until all are done. The job decides what they are for."""
+"""Runs the loop that hands a job's episodes to the sims until all episodes are done."""
 
 import time
 from collections.abc import Sequence
@@ -16,26 +16,26 @@ ANNOUNCE_WAIT_S = 10.0
 
 
 class Job(Protocol):
-    """What the episodes are run for: an evaluation, a recording or a timing."""
+    """Decides which episodes to run and what to do with their results. Evaluation and recording are jobs."""
 
     def begin(self, description: Description) -> Schedule:
-        """Open the outputs for this sim, and say which episodes are to run."""
+        """Open the job's outputs for a sim with this description, and return the episodes to run."""
 
     def on_sim_ready(self, description: Description) -> None:
-        """Note a sim that is about to run episodes. One that was started again is met anew."""
+        """Inspect a sim before it runs its first episode. This is called again if the sim restarts."""
         return
 
     def request(self, key: EpisodeKey) -> ResetRequest:
-        """How an episode of the schedule is to start."""
+        """Return the reset request that starts the episode with this episode key."""
 
     def on_episode(self, episode: Episode) -> None:
-        """Take an episode that a worker returned, whatever its outcome, and update the schedule."""
+        """Handle an episode that has ended, with any outcome, and update the schedule."""
 
     def finish(self) -> None:
-        """Complete the outputs, once the schedule is done."""
+        """Complete the job's output files after all episodes have run."""
 
     def abandon(self) -> str:
-        """Stop early. Returns what was kept and how to go on."""
+        """Stop the job early, and return a message that says what was saved and how to resume."""
 
 
 def dispatch_episodes(job: Job, pool: SimPool) -> bool:
@@ -55,7 +55,7 @@ def dispatch_episodes(job: Job, pool: SimPool) -> bool:
 
 def _dispatch(job: Job, pool: SimPool) -> bool:
     schedule: Schedule | None = None
-    waits, met = _Waits(), set[str]()
+    waits, seen = _WaitReporter(), set[str]()
     while True:
         groups = pool.groups()
         for group in groups if schedule or pool.may_begin() else ():
@@ -63,45 +63,45 @@ def _dispatch(job: Job, pool: SimPool) -> bool:
                 job.on_episode(episode)
             if group.ready():
                 schedule = schedule or job.begin(group.descriptions[0])
-                for description in (x for x in group.descriptions if x.instance_id not in met):
-                    met.add(description.instance_id)
+                for description in (x for x in group.descriptions if x.instance_id not in seen):
+                    seen.add(description.instance_id)
                     job.on_sim_ready(description)
                 group.start([job.request(key) for key in schedule.take(group, group.host)])
         if schedule and schedule.done:
             return True
-        waits.announce(groups, ANNOUNCE_WAIT_S * (pool.rows if schedule else 1))
+        waits.report(groups, ANNOUNCE_WAIT_S * (pool.rows if schedule else 1))
         if not pool.wait():
             return False
 
 
 def reason_for_retry(episode: Episode) -> str:
-    """Why an episode that is not whole has to run again."""
+    """Return a message that says why an incomplete episode must run again."""
     return episode.error or f"It was {episode.outcome} by another client"
 
 
 def retry(schedule: Schedule, episode: Episode) -> None:
-    """Put the episode back into the schedule, or raise if another try is of no use."""
+    """Put an episode that ended in an error back into the schedule. Raise a RunError if a retry cannot help."""
     reason = reason_for_retry(episode)
     if episode.outcome is Outcome.FATAL:
         schedule.finish(episode.key)
         raise RunError(f"{episode.key} could not be run: {reason}")
-    schedule.fail(episode.key, reason, by_chance=episode.outcome is not Outcome.ERROR)
+    schedule.fail(episode.key, reason, is_transient=episode.outcome is not Outcome.ERROR)
     say(f"Running {episode.key} again. {reason}")
 
 
-class _Waits:
-    """Tells the user what the sims have long been waiting for, and at once what is found to be a likely cause."""
+class _WaitReporter:
+    """Prints what the sims are waiting for, once the wait is long or a sim reports a likely cause."""
 
     def __init__(self) -> None:
         self._since: dict[str, float] = {}
-        self._said: set[str] = set()
+        self._reported: set[str] = set()
 
-    def announce(self, groups: Sequence[SimGroup], after_s: float) -> None:
+    def report(self, groups: Sequence[SimGroup], after_s: float) -> None:
         now, waits = time.monotonic(), [group.waiting_for.split("\n") for group in groups if group.waiting_for]
         self._since = {what: self._since.get(what, now) for what, *_ in waits}
-        for what, *findings in waits:
-            new = [line for line in findings if line not in self._said]
+        for what, *causes in waits:
+            new = [line for line in causes if line not in self._reported]
             if new or now - self._since[what] > after_s:
                 say("\n  ".join([f"Waiting for {what}", *new]))
                 self._since[what] = float("inf")
-                self._said.update(new)
+                self._reported.update(new)

@@ -1,4 +1,4 @@
-"""How a job reaches running sims: one by one, and as the rows of a batch."""
+"""Defines the interfaces through which a job controls running sims, singly and in batches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
@@ -9,42 +9,42 @@ from ...core.episode.records import Episode, ResetRequest
 
 
 class SimClient(Protocol):
-    """One sim with its agent, however it is reached. No method blocks."""
+    """Starts episodes on one sim and collects their results, over any transport. No method blocks."""
 
-    description: Description | None  # None until the sim has been heard
-    waiting_for: str  # what holds it up, for the user, then a line for each likely cause; empty if nothing does
+    description: Description | None  # None until the sim has published its description.
+    waiting_for: str  # What the sim is waiting for, then a line for each likely cause. It is empty if there is no wait.
 
     @property
     def busy(self) -> bool:
-        """Whether an episode was started that `poll` has not yet returned."""
+        """Return whether an episode was started that `poll` has not returned yet."""
 
     @property
     def episode_id(self) -> str:
-        """Of that episode. Empty until the sim has begun it."""
+        """Return the id of the running episode, or an empty string until the sim has started it."""
 
     def ready(self) -> bool:
-        """Whether an episode can start. Raises a RunError once that has taken too long."""
+        """Return whether an episode can start. Raise a RunError if the sim takes too long to get ready."""
 
     def start(self, request: ResetRequest) -> None:
-        """Begin an episode."""
+        """Ask the sim to start an episode."""
 
     def poll(self) -> Episode | None:
-        """The episode once it is over, whatever its outcome."""
+        """Return the started episode once it has ended, with any outcome. Return None until then."""
 
 
 class SimGroup(ABC):
-    """Runs one batch of episodes at a time, on one sim for each row. No method blocks."""
+    """Runs one batch of episodes at a time, with one sim for each row of the batch. No method blocks."""
 
     host: Hashable = None  # Groups with the same host share a policy node, which holds one agent at a time.
 
     @property
     @abstractmethod
     def descriptions(self) -> list[Description]:
-        """The description of each sim that has published one."""
+        """Return the description of each sim that has published one."""
 
     @property
     def waiting_for(self) -> str:
-        """What holds the group up, followed by a line for each likely cause. It is empty if nothing does."""
+        """Return what the sims are waiting for, followed by a line for each likely cause, or an empty string."""
         return ""
 
     @abstractmethod
@@ -53,7 +53,7 @@ class SimGroup(ABC):
 
     @abstractmethod
     def start(self, requests: Sequence[ResetRequest]) -> None:
-        """Start each episode in the row that its key names."""
+        """Start a batch of episodes, each on the sim for the batch row that its episode key maps to."""
 
     @abstractmethod
     def poll(self) -> list[Episode]:
@@ -66,7 +66,7 @@ class SimPool(Protocol):
     rows: int  # The batch size.
 
     def groups(self) -> Sequence[SimGroup]:
-        """Return the groups that exist now."""
+        """Return the groups of sims that currently exist. Each group runs one batch of episodes at a time."""
 
     def may_begin(self) -> bool:
         """Return whether the job may open its outputs and start its first episodes."""
@@ -77,16 +77,16 @@ class SimPool(Protocol):
 
 
 class ClientGroup(SimGroup):
-    """Implements a `SimGroup` with one `SimClient` for each row."""
+    """Runs batches of episodes through one `SimClient` for each row of the batch."""
 
     def __init__(self, clients: Sequence[SimClient], announce: Callable[[list[str]], None]) -> None:
-        """`announce` tells the agent which episodes to wait for, by row."""
+        """Take one client per batch row, and a callback that tells the agent which episode ids are in the batch."""
         self.clients, self._announce = clients, announce
         self._announced: list[str] = []
 
     @property
     def busy(self) -> bool:
-        """Whether `poll` has yet to return an episode of the batch."""
+        """Return whether the batch has an episode that `poll` has not returned yet."""
         return any(client.busy for client in self.clients)
 
     @property

@@ -1,4 +1,4 @@
-"""Episodes that are neither scored nor saved. They find out whether a score can be trusted."""
+"""Runs trials: episodes that are neither scored nor saved, and that test whether a score can be trusted."""
 
 import math
 from collections.abc import Generator
@@ -14,23 +14,24 @@ from ...core.system.console import say
 from .loop import retry
 from .schedule import Schedule
 
-TIMED_S, FEWEST_TIMED_STEPS = 5.0, 20  # of sim time, for which a node is played at two speeds
+TIMED_S, FEWEST_TIMED_STEPS = 5.0, 20  # The length of a timing trial, in sim seconds and in steps.
 
-# Yields the request of each trial, and is sent its episode. A trial that cannot be run raises a RunError at the yield.
+# A generator that yields the reset request of each trial, and receives the finished episode in return. If a trial
+# cannot be run, the yield raises a RunError.
 type Script[T] = Generator[ResetRequest, Episode, T]
 
 
 class Trials:
-    """Runs a script's trials one by one. Until it has ended, the schedule hands out nothing else."""
+    """Runs the unscored test episodes that a generator requests, one at a time. All other episodes wait meanwhile."""
 
     def __init__(self, schedule: Schedule, script: Script[None]) -> None:
         self._schedule, self._script = schedule, script
-        self.request: ResetRequest | None = None  # of the trial that is due or running
-        self.played: dict[EpisodeKey, Episode] = {}  # the first trial of each key
+        self.request: ResetRequest | None = None  # The request of the trial that is due or running.
+        self.played: dict[EpisodeKey, Episode] = {}  # The first trial of each episode key.
         self._begin(next(script, None))
 
     def on_episode(self, episode: Episode) -> None:
-        """Take the episode of the running trial, whatever its outcome."""
+        """Pass a finished test episode to the generator and queue the next one, or retry the episode after an error."""
         assert self._schedule.first is not None
         try:
             if episode.outcome is Outcome.DISCARDED:
@@ -50,14 +51,15 @@ class Trials:
 
 
 def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_steps: int) -> Script[bool]:
-    """Find out whether the user's node acts otherwise at full speed than in real time, as a threaded one does.
+    """Test whether the user's node must run at real-time speed, because it acts differently at full speed.
 
-    `max_steps` is the run's step cap, or 0.
+    This plays the start of one episode at both speeds. A node that infers on another thread typically differs.
+    `max_steps` is the run's step limit, or 0 for none.
     """
     is_users_node = any(agent["kind"] == "external" for agent in description.agents.values())
     if not is_users_node or run.benchmark.realtime or "untested_timing" in run.allowed:
         return False
-    if not description.keyed:  # a trial would use up a start state
+    if not description.keyed:  # A trial would use up a start state, so assume that pacing is needed.
         return True
     steps = min(max_steps or math.inf, max(FEWEST_TIMED_STEPS, math.ceil(TIMED_S * description.fps)))
     say("Playing the start of an episode twice, to see whether the node's actions depend on the sim's speed")
@@ -66,7 +68,7 @@ def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_st
     if np.array_equal(fast.actions, paced.actions):
         return False
     say(
-        "note: They differ, so the node infers on another thread, samples, or remembers earlier episodes. The run "
-        "keeps to real time, and is marked as not repeatable."
+        "note: Your node acted differently at the two speeds, so it infers on another thread, is random, or keeps "
+        "state between episodes. The run is slowed to real time, and is marked as not repeatable."
     )
     return True

@@ -1,1 +1,1 @@
-"""The work of `eval` and `merge`."""
+"""Does the work of the `eval` and `merge` commands."""

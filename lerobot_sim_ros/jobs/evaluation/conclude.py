@@ -1,4 +1,4 @@
-"""From a finished journal to everything else in an evaluation's folder. `eval` and `merge` both end here."""
+"""Writes an evaluation's bag, scores and report from its journal of episodes, at the end of `eval` and `merge`."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,7 +18,7 @@ from ...storage.results_folder import refuse_foreign_results
 
 
 def start_episode_bag(journal: Journal) -> McapFile:
-    """Rewrite `bag/` from the journal, in key order, and leave it open for more."""
+    """Rewrite `bag/` with the journal's episodes, sorted by episode key, and return it open for more episodes."""
 
     def messages() -> Iterator[RawMessage]:
         yield encode_description("/sim/description", journal.header.description)
@@ -28,12 +28,12 @@ def start_episode_bag(journal: Journal) -> McapFile:
 
 
 def bag_message(episode: Episode) -> RawMessage:
-    """An episode as that bag holds it."""
+    """Serialise an episode as a message for the evaluation's bag."""
     return encode_episode("/sim/episode", episode)
 
 
 def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summary:
-    """`eval_info.json`, `metrics.json` and the report, beside the journal."""
+    """Write `eval_info.json`, `metrics.json` and the report into the journal's folder, and return the scores."""
     folder, agent = journal.path.parent, kind_named(journal.header.first_agent["kind"])
     names = {key: path.relative_to(folder).as_posix() for key, path in videos.items()}
     scores = [
@@ -41,8 +41,8 @@ def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summar
         for episode in journal.episodes()
         if episode.key.agent not in journal.header.provenance.unscored
     ]
-    if not scores:  # as in a shard that has only such an agent
-        raise RunError("\n".join(_unscored(journal)))
+    if not scores:  # This happens in a shard whose only agent could not be scored.
+        raise RunError("\n".join(_unscored_lines(journal)))
     summary = Summary(journal.header.scored(), scores, read_reruns(folder))
     refuse_foreign_results(folder)
     summary.write(folder)
@@ -50,14 +50,17 @@ def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summar
 
 
 def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool, fail_below: float) -> None:
-    """Write and print the results. Then raise for an unscored agent, or for a cell below `fail_below` percent."""
+    """Write and print the results of a finished evaluation.
+
+    Afterwards, raise a RunError if an agent could not be scored, or if any success rate is below `fail_below` percent.
+    """
     folder = journal.path.parent
     if with_bag:
         start_episode_bag(journal).close()
         seal(folder / "bag")
     summary = write_results(journal, videos)
     print(f"\n{summary.table()}\nResults: {folder / 'report.html'}", flush=True)
-    problems = _unscored(journal)
+    problems = _unscored_lines(journal)
     if below := [cell for cell in _gated(summary) if 100 * cell.total["n_success"] < fail_below * len(cell.scores)]:
         scores = "; ".join(f"{cell.total['pc_success']:.1f}%{summary.qualifier(cell)}" for cell in below)
         problems.append(f"Success is {scores}, below --fail_below={fail_below:g}.")
@@ -65,11 +68,11 @@ def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool
         raise RunError("\n".join(problems))
 
 
-def _unscored(journal: Journal) -> list[str]:
+def _unscored_lines(journal: Journal) -> list[str]:
     return [f"{agent} could not be scored: {reason}" for agent, reason in journal.header.provenance.unscored.items()]
 
 
 def _gated(summary: Summary) -> list[CellScores]:
-    """Return every cell, apart from those of an agent that --eval.stop_early dropped."""
+    """Return the results that `--fail_below` applies to, which excludes agents that `--eval.stop_early` dropped."""
     dropped = {drop.agent for drop in summary.drops}
     return [cell for cell in summary.cells if cell.agent not in dropped]

@@ -1,4 +1,4 @@
-"""`eval --videos`: the first episodes of each task and cell, simulated again with every frame drawn."""
+"""Makes the videos for `eval --videos`, by simulating episodes again with every frame rendered."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -10,7 +10,11 @@ from ...storage.journal import Journal
 
 
 def film(journal: Journal, count: int, server: Json | None) -> dict[EpisodeKey, Path]:
-    """Those that `videos/` has already are kept. `server` is the env server's address, which no journal holds."""
+    """Write a video of the first `count` episodes of each task, and return the video paths by episode key.
+
+    This covers each cell (each combination of agent, condition, inference type and latency). Videos that already exist
+    are kept. `server` is the env server's address, which the journal does not store.
+    """
     from ...sim.opening import open_simulator
     from ...sim.resimulate import resimulate
     from ...storage.video import VideoWriter, place_for_video
@@ -18,7 +22,7 @@ def film(journal: Journal, count: int, server: Json | None) -> dict[EpisodeKey, 
     description, videos = journal.header.description, {}
     keys = [key for key in journal.header.planned_keys() if key.episode_index < count and key in journal]
     with closing(open_simulator(replace(description.simulator, server=server))) as simulator:
-        for episode in map(journal.episode, sorted(keys, key=lambda key: key.task)):  # a task is built once
+        for episode in map(journal.episode, sorted(keys, key=lambda key: key.task)):  # Build each task only once.
             path = place_for_video(journal.path.with_name("videos"), episode)
             if not path.exists():
                 video = VideoWriter(path, description, episode.episode_id)

@@ -1,4 +1,4 @@
-"""`eval`: episodes into the journal and the bag, and at the end the results."""
+"""Runs `eval`: saves each finished episode to the journal and the bag, and writes the results at the end."""
 
 import os
 import shlex
@@ -47,54 +47,58 @@ SCORED = (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABL
 
 
 def evaluator_job(run: RunSpec, agent_settings: Json, provenance: Provenance) -> Job:
-    """An `EvaluationJob`, unless the agent is only to be timed."""
+    """Return the job for the evaluator node: an evaluation, or only a latency measurement if the run asks for that."""
     return TimingJob(run) if run.outputs.timing_file else EvaluationJob(run, agent_settings, provenance)
 
 
 class EvaluationJob(Job):
-    """Owns `--output_dir` while it runs."""
+    """Schedules the episodes of an evaluation and saves their results. It locks `--output_dir` while it runs."""
 
     def __init__(self, run: RunSpec, agent_settings: Json, provenance: Provenance) -> None:
-        """`agent_settings` are a `RunSpec`'s. They are all of its agents that an evaluation needs."""
+        """Prepare an evaluation. `agent_settings` comes from `RunSpec.agent_settings()`, and identifies the agents."""
         self._run, self._agent_settings, self._provenance = run, agent_settings, provenance
         self._agent, self._folder = kind_named(agent_settings["agent"]["kind"]), Path(run.outputs.output_dir)
         self._lock: int | None = None
-        self._journal: Journal | None = None  # None until a resume has been verified
+        self._journal: Journal | None = None  # None until the outputs are open and a resumed run has been verified.
         self._bag: McapFile | None = None
         self._bar: tqdm | None = None
         self._renderers: list[str] = []
-        self._timed_until: float | None = None  # the journal's episodes account for the time up to here
+        self._timed_until: float | None = None  # The journal's episodes account for the wall time up to this moment.
         self._awaits_node, self._is_paced = self._agent.origin is Origin.USER_NODE, False
         self._advice = SpeedAdvice(run.outputs.speed_advice)
-        typestore()  # it is slow to build, and the sims are still starting
+        typestore()  # This is slow to build, so build it while the sims are still starting.
 
     @override
     def begin(self, description: Description) -> Schedule:
         header = Header.of(self._run, description, self._agent_settings, self._provenance)
         index, count = header.shard
-        self._description, self._batch_size = description, header.batch_size
-        size = header.batch_size
+        self._description = description
+        self._batch_size = size = header.batch_size
         if count > (total := len(header.batches())):
-            parts = "episodes." if size == 1 else f"batch(es) of up to {size}. Use fewer, or lower --eval.batch_size."
-            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}")
+            parts = "episodes" if size == 1 else f"batch(es) of up to {size} (--eval.batch_size)"
+            raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}. Use fewer.")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = lock_folder(self._folder)
-        # To an agent that sees, a chained task must look as in lerobot-eval: so each episode follows the one
-        # before it, which a shard that starts in mid-task has to run too.
-        sees = self._agent.inputs is Inputs.IMAGES and description.mode == "lockstep"
-        self._chained = {task for task in description.tasks if sees and description.is_chained(task)}
+        # In a chained task, an episode's first frame depends on the previous episode. An agent that uses images must
+        # see the same frame as in lerobot-eval, so these episodes run in order. A shard that starts in the middle of
+        # such a task must also run the earlier episodes.
+        uses_images = self._agent.inputs is Inputs.IMAGES and description.mode == "lockstep"
+        self._chained = {task for task in description.tasks if uses_images and description.is_chained(task)}
         self._schedule = Schedule((), size, RETRIES if description.keyed else 0, self._chained)
-        self._verification = Verification(self._run, description, self._agent.is_opaque, self._follows)
+        self._verification = Verification(self._run, description, self._agent.is_opaque, self._needs_previous)
         self._trials = Trials(self._schedule, self._prepare(header))
         return self._schedule
 
     def _prepare(self, header: Header) -> Script[None]:
-        """Open the outputs and fill the schedule. A resume changes the journal only once it has been verified."""
+        """Open the output files and fill the schedule, running any test episodes that must come first.
+
+        A resumed run changes its journal only after the agent and the benchmark have been verified.
+        """
         refuse_overwriting(self._folder, self._run.outputs.resume)
-        own_files(self._folder / "bag")  # refuses a foreign bag before anything is changed
+        own_files(self._folder / "bag")  # This refuses another program's bag before anything is changed.
         stored = Journal(self._folder / JOURNAL) if has_episodes(self._folder) else None
         journal = self._new_journal(header) if stored is None else stored
-        if self._run.outputs.full_bag:  # a bag writer node fills it
+        if self._run.outputs.full_bag:  # The bag writer node fills a full bag.
             seal(self._folder / "bag")
         if stored is not None:
             resumed, names = stored.resumed_header(header)
@@ -114,8 +118,8 @@ class EvaluationJob(Job):
         if keys and lacks_digest and self._verification.can_verify_agent:
             digest = yield from self._verification.start_digest(header.grid.seed)
             self._journal = journal = journal.with_provenance(replace(journal.header.provenance, start_sha256=digest))
-        most = len(self._with_forerunners(journal, journal.missing())) if keys else 0
-        self._bar = progress_bar(len(journal) + most, len(journal))
+        to_run = len(self._with_predecessors(journal, journal.missing())) if keys else 0
+        self._bar = progress_bar(len(journal) + to_run, len(journal))
         for key in keys:
             self._schedule.add(key)
 
@@ -142,7 +146,7 @@ class EvaluationJob(Job):
         return ResetRequest(
             key,
             max_steps=self._run.benchmark.max_episode_steps or 0,
-            previous_actions=self._journal.episode(previous).actions if self._follows(key) else no_floats(),
+            previous_actions=self._journal.episode(previous).actions if self._needs_previous(key) else no_floats(),
             last_frame=self._frames.wants(key),
             paced=self._is_paced,
         )
@@ -169,7 +173,7 @@ class EvaluationJob(Job):
         assert self._timed_until is not None and self._bar is not None
         now = time.monotonic()
         self._advice.add(episode)
-        if self._awaits_node:  # the first reset lasts until the user's node has started
+        if self._awaits_node:  # The first reset includes the start-up of the user's node, which is not counted.
             first_action_at = now - episode.stats.wall_s + episode.stats.reset_s
             self._timed_until, self._awaits_node = max(self._timed_until, first_action_at), False
         if journal.add(episode, now - self._timed_until):
@@ -179,12 +183,15 @@ class EvaluationJob(Job):
                 self._bag.sync()
             self._successes += episode.success
             self._frames.add(episode)
-            self._bar.set_postfix_str(self._remark(journal, episode.key), refresh=False)
+            self._bar.set_postfix_str(self._progress_text(journal, episode.key), refresh=False)
             self._bar.update()
         self._schedule.finish(episode.key)
 
     def _retry_or_give_up(self, journal: Journal, episode: Episode) -> None:
-        """An agent whose episode cannot be run does not cost the others their scores. The last one stops the run."""
+        """Retry an episode after an error. If it cannot be retried, give up on its agent and score the other agents.
+
+        If no other agent is left, raise the error, which stops the run.
+        """
         agent, header = episode.key.agent, journal.header
         if agent in header.provenance.unscored:
             self._schedule.finish(episode.key)
@@ -197,9 +204,8 @@ class EvaluationJob(Job):
             say(f"Giving up on {agent}. {error}")
             reason = without_paths(reason_for_retry(episode))
             if solved := [success for key, success in journal.successes.items() if key.agent == agent]:
-                reason = (
-                    f"{reason.removesuffix('.')}. Until then it had solved {sum(solved)} of {len(solved)} episodes."
-                )
+                reason = reason.removesuffix(".")
+                reason += f". Until then it had solved {sum(solved)} of {len(solved)} episodes."
             unscored = header.provenance.unscored | {agent: reason}
             self._journal = journal.with_provenance(replace(header.provenance, unscored=unscored))
             self._race = Race(self._journal.header.scored())
@@ -212,8 +218,8 @@ class EvaluationJob(Job):
         self._close_bag()
         outputs, videos = self._run.outputs, {}
         if outputs.videos:
-            write_results(self._journal, {})  # filming is slow, and must not cost the scores
-            say(f"The scores are in {self._folder}. Filming.")
+            write_results(self._journal, {})  # Save the scores first, because making videos is slow.
+            say(f"The scores are in {self._folder}. Making the videos.")
             videos = film(self._journal, outputs.videos, self._run.benchmark.simulator.server)
         conclude(self._journal, videos, with_bag=not outputs.full_bag, fail_below=outputs.fail_below)
         self._advice.give()
@@ -222,7 +228,7 @@ class EvaluationJob(Job):
     def abandon(self) -> str:
         if self._bar is not None:
             self._bar.close()
-        with suppress(OSError):  # on a full disk it stays as a kill leaves it, and a resume repairs it
+        with suppress(OSError):  # On a full disk the bag stays unfinished, as after a kill. A resume repairs it.
             self._close_bag()
         if self._lock is not None:
             os.close(self._lock)
@@ -232,42 +238,46 @@ class EvaluationJob(Job):
         kept = f"{len(self._journal)} finished episodes are kept"
         if not (self._journal.header.description.keyed and self._agent.origin is not Origin.CALLER):
             return f"{kept} in {self._journal.path}."
-        return f"{kept}. To go on, repeat the command with --resume=true --output_dir={shlex.quote(str(self._folder))}"
+        return f"{kept}. To resume, repeat the command with --resume=true --output_dir={shlex.quote(str(self._folder))}"
 
-    def _remark(self, journal: Journal, key: EpisodeKey) -> str:
-        """For the progress bar. A rate over several agents, conditions or inferences would mean nothing."""
+    def _progress_text(self, journal: Journal, key: EpisodeKey) -> str:
+        """Return the text beside the progress bar: the success rate so far, or the latest episode's settings.
+
+        A success rate over several agents, conditions or inference types would be meaningless.
+        """
         if not journal.header.grid.varies_only_latency:
             return f"{key.agent} {key.condition or NOMINAL} {key.inference}".strip()
         return f"success {self._successes / len(journal):.1%}"
 
     def _new_journal(self, header: Header) -> Journal:
         path = self._folder / JOURNAL
-        # An earlier run here finished no episode. If this is the same run again, its errors still count.
+        # Any earlier run in this folder finished no episode. Keep its log of retries only if it had the same settings.
         if not path.exists() or differences(Journal(path).header.identity(), header.identity(), RESUME_SIDES):
             (self._folder / RERUNS).unlink(missing_ok=True)
         remove_own_files(self._folder / "bag")
         return Journal.create(path, header)
 
-    def _follows(self, key: EpisodeKey) -> bool:
+    def _needs_previous(self, key: EpisodeKey) -> bool:
         return key.task in self._chained and key.episode_index >= self._batch_size
 
     def _next_round(self, journal: Journal) -> list[EpisodeKey]:
-        """All that is missing, or with --eval.stop_early all that is needed before an agent could be dropped."""
-        said = len(self._race.drops)
-        wanted = self._race.advance(journal.successes)
-        for drop in self._race.drops[said:]:
-            say(
-                f"Dropping {drop.agent} after {drop.after} episode(s) of each task: it is worse than {drop.worse_than}."
-            )
-        return self._with_forerunners(
-            journal, [x for x in journal.missing() if x.episode_index < wanted.get(x.agent, 0)]
-        )
+        """Return the episodes to run next, which are normally all unfinished episodes.
 
-    def _with_forerunners(self, journal: Journal, missing: list[EpisodeKey]) -> list[EpisodeKey]:
+        With `--eval.stop_early`, return only those that are needed before the next decision to drop an agent.
+        """
+        reported = len(self._race.drops)
+        wanted = self._race.advance(journal.successes)
+        for drop in self._race.drops[reported:]:
+            say(f"Dropping {drop.agent} after {drop.after} episode(s) per task: it is worse than {drop.worse_than}.")
+        missing = [key for key in journal.missing() if key.episode_index < wanted.get(key.agent, 0)]
+        return self._with_predecessors(journal, missing)
+
+    def _with_predecessors(self, journal: Journal, missing: list[EpisodeKey]) -> list[EpisodeKey]:
+        """Return the `missing` episodes, each preceded by the unfinished earlier episodes that it depends on."""
         keys: dict[EpisodeKey, None] = {}
         for key in missing:
             chain = [key]
-            while self._follows(chain[-1]):
+            while self._needs_previous(chain[-1]):
                 previous = chain[-1].previous(self._batch_size)
                 if previous in journal or previous in keys:
                     break

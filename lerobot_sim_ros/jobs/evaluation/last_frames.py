@@ -1,4 +1,4 @@
-"""Which failures get a picture of their end. Drawing one takes as long as a hundred steps, so they are few."""
+"""Chooses the few failed episodes whose last frame is saved. Rendering a frame takes as long as a hundred steps."""
 
 import math
 from collections import Counter
@@ -10,18 +10,22 @@ from ...results.report import frames_of_a_cell
 
 
 class FrameQuota:
-    """Each cell has an equal share, which it spreads over its tasks."""
+    """Limits how many failed episodes get an image of their last frame in the report.
+
+    Each cell (each combination of agent, condition, inference type and latency) has an equal share of the images, and
+    spreads that share over its tasks.
+    """
 
     def __init__(self, header: Header) -> None:
-        self._of_cell = frames_of_a_cell(len(header.grid.cells()))
-        self._of_task = math.ceil(self._of_cell / len(header.description.tasks))
+        self._per_cell = frames_of_a_cell(len(header.grid.cells()))
+        self._per_task = math.ceil(self._per_cell / len(header.description.tasks))
         self._taken: Counter[Cell | tuple[Cell, Task]] = Counter()
 
     def wants(self, key: EpisodeKey) -> bool:
-        """Whether this episode is to have one, if it fails."""
-        return self._taken[key.cell] < self._of_cell and self._taken[key.cell, key.task] < self._of_task
+        """Return whether this episode's last frame should be saved if the episode fails."""
+        return self._taken[key.cell] < self._per_cell and self._taken[key.cell, key.task] < self._per_task
 
     def add(self, episode: Episode) -> None:
-        """Count a finished episode."""
+        """Count a finished episode against the quota, if its last frame was saved."""
         if episode.last_frame:
             self._taken.update([episode.key.cell, (episode.key.cell, episode.key.task)])

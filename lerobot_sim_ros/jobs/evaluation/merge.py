@@ -1,4 +1,4 @@
-"""`merge`: the folders of `eval --shard=I/N` as one result."""
+"""Merges the result folders of `eval --shard=I/N` into one result."""
 
 import shutil
 from collections.abc import Collection, Sequence
@@ -15,7 +15,10 @@ from .conclude import conclude
 
 
 def merge(shard_folders: Sequence[Path], folder: Path, fail_below: float, allowed: Collection[str]) -> None:
-    """Write the whole run's journal, bag, videos and results into `folder`. `fail_below` is in percent."""
+    """Join the shards of an evaluation, and write the journal, bag, videos and results into `folder`.
+
+    Afterwards, raise a RunError if any success rate is below `fail_below` percent.
+    """
     shards = read_shards(shard_folders, allowed)
     refuse_overwriting(folder, resume=False)
     folder.mkdir(parents=True, exist_ok=True)
@@ -29,7 +32,7 @@ def merge(shard_folders: Sequence[Path], folder: Path, fail_below: float, allowe
 def _copy_videos(shard: Journal, folder: Path) -> dict[EpisodeKey, Path]:
     videos, filmed = {}, shard.path.with_name("videos")
     for episode in shard.episodes():
-        # Videos of format 1 do not say which episode they show, so their name has to do.
+        # Videos of format 1 do not store their episode id, so they are matched by file name alone.
         source = video_path(filmed, episode.key) if shard.format_version == 1 else place_for_video(filmed, episode)
         if source.is_file():
             videos[episode.key] = place_for_video(folder, episode)

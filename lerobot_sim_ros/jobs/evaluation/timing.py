@@ -1,4 +1,4 @@
-"""`--sim.latency_ms=measured`: times the agent in a few episodes, which count for nothing else."""
+"""Measures the agent's inference time for `--sim.latency_ms=measured`, in a few episodes that are not scored."""
 
 import math
 import statistics
@@ -16,11 +16,11 @@ from ..dispatch.loop import Job, retry
 from ..dispatch.schedule import Schedule
 
 SAMPLES = 11
-MOST_EPISODES = 30
+MAX_EPISODES = 30
 
 
 class TimingJob(Job):
-    """Writes the median latency, in milliseconds, to the run's `timing_file`."""
+    """Runs a few short episodes, and writes the agent's median latency in milliseconds to the run's `timing_file`."""
 
     def __init__(self, run: RunSpec) -> None:
         self._run = run
@@ -44,17 +44,18 @@ class TimingJob(Job):
             retry(self._schedule, episode)
             return
         self._schedule.finish(key)
-        # An episode's first inference warms up, and has no chunk to continue. It counts only if there is never another.
+        # An episode's first inference is a warm-up, and has no earlier chunk to continue. It counts only if the episode
+        # ran to its natural end without a second inference.
         self._samples += times[1:] if len(times) > 1 or episode.outcome is Outcome.CAPPED else times
-        lacking = SAMPLES - len(self._samples)
-        if lacking > 0 and key.episode_index + 1 < MOST_EPISODES:
-            self._max_steps = math.ceil((lacking + 1) * episode.steps / max(1, len(times)))
+        missing = SAMPLES - len(self._samples)
+        if missing > 0 and key.episode_index + 1 < MAX_EPISODES:
+            self._max_steps = math.ceil((missing + 1) * episode.steps / max(1, len(times)))
             self._schedule.add(replace(key, episode_index=key.episode_index + 1, seed=key.seed + 1))
 
     @override
     def finish(self) -> None:
         if not self._samples:
-            raise RunError("The agent marked no answer as a new inference, so it has no latency to measure.")
+            raise RunError("Cannot measure the latency: the agent marked none of its actions as a new inference.")
         write_json(Path(self._run.outputs.timing_file), round(statistics.median(self._samples), 1))
 
     @override

@@ -1,4 +1,4 @@
-"""Trials that show whether an agent or a benchmark is still the same, where no digest can show it."""
+"""Repeats episodes to detect a change in an agent or a benchmark whose files cannot be hashed."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -18,50 +18,54 @@ from ...core.system.console import say
 from ...storage.journal import Journal
 from ..dispatch.trials import Script
 
-REPEATED_STEPS = 50  # of a finished episode, from its first action on
+REPEATED_STEPS = 50  # How many steps of a finished episode are repeated, counted from the agent's first action.
 
 
 class Finding(Enum):
     """Says why the agent did not repeat the run's first episode at the end of the run."""
 
-    CHANGED = auto()  # The agent now steadily acts in another way.
-    SAMPLES = auto()  # The agent differs from itself too, so a change cannot be detected.
+    CHANGED = auto()  # The agent now acts differently, and does so consistently.
+    SAMPLES = auto()  # The agent's actions vary between repeats, so a change cannot be detected.
 
 
 @dataclass(frozen=True)
 class Verification:
-    """The scripts for a resume, for the start of a shard and for the end of a run."""
+    """Checks that the agent and the benchmark have not changed, by running unscored test episodes.
+
+    The checks run when a run resumes, when a shard starts and when a run ends.
+    """
 
     run: RunSpec
     description: Description
-    is_opaque: bool  # the agent's weights cannot be hashed
-    follows: Callable[[EpisodeKey], bool]  # whether an episode depends on the one before it
+    is_opaque: bool  # True if the agent's weights cannot be hashed.
+    needs_previous: Callable[[EpisodeKey], bool]  # Says whether an episode depends on the previous episode.
 
     @property
     def can_verify_agent(self) -> bool:
-        """Whether only its actions show that the agent is still the same, and they can show it."""
+        """Return whether the agent has to be checked by repeating episodes, and this sim can repeat them exactly."""
         return self._checks_agent and self.description.keyed and self.description.mode == "lockstep"
 
     def resume(self, stored: Journal, names: Mapping[str, str]) -> Script[None]:
-        """Run finished episodes again, and refuse an agent or a benchmark that does not repeat them.
+        """Run finished episodes again, and refuse to resume if the agent or the benchmark does not reproduce them.
 
-        `names` maps the stored names of the agents to their present ones.
+        `names` maps the agents' stored names to their current names.
         """
         if not (self._checks_agent or self._checks_benchmark):
             return
-        # The agent is the latest to have run, which is likely still there. It may have changed between these two.
+        # Check the agent that ran last, because it is probably still loaded. Repeat both its first and its last
+        # episode, because it may have changed between them.
         keys = list(stored.successes)
-        keys = [key for key in keys if key.agent == keys[-1].agent and not self.follows(key)]
+        keys = [key for key in keys if key.agent == keys[-1].agent and not self.needs_previous(key)]
         for key in dict.fromkeys(keys[:1] + keys[-1:]):
             episode = replace(stored.episode(key), key=replace(key, agent=names[key.agent]))
             try:
                 yield from self._require_repeat(episode)
             except RunError as error:
-                if isinstance(error, Refused) or not episode.key.agent:  # one of several agents may be given up on
+                if isinstance(error, Refused) or not episode.key.agent:  # A run of several agents can give up on one.
                     raise
 
     def start_digest(self, seed: int) -> Script[str]:
-        """Return a digest of the agent's first actions in the run's first episode, for `merge` to compare."""
+        """Return a hash of the agent's first actions in the run's first episode, for `merge` to compare."""
         steps = min(self.run.benchmark.max_episode_steps or REPEATED_STEPS, REPEATED_STEPS)
         episode = yield ResetRequest(EpisodeKey(*self.description.tasks[0], 0, seed), max_steps=steps)
         return hashlib.sha256(episode.actions.tobytes()).hexdigest()[:16]
@@ -69,11 +73,12 @@ class Verification:
     def end(
         self, journal: Journal, trials: Mapping[EpisodeKey, Episode], store: Callable[[Provenance], None]
     ) -> Script[None]:
-        """Refuse a server or a node that has loaded other weights during the run.
+        """Repeat an episode at the end of a run, and refuse a policy server or node whose weights have changed.
 
-        `trials` were played before the run. `store` keeps a finding, which a resume and `merge` must know too.
+        `trials` holds the test episodes from before the run. `store` saves the finding, for a resume and for `merge`.
         """
-        keys = [key for key in (*trials, *journal.successes) if key in journal.successes and not self.follows(key)]
+        finished = journal.successes
+        keys = [key for key in (*trials, *finished) if key in finished and not self.needs_previous(key)]
         if not keys or "untested_timing" in self.run.allowed:
             return
         key = keys[0]
@@ -83,8 +88,8 @@ class Verification:
         if finding is Finding.CHANGED:
             store(replace(journal.header.provenance, agent_changed=True))
             problem = (
-                f"The agent has changed during the run: it no longer repeats {key}. Did it load other weights, or "
-                "does it depend on the machine's load? One score would be of two agents, so start a new run."
+                f"The agent has changed during the run: it no longer repeats {key}. Did it load new weights, or "
+                "does it depend on the machine's load? The score would mix two agents, so start a new run."
             )
             refuse_unless_allowed("unverified_agent", self.run.allowed, problem)
 
@@ -98,39 +103,43 @@ class Verification:
         return may_change and "changed_benchmark" not in self.run.allowed
 
     def _require_repeat(self, stored: Episode) -> Script[None]:
-        """Only the start is needed for an agent. A benchmark's success or reward may differ at any step."""
+        """Run a stored episode again, and refuse an agent or a benchmark that does not reproduce it.
+
+        The first steps are enough to check an agent. A benchmark needs all steps, because its reward or success may
+        differ at any step.
+        """
         steps, allowed = stored.steps if self._checks_benchmark else _start_steps(stored), self.run.allowed
         say(f"Repeating {steps} steps of {stored.key}, to check that nothing has changed")
         again = yield ResetRequest(stored.key, max_steps=steps, paced=PACED in stored.caveats)
-        alike = _equal_actions(stored, again)
-        if self._checks_benchmark and (step := _world_difference(stored, again, alike)) is not None:
+        matching = _matching_steps(stored, again)
+        if self._checks_benchmark and (step := _world_difference(stored, again, matching)) is not None:
             problem = (
                 f"The benchmark has changed: after the same actions, {stored.key} differs at step {step}. "
-                "One score would be of two different things."
+                "The score would mix two versions of the benchmark, so start a new run."
             )
             refuse_unless_allowed("changed_benchmark", allowed, problem)
-        if self._checks_agent and alike < min(steps, again.steps):
+        if self._checks_agent and matching < min(steps, again.steps):
             problem = (
-                f"The agent does not repeat the finished {stored.key}: its actions differ from step {alike} on. Either "
-                "it has changed, and one score would be of two agents, or it samples or depends on timing."
+                f"The agent does not repeat the finished {stored.key}: its actions differ from step {matching} on. "
+                "Either it has changed, and the score would mix two agents, or it is random or depends on timing."
             )
             refuse_unless_allowed("unverified_agent", allowed, problem)
 
 
 def _find_change(first: Episode, trial: Episode | None) -> Script[Finding | None]:
-    """Repeat the start of the run's first episode. Return CHANGED if the agent now steadily acts otherwise.
+    """Repeat the start of the run's first episode, and report whether the agent has changed or is random.
 
-    It is SAMPLES if the agent differs from itself too, and None if all is well or the results say so already.
-    `trial` is the same episode as it was played before the run, if it was.
+    Return None if the actions match, or if the episode is already marked as not repeatable. `trial` is the same episode
+    from before the run, if it was played then.
     """
     if any(MAY_NOT_REPEAT in caveat for caveat in first.caveats):
         return None
     request = ResetRequest(first.key, max_steps=_start_steps(first))
     again = yield request
-    alike = _equal_actions(first, again)
-    if alike == again.steps:
+    matching = _matching_steps(first, again)
+    if matching == again.steps:
         return None
-    if trial and _equal_actions(trial, again) > alike:  # it acts as before the run, so the scored episode strayed
+    if trial and _matching_steps(trial, again) > matching:  # The agent acts as before the run, so it varies.
         return Finding.SAMPLES
     return Finding.CHANGED if np.array_equal(again.actions, (yield request).actions) else Finding.SAMPLES
 
@@ -140,8 +149,8 @@ def _start_steps(episode: Episode) -> int:
     return min(episode.steps, held + REPEATED_STEPS)
 
 
-def _equal_actions(old: Episode, new: Episode) -> int:
-    """Return for how many steps from their start two episodes have the same actions."""
+def _matching_steps(old: Episode, new: Episode) -> int:
+    """Return the number of steps, from the start, in which two episodes have the same actions."""
     return _first_difference(old.actions.reshape(old.steps, -1), new.actions.reshape(new.steps, -1))
 
 
@@ -152,11 +161,14 @@ def _first_difference(old: np.ndarray, new: np.ndarray) -> int:
     return next((index for index, is_different in enumerate(differs) if is_different), shared)
 
 
-def _world_difference(stored: Episode, again: Episode, alike: int) -> int | None:
-    """Return the first step whose state, reward or success differs although the `alike` first actions do not."""
+def _world_difference(stored: Episode, again: Episode, matching: int) -> int | None:
+    """Return the first step at which two episodes differ in state, reward or success despite the same actions.
+
+    `matching` is the number of leading steps whose actions are equal. Return None if there is no such step.
+    """
     step = min(
-        _first_difference(stored.digests[: alike + 1], again.digests),
-        1 + _first_difference(stored.rewards[:alike], again.rewards),
-        1 + _first_difference(stored.successes[:alike], again.successes),
+        _first_difference(stored.digests[: matching + 1], again.digests),
+        1 + _first_difference(stored.rewards[:matching], again.rewards),
+        1 + _first_difference(stored.successes[:matching], again.successes),
     )
-    return step if step <= alike or alike == again.steps < stored.steps else None
+    return step if step <= matching or matching == again.steps < stored.steps else None
