@@ -1,4 +1,4 @@
-"""Draws a sim's markers and transforms into a PNG, where there is no RViz. It reads nothing else of the sim.
+"""Renders a sim's markers and transforms to a PNG file, for machines without RViz.
 
 python examples/draw_scene.py scene.png --namespace /sim --eye 0.9 -0.7 0.8 --target 0 0.45 0.1
 """
@@ -18,7 +18,7 @@ WIDTH, HEIGHT, FOCAL, NEAR = 1600, 1000, 1700, 0.05
 
 
 def primitive(kind: int) -> np.ndarray:
-    """The triangles of a marker of size 1."""
+    """Return the triangles of a cube, cylinder or sphere marker of size 1."""
     around = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     if kind == Marker.CUBE:
         points = [(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)]
@@ -41,7 +41,7 @@ def triangles_in_world(marker: Marker, frames: dict) -> np.ndarray:
         triangles = primitive(marker.type)
     triangles = triangles * [marker.scale.x, marker.scale.y, marker.scale.z]
     triangles = placed(triangles, marker.pose.position, marker.pose.orientation)
-    frame = frames.get(marker.header.frame_id)  # none for the world itself
+    frame = frames.get(marker.header.frame_id)  # The world frame itself has no transform.
     return placed(triangles, frame.translation, frame.rotation) if frame else triangles
 
 
@@ -58,7 +58,7 @@ def draw(markers: list[Marker], frames: dict, eye: np.ndarray, target: np.ndarra
 
 
 def fill(pixels: np.ndarray, depths: np.ndarray, corners: np.ndarray, colour: np.ndarray) -> None:
-    """Cast a ray through each pixel that the triangle may cover."""
+    """Render one triangle into the pixel and depth buffers, by casting a ray through each pixel that it may cover."""
     if corners[:, 2].max() < NEAR or abs(np.linalg.det(corners)) < 1e-14:
         return
     low, high = np.array([0, 0]), np.array([WIDTH, HEIGHT])

@@ -1,4 +1,4 @@
-# lerobot-sim-ros eval --config_path=examples/eval.yaml
+# Run with: lerobot-sim-ros eval --config_path=examples/eval.yaml
 env:
   type: metaworld
   task: reach-v3,push-v3

@@ -1,4 +1,4 @@
-"""A policy node on our messages. It drives PushT's agent to the middle of the table."""
+"""Shows a ROS 2 node that uses this package's messages. It moves PushT's pusher to the middle of the table."""
 
 import uuid
 
@@ -11,7 +11,8 @@ from lerobot_sim_ros.ros.transport import configure_dds
 
 
 def answer(observation: Observation) -> None:
-    if observation.action_due:  # a repeat is answered again; a policy with memory must resend, not infer twice
+    # The sim repeats an unanswered observation. A policy that keeps state must then resend its answer, not infer again.
+    if observation.action_due:
         state = np.array(next(v.values for v in observation.vectors if v.name == "observation.state"), np.float64)
         action = state + np.clip(256 - state, -30, 30)
         chunk = ActionChunk(agent_id=agent_id, episode_id=observation.episode_id, step=observation.step)
@@ -19,8 +20,8 @@ def answer(observation: Observation) -> None:
         actions.publish(chunk)
 
 
-configure_dds()  # this machine only
-reuse_frame_memory()  # optional: frames arrive sooner
+configure_dds()  # Keep ROS traffic on this machine.
+reuse_frame_memory()  # This is optional, and makes images arrive sooner.
 rclpy.init()
 node, agent_id = rclpy.create_node("my_policy", namespace="/sim"), f"my_policy#{uuid.uuid4().hex[:8]}"
 actions = node.create_publisher(ActionChunk, "action", 10)

@@ -1,4 +1,5 @@
-# lerobot-env-server --config_path=examples/server.yaml; it listens on tcp/127.0.0.1:7448.
+# Run with: lerobot-env-server --config_path=examples/server.yaml
+# The server listens on tcp/127.0.0.1:7448.
 deployment: metaworld
 sim:
   type: metaworld

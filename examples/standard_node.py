@@ -1,4 +1,4 @@
-"""The logic of policy_node.py on standard messages alone, as the node of a real robot would have it."""
+"""Shows the policy of policy_node.py with only standard ROS messages, as a node for a real robot would use."""
 
 import numpy as np
 import rclpy

@@ -1,4 +1,7 @@
-"""standard_node.py on a timer, as deployment nodes are. Score it with --sim.command_hz=5 and use_sim_time."""
+"""Shows the policy of standard_node.py on a 5 Hz timer, the way that most nodes for real robots run.
+
+To score this node, start it with use_sim_time:=true, and pass --sim.command_hz=5 to `eval`.
+"""
 
 import numpy as np
 import rclpy

@@ -1,6 +1,6 @@
-"""Records a few PushT episodes, trains a small ACT on them, and scores it in memory as it learns.
+"""Records a few PushT episodes, trains a small ACT policy on them, and scores the policy in memory during training.
 
-It is sized to finish in a minute on a CPU, which is far too little to learn the task.
+The script finishes in about a minute on a CPU, which is far too little training to learn the task.
 """
 
 import tempfile
@@ -19,7 +19,7 @@ EVALUATION = {"env.type": "pusht", "eval.n_episodes": 3, "eval.max_episode_steps
 
 
 class Demonstrator:
-    """Any object with these two methods is an agent. This one drives to the middle of the table."""
+    """Moves PushT's pusher to the middle of the table. Any object with `reset` and `act` methods can be an agent."""
 
     def reset(self, key: lerobot_sim_ros.EpisodeKey) -> None:
         pass
@@ -50,7 +50,7 @@ for step, batch in enumerate(torch.utils.data.DataLoader(dataset, batch_size=8, 
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
-    if step % SCORE_EVERY == 0:  # the policy comes back in train mode, and no random generator has moved
+    if step % SCORE_EVERY == 0:  # evaluate() restores the policy's train mode and the state of the random generators.
         settings = {**EVALUATION, "output_dir": folder / f"step_{step}"}
         results = lerobot_sim_ros.evaluate(settings, policy, preprocessor=preprocessor, postprocessor=postprocessor)
         print(f"step {step}: loss {loss.item():.3f}, success {results.pc_success:.0f}%, in {results.folder}")

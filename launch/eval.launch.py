@@ -1,4 +1,7 @@
-"""ros2 launch lerobot_sim_ros eval.launch.py env.type:=pusht policy.path:=CHECKPOINT"""
+"""Runs an evaluation. The launch arguments are the flags of `lerobot-sim-ros eval`.
+
+ros2 launch lerobot_sim_ros eval.launch.py env.type:=pusht policy.path:=CHECKPOINT
+"""
 
 import runpy
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""ros2 launch lerobot_sim_ros record.launch.py robot.env.type:=pusht agent:=random dataset.repo_id:=me/push"""
+"""Records a dataset. The launch arguments are the flags of `lerobot-sim-ros record`.
+
+ros2 launch lerobot_sim_ros record.launch.py robot.env.type:=pusht agent:=random dataset.repo_id:=me/push
+"""
 
 import runpy
 from pathlib import Path

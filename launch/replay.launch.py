@@ -1,4 +1,7 @@
-"""ros2 launch lerobot_sim_ros replay.launch.py bag:=BAG"""
+"""Replays a bag. The launch arguments are the flags of `lerobot-sim-ros replay`.
+
+ros2 launch lerobot_sim_ros replay.launch.py bag:=BAG
+"""
 
 import runpy
 from pathlib import Path

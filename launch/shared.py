@@ -1,6 +1,7 @@
-"""What the launch files do: the program's flags as `key:=value`, and the program's plan on `launch_ros`.
+"""Implements the launch files, which take the program's flags as `key:=value` and start its nodes with `launch_ros`.
 
-An apt-installed `ros2` runs the system's Python, so this imports only ROS's own packages and asks the program.
+A `ros2` that was installed with apt runs the system's Python. So this module imports only ROS packages, and calls the
+`lerobot-sim-ros` program for everything else.
 """
 
 import json
@@ -29,7 +30,8 @@ from launch_ros.actions import Node
 from launch import LaunchDescription
 
 PACKAGE = "lerobot_sim_ros"
-# After Ctrl-C a recorder still merges its dataset. launch would kill it after 10 s; a second Ctrl-C does that here.
+# After Ctrl-C, a recorder still merges its dataset. ROS launch would kill it after 10 s, so the timeout is raised.
+# A second Ctrl-C stops the merge.
 PATIENCE_S = str(24 * 3600)
 
 
@@ -37,7 +39,7 @@ def launch_description(name: str) -> LaunchDescription:
     program = str(Path(get_package_prefix(PACKAGE), "bin", "lerobot-sim-ros"))
     declared = json.loads(subprocess.check_output([program, "--for_launch", name]))
     arguments = [DeclareLaunchArgument(key, default_value="", description=text) for key, text in declared.items()]
-    # In a group, so that these empty defaults do not replace those of a launch file that includes this one.
+    # The group stops these empty defaults from replacing the defaults of a launch file that includes this one.
     return LaunchDescription([GroupAction([*arguments, OpaqueFunction(function=_start, args=[program, name])])])
 
 
@@ -58,7 +60,10 @@ def _start(context: Any, program: str, name: str) -> list[Any]:
 
 
 def _is_included(name: str) -> bool:
-    """Launched by itself, every argument is ours, and one that is misspelt is an error."""
+    """Return whether another launch file included this one.
+
+    If not, every launch argument is meant for this file, so a misspelt argument is an error.
+    """
     file = Path(__file__).with_name(f"{name}.launch.py")
     by_name = PACKAGE in sys.argv and file.name in sys.argv
     return not by_name and not any(os.path.isfile(word) and file.samefile(word) for word in sys.argv)
@@ -82,7 +87,7 @@ def _node(plan: dict[str, Any], spec: dict[str, Any], parameters: Path, deaths: 
         namespace=spec["namespace"],
         parameters=[parameters],
         additional_env={**plan["environment"], **spec["environment"], "LEROBOT_SIM_ROS_PARENT": str(os.getpid())},
-        prefix=shlex.quote(plan["python"]),  # the Python that has lerobot, whichever one PATH finds first
+        prefix=shlex.quote(plan["python"]),  # Use the Python that has lerobot, even if it is not first on PATH.
         output="screen",
         on_exit=on_exit,
         **({"sigterm_timeout": PATIENCE_S} if merges else {}),
@@ -92,6 +97,6 @@ def _node(plan: dict[str, Any], spec: dict[str, Any], parameters: Path, deaths: 
 def _end_with(event: Any, context: Any) -> list[Any]:
     if context.is_shutdown:
         return []
-    if event.returncode:  # raising is the only way to make `ros2 launch` exit non-zero
+    if event.returncode:  # Raising is the only way to make `ros2 launch` exit with an error code.
         raise RuntimeError(f"{event.process_name} failed with code {event.returncode}")
     return [Shutdown(reason="done")]

@@ -1,4 +1,7 @@
-"""ros2 launch lerobot_sim_ros sim.launch.py env.type:=pusht"""
+"""Starts a standalone sim. The launch arguments are the flags of `lerobot-sim-ros sim`.
+
+ros2 launch lerobot_sim_ros sim.launch.py env.type:=pusht
+"""
 
 import runpy
 from pathlib import Path

@@ -1,4 +1,5 @@
-# The episodes that a policy node infers together. Latched on "batch" beside the batch's first sim, by the evaluator or
-# the director: once all of them have started, and again whenever one is over.
+# The episodes for which a policy node should infer together. The evaluator or the director publishes this on the
+# latched topic "batch", in the namespace of the batch's first sim. It is published once all the episodes have started,
+# and again whenever an episode ends.
 
-string[] episode_ids  # one for each row; empty for a row that has no episode, or no longer
+string[] episode_ids  # One id for each row of the batch. The id is empty if the row has no running episode.

@@ -1,6 +1,6 @@
-# One observation, or the action.
+# The name, type and shape of one part of an observation, or of the action.
 
-string name      # LeRobot's key, such as "observation.state"
-string dtype     # NumPy name; "uint8" with a three-number shape is an RGB camera
-uint32[] shape   # height, width, 3 for a camera
-string[] names   # one name for each component of a vector; otherwise empty
+string name     # LeRobot's feature name, such as "observation.state".
+string dtype    # NumPy dtype. A "uint8" feature with three dimensions is an RGB camera.
+uint32[] shape  # Size of each dimension. For a camera, this is height, width, 3.
+string[] names  # The name of each component of a vector. Empty for other features.

@@ -1,4 +1,4 @@
 # One entry of the simulator's info["metrics"].
 
-string name    # chosen by the benchmark
-float32 value  # in the benchmark's own unit
+string name    # The name that the benchmark gives the metric.
+float32 value  # The value, in the benchmark's own unit.

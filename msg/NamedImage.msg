@@ -1,4 +1,4 @@
-# One camera's frame.
+# The image of one camera.
 
-string name              # LeRobot's key, such as "observation.images.top"
-sensor_msgs/Image image  # always rgb8, with no padding
+string name              # LeRobot's feature name, such as "observation.images.top".
+sensor_msgs/Image image  # The image, which is always rgb8 without row padding.

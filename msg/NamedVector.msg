@@ -1,4 +1,4 @@
-# A non-image observation.
+# One part of an observation that is not an image.
 
-string name       # LeRobot's key, or "privileged.state"
-float32[] values  # row-major; the description gives the shape and the component names
+string name       # LeRobot's feature name, such as "observation.state", or "privileged.state".
+float32[] values  # The values, row-major. SimDescription.features gives the shape and the component names.

@@ -1,8 +1,8 @@
-# How far a recorder has come. Published on "progress", and repeated as a heartbeat.
+# The last step that a recorder has processed. The recorder publishes this on "progress", and repeats it as a heartbeat.
 
-string name                # the recorder's role, as a reset names it: "recorder", "bag", ...
-string instance_id         # new for each start of the recorder
-string episode_id          # the episode it is taking in; empty before the first
-uint32 step                # the last step of that episode that it took in
-string settled_episode_id  # the last episode that it has finished with
-string settled_as          # "saved" (durable), "skipped" (not wanted) or "lost" (did not arrive whole)
+string name                # The recorder's name in ResetEpisode.recorders, such as "recorder" or "bag".
+string instance_id         # Unique id, which is new each time the recorder starts.
+string episode_id          # The episode that is being recorded. Empty before the first episode.
+uint32 step                # The last step of that episode that the recorder has processed.
+string settled_episode_id  # The last episode that the recorder has finished processing.
+string settled_as          # What became of it: "saved" (on disk), "skipped" (not wanted) or "lost" (incomplete).

@@ -1,5 +1,6 @@
-# From a policy node that serves several sims, on "queued", just before it starts on an observation that has waited.
+# The time that an observation waited because the policy node was serving other sims. The policy node publishes this on
+# "queued", just before it starts to infer from that observation.
 
-string episode_id  # copied from the observation
-uint32 step        # copied from the observation
-float32 waited_ms  # how long the observation waited for other sims; this is not the policy's latency
+string episode_id  # Copied from the observation.
+uint32 step        # Copied from the observation.
+float32 waited_ms  # The wait, in milliseconds. It does not count as the policy's latency.

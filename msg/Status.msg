@@ -1,9 +1,11 @@
-# Heartbeat of a sim or of one of our agents, twice a second on "status" unless the node is busy.
+# The heartbeat of a sim or of this package's policy node. Published on "status" twice a second, unless the node is
+# busy.
 
-string role         # "sim" or "agent"
-string instance_id  # new for each start of the node
-float64 uptime_s    # seconds since the node started
-bool needs_images   # agent: whether step 0 must have images
-string waiting_for  # what keeps it from working, then a line for each likely cause; empty if nothing has for a while
-string agent        # agent: the name of the one that is loaded, in a run of several
-bool is_compiling   # agent: it is compiling its policy, so the wait for it has no time limit
+string role         # "sim" or "agent".
+string instance_id  # Unique id, which is new each time the node starts.
+float64 uptime_s    # Seconds since the node started.
+bool needs_images   # Agent only: whether step 0 must have images.
+# What the node is waiting for, followed by a line for each likely cause. Empty unless the wait has lasted a while.
+string waiting_for
+string agent        # Agent only: the name of the loaded agent, in a run with several agents.
+bool is_compiling   # Agent only: true while the policy is being compiled, which has no timeout.

@@ -1,5 +1,6 @@
 # A group of tasks.
 
-string name               # lerobot's task group
-int32[] task_ids          # the tasks that this sim can start
-int32[] chained_task_ids  # those whose first frame in lerobot-eval depends on the episode before; see ResetEpisode
+string name               # The suite's name in lerobot, such as "libero_10".
+int32[] task_ids          # The tasks that this sim can start.
+# The tasks whose first frame in lerobot-eval depends on the previous episode. See previous_actions in ResetEpisode.
+int32[] chained_task_ids

@@ -1,1 +1,1 @@
-"""Speed measurements. `make perf` runs them; docs/performance.md has the method and the figures."""
+"""Measures the package's speed. `make perf` runs the measurements, and docs/performance.md has the results."""

@@ -1,4 +1,7 @@
-"""python -m perf [NAME …]: runs measurements and prints a line of JSON for each. Keep the machine quiet."""
+"""Runs speed measurements, and prints a line of JSON for each. Run nothing else on the machine meanwhile.
+
+Usage: python -m perf [NAME …]
+"""
 
 import argparse
 import json
@@ -9,10 +12,10 @@ from pathlib import Path
 from . import against_lerobot, long_runs, stopping, timing
 
 parser = argparse.ArgumentParser(prog="make perf PERF_ARGS=", description=__doc__)
-parser.add_argument("names", nargs="*", help="by default, all")
-parser.add_argument("--episodes", type=int, help="instead of each row's own number")
-parser.add_argument("--cap", type=int, help="steps an episode, instead of each row's own")
-parser.add_argument("--device", default="cpu", help="the checkpoint's")
+parser.add_argument("names", nargs="*", help="measurements to run; by default all")
+parser.add_argument("--episodes", type=int, help="number of episodes in each comparison with lerobot-eval")
+parser.add_argument("--cap", type=int, help="step limit of each episode in those comparisons")
+parser.add_argument("--device", default="cpu", help="device that the policy runs on")
 arguments = parser.parse_args()
 
 options = {"episodes": arguments.episodes, "cap": arguments.cap, "device": arguments.device}

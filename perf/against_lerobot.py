@@ -1,4 +1,7 @@
-"""The whole `eval` command against `lerobot-eval` at its best: same checkpoint, same episodes, same cap, in turn."""
+"""Times the complete `eval` command against `lerobot-eval` at its fastest settings.
+
+Both run the same checkpoint on the same episodes with the same step limit, one after the other.
+"""
 
 import json
 import math
@@ -24,8 +27,8 @@ class Row:
     episodes: int
     steps: int
     target: float | None
-    batch_size: int = 1  # ours
-    options: dict[str, Any] = field(default_factory=dict)  # of the policy, beside lerobot's defaults
+    batch_size: int = 1  # The batch size of our `eval`.
+    options: dict[str, Any] = field(default_factory=dict)  # Overrides of the policy's default config.
 
 
 ENVS = {
@@ -46,7 +49,7 @@ ROWS = {
 
 @dataclass(frozen=True)
 class Setting:
-    """Of lerobot-eval."""
+    """Holds the batch size and the vector env mode of one lerobot-eval run."""
 
     batch_size: int
     is_async: bool
@@ -56,7 +59,11 @@ class Setting:
 
 
 def _settings(row: Row) -> list[Setting]:
-    """An async env is a process that imports torch, and drawing on a CPU gains nothing from many more than cores."""
+    """Return the lerobot-eval settings that are worth trying for this workload.
+
+    Async batches stay near the number of cores, because each async env is a process that imports torch, and rendering
+    on a CPU gains nothing from more processes.
+    """
     cores = usable_cores()
     few = {min(size, row.episodes) for size in (cores, 2 * cores)}
     sync = {row.episodes // 4, row.episodes // 2, row.episodes} if row.benchmark == "pusht" else {1, min(few)}
@@ -70,7 +77,10 @@ def _peer(flags: list[str], setting: Setting, episodes: int, steps: int, folder:
 
 
 def _forecast(row: Row, setting: Setting, trial: Timed) -> float:
-    """Seconds for the whole row, from a trial of two short batches. The first has the start-up and the warm-up."""
+    """Estimate the seconds that lerobot-eval needs for the complete workload, from a trial of two short batches.
+
+    The first batch includes the start-up and the warm-up, so the cost of a batch is taken from the second.
+    """
     calls = _figure("calls", trial)
     (_, reset_began, reset_ended), *steps = calls[1 + TRIAL_STEPS :]
     step_s = statistics.mean(ended - began for _, began, ended in steps)

@@ -1,4 +1,7 @@
-"""python -m perf.bare_node NAMESPACE: the least that rclpy needs for a round trip. Prints each one's milliseconds."""
+"""Times the fastest observation-to-action round trip that plain rclpy can do, and prints each time in milliseconds.
+
+Usage: python -m perf.bare_node NAMESPACE
+"""
 
 import json
 import sys
@@ -31,7 +34,7 @@ def main(namespace: str) -> None:
         message.step += 1
         began = time.perf_counter()
         publisher.publish(message)
-        while answers[-1:] != [message.step] and time.perf_counter() - began < 1:  # the first wait for discovery
+        while answers[-1:] != [message.step] and time.perf_counter() - began < 1:  # Time out during discovery.
             executor.spin_once(1.0)
         times.append(1000 * (time.perf_counter() - began))
     print(json.dumps(times[200:]))

@@ -1,4 +1,4 @@
-"""Real policies with seeded random weights: small ones for tests, and lerobot's default sizes for measurements."""
+"""Creates real policies with seeded random weights: small ones for tests, and default-sized ones for measurements."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ SMALL = {
     },
     "smolvla": {"chunk_size": 4, "n_action_steps": 4, "num_steps": 2, "resize_imgs_with_padding": (32, 32)},
 }
-# Cameras with (height, width), the state's width, the action's width, and a plausible action's mean and spread.
+# Each entry has the cameras' (height, width), the state's width, the action's width, and an action's mean and spread.
 SHAPES: dict[str, tuple[dict[str, tuple[int, int]], int, int, float, float]] = {
     "pusht": ({"observation.image": (96, 96)}, 2, 2, 256.0, 100.0),
     "metaworld": ({"observation.image": (480, 480)}, 4, 4, 0.0, 0.7),
@@ -39,7 +39,11 @@ def save_checkpoint(
     small: bool = True,
     **options: Any,
 ) -> Path:
-    """`side` makes every camera a square of that size. The seed is not 0, with which missing weights are filled."""
+    """Save a policy with random weights for this benchmark into `folder`, and return that folder.
+
+    `side` makes every camera image a square of that size. The default seed is not 0, because missing weights are filled
+    in with seed 0.
+    """
     cameras, state_width, action_width, mean, spread = SHAPES[benchmark]
     cameras = {name: (side, side) if side else size for name, size in cameras.items()}
     inputs = {"observation.state": PolicyFeature(FeatureType.STATE, (state_width,))}

@@ -1,4 +1,4 @@
-"""Runs whole commands, as a user would, and times them."""
+"""Runs complete commands, as a user would, and times them."""
 
 import os
 import subprocess
@@ -19,8 +19,8 @@ OURS = str(BIN / "lerobot-sim-ros")
 @dataclass(frozen=True)
 class Timed:
     seconds: float
-    began_at: float  # wall clock
-    peak_mb: float  # of the main process
+    began_at: float  # The start time on the wall clock.
+    peak_mb: float  # The peak memory of the main process.
     output: str
 
 

@@ -1,4 +1,4 @@
-"""The floor: physics, plus the frames and batched inferences that the policy needs, in one process with no ROS."""
+"""Measures the lower bound on an evaluation's time: physics, rendering and inference in one process, without ROS."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Whether long runs stay flat, and what recording and checking cost."""
+"""Measures whether time and memory stay constant in long runs, and how long `record` and `replay` take."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ from .commands import BIN, OURS, timed
 
 
 class Watch:
-    """Samples a run's nodes against the number of episodes that it has finished."""
+    """Samples the memory, file descriptors and CPU time of a run's nodes, against the number of finished episodes."""
 
     def __init__(self, count: Callable[[], int]) -> None:
         self._count, self._most, self.reached_most_at = count, 0, 0.0
@@ -24,7 +24,7 @@ class Watch:
     def __call__(self, program: psutil.Process) -> None:
         with suppress(psutil.Error, OSError):
             nodes = program.children()
-            if (count := self._count()) > self._most:  # a recording's parts are deleted after the merge
+            if (count := self._count()) > self._most:  # A recording's parts are deleted after the merge.
                 self._most, self.reached_most_at = count, time.time()
             sample = {"episodes": self._most, "at": time.monotonic()}
             sample["memory_mb"] = sum(node.memory_info().rss for node in nodes) / 2**20
@@ -38,7 +38,7 @@ class Watch:
         samples = [sample for sample in self._samples if first <= sample["episodes"] < last]
         a, b = samples[0], samples[-1]
         peaks = {name: max(s[name] for s in samples) for name in ("memory_mb", "descriptors", "shared_memory_mb")}
-        # The sims do the same work throughout, so their CPU time tells a slower run from a slower machine.
+        # The sims do the same work throughout, so their CPU time separates a slower run from a slower machine.
         others, sims = (b[name] - a[name] for name in ("others_cpu_s", "sims_cpu_s"))
         seconds = (b["at"] - a["at"]) / (b["episodes"] - a["episodes"])
         return {"seconds_an_episode": seconds, "other_nodes_over_sims": others / sims, **peaks}
@@ -77,7 +77,7 @@ def record(folder: Path, episodes: int = 50) -> dict[str, Any]:
 
 
 def checking(folder: Path) -> dict[str, Any]:
-    """`replay` against bare Meta-World stepping through the same actions, and its memory on ten times the bag."""
+    """Time `replay` against plain Meta-World stepping of the same actions, and measure its memory for two bag sizes."""
     flags = ["--env.type=metaworld", "--env.task=push-v3", "--agent=expert"]
     runs = {}
     for count in (10, 100):

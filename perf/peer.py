@@ -1,4 +1,4 @@
-"""`lerobot-eval` with its videos off. Its last line has the wall clock's times around each reset and step."""
+"""Runs `lerobot-eval` without videos, and prints the start and end time of each reset and step as its last line."""
 
 import json
 import time

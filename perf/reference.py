@@ -1,4 +1,7 @@
-"""python -m perf.reference [BENCHMARK …]: scores the manifest's published checkpoints. Needs the Hub."""
+"""Scores the published checkpoint that the manifest lists for each benchmark. This needs the Hugging Face Hub.
+
+Usage: python -m perf.reference [BENCHMARK …]
+"""
 
 import json
 import subprocess
@@ -13,7 +16,7 @@ FOLDER = Path("outputs/reference")
 
 
 def commands(name: str) -> list[list[str]]:
-    """Return the arguments of the commands that are still to run. The last is the evaluation."""
+    """Return the arguments of each command that is needed to score this benchmark's checkpoint, ending with `eval`."""
     reference, folder = local_benchmarks()[name].reference, FOLDER / name
     checkpoint, conversions = reference["checkpoint"], []
     if reference.get("migrate"):

@@ -1,4 +1,4 @@
-"""`--eval.stop_early` on simulated agents: how often it errs, and how soon it decides."""
+"""Measures how often `--eval.stop_early` wrongly drops a simulated agent, and how soon it drops a worse one."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +20,10 @@ EQUALS = {
 
 
 def looks_to_a_drop(rates: Sequence[Sequence[float]], looks: int, random: np.random.Generator) -> int | None:
-    """`rates` has each agent's chance on each task. None if nobody is dropped."""
+    """Simulate early stopping, and return the number of rounds until an agent is dropped, or None if none is.
+
+    `rates` has each agent's probability of success on each task.
+    """
     names = [str(number) for number in range(len(rates))]
     rule = StopRule(names)
     for outcomes in (random.random((looks, *np.shape(rates))) < rates).tolist():
@@ -31,7 +34,7 @@ def looks_to_a_drop(rates: Sequence[Sequence[float]], looks: int, random: np.ran
 
 
 def mcnemar_power(low: float, high: float, episodes: int) -> float:
-    """Of the exact two-sided test, for agents whose episodes are independent."""
+    """Return the power of the exact two-sided McNemar test, for two independent agents with these success rates."""
     gains, losses = high * (1 - low), low * (1 - high)
     flips, gained = np.arange(episodes + 1)[:, None], np.arange(episodes + 1)
     chance = binom.pmf(flips, episodes, gains + losses) * binom.pmf(gained, flips, gains / (gains + losses))

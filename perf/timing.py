@@ -1,4 +1,4 @@
-"""The bridge's round trip, the real-time rate, an idle sim, a quick start, and `--help`."""
+"""Measures the ROS round trip, the real-time rate, an idle sim's CPU use, the start-up time, and `--help`."""
 
 import json
 import statistics
@@ -17,19 +17,19 @@ from .commands import OURS, ROOT, timed
 
 
 def bridge(folder: Path) -> dict[str, Any]:
-    """From the sim having a 0.9 MB frame to its having the action, through examples/policy_node.py. Target: 1.5 ms.
+    """Time the round trip from the sim's 0.9 MB frame to the action of examples/policy_node.py. The target is 1.5 ms.
 
-    In turn with it, a bare rclpy node sends that same message, built once, and waits for the answer.
+    For comparison, a plain rclpy node sends the same message, built only once, and waits for the answer.
     """
     node = subprocess.Popen([sys.executable, ROOT / "examples/policy_node.py", "--ros-args", "-r", "__ns:=/bridge"])
     flags = ["--env.type=still", "--env.discover_packages_path=perf.still_env", "--agent=external"]
-    flags += ["--namespace=/bridge", "--eval.n_episodes=3", "--allow=untested_timing"]  # its states are not seeded
+    flags += ["--namespace=/bridge", "--eval.n_episodes=3", "--allow=untested_timing"]  # The env is not seeded.
     ours: list[float] = []
     bare: list[float] = []
     try:
         for number in range(3):
             timed([OURS, "eval", *flags, f"--output_dir={folder / str(number)}"])
-            _, *episodes = Journal(folder / f"{number}/journal.jsonl").episodes()  # the first waits for discovery
+            _, *episodes = Journal(folder / f"{number}/journal.jsonl").episodes()  # Episode 0 includes discovery.
             ours += [ms for episode in episodes for ms in episode.inference_ms.tolist()]
             bare += json.loads(timed([sys.executable, "-m", "perf.bare_node", "/bridge"]).output.splitlines()[-1])
     finally:
@@ -59,7 +59,10 @@ def idle(folder: Path) -> dict[str, Any]:
 
 
 def quick_start(folder: Path) -> dict[str, Any]:
-    """A short run without a checkpoint, from its second time on, against importing lerobot's policies. Target: 0.25."""
+    """Time a short run without a checkpoint, relative to the time that importing lerobot's policies takes.
+
+    The first run fills the cache, and is reported separately. The target ratio is 0.25.
+    """
     flags = ["--env.type=pusht", "--agent=random", "--eval.n_episodes=1", "--eval.max_episode_steps=30"]
     program = ["env", f"XDG_CACHE_HOME={folder / 'cache'}", OURS, "eval", *flags]
     first = timed([*program, f"--output_dir={folder / 'first'}"]).seconds

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing: a compiler for the messages, and EGL for
-# MuJoCo. With --tests, also what the tests drive.
+# MuJoCo. With --tests, installs the programs that the tests run instead.
 set -eu
 packages="g++ python3-venv libegl1 libgl1 libgl1-mesa-dri libegl-mesa0 libglib2.0-0"
 if [ "${1:-}" = --tests ]; then

@@ -1,4 +1,4 @@
-"""A user's own benchmark. The sim node imports this file alone, so nothing here may import torch."""
+"""Registers an example of a custom benchmark. The sim node imports this file, so it must not import torch."""
 
 import gymnasium
 

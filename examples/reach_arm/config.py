@@ -1,11 +1,11 @@
-"""The lerobot env config: everything that a dataset or a checkpoint relies on is declared here."""
+"""Defines the benchmark's lerobot env config, which declares everything that a dataset or a checkpoint relies on."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from lerobot.envs import EnvConfig
 
-JOINTS = ("yaw.pos", "shoulder.pos", "elbow.pos")  # the order of the state and of the action
+JOINTS = ("yaw.pos", "shoulder.pos", "elbow.pos")  # The order of the state and of the action.
 
 
 @EnvConfig.register_subclass("reach_arm")

@@ -1,4 +1,4 @@
-"""A three-joint arm must bring its tip to a red ball."""
+"""Defines a Gymnasium env in which a three-joint arm must touch a red ball with its tip."""
 
 from pathlib import Path
 
@@ -9,12 +9,12 @@ from gymnasium import spaces
 
 FPS = 20
 CAMERAS = ("front", "wrist")
-HOME = (0.0, 1.4, -1.4)  # radians
-TOUCHING = 0.03  # metres
+HOME = (0.0, 1.4, -1.4)  # Joint angles, in radians.
+TOUCHING = 0.03  # The distance that counts as success, in metres.
 
 
 class ReachEnv(gymnasium.Env):
-    # render_on_demand: nothing but the images depends on drawing, so frames that nobody wants may be skipped.
+    # render_on_demand promises that only the images depend on rendering, so the sim may skip frames that no node needs.
     metadata = {"render_modes": [], "render_fps": FPS, "render_on_demand": True}  # noqa: RUF012
 
     def __init__(self, height: int = 96, width: int = 128) -> None:
@@ -27,7 +27,7 @@ class ReachEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         super().reset(seed=seed)
-        mujoco.mj_resetData(self.model, self.data)  # all of it: an episode must not depend on the one before
+        mujoco.mj_resetData(self.model, self.data)  # Reset everything, so that no earlier episode has an effect.
         self.data.qpos[:] = self.data.ctrl[:] = HOME
         self.data.mocap_pos[0] = self.np_random.uniform([0.25, -0.2, 0.05], [0.38, 0.2, 0.2])
         mujoco.mj_forward(self.model, self.data)
@@ -42,7 +42,7 @@ class ReachEnv(gymnasium.Env):
         return self._observe(), -distance, success, False, {"is_success": success, "metrics": {"distance_m": distance}}
 
     def privileged_state(self) -> np.ndarray:
-        """For the expert alone: the joints, then the ball's position."""
+        """Return the joint angles followed by the ball's position. Only the scripted expert sees these values."""
         return np.concatenate([self.data.qpos, self.data.mocap_pos[0]])
 
     def close(self) -> None:
@@ -52,5 +52,5 @@ class ReachEnv(gymnasium.Env):
         pixels = {}
         for name in CAMERAS:
             self._renderer.update_scene(self.data, name)
-            pixels[name] = self._renderer.render()  # top row first, not mirrored
+            pixels[name] = self._renderer.render()  # The top row comes first, and the image is not mirrored.
         return {"pixels": pixels, "agent_pos": self.data.qpos.astype(np.float32)}

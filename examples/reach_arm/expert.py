@@ -1,15 +1,18 @@
-"""The scripted expert: inverse kinematics, followed at a limited speed."""
+"""Defines the scripted expert, which moves the arm at a limited speed towards an inverse kinematics solution."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-LINK, SHOULDER_HEIGHT = 0.25, 0.1  # metres, as in arm.xml
-LARGEST_LEAD = 0.2  # radians by which a target may be ahead of its joint
+LINK, SHOULDER_HEIGHT = 0.25, 0.1  # In metres, as in arm.xml.
+LARGEST_LEAD = 0.2  # How far a target may be ahead of its joint, in radians.
 
 
 def make_expert(key: object) -> Callable[[np.ndarray], np.ndarray]:
-    """Called for each episode with its key. The result maps the privileged state to an action."""
+    """Return the expert for one episode: a function from the env's privileged state to an action.
+
+    `key` is the episode key, which this expert does not need.
+    """
 
     def act(state: np.ndarray) -> np.ndarray:
         joints, (x, y, z) = state[:3], state[3:]

@@ -1,4 +1,4 @@
-"""A teleoperator that holds one action, because `lerobot-record` cannot run without one."""
+"""Defines a teleoperator that always gives the same action, because `lerobot-record` needs a teleoperator."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,6 +32,6 @@ class Steady(Teleoperator):
         return dict(self.config.action)
 
     def connect(self, *_: Any) -> None:
-        """There is no device."""
+        """Do nothing, because there is no device."""
 
     calibrate = configure = send_feedback = disconnect = connect

@@ -1,4 +1,4 @@
-"""An env that costs nothing and has one 480 x 640 camera, so that only the bridge is timed."""
+"""Defines an env that does no work and has one 480 x 640 camera, so that only the ROS round trip is timed."""
 
 from typing import Any
 
