@@ -1,1 +1,1 @@
-"""What every layer shares: the description of a run, the records of an episode, errors and safe files."""
+"""Holds the code that every layer shares: run settings, episode records, errors and crash-safe file access."""

@@ -1,4 +1,4 @@
-"""The settings that build a simulator."""
+"""Defines the settings from which a simulator is built."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Self
@@ -17,15 +17,15 @@ class Benchmark:
     server: Json | None = None  # lerobot's EnvClientConfig for a served simulator. It is stored as {}, for privacy.
     plugins: list[str] = field(default_factory=list)  # The packages that register the env.
     task_ids: list[int] | None = None  # The tasks to run, where a server offers more.
-    look: str = ""  # One of LOOKS. If it is empty, the simulator chooses.
+    look: str = ""  # How textures are rendered: one of LOOKS. If it is empty, the simulator chooses.
     components: Json | None = None  # Each component's role and unit. If it is None, the benchmark declares them.
 
     def matching(self, stored: "Benchmark") -> Self:
-        """Return this benchmark with the look and the components that stored episodes were run with."""
+        """Return a copy that has the texture look and the component roles and units of the `stored` benchmark."""
         return replace(self, look=stored.look, components=stored.components)
 
     def to_json(self) -> Json:
-        """Return the stored form, which omits lerobot-eval's look and an empty table of components."""
+        """Return the benchmark as JSON. `look` is omitted if it is lerobot-eval's, and `components` if it is empty."""
         content = asdict(self)
         if self.look in ("", LEROBOT_EVAL):
             del content["look"]
@@ -35,6 +35,6 @@ class Benchmark:
 
     @classmethod
     def from_json(cls, content: Json) -> Self:
-        """Read the stored form. Keys that are not fields of this class are ignored."""
+        """Build a benchmark from its stored JSON. Entries that are not fields of this class are ignored."""
         given = {item.name: content[item.name] for item in fields(cls) if item.name in content}
         return cls(**{"look": LEROBOT_EVAL, "components": {}, **given})

@@ -1,4 +1,7 @@
-"""The conditions that an episode can run under: their factors, their levels and their spelling."""
+"""Parses conditions, which are controlled changes to the simulated world, such as `camera:2` or `light:1+mass:3`.
+
+Each part of a condition names a factor, which is what changes, and a level from 1 to 3, which is how much.
+"""
 
 from collections.abc import Collection, Iterable
 
@@ -8,21 +11,23 @@ NOMINAL, ALL = "nominal", "all"
 LEVELS = (1, 2, 3)
 VISUAL = ("camera", "light", "colour")
 PHYSICAL = ("friction", "mass", "push")
-NOISES = ("image_noise", "state_noise", "action_noise")
-FACTORS = (*VISUAL, *PHYSICAL, *NOISES)
+FACTORS = (*VISUAL, *PHYSICAL, "image_noise", "state_noise", "action_noise")
 
 _NEEDS = {
-    "camera": "a local MuJoCo simulator that draws with a camera fixed to the world",
+    "camera": "a local MuJoCo simulator with a camera that is fixed to the world",
     "light": "a local MuJoCo simulator with a camera",
     "colour": "a local MuJoCo simulator with a camera, and a table, floor or wall",
-    **dict.fromkeys(PHYSICAL, "a local MuJoCo simulator with objects: bodies on joints that no actuator drives"),
+    **dict.fromkeys(PHYSICAL, "a local MuJoCo simulator with objects (bodies whose joints no actuator drives)"),
     "image_noise": "a camera",
     "state_noise": "an observation.state",
 }
 
 
 def levels_of(condition: str) -> dict[str, int]:
-    """`light:2+camera:1` is {"camera": 1, "light": 2}. `nominal` and the empty text have no factor."""
+    """Parse a condition such as `light:2+camera:1` into the level of each factor: {"camera": 1, "light": 2}.
+
+    The result is empty for `nominal` and for the empty string. A malformed condition raises a UsageError.
+    """
     if condition in ("", NOMINAL):
         return {}
     if condition.startswith("{"):
@@ -34,23 +39,26 @@ def levels_of(condition: str) -> dict[str, int]:
         if level not in map(str, LEVELS):
             raise UsageError(f"The condition {condition!r} needs a level from 1 to 3, as in {factor}:2.")
         if factor in levels:
-            raise UsageError(f"The condition {condition!r} names {factor} twice.")
+            raise UsageError(f"The condition {condition!r} names {factor} twice. Give each factor only one level.")
         levels[factor] = int(level)
     return {factor: levels[factor] for factor in FACTORS if factor in levels}
 
 
 def has_component_noise(condition: str) -> bool:
-    """Return whether the condition adds noise to states or actions, which depends on their roles and units."""
+    """Return whether a condition such as `state_noise:2` adds noise to the state or to the action."""
     return bool(levels_of(condition).keys() & {"state_noise", "action_noise"})
 
 
 def as_in_key(condition: str) -> str:
-    """One spelling for each condition. That of `nominal` is empty."""
+    """Return the canonical spelling of a condition, as episode keys store it. For `nominal`, that is ""."""
     return "+".join(f"{factor}:{level}" for factor, level in levels_of(condition).items())
 
 
 def expanded(conditions: Iterable[str], factors: Collection[str]) -> list[str]:
-    """As typed, with `all` spelt out for a benchmark that has these factors, and each condition once."""
+    """Return the conditions without duplicates, and with `all` replaced by `nominal` and each factor at each level.
+
+    Each condition keeps the spelling in which the user first typed it.
+    """
     every = [NOMINAL, *(f"{factor}:{level}" for factor in factors for level in LEVELS)]
     typed: dict[str, str] = {}
     for entry in conditions:
@@ -60,8 +68,9 @@ def expanded(conditions: Iterable[str], factors: Collection[str]) -> list[str]:
 
 
 def require_factors(benchmark: str, wanted: Iterable[str], offered: Collection[str]) -> None:
-    """Refuse the first factor that the benchmark lacks."""
+    """Raise a UsageError if a wanted condition factor, such as `mass`, is not among those that the benchmark offers."""
     if lacking := [factor for factor in wanted if factor not in offered]:
         raise UsageError(
-            f"{benchmark} has no factor '{lacking[0]}', which needs {_NEEDS[lacking[0]]}. It has: {', '.join(offered)}."
+            f"{benchmark} has no factor '{lacking[0]}' for --sim.conditions, because that factor needs "
+            f"{_NEEDS[lacking[0]]}. Choose from: {', '.join(offered)}."
         )

@@ -1,4 +1,4 @@
-"""Compares two JSON-like trees, for error messages."""
+"""Lists the differences between two JSON-like trees, for use in error messages."""
 
 import json
 from collections.abc import Mapping

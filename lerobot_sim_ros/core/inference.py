@@ -1,19 +1,22 @@
-"""How inference and motion take turns: the values of `--inference.type`, and their spelling in a key."""
+"""Defines the values of `--inference.type`, which says whether the robot keeps moving while the policy infers."""
 
 from .errors import Refused
 
 SYNC, ASYNC, RTC = "sync", "async", "rtc"
 INFERENCES = (SYNC, ASYNC, RTC)
-MEASURED = -1.0  # among a request's latencies: the one that is yet to be measured
+MEASURED = -1.0  # The placeholder for `--sim.latency_ms=measured`, until the latency has been measured.
 
 
 def inference_in_key(name: str) -> str:
-    """Empty for sync, which a key that names none has."""
+    """Return an inference type as episode keys store it: "" for the default `sync`, and otherwise its name."""
     return "" if name == SYNC else name
 
 
 def require_longer_than_threshold(chunk_steps: int, threshold: int | None) -> None:
-    """Or the queue would never rise above the threshold."""
+    """Refuse a queue threshold that is not smaller than the length of an action chunk.
+
+    With such a threshold, the action queue would never rise above it.
+    """
     if threshold is not None and threshold >= chunk_steps:
         raise Refused(
             f"--inference.queue_threshold={threshold} must be below the length of a chunk, which is {chunk_steps}."

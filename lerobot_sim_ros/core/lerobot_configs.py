@@ -1,4 +1,4 @@
-"""lerobot's config classes, built from flags without its parser, which reads `sys.argv` and exits."""
+"""Builds lerobot's config classes from flags. lerobot's own parser is not used, as it reads `sys.argv` and exits."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -14,12 +14,12 @@ from .settings import Json
 from .system.reading import parse_yaml
 
 PLUGIN_FLAG = "discover_packages_path"
-# The types of the fields that take a name, as classes and as postponed annotations.
+# The types of the fields whose value stays a string, both as classes and as postponed annotations.
 _TEXT_TYPES = (str, str | None, Path, Path | None, "str", "str | None", "Path", "Path | None")
 
 
 def split_plugins(flags: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """A group of flags without its `discover_packages_path`, and the package that this names, if any."""
+    """Separate `discover_packages_path` from a group of flags. Return the other flags and the plugin packages."""
     rest = {name: text for name, text in flags.items() if name != PLUGIN_FLAG}
     return rest, [flags[PLUGIN_FLAG]] if PLUGIN_FLAG in flags else []
 
@@ -35,7 +35,7 @@ def load_plugins(packages: Iterable[str]) -> None:
 
 
 def refuse_unknown_fields(config_class: type, prefix: str, flags: Iterable[str]) -> None:
-    """Raise for a flag, given without its prefix, that is no field of the class."""
+    """Raise a UsageError if a flag is not a field of the config class. `flags` are names without `--PREFIX.`."""
     known = [item.name for item in fields(config_class)]
     for name in flags:
         if name.partition(".")[0] not in known:
@@ -43,7 +43,7 @@ def refuse_unknown_fields(config_class: type, prefix: str, flags: Iterable[str])
 
 
 def decode_config[T](config_class: type[T], prefix: str, flags: Mapping[str, str]) -> T:
-    """`flags` are the `--PREFIX.*` flags without the prefix."""
+    """Build a lerobot config from its `--PREFIX.*` flags, or raise a UsageError. `flags` omit the prefix."""
     refuse_unknown_fields(config_class, prefix, flags)
     tree: Json = {}
     textual = {item.name for item in fields(config_class) if item.type in _TEXT_TYPES}  # type: ignore[arg-type]
@@ -57,11 +57,11 @@ def decode_config[T](config_class: type[T], prefix: str, flags: Mapping[str, str
         return draccus.decode(config_class, tree)
     except Exception as error:
         cause = f" ({error.__cause__})" if error.__cause__ else ""
-        raise UsageError(f"Bad --{prefix}.* flags: {error}{cause}") from error
+        raise UsageError(f"Invalid --{prefix}.* flags: {error}{cause}") from error
 
 
 def decode_choice[T: draccus.ChoiceRegistry](registry: type[T], prefix: str, flags: Mapping[str, str]) -> T:
-    """The config of the subclass that `--PREFIX.type` names."""
+    """Build the lerobot config subclass that `--PREFIX.type` selects, from the other `--PREFIX.*` flags."""
     choices = registry.get_known_choices()
     if "type" not in flags:
         raise UsageError(f"--{prefix}.type is required. Choices: {', '.join(choices)}")
@@ -71,9 +71,9 @@ def decode_choice[T: draccus.ChoiceRegistry](registry: type[T], prefix: str, fla
 
 
 def _value(text: str) -> object:
-    """A flag's value is YAML, as in lerobot, but a sentence with a colon or a '#' in it stays text."""
+    """Parse a flag's value as YAML, as lerobot does. A sentence stays a string, even if it contains ':' or '#'."""
     is_sentence = " " in text and not text.startswith(("[", "{", '"', "'"))
     if is_sentence or not text:
         return text
-    parse_yaml(text)  # PyYAML, which lerobot's flags are read with, has no limits of its own
+    parse_yaml(text)  # This enforces our size limits. PyYAML, which lerobot reads flags with, has none.
     return yaml.safe_load(text)

@@ -1,4 +1,4 @@
-"""`config/benchmarks.yaml`: what this package knows about each of lerobot's env types."""
+"""Reads `config/benchmarks.yaml`, which lists the lerobot env types that this package knows."""
 
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,7 +10,7 @@ from .system.reading import read_yaml
 
 @dataclass(frozen=True)
 class Entry:
-    """One benchmark that runs locally. The file's header explains the fields."""
+    """Describes one benchmark that runs locally. The header of `config/benchmarks.yaml` explains the fields."""
 
     extra: str
     module: str
@@ -26,11 +26,11 @@ class Entry:
 
 @cache
 def local_benchmarks() -> dict[str, Entry]:
-    """The benchmarks that ship with this package, by env type."""
+    """Return the built-in benchmarks that run locally, by their `--env.type`."""
     return {name: Entry(**entry) for name, entry in read_yaml(shipped("config/benchmarks.yaml"))["local"].items()}
 
 
 @cache
 def served_benchmarks() -> dict[str, str]:
-    """Env types that need their own environment or a GPU, each with what its `--env.task` takes."""
+    """Return the benchmarks that must run in an env server: each `--env.type`, and what its `--env.task` accepts."""
     return dict(read_yaml(shipped("config/benchmarks.yaml"))["served"])

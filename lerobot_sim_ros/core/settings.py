@@ -1,32 +1,37 @@
-"""How a field of a run's description says what it can change, and how that is read back."""
+"""Lets each setting of a run declare what it affects, such as the score, and collects the settings by that effect."""
 
 from dataclasses import Field, field, fields, is_dataclass
 from enum import Enum, auto
 from typing import Any
 
-type Json = dict[str, Any]  # a tree of what JSON can hold
+type Json = dict[str, Any]  # A JSON object.
 
 
 class Effect(Enum):
-    """What a setting can change. That decides where it is stored, and what compares it."""
+    """Says what a setting of a run affects, which decides where the setting is stored and when it is compared."""
 
-    SCORE = auto()  # stored under `settings`; a resume, `merge` and `compare` need it equal
-    SIMULATOR = auto()  # changes a score too, but is stored and compared as the sim describes it
-    AGENT = auto()  # changes a score too, but is stored and compared as part of the agent's identity
-    FILES = auto()  # changes what is kept of an episode: stored under `settings`, and equal for a resume and `merge`
-    NOTED = auto()  # changes no score, and is stored under `provenance`
-    NONE = auto()  # changes no score, and is not stored
+    # Changes the score. It is stored under `settings`, and must match for a resume, `merge` and `compare`.
+    SCORE = auto()
+    SIMULATOR = auto()  # Changes the score, but is stored and compared as part of the sim's description.
+    AGENT = auto()  # Changes the score, but is stored and compared as part of the agent's identity.
+    # Changes what is saved of an episode. It is stored under `settings`, and must match for a resume and `merge`.
+    FILES = auto()
+    NOTED = auto()  # Does not change the score, and is stored under `provenance`.
+    NONE = auto()  # Does not change the score, and is not stored.
 
 
 def setting(effect: Effect, default: object) -> Any:
-    """A dataclass field with its effect. Its name is its key in stored files. A class as `default` is called."""
+    """Declare a dataclass field as a run setting that has this effect. A class as `default` is used as a factory.
+
+    The field's name is also its name in stored files.
+    """
     if isinstance(default, type):
         return field(default_factory=default, metadata={"effect": effect})
     return field(default=default, metadata={"effect": effect})
 
 
 def settings_with(part: Any, *effects: Effect) -> Json:
-    """The values of a dataclass, and of those inside it, that have one of these effects, by field name."""
+    """Return the settings that have one of these effects, by field name, from a dataclass and those nested in it."""
     found: Json = {}
     for item in fields(part):
         value = getattr(part, item.name)
@@ -38,5 +43,5 @@ def settings_with(part: Any, *effects: Effect) -> Json:
 
 
 def effect_of(item: Field[Any]) -> Effect | None:
-    """None for a field that only groups others."""
+    """Return the effect that a dataclass field declares, or None if the field only groups other settings."""
     return item.metadata.get("effect")

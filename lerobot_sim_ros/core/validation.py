@@ -1,4 +1,4 @@
-"""Validates the content of a user's YAML file with pydantic, and words the error for the person who wrote the file.
+"""Validates the content of a user's YAML file with pydantic, and reports mistakes in terms of that file.
 
 The types here are plain annotations. pydantic is imported only when a file is validated, so that `--help` and a sim
 without a robot profile start without it.
@@ -16,7 +16,7 @@ LARGEST_NUMBER = 1e9
 
 
 class Expect:
-    """Annotates a type with the words that complete "… must be", and with the constraints of pydantic's `Field`."""
+    """Annotates a type with pydantic constraints, and with the words for the error "… must be <wanted>"."""
 
     def __init__(self, wanted: str, check: Callable[[Any], object] = lambda _: True, **constraints: Any) -> None:
         self._wanted, self._check, self._constraints = wanted, check, constraints
@@ -32,7 +32,7 @@ class Expect:
 
 
 class Convert:
-    """Annotates a type with a function that is applied to the value before it is validated, or after."""
+    """Annotates a type with a function that pydantic applies to the value, before validation or after it."""
 
     def __init__(self, function: Callable[[Any], Any], after: bool = False) -> None:
         self._function, self._after = function, after
@@ -45,13 +45,14 @@ class Convert:
 
 
 class _UnknownKey(ValueError):
-    """Carries a key that a section does not have, and the keys that it has."""
+    """Reports an unknown key in a YAML mapping. The arguments are that key and the list of valid keys."""
 
 
 class Section:
-    """Is the base of a dataclass that stands for a mapping in a file. A key whose value is null counts as absent.
+    """Serves as the base class of a dataclass that is read from a YAML mapping.
 
-    A field's key is its name, unless its metadata has another `key`. With a `key` of None, the file cannot set it.
+    A key whose value is null counts as absent. A field's YAML key is its name, unless the field's metadata gives a
+    different `key`. If that `key` is None, the file cannot set the field.
     """
 
     @classmethod
@@ -70,7 +71,7 @@ class Section:
 
 
 def number(wanted: str, check: Callable[[float], bool] = lambda _: True) -> Expect:
-    """Return the annotation for a finite number that passes a check. True and false are not numbers."""
+    """Return the type annotation for a finite number that passes `check`. Booleans do not count as numbers."""
     return Expect(wanted, lambda value: abs(value) < LARGEST_NUMBER and check(value), strict=True)
 
 
@@ -80,7 +81,7 @@ Text = Annotated[str, Expect("text", strict=True)]
 
 
 def validated(kind: Any, content: object, where: str = "") -> Any:
-    """Return the content as a value of the type `kind`, or raise a UsageError about its first mistake.
+    """Convert parsed YAML to the type `kind`, or raise a UsageError that describes the first mistake.
 
     `where` is the dotted path of the content in its file. It is empty for the whole file.
     """

@@ -1,1 +1,1 @@
-"""The simulator behind a few methods, and the episode contract around it. No ROS, no torch."""
+"""Wraps a simulator in a small interface, and runs episodes on it. This package imports neither ROS nor torch."""

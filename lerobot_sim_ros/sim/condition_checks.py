@@ -1,4 +1,4 @@
-"""For `check`: whether each of a benchmark's factors changes an episode, and that episode alone."""
+"""Tests, for the `check` command, that each condition factor changes its own episode and no later episode."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,37 +14,44 @@ from .simulator import LerobotSimulator
 
 STEPS = PUSH_STEPS[0] + 5
 
-type Choice = Callable[[TimeStep, np.random.Generator], Floats]  # of an action
+type ActionSampler = Callable[[TimeStep, np.random.Generator], Floats]  # Chooses the action for a time step.
 
 
-def factor_faults(simulator: LerobotSimulator, choose: Choice) -> str:
-    """Empty if all is well. Each factor is tried at its lowest level."""
+def factor_faults(simulator: LerobotSimulator, sample: ActionSampler) -> str:
+    """Test each condition factor, such as `light` or `mass`, at level 1. Return what is wrong, or "" if all work.
+
+    A factor must change the episode, and an episode without any factor must be the same afterwards as before.
+    """
     seed = next(seed for seed in count(1000) if push_step(seed) == PUSH_STEPS[0])
     key, factors = EpisodeKey(*simulator.description.tasks[0], 0, seed), simulator.factors
 
     def play(parts: tuple[str, ...], images: bool) -> list[bytes]:
-        return _play(simulator, replace(key, condition="+".join(parts)), choose, images)
+        return _play(simulator, replace(key, condition="+".join(parts)), sample, images)
 
-    reference, idle = cache(play), []
+    reference, ineffective = cache(play), []
     nominal = reference((), True)
-    for factor in (name for name in factors if name != "action_noise"):  # an env at its speed limit would hide that
-        is_seen = factor in (*VISUAL, "image_noise")
-        # An object at rest shows neither its mass nor its friction.
-        beside = ("push:1",) if factor in PHYSICAL and factor != "push" else ()
-        if reference(beside, is_seen) == play((*beside, f"{factor}:1"), is_seen):
-            idle.append(factor)
-    if idle:
-        return f"{', '.join(idle)} would change nothing"
-    return "" if play((), True) == nominal else "a nominal episode differs after changed ones"
+    # Action noise is not tested, because an env that is at its speed limit would hide it.
+    for factor in (name for name in factors if name != "action_noise"):
+        is_visual = factor in (*VISUAL, "image_noise")
+        # The mass and the friction of an object have no visible effect until the object is pushed.
+        push = ("push:1",) if factor in PHYSICAL and factor != "push" else ()
+        if reference(push, is_visual) == play((*push, f"{factor}:1"), is_visual):
+            ineffective.append(factor)
+    if ineffective:
+        return f"these factors did not change the episode: {', '.join(ineffective)}"
+    return "" if play((), True) == nominal else "a nominal episode differs after episodes with conditions"
 
 
-def _play(simulator: LerobotSimulator, key: EpisodeKey, choose: Choice, images: bool) -> list[bytes]:
-    """The first frames if `images`, and each step's vectors and poses of bodies."""
-    time_step, random = simulator.reset(key, images), np.random.default_rng(0)
+def _play(simulator: LerobotSimulator, key: EpisodeKey, sample: ActionSampler, images: bool) -> list[bytes]:
+    """Run a short episode, and return the bytes of each step's vector observations and body poses.
+
+    If `images` is true, the result also includes the frames of the reset.
+    """
+    time_step, rng = simulator.reset(key, images), np.random.default_rng(0)
     trace = [image.tobytes() for image in time_step.images.values()]
     for _ in range(STEPS):
         if not time_step.done:
-            time_step = simulator.step(choose(time_step, random), False)
+            time_step = simulator.step(sample(time_step, rng), False)
             trace += [vector.tobytes() for vector in time_step.vectors.values()]
             trace += [part.tobytes() for part in scene.poses()] if (scene := simulator.scene()) else []
     return trace

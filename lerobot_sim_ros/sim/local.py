@@ -1,4 +1,4 @@
-"""A simulator in this process."""
+"""Runs a simulator inside this process."""
 
 import importlib
 import importlib.metadata
@@ -19,7 +19,7 @@ from .simulator import Block, LerobotSimulator, VectorEnv
 
 
 class LocalSimulator(LerobotSimulator):
-    """A simulator in this process, whose drawing and physics can be watched."""
+    """Runs a simulator in this process, where MuJoCo's rendering can be skipped and its physics can be monitored."""
 
     _render_gate: RenderGate | None = None
 
@@ -27,14 +27,15 @@ class LocalSimulator(LerobotSimulator):
         for plugin in self.benchmark.plugins:
             importlib.import_module(plugin)
         if self.adapter.needs_gl:
-            importlib.metadata.version("mujoco")  # not installed is a missing extra, not missing GL
+            # If MuJoCo is not installed, report the missing extra, and not a missing OpenGL.
+            importlib.metadata.version("mujoco")
             require_gl()
         self.adapter.prepare()
 
     def _open(self, suite: str | None, task_id: int | None) -> VectorEnv:
         with self._building():
             env = LocalVectorEnv(SimSettings(**self.benchmark.sim), 1, suite, task_id, descriptor=self._first)
-            (self.step_limit,) = env.call("_max_episode_steps")  # builds the simulator
+            (self.step_limit,) = env.call("_max_episode_steps")  # This call builds the simulator.
         self.adapter.attach(env._envs[0])
         if not self.adapter.built_in:
             self._watch_for_success(env._envs[0])
@@ -43,18 +44,21 @@ class LocalSimulator(LerobotSimulator):
         return env
 
     def _watch_for_success(self, env: gymnasium.Env) -> None:
-        """lerobot takes a step whose info does not mention success for one without it, and NaN for a success."""
+        """Wrap `env.step` to record whether its info reports success, and to reject a value that is not a boolean.
+
+        lerobot would count a missing `is_success` as a failure, and NaN as a success.
+        """
         step = env.step
 
-        def noting_success(action: Floats) -> Any:
+        def monitored_step(action: Floats) -> Any:
             result = step(action)
-            said = result[4].get("is_success", result[4].get("success"))
-            if said is not None and not np.isin(said, (0, 1)).all():
-                raise ValueError(f"its is_success is {said!r}, which is neither true nor false")
-            self.reported_success.add(said is not None)
+            success = result[4].get("is_success", result[4].get("success"))
+            if success is not None and not np.isin(success, (0, 1)).all():
+                raise ValueError(f"the env's is_success is {success!r}, which is neither true nor false")
+            self.reported_success.add(success is not None)
             return result
 
-        env.step = noting_success  # type: ignore[method-assign]
+        env.step = monitored_step  # type: ignore[method-assign]
 
     @override
     def close(self) -> None:
@@ -69,11 +73,11 @@ class LocalSimulator(LerobotSimulator):
         return getattr(self.adapter.env, "single_action_space", self.adapter.env.action_space)
 
     def _rendering(self, images: bool, staging: Staging | None, skipped: Collection[int] = ()) -> Block:
-        self._drawings = []
+        self._raw_frames = []
         if self._render_gate is None:
             return nullcontext()
-        draw = images or not self.adapter.skips_rendering()
-        return self._render_gate.rendering(draw, self._drawings, skipped, staging)
+        enabled = images or not self.adapter.skips_rendering()
+        return self._render_gate.rendering(enabled, self._raw_frames, skipped, staging)
 
     def _watching(self) -> AbstractContextManager[StepReport]:
         return physics_watch().watching() if self._render_gate else super()._watching()

@@ -1,4 +1,4 @@
-"""Build the local or the served simulator that a `Benchmark` names."""
+"""Builds the simulator that a `Benchmark` describes, either in this process or through an env server."""
 
 from ..core.benchmark import Benchmark
 from ..core.errors import RunError, UsageError, explain
@@ -11,7 +11,10 @@ from .simulator import LerobotSimulator
 def open_simulator(
     benchmark: Benchmark, privileged: bool = False, batch_size: int = 1, process: int = 0
 ) -> LerobotSimulator:
-    """Build the first task, or raise a UsageError that says what is missing. `process` counts among the run's."""
+    """Build a benchmark's simulator for its first task, or raise a UsageError that says what is missing.
+
+    `process` is the index of this process among the run's sim processes, and selects the GPU that renders.
+    """
     try:
         if benchmark.server:
             from .served import ServedSimulator
@@ -30,7 +33,7 @@ def open_simulator(
 
 
 def not_installed(benchmark: Benchmark, error: ImportError) -> UsageError:
-    """The error for a missing package, with the extra or the server that provides it."""
+    """Return the error for a benchmark's missing package, naming the pip extra or the env server that provides it."""
     entry = local_benchmarks().get(benchmark.type)
     extra = "remote" if benchmark.server else entry.extra if entry else ""
     if extra:
@@ -40,7 +43,7 @@ def not_installed(benchmark: Benchmark, error: ImportError) -> UsageError:
         )
     if benchmark.type in served_benchmarks():
         return UsageError(
-            f"{benchmark.type} needs an environment of its own ({error.name} is missing here). "
+            f"{benchmark.type} needs its own Python environment ({error.name} is missing here). "
             "Serve it with lerobot-env-server and pass --env.server.endpoint=tcp/HOST:PORT."
         )
     return UsageError(f"Cannot build {benchmark.type}: {error}")

@@ -1,4 +1,4 @@
-"""The interface of a simulator, and the one loop that plays stored actions in it."""
+"""Defines the interface of a simulator, and replays stored actions in a simulator."""
 
 from collections.abc import Collection, Container, Iterator
 from typing import Protocol
@@ -8,19 +8,29 @@ from ..core.episode.records import EpisodeKey, Floats, TimeStep
 
 
 class Simulator(Protocol):
-    """A benchmark, one episode at a time. Time steps have images when `images` is true, unless they blew up."""
+    """Runs the episodes of a benchmark, one at a time.
+
+    A time step has images if `images` is true, unless the physics became unstable in that step.
+    """
 
     description: Description
-    step_limit: int  # of the running episode's task; 0 if it is not known
+    step_limit: int  # The step limit of the running episode's task, or 0 if it is not known.
 
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
-        """Start the key's episode. For a chained task, `previous_actions` are the last episode's, flat."""
+        """Start the episode that `key` identifies, and return its first time step.
+
+        `previous_actions` are the flattened actions of the previous episode. They matter only for a task whose first
+        frame depends on that episode.
+        """
 
     def step(self, action: Floats, images: bool, only: Collection[str] | None = None) -> TimeStep:
-        """Apply one action, of shape (width,), for 1/fps seconds of sim time. Cameras not in `only` may be left out."""
+        """Apply one action, of shape (width,), for 1/fps seconds of sim time, and return the new time step.
+
+        If `only` names some cameras, the images of the other cameras may be left out.
+        """
 
     def close(self) -> None:
-        """Release the task. The next reset builds it anew."""
+        """Free the env of the current task. The next reset builds it again."""
 
 
 def play_actions(

@@ -1,4 +1,4 @@
-"""Applies an episode's recorded actions to a simulator and compares every step."""
+"""Replays an episode's recorded actions in a simulator, and compares every step with the recording."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,44 +14,44 @@ from .playback import Simulator, play_actions
 
 
 def resimulate(simulator: Simulator, recorded: Description, episode: Episode, images: bool) -> Iterator[Observation]:
-    """Yields each step once it has matched. Raises a RunError at the first that does not."""
+    """Replay a recorded episode, and yield each observation. Raise a RunError at the first step that differs."""
 
     def divergence(step: int, what: str, cause: str) -> RunError:
         now = simulator.description
         sides = "the recording", "this replay"
         packages = sorted(recorded.versions.keys() & now.versions.keys() - {"lerobot_sim_ros"})
-        changed = [line for x in packages for line in differences(recorded.versions[x], now.versions[x], sides, x)]
+        versions = [{name: side.versions[name] for name in packages} for side in (recorded, now)]
         options = [without_paths(side.simulator.sim.get("kwargs")) for side in (recorded, now)]
-        likely = "; ".join(changed + differences(options[0], options[1], sides, "setting")) or cause
-        return RunError(f"{episode.key} differs at step {step}: {what}.\nLikely cause: {likely}.")
+        changed = differences(versions[0], versions[1], sides) + differences(options[0], options[1], sides, "setting")
+        return RunError(f"{episode.key} differs at step {step}: {what}.\nLikely cause: {'; '.join(changed) or cause}.")
 
     width, steps = simulator.description.width, episode.steps
     consistent = episode.actions.size == steps * width and episode.successes.size == steps
     if not consistent or episode.digests.size < max(steps, 1) or not np.isfinite(episode.actions).all():
-        raise RunError(f"{episode.key} is damaged: it does not hold {steps} finite actions of width {width}.")
+        raise RunError(f"The recording of {episode.key} is damaged: expected {steps} finite actions of width {width}.")
     time_steps = play_actions(simulator, episode.key, episode.actions, range(steps + 1) if images else ())
     time_step = next(time_steps)
     if time_step.digest() != episode.digests[0]:
-        raise divergence(0, "the start state is another", "this simulator does not start from its seed alone")
+        raise divergence(0, "the start state is not the recorded one", "the reset depends on more than the seed")
     yield Observation(episode.episode_id, episode.key, 0, time_step, action_due=True)
     for step, action in enumerate(episode.actions.reshape(steps, width)):
-        time_step, last = next(time_steps), step + 1 == steps
-        should_end = last and episode.outcome in (Outcome.TERMINATED, Outcome.TRUNCATED)
+        time_step, is_last = next(time_steps), step + 1 == steps
+        should_end = is_last and episode.outcome in (Outcome.TERMINATED, Outcome.TRUNCATED)
         what = ""
         if step + 1 < episode.digests.size and time_step.digest() != episode.digests[step + 1]:
-            what = "the state after its action is another"
+            what = "the state after the action is not the recorded one"
         elif not np.array_equal(np.float32(time_step.reward), episode.rewards[step], equal_nan=True):
-            what = f"its reward is {time_step.reward:.9g}, not {episode.rewards[step]:.9g}"
+            what = f"the reward is {time_step.reward:.9g}, but the recording has {episode.rewards[step]:.9g}"
         elif time_step.is_success != episode.successes[step]:
-            what = f"is_success is {time_step.is_success}, not {episode.successes[step]}"
-        elif (time_step.done and not last) or (
+            what = f"is_success is {time_step.is_success}, but the recording has {episode.successes[step]}"
+        elif (time_step.done and not is_last) or (
             time_step.terminated != should_end and episode.outcome is Outcome.TERMINATED
         ):
-            what = "the episode ends here" if time_step.done else "the episode does not end here"
-        elif last and episode.outcome is Outcome.UNSTABLE and not time_step.blow_up:
-            what = "the physics does not blow up here"
+            what = "the replay ends here" if time_step.done else "the recording ends here, but the replay does not"
+        elif is_last and episode.outcome is Outcome.UNSTABLE and not time_step.blow_up:
+            what = "the physics blew up here in the recording, but not in the replay"
         if what:
             raise divergence(step, what, "the action was changed, or this machine's physics rounds differently")
-        if last and episode.outcome in (Outcome.CAPPED, Outcome.UNSTABLE):
+        if is_last and episode.outcome in (Outcome.CAPPED, Outcome.UNSTABLE):
             time_step = replace(time_step, truncated=True)
-        yield Observation(episode.episode_id, episode.key, step + 1, time_step, action, action_due=not last)
+        yield Observation(episode.episode_id, episode.key, step + 1, time_step, action, action_due=not is_last)

@@ -1,4 +1,4 @@
-"""A simulator behind lerobot's env server."""
+"""Connects to a simulator that runs in lerobot's env server."""
 
 from typing import TYPE_CHECKING
 
@@ -9,14 +9,14 @@ from ..core.differences import differences
 from ..core.errors import RunError, UsageError
 from .simulator import LerobotSimulator, VectorEnv
 
-if TYPE_CHECKING:  # the 'remote' extra
+if TYPE_CHECKING:  # This needs the 'remote' extra.
     from lerobot.env_server import EnvClient
 
 SERVER_TIMEOUT_S = 120.0
 
 
 class ServedSimulator(LerobotSimulator):
-    """A simulator in a `lerobot-env-server`, which draws every frame."""
+    """Controls a simulator that runs in a `lerobot-env-server`. The server renders every frame."""
 
     def _prepare(self) -> None:
         if self._privileged:
@@ -29,10 +29,9 @@ class ServedSimulator(LerobotSimulator):
         try:
             descriptor = client.describe(suite)
             expected = {name: self.benchmark.sim[name] for name in ("type", "kwargs")}
-            if changed := differences(
-                expected, {name: descriptor.config[name] for name in expected}, ("the run", "it")
-            ):
-                raise RunError(f"The env server now runs another environment: {'; '.join(changed)}")
+            served = {name: descriptor.config[name] for name in expected}
+            if changed := differences(expected, served, ("the run", "the server")):
+                raise RunError(f"The env server now runs a different environment: {'; '.join(changed)}")
             if self._first is not None and suite is not None:
                 self._first.check_suite(suite, descriptor)
             return RemoteVectorEnv(client, 1, suite, task_id, descriptor=descriptor)
@@ -45,7 +44,7 @@ class ServedSimulator(LerobotSimulator):
 
 
 def server_client(benchmark: Benchmark) -> "EnvClient":
-    """A connection to the benchmark's env server. The caller closes it."""
+    """Open a connection to the benchmark's env server. The caller must close it."""
     from lerobot.env_server import EnvClient
 
     options = dict(benchmark.server or {})

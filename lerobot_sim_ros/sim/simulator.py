@@ -1,6 +1,5 @@
-"""Any simulator that lerobot runs or serves, as a `Simulator`."""
+"""Implements the `Simulator` interface for any env that lerobot can run locally or serve."""
 
-import importlib
 import importlib.metadata
 import sys
 from abc import ABC, abstractmethod
@@ -25,42 +24,46 @@ from ..core.run.allowances import refuse_unless_allowed
 from ..core.system.sources import Source
 from .benchmarks import adapter_for
 from .conditions.episode import EpisodeCondition
-from .conditions.looks import Survey
+from .conditions.looks import VisualFactorProbe
 from .conditions.noise import noise_factors
 from .conditions.objects import object_dofs
-from .mujoco.calibration import Drawing, Pinhole, calibrate
-from .mujoco.camera_order import CameraOrder, require_drawn
+from .mujoco.calibration import Pinhole, RawFrame, calibrate
+from .mujoco.camera_order import CameraOrder, require_rendered
 from .mujoco.physics import StepReport, fps_problem, raised_blow_up
 from .mujoco.rendering import Staging
 from .mujoco.scene import Scene
 from .playback import play_actions
 
-if TYPE_CHECKING:  # of extras
+if TYPE_CHECKING:  # These packages are optional extras.
     from lerobot.env_server import RemoteVectorEnv
     from mujoco import MjData, MjModel
 
-type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # of one env
+type VectorEnv = LocalVectorEnv | RemoteVectorEnv  # A vector env that holds a single env.
 type Block = AbstractContextManager[None]
 
 
 class LerobotSimulator(ABC):
-    """Holds one task's env at a time: two live LIBERO envs corrupt each other's frames."""
+    """Runs a benchmark's episodes through lerobot. Subclasses build the env locally or connect to an env server.
+
+    Only one task's env exists at a time, because two live LIBERO envs corrupt each other's frames.
+    """
 
     def __init__(self, benchmark: Benchmark, privileged: bool, batch_size: int) -> None:
         self.benchmark, self._batch_size = benchmark, batch_size
         self.adapter = adapter_for(benchmark.sim)
         self._privileged = privileged
-        self._drawings: list[Drawing] = []
+        self._raw_frames: list[RawFrame] = []
         self._camera_order = CameraOrder()
         self._world: tuple[MjModel, MjData] | None = None
         self._scene: Scene | None = None
-        self._history: tuple[EpisodeKey, bytearray] | None = None  # the env's last episode and its actions
+        self._history: tuple[EpisodeKey, bytearray] | None = None  # The env's last episode key and its actions.
         self._first: EnvDescriptor | None = None
         self._latest = TimeStep({})
         self._condition: EpisodeCondition | None = None
-        self.step_seconds = 0.0  # the sim time of the latest step, where that can be measured
+        self.step_seconds = 0.0  # The sim time that the latest step took, or 0 if it cannot be measured.
         self.step_limit = 0
-        self.reported_success: set[bool] = set()  # whether each step's info had it; empty where that is not watched
+        # For the steps so far, whether their info reported success or failure. It is empty if that is not monitored.
+        self.reported_success: set[bool] = set()
         self._look = self._chosen_look()
         self._env: VectorEnv | None = None
         self._prepare()
@@ -71,7 +74,7 @@ class LerobotSimulator(ABC):
 
     @property
     def env(self) -> VectorEnv:
-        """The task that is built. There is none after `close`."""
+        """Return the env of the current task. Do not use this between `close` and the next reset."""
         assert self._env is not None
         return self._env
 
@@ -88,15 +91,15 @@ class LerobotSimulator(ABC):
         return nullcontext()
 
     def _chosen_look(self) -> str:
-        """Return the look to draw with. It is lerobot-eval's for a benchmark that has no other."""
+        """Return how textures are to be rendered: as in the benchmark's demonstrations, or as in lerobot-eval."""
         if self.adapter.has_two_looks and self.benchmark.server and self.benchmark.look == DEMONSTRATIONS:
-            raise UsageError("An env server draws as lerobot-eval does, so this --sim.look needs a local simulator.")
-        is_ours_to_choose = self.adapter.has_two_looks and not self.benchmark.server
-        return (self.benchmark.look or DEMONSTRATIONS) if is_ours_to_choose else LEROBOT_EVAL
+            raise UsageError(f"--sim.look={DEMONSTRATIONS} cannot be used with an env server. Use a local simulator.")
+        can_choose = self.adapter.has_two_looks and not self.benchmark.server
+        return (self.benchmark.look or DEMONSTRATIONS) if can_choose else LEROBOT_EVAL
 
     @property
     def may_be_darker(self) -> bool:
-        """Whether its frames may be darker than the benchmark's demonstrations."""
+        """Return whether the simulator's frames may be darker than those in the benchmark's demonstrations."""
         return self.adapter.has_two_looks and self._look != DEMONSTRATIONS
 
     def _building(self) -> AbstractContextManager[object]:
@@ -110,14 +113,14 @@ class LerobotSimulator(ABC):
 
     @property
     def is_local_mujoco(self) -> bool:
-        """Whether its drawing and its physics can be watched."""
+        """Return whether the simulator uses MuJoCo in this process, so that its rendering and physics can be hooked."""
         return False
 
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats | None = None) -> TimeStep:
-        """Start the key's episode, building its task if another was built. See `Simulator`."""
+        """Start the episode that `key` identifies, and build its task first if necessary. See `Simulator.reset`."""
         self._require_factors(key.condition)
         if images and self.description.is_chained(key.task):
-            self._come_from(key.previous(self._batch_size), previous_actions)
+            self._restore_state_after(key.previous(self._batch_size), previous_actions)
         self._build(key.task)
         self._condition = condition = EpisodeCondition(key, self.description, self.adapter)
         self._reset_env(key, images, condition.looks)
@@ -126,7 +129,7 @@ class LerobotSimulator(ABC):
         return self._latest
 
     def _build(self, task: Task) -> None:
-        """Have the task's env, with a nominal model."""
+        """Undo the last episode's changes to the world, and build the env of `task` unless it is the current env."""
         self._end_condition()
         if self._env is None or (self.env.task_group, self.env.task_id) != task:
             self.close()
@@ -146,39 +149,45 @@ class LerobotSimulator(ABC):
 
     @cached_property
     def factors(self) -> list[str]:
-        """Those that its conditions may have. For a local MuJoCo env this takes a reset, so ask between episodes."""
+        """Return the condition factors that this benchmark supports, such as `camera` or `mass`.
+
+        The first call resets a local MuJoCo env, so do not make it during an episode.
+        """
         found = noise_factors(self.description)
         if self.is_local_mujoco:
-            key, survey = EpisodeKey(*self.description.tasks[0], 0, 0), Survey()
+            key, probe = EpisodeKey(*self.description.tasks[0], 0, 0), VisualFactorProbe()
             self._build(key.task)
-            self._reset_env(key, True, survey)
-            found |= survey.factors if self.description.cameras else set()
+            self._reset_env(key, True, probe)
+            found |= probe.factors if self.description.cameras else set()
             found |= set(PHYSICAL) if self._world and object_dofs(*self._world).any() else set()
             if not self.description.keyed:
-                self.close()  # it may count its resets
+                self.close()  # The env may count its resets, so this reset would change later episodes.
         return [factor for factor in FACTORS if factor in found]
 
     def expand_conditions(self, conditions: Sequence[str]) -> tuple[str, ...]:
-        """A run's conditions without `all`. Raises a UsageError for a factor that the benchmark lacks."""
-        each = expanded(conditions, self.factors if ALL in conditions else ())
-        for condition in each:
+        """Replace `all` with every condition that the benchmark supports. Raise a UsageError for an unsupported one."""
+        listed = expanded(conditions, self.factors if ALL in conditions else ())
+        for condition in listed:
             self._require_factors(condition)
-        return tuple(each)
+        return tuple(listed)
 
     def _require_factors(self, condition: str) -> None:
         if not levels_of(condition).keys() <= noise_factors(self.description):
             require_factors(self.benchmark.type, levels_of(condition), self.factors)
 
     def step(self, action: Floats, images: bool, only: Collection[str] | None = None) -> TimeStep:
-        """Apply one action, of shape (width,). A blow-up of the physics is returned, not raised. See `Simulator`."""
-        is_choosy = bool(self.is_local_mujoco and only and len(only) < len(self.description.cameras))
-        skipped = self._camera_order.to_skip(only or ()) if is_choosy and self.adapter.skips_rendering() else {}
+        """Apply one action, of shape (width,), and return the new time step. See `Simulator.step`.
+
+        If the physics becomes unstable, the time step's `blow_up` says so, and no exception is raised.
+        """
+        wants_subset = bool(self.is_local_mujoco and only and len(only) < len(self.description.cameras))
+        skipped = self._camera_order.to_skip(only or ()) if wants_subset and self.adapter.skips_rendering() else {}
         condition = self._condition
         assert condition is not None
         applied = condition.before_step(action)
         try:
             with self._rendering(images, condition.looks, skipped.values()), self._watching() as report:
-                self.env.step(applied[None].copy())  # an env may clip its action in place
+                self.env.step(applied[None].copy())  # Pass a copy, because an env may clip its action in place.
         except Exception as error:
             if not (blow_up := raised_blow_up(error)):
                 raise
@@ -187,44 +196,47 @@ class LerobotSimulator(ABC):
             return last if applied is action else replace(last, applied_action=applied)
         if self._history:
             self._history[1].extend(action.tobytes())
-        drawn = self._time_step(images, skipped)
+        noiseless = self._time_step(images, skipped)
         if skipped:
-            require_drawn(drawn.images, self._drawings)
-        elif is_choosy:
-            self._camera_order.learn(drawn.images, self._drawings)
-        self.step_seconds, self._latest = report.seconds, condition.seen(drawn)
+            require_rendered(noiseless.images, self._raw_frames)
+        elif wants_subset:
+            self._camera_order.learn(noiseless.images, self._raw_frames)
+        self.step_seconds, self._latest = report.seconds, condition.seen(noiseless)
         return replace(self._latest, is_success=False, blow_up=report.blow_up) if report.blow_up else self._latest
 
     def require_scorable(self, allowed: Collection[str]) -> None:
-        """Refuse to score an episode if the benchmark's files have changed, or no step so far has reported success."""
+        """Refuse to score an episode if the benchmark's files have changed, or if the env omits `is_success`."""
         if "changed_benchmark" not in allowed and (path := self._source.changed_data()):
-            problem = f"The benchmark's file {path} changed during the run. One score would be of two different things."
+            problem = f"The benchmark's file {path} changed during the run. The score would mix two versions."
             refuse_unless_allowed("changed_benchmark", allowed, problem)
         if self.reported_success == {False}:
             problem = (
                 f"{self.benchmark.type} reported no success or failure in a whole episode, so its score would be 0% "
-                'whatever the agent does. Have its step return info["is_success"].'
+                'whatever the agent does. Make the env\'s step() return info["is_success"].'
             )
             refuse_unless_allowed("unreported_success", allowed, problem)
 
     def verify_fps(self, allowed: Collection[str]) -> None:
-        """Refuse an fps that is only a label. Where the settings name none, take that of the physics."""
+        """Refuse an fps setting that differs from the physics' real step rate. If no fps was set, adopt that rate."""
         if "fps" in allowed or (physics_hz := self.adapter.physics_hz() or self._measure_physics_hz()) is None:
             return
         problem = fps_problem(self.benchmark.type, self.description.fps, physics_hz)
         if problem and self.benchmark.sim.get("fps") is None:
             self.description = replace(self.description, fps=round(physics_hz, 6))
         elif problem:
-            way_out = "Drop the env's fps flag, or give it a rate that the physics keeps."
-            refuse_unless_allowed("fps", allowed, f"{problem}. {way_out}")
+            remedy = "Remove the env's fps flag, or set it to the rate of the physics."
+            refuse_unless_allowed("fps", allowed, f"{problem}. {remedy}")
 
     def _measure_physics_hz(self) -> float | None:
-        """By two steps of a local MuJoCo env, which is then built anew. None if they differ or fail."""
+        """Measure the steps per second of sim time, by taking two steps in a local MuJoCo env and then closing it.
+
+        The result is None if the env is served or does not use MuJoCo, or if the steps fail or differ in length.
+        """
         if self.benchmark.server or "mujoco" not in sys.modules:
             return None
         action = np.clip(0.0, self.description.action_low, self.description.action_high).astype(np.float32)
         seconds: list[float] = []
-        with suppress(Exception):  # the first episode then reports it
+        with suppress(Exception):  # The first real episode will report the error.
             time_step = self.reset(EpisodeKey(*self.description.tasks[0], 0, 0), False)
             while len(seconds) < 2 and not time_step.done:
                 time_step = self.step(action, False)
@@ -232,27 +244,30 @@ class LerobotSimulator(ABC):
         self.close()
         return 1 / seconds[0] if len(set(seconds)) == 1 and seconds[0] else None
 
-    def _come_from(self, previous: EpisodeKey, actions: Floats | None) -> None:
-        """Leave the simulator as that episode did, or as new if no actions are given."""
+    def _restore_state_after(self, previous: EpisodeKey, actions: Floats | None) -> None:
+        """Put the simulator in the state in which the `previous` episode left it, by replaying that episode if needed.
+
+        Without actions, put the simulator in its newly built state.
+        """
         if actions is None or not actions.size:
-            if self._history and not self.adapter.make_new():
+            if self._history and not self.adapter.restore_as_built():
                 self.close()
         elif self._history != (previous, actions.tobytes()):
             for _ in play_actions(self, previous, actions):
                 pass
 
     def calibrate(self, image: Image) -> Pinhole | None:
-        """The camera of an image of the latest step, where the simulator has one."""
-        return calibrate(self._condition.as_drawn(image) if self._condition else image, self._drawings)
+        """Return the intrinsics and pose of the camera that took an image of the latest step, or None if unknown."""
+        return calibrate(self._condition.without_noise(image) if self._condition else image, self._raw_frames)
 
     def scene(self) -> Scene | None:
-        """The running episode's MuJoCo world, where it is in this process."""
+        """Return the 3D scene of the running episode, or None if the simulator does not use MuJoCo in this process."""
         if self._scene is None and self._world:
             self._scene = Scene(*self._world, self.adapter.visible_groups)
         return self._scene
 
     def close(self) -> None:
-        """Release the task. The next reset builds it anew."""
+        """Free the env of the current task. The next reset builds it again."""
         self._end_condition()
         self._world = self._scene = None
         self._camera_order = CameraOrder()
@@ -262,7 +277,7 @@ class LerobotSimulator(ABC):
 
     def _time_step(self, images: bool, skipped: Collection[str] = ()) -> TimeStep:
         result = self.env.latest
-        vectors, pictures = {}, {}
+        vectors, frames = {}, {}
         for feature in self.description.features:
             value = result.obs[feature.name][0]
             if value.shape != feature.shape or value.dtype != feature.dtype:
@@ -272,12 +287,12 @@ class LerobotSimulator(ABC):
             if not feature.is_image:
                 vectors[feature.name] = value.astype(np.float32).ravel()
             elif images and feature.name not in skipped:
-                pictures[feature.name] = value
+                frames[feature.name] = value
         if self._privileged:
             vectors[PRIVILEGED] = self.adapter.privileged_state()
         flags = bool(result.terminated[0]), bool(result.truncated[0]), bool(result.is_success[0])
         metrics = {name: float(values[0]) for name, values in result.metrics.items()}
-        return TimeStep(vectors, pictures, result.task[0], float(result.reward[0]), *flags, metrics)
+        return TimeStep(vectors, frames, result.task[0], float(result.reward[0]), *flags, metrics)
 
     def _describe(self, descriptor: EnvDescriptor, requested: list[str]) -> Description:
         require_known("task", requested, descriptor.tasks)
@@ -304,7 +319,7 @@ class LerobotSimulator(ABC):
         self._source = self.adapter.source(self.benchmark.plugins) if has_own_code else Source()
         if self._source.digest:
             versions[SOURCE] = self._source.digest
-        # The server's address is the user's business, and results get shared.
+        # The server's address is not stored, because it is private and results get shared.
         stored = replace(self.benchmark, server={} if served else None, look=self._look)
         if stored.components is None:
             names = [name for feature in (*features, action) for name in feature.names]

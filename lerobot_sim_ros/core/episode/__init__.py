@@ -1,1 +1,1 @@
-"""The records of an episode, their conversion to messages, and the meaning of their values."""
+"""Defines the records of an episode, their conversion to and from ROS messages, and the meaning of their values."""

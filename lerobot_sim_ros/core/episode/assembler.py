@@ -1,4 +1,4 @@
-"""Puts episodes together from a sim's messages, for the recorder, the bag writer and the bag reader."""
+"""Reassembles episodes from the messages that a sim publishes, for the recorder, the bag writer and the bag reader."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,34 +8,35 @@ from .records import EpisodeKey, Observation
 
 
 class EpisodeEnd(Protocol):
-    """An `Episode`, or as much of one as the caller wants kept until its steps are in."""
+    """Stands for the message that ends an episode: an `Episode`, or the part of it that the caller wants to keep."""
 
     @property
     def episode_id(self) -> str:
-        """As in its observations."""
+        """Return the id of the episode, which its observations also carry."""
 
     @property
     def steps(self) -> int:
-        """The number of actions, which is one fewer than that of observations."""
+        """Return the number of actions in the episode, which is one less than the number of observations."""
 
 
 @dataclass(frozen=True)
 class Lost:
-    """An episode that can no longer arrive whole: a step is missing, or came without its images."""
+    """Reports an episode that can no longer be completed, because a step is missing or arrived without its images."""
 
     episode_id: str
     key: EpisodeKey
-    step: int  # of the observation that showed it
+    step: int  # The step of the observation that revealed the loss.
 
 
 class EpisodeAssembler[End: EpisodeEnd]:
-    """Observations come with repeats and gaps, and in no common order with the episodes' ends.
+    """Puts the observations and the end message of each episode in order, and detects missing steps.
 
-    What comes out for each episode is its observations, once each and from step 0, and then either its end or `Lost`.
+    Observations may arrive with duplicates and gaps, and before or after their episode's end message. For each episode,
+    the output is every observation once, starting at step 0, and then either the end message or a `Lost`.
     """
 
     def __init__(self, remembered: int | None = 256) -> None:
-        """`remembered` limits how many episodes are kept track of. None suits input that has an end, such as a bag."""
+        """Track at most `remembered` episodes. Pass None for no limit, which suits finite input such as a bag."""
         self._remembered = remembered
         self._next_steps: dict[str, int] = {}
         self._ends: dict[str, End] = {}
@@ -43,11 +44,14 @@ class EpisodeAssembler[End: EpisodeEnd]:
 
     @property
     def waiting_ends(self) -> list[End]:
-        """The ends whose observations have not all come."""
+        """Return the end messages of the episodes whose observations have not all arrived yet."""
         return list(self._ends.values())
 
     def observe(self, observation: Observation, cameras: int) -> Iterator[Observation | End | Lost]:
-        """Take one message of `observation`. `cameras` is the number of images that a step must have."""
+        """Process one observation, and yield it if it is the next step of its episode, or `Lost` if data is missing.
+
+        If the observation completes the episode, the end message follows. Each step must have `cameras` images.
+        """
         episode_id = observation.episode_id
         expected = self._next_steps.get(episode_id, 0)
         if episode_id in self._closed or observation.step < expected:
@@ -62,14 +66,14 @@ class EpisodeAssembler[End: EpisodeEnd]:
         yield from self._end_if_complete(episode_id)
 
     def end(self, end: End) -> Iterator[End]:
-        """Take one message of `episode`."""
+        """Store an episode's end message, and yield it if all of the episode's observations have already arrived."""
         if end.episode_id not in self._closed:
             self._ends.setdefault(end.episode_id, end)
             self._forget_oldest()
             yield from self._end_if_complete(end.episode_id)
 
     def close(self, episode_id: str) -> None:
-        """Ignore whatever else comes of this episode."""
+        """Stop tracking an episode, and ignore any further messages that belong to it."""
         self._next_steps.pop(episode_id, None)
         self._ends.pop(episode_id, None)
         self._closed[episode_id] = None

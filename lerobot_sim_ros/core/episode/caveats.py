@@ -1,6 +1,6 @@
-"""The caveats that a sim attaches to an episode, and that the results also act on."""
+"""Defines the caveats (warnings stored with a score) that a sim attaches to an episode and the results look for."""
 
-MAY_NOT_REPEAT = "It may not repeat"  # how each caveat begins that makes a run not repeatable
+MAY_NOT_REPEAT = "It may not repeat"  # The start of every caveat that marks a run as not repeatable.
 PACED = (
     f"{MAY_NOT_REPEAT}: the node was not shown to act the same at any speed, so the sim kept to real time. A node "
     "that infers on another thread, samples or remembers earlier episodes does not."

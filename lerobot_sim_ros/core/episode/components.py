@@ -1,4 +1,4 @@
-"""The role and the unit of each component of a state or an action, as a benchmark declares them."""
+"""Defines the roles (joint, gripper, other) and units that a benchmark can declare for state and action components."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -9,20 +9,20 @@ from ..settings import Json
 JOINT_SUFFIX = ".pos"
 JOINT, GRIPPER, OTHER = "joint", "gripper", "other"
 ROLES = (JOINT, GRIPPER, OTHER)
-# What stands for a metre or a radian in each unit. A joint's whole travel is taken to be half a turn.
+# The equivalent of one metre or one radian in each unit. A joint's full travel is assumed to be half a turn.
 UNIT_SCALES = {
     "radians": 1.0,
     "degrees": 180 / math.pi,
     "metres": 1.0,
     "millimetres": 1000.0,
-    "fraction": 1 / math.pi,  # 0 to 1
-    "percent": 100 / math.pi,  # 0 to 100
-    "range": 200 / math.pi,  # -100 to 100
+    "fraction": 1 / math.pi,  # From 0 to 1.
+    "percent": 100 / math.pi,  # From 0 to 100.
+    "range": 200 / math.pi,  # From -100 to 100.
 }
 
 
 def role_by_name(name: str) -> str:
-    """Return the role of a component for which the benchmark declares none."""
+    """Guess from its name whether a state or action component is a joint, a gripper or something else."""
     if "gripper" in name:
         return GRIPPER
     return JOINT if name.endswith(JOINT_SUFFIX) else OTHER

@@ -1,4 +1,4 @@
-"""What a benchmark's component names and control mode mean. No benchmark is known by name here."""
+"""Interprets a benchmark's feature names, component names and control mode, without knowing any specific benchmark."""
 
 import math
 
@@ -14,17 +14,17 @@ EEF_DELTAS = tuple(name.replace("eef.", "eef.delta.") for name in (*EEF_POSITION
 
 
 def camera_name(key: str) -> str:
-    """`observation.images.top` is `top`, and `observation.image` is `image`."""
+    """Extract the camera's name from a feature name, such as `top` from `observation.images.top`."""
     return key.removeprefix("observation.").removeprefix("images.")
 
 
 def latency_steps(latency_ms: float, fps: float) -> int:
-    """Whole steps, rounded up. Float noise must not turn an exact multiple into one step more."""
+    """Convert a latency to a number of steps, rounding up. Float error never adds a step to an exact multiple."""
     return math.ceil(round(latency_ms * fps / 1000, 9))
 
 
 def hold_action(description: Description, last: Floats | None, time_step: TimeStep) -> Floats:
-    """The action that keeps the robot where it is, given the last one applied (None at step 0)."""
+    """Return the action that keeps the robot where it is. `last` is the last applied action, or None at step 0."""
     names = description.action.names
     if description.control_mode == "delta":
         still = np.zeros(len(names), np.float32)
@@ -35,6 +35,6 @@ def hold_action(description: Description, last: Floats | None, time_step: TimeSt
     if all(name in state or description.is_gripper(name) for name in names):
         return np.array([state.get(name, 0.0) for name in names], np.float32)
     raise UsageError(
-        f"Cannot hold {description.benchmark} still at step 0: its action ({', '.join(names)}) is a target, "
-        f"but its state ({', '.join(state) or 'none'}) has no components of those names."
+        f"Cannot hold {description.benchmark} still at step 0 while it waits for an action. That needs the current "
+        f"value of each action component ({', '.join(names)}), but the state has: {', '.join(state) or 'nothing'}."
     )

@@ -1,4 +1,4 @@
-"""The description that a sim publishes about itself. msg/SimDescription.msg documents its fields."""
+"""Defines the description that a sim publishes about itself. msg/SimDescription.msg documents its fields."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -20,7 +20,7 @@ type Task = tuple[str, int]  # A suite and a task id.
 
 @dataclass(frozen=True)
 class Feature:
-    """One observation, or the action. `names` has one for each component of a vector."""
+    """Describes the action or one part of an observation. For a vector, `names` holds the name of each component."""
 
     name: str
     dtype: str
@@ -29,21 +29,21 @@ class Feature:
 
     @property
     def is_image(self) -> bool:
-        """Whether it is a camera: height x width x 3 bytes, RGB."""
+        """Return whether the feature is a camera image, which is height x width x 3 bytes in RGB order."""
         return self.dtype == "uint8" and len(self.shape) == 3
 
 
 @dataclass(frozen=True)
 class Renderer:
-    """What draws a sim's frames."""
+    """Identifies the graphics driver or library that renders a sim's frames."""
 
-    name: str = ""  # empty if that is not known
-    beside_idle_gpu: bool = False  # it is a software renderer, on a machine that has a GPU
+    name: str = ""  # Empty if the renderer is not known.
+    beside_idle_gpu: bool = False  # True for a software renderer on a machine that has a GPU.
 
 
 @dataclass(frozen=True)
 class Description:
-    """What a sim runs: its features, tasks and rate, and the settings that rebuild it."""
+    """Describes what a sim runs: its features, tasks and step rate, and the settings that rebuild its simulator."""
 
     benchmark: str
     semantics: str
@@ -57,7 +57,8 @@ class Description:
     suites: dict[str, list[int]]
     max_episode_steps: int
     keyed: bool = True
-    chained: dict[str, list[int]] = field(default_factory=dict)  # like `suites`
+    # The task ids for which `is_chained` is true, by suite.
+    chained: dict[str, list[int]] = field(default_factory=dict)
     privileged: bool = False
     mode: str = "lockstep"
     simulator: Benchmark = field(default_factory=Benchmark)  # The settings that rebuild the simulator.
@@ -68,42 +69,42 @@ class Description:
     run_id: str = ""
     format_version: int = MESSAGE_FORMAT
     renderer: Renderer = Renderer()
-    newest_source: str = ""  # the name of the last file to change among those of `versions[SOURCE]`
+    newest_source: str = ""  # The name of the most recently changed file among those that `versions[SOURCE]` covers.
 
     @property
     def tasks(self) -> list[Task]:
-        """In the order in which they are scored."""
+        """Return each task as (suite, task id), in the order in which the tasks are scored."""
         return [(suite, task_id) for suite, task_ids in self.suites.items() for task_id in task_ids]
 
     def is_chained(self, task: Task) -> bool:
-        """Whether, in lerobot-eval, the task's first frame depends on the episode before."""
+        """Return whether, in lerobot-eval, the first frame of this task's episodes depends on the previous episode."""
         return task[1] in self.chained.get(task[0], ())
 
     @property
     def cameras(self) -> list[Feature]:
-        """The features that are images."""
+        """Return the observation features that are images."""
         return [feature for feature in self.features if feature.is_image]
 
     @property
     def state_names(self) -> tuple[str, ...]:
-        """Of the components of `observation.state`. Empty if it has none."""
+        """Return the names of the components of `observation.state`. The tuple is empty if there are none."""
         return next((feature.names for feature in self.features if feature.name == STATE), ())
 
     @property
     def has_action_noise(self) -> bool:
-        """Whether it applies other actions than it is given, under one of its conditions."""
+        """Return whether any of the conditions that the sim was started for adds noise to the agent's actions."""
         return any("action_noise" in levels_of(condition) for condition in self.conditions)
 
     def role_of(self, name: str) -> str:
-        """Return the role of a component of the state or the action: as declared, or else by its name."""
+        """Return the role (joint, gripper or other) of a state or action component, as declared or else by name."""
         return str(self._declared(name).get("role") or role_by_name(name))
 
     def is_gripper(self, name: str) -> bool:
-        """Return whether a component of the state or the action is a gripper's."""
+        """Return whether the state or action component with this name belongs to a gripper."""
         return self.role_of(name) == GRIPPER
 
     def unit_of(self, name: str) -> str:
-        """Return the declared unit of a component of the state or the action, or nothing."""
+        """Return the unit that the benchmark declares for a state or action component, or "" if it declares none."""
         return str(self._declared(name).get("unit", ""))
 
     def _declared(self, name: str) -> Json:
@@ -111,11 +112,11 @@ class Description:
 
     @property
     def width(self) -> int:
-        """The number of components in an action."""
+        """Return the number of components in an action."""
         return self.action.shape[0]
 
     def stored_settings(self) -> Json:
-        """Return `simulator`, `agents` and `conditions` as the one mapping in which files and messages hold them."""
+        """Combine the fields `simulator`, `agents` and `conditions` into the one dict that files and messages store."""
         settings = self.simulator.to_json()
         if self.agents:
             settings["agent"] = next(iter(self.agents.values()))
@@ -127,7 +128,7 @@ class Description:
 
     @staticmethod
     def fields_from_settings(settings: Json) -> Json:
-        """Return the constructor's arguments for a mapping that `stored_settings` made."""
+        """Split a dict from `stored_settings` back into the fields `simulator`, `agents` and `conditions`."""
         only_agent = {"": settings["agent"]} if "agent" in settings else {}
         return {
             "simulator": Benchmark.from_json(settings),
@@ -136,9 +137,9 @@ class Description:
         }
 
     def to_json(self) -> Json:
-        """Return the form that is stored with results, in which an infinite bound is null.
+        """Return the description as JSON, in the form that is stored with results. An infinite bound becomes null.
 
-        It omits the fields that differ between two starts of the same sim, or between two machines.
+        The fields that differ between two starts of the same sim, or between two machines, are omitted.
         """
         content = {**asdict(self), "settings": self.stored_settings()}
         for name in ("simulator", "agents", "conditions", "instance_id", "run_id", "renderer", "newest_source"):
@@ -147,7 +148,7 @@ class Description:
 
     @classmethod
     def from_json(cls, content: Json) -> Self:
-        """The reverse of `to_json`."""
+        """Build a description from the JSON that `to_json` returned."""
 
         def feature(item: Json) -> Feature:
             return Feature(item["name"], item["dtype"], tuple(item["shape"]), tuple(item["names"]))

@@ -1,4 +1,4 @@
-"""The records that bags hold, to and from messages. rclpy's classes and those of `rosbags` both serve."""
+"""Converts episode records to and from ROS messages. It works with the message classes of rclpy and of `rosbags`."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -11,8 +11,10 @@ from ..system.reading import parse_json
 from .description import Description, Feature, Renderer
 from .records import Episode, EpisodeKey, EpisodeStats, Floats, Observation, Outcome, TimeStep
 
-type Message = Any  # an object with the fields of a file in msg/; rclpy's and rosbags' share no base class
-type Build = Callable[..., Message]  # makes one from its name and fields, with each numeric sequence as a NumPy array
+# An object with the fields of a file in msg/. The classes of rclpy and `rosbags` share no base class.
+type Message = Any
+# Creates a message from its type name and its fields. Each numeric sequence is passed as a NumPy array.
+type Build = Callable[..., Message]
 
 _DESCRIPTION_SCALARS = (
     *("format_version", "instance_id", "run_id", "benchmark", "semantics", "robot_type", "fps", "control_mode"),
@@ -21,32 +23,32 @@ _DESCRIPTION_SCALARS = (
 
 
 def floats(values: object) -> Floats:
-    """A copy, which outlives its message."""
+    """Copy values into a new float32 array, which stays valid after their message is freed."""
     return np.array(values, np.float32)
 
 
 def same_fields[T](record_class: type[T], message: Message) -> T:
-    """A record whose fields are all in the message, under the same names."""
+    """Build a dataclass by copying each of its fields from the message's field of the same name."""
     return record_class(**{f.name: getattr(message, f.name) for f in fields(record_class)})  # type: ignore[arg-type]
 
 
 def nanoseconds(time: Message) -> int:
-    """Of a `builtin_interfaces` Time or Duration."""
+    """Convert a `builtin_interfaces` Time or Duration message to nanoseconds."""
     return int(time.sec * 10**9 + time.nanosec)
 
 
 def key_message(key: EpisodeKey, build: Build) -> Message:
-    """An `EpisodeKey` message."""
+    """Convert an episode key to an `EpisodeKey` message."""
     return build("EpisodeKey", **{**vars(key), "latency_ms": float(key.latency_ms)})
 
 
 def metric_messages(metrics: Mapping[str, float], build: Build) -> list[Message]:
-    """A `Metric` message for each entry."""
+    """Convert a dict of metrics to a list of `Metric` messages."""
     return [build("Metric", name=name, value=value) for name, value in metrics.items()]
 
 
 def description_message(description: Description, build: Build) -> Message:
-    """A `SimDescription` message."""
+    """Convert a sim's description to a `SimDescription` message."""
 
     def feature(item: Feature) -> Message:
         shape = np.array(item.shape, np.uint32)
@@ -56,7 +58,7 @@ def description_message(description: Description, build: Build) -> Message:
         chained = np.array(description.chained.get(name, []), np.int32)
         return build("Suite", name=name, task_ids=np.array(task_ids, np.int32), chained_task_ids=chained)
 
-    of_this_start = {"renderer": asdict(description.renderer), "newest_source": description.newest_source}
+    runtime_facts = {"renderer": asdict(description.renderer), "newest_source": description.newest_source}
     return build(
         "SimDescription",
         **{name: getattr(description, name) for name in _DESCRIPTION_SCALARS},
@@ -65,13 +67,13 @@ def description_message(description: Description, build: Build) -> Message:
         action_low=floats(description.action_low),
         action_high=floats(description.action_high),
         suites=[suite(name, task_ids) for name, task_ids in description.suites.items()],
-        settings_json=json.dumps(description.stored_settings() | of_this_start),
+        settings_json=json.dumps(description.stored_settings() | runtime_facts),
         versions_json=json.dumps(description.versions),
     )
 
 
 def description_record(message: Message) -> Description:
-    """From a `SimDescription` message."""
+    """Convert a `SimDescription` message to a `Description`."""
 
     def feature(item: Message) -> Feature:
         return Feature(item.name, item.dtype, tuple(item.shape.tolist()), tuple(item.names))
@@ -93,7 +95,7 @@ def description_record(message: Message) -> Description:
 
 
 def episode_message(episode: Episode, build: Build) -> Message:
-    """An `Episode` message."""
+    """Convert an episode record to an `Episode` message."""
     return build(
         "Episode",
         episode_id=episode.episode_id,
@@ -115,7 +117,7 @@ def episode_message(episode: Episode, build: Build) -> Message:
 
 
 def episode_record(message: Message) -> Episode:
-    """From an `Episode` message."""
+    """Convert an `Episode` message to an episode record."""
     return Episode(
         message.episode_id,
         same_fields(EpisodeKey, message.key),
@@ -136,7 +138,7 @@ def episode_record(message: Message) -> Episode:
 
 
 def observation_record(message: Message) -> Observation:
-    """From an `Observation` message. Its images share the message's memory."""
+    """Convert an `Observation` message to a record. The record's images share the message's memory."""
     images = {
         named.name: np.frombuffer(named.image.data, np.uint8).reshape(named.image.height, named.image.width, 3)
         for named in message.images

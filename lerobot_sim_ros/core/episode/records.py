@@ -1,4 +1,4 @@
-"""The plain records that every layer shares. `msg/` documents the fields of those that travel."""
+"""Defines the plain records that every layer shares. `msg/` documents the fields of those that are also messages."""
 
 import hashlib
 from collections.abc import Iterable
@@ -13,19 +13,22 @@ from ..settings import Json
 from .description import Feature, Task
 
 PRIVILEGED = "privileged.state"
-HELD = -1  # in `Episode.inferred_at`
+HELD = -1  # The value in `Episode.inferred_at` for a step in which the robot had no new action.
 
 type Floats = NDArray[np.float32]
-type Image = NDArray[np.uint8]  # height x width x 3, RGB
+type Image = NDArray[np.uint8]  # Height x width x 3 bytes, in RGB order.
 
 
 def no_floats() -> Floats:
-    """An array of shape (0,)."""
+    """Return an empty float32 array, of shape (0,)."""
     return np.zeros(0, np.float32)
 
 
 class Cell(NamedTuple):
-    """One point of a run's grid, in a key's spelling. Every cell has the same tasks and seeds."""
+    """Identifies one combination of agent, condition, latency and inference type, which gets its own score in a run.
+
+    The values are spelt as in an `EpisodeKey`. Every cell of a run uses the same tasks and seeds.
+    """
 
     agent: str = ""
     condition: str = ""
@@ -35,41 +38,44 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True, order=True)
 class EpisodeKey:
-    """Names one episode. In lockstep, the same key under the same settings gives the same episode."""
+    """Identifies one episode. In lockstep, the same episode key and the same settings always give the same episode."""
 
     suite: str
     task_id: int
     episode_index: int
     seed: int
     latency_ms: float = 0.0
-    agent: str = ""  # its name; empty in a run of one
-    condition: str = ""  # empty for nominal
-    inference: str = ""  # empty for sync
+    agent: str = ""  # The agent's name. It is empty if the run has only one agent.
+    condition: str = ""  # Empty for `nominal`.
+    inference: str = ""  # Empty for `sync`.
 
     @property
     def cell(self) -> Cell:
-        """The part that a run varies."""
+        """Return the episode's agent, condition, latency and inference type, which are what a run varies."""
         return Cell(self.agent, self.condition, self.latency_ms, self.inference)
 
     def in_cell(self, cell: Cell) -> Self:
-        """The episode that this one is paired with there."""
+        """Return a copy of this episode key with the agent, condition, latency and inference type of `cell`."""
         return replace(self, **cell._asdict())
 
     def to_json(self) -> Json:
-        """As it is stored: without the axes that its run does not have."""
+        """Return the episode key as JSON. The agent, the condition and the inference type are omitted if empty."""
         return {name: value for name, value in vars(self).items() if value != "" or name == "suite"}
 
     @property
     def task(self) -> Task:
-        """The suite and the task id."""
+        """Return the episode's task as (suite, task id)."""
         return self.suite, self.task_id
 
     def row(self, batch_size: int) -> int:
-        """Its place in any batch of that size."""
+        """Return the position that this episode takes in a batch of `batch_size` parallel episodes."""
         return self.episode_index % batch_size
 
     def previous(self, batch_size: int) -> Self:
-        """The episode that lerobot-eval runs just before this one in the same env. Its index is negative if none."""
+        """Return the episode key that lerobot-eval runs just before this one in the same env.
+
+        If there is no such episode, the index of the result is negative.
+        """
         return replace(self, episode_index=self.episode_index - batch_size, seed=self.seed - batch_size)
 
     def __str__(self) -> str:
@@ -80,9 +86,9 @@ class EpisodeKey:
 
 @dataclass(frozen=True)
 class TimeStep:
-    """What a simulator returns from a reset or a step.
+    """Holds what a simulator returns from a reset or a step.
 
-    `vectors` are flat, and `images` are height x width x 3 bytes, RGB. Both go by LeRobot's keys.
+    `vectors` are flat, and `images` are height x width x 3 bytes in RGB order. Both are indexed by feature name.
     """
 
     vectors: dict[str, Floats]
@@ -93,21 +99,22 @@ class TimeStep:
     truncated: bool = False
     is_success: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
-    blow_up: str = ""  # how the physics broke down in this step, after which its state means nothing
-    applied_action: Floats = field(default_factory=no_floats)  # empty unless noise made it another than the given one
+    blow_up: str = ""  # MuJoCo's warnings if the physics became unstable in this step. The state is then meaningless.
+    # The action after noise was added. It is empty if there is no action noise.
+    applied_action: Floats = field(default_factory=no_floats)
 
     @property
     def done(self) -> bool:
-        """Whether the episode is over."""
+        """Return whether the episode has ended, by termination or by truncation."""
         return self.terminated or self.truncated
 
     def arrays(self, features: Iterable[Feature]) -> dict[str, NDArray[Any]]:
-        """A copy of each feature under LeRobot's key, in the shape and dtype that it declares, with no batch axis."""
+        """Return a copy of each feature's value, by name, in its declared shape and dtype and with no batch axis."""
         values: dict[str, NDArray[Any]] = {**self.vectors, **self.images}
         return {f.name: values[f.name].reshape(f.shape).astype(f.dtype) for f in features}
 
     def digest(self) -> int:
-        """64 bits that change with any vector observation. Privileged state is not one."""
+        """Return a 64-bit hash of the vector observations. Images and the privileged state are not included."""
         hasher = hashlib.blake2b(digest_size=8)
         for name in sorted(self.vectors.keys() - {PRIVILEGED}):
             hasher.update(self.vectors[name].tobytes())
@@ -116,7 +123,10 @@ class TimeStep:
 
 @dataclass(frozen=True)
 class Observation:
-    """A `TimeStep` as a sim publishes it. `action`, of shape (width,), led here; `stamp_ns` is sim time."""
+    """Holds a simulator's `TimeStep` together with its episode and step number, as a sim publishes it.
+
+    `action`, of shape (width,), is the action that led to this step. `stamp_ns` is sim time.
+    """
 
     episode_id: str
     key: EpisodeKey
@@ -129,12 +139,12 @@ class Observation:
 
 @dataclass(frozen=True)
 class Chunk:
-    """An agent's answer on its way to the sim: `actions` holds steps x width values."""
+    """Holds the sequence of actions with which an agent answers one observation."""
 
     agent_id: str
     episode_id: str
     step: int
-    actions: Floats  # flat
+    actions: Floats  # Flat, with steps x width values.
     width: int = 0
     new_inference: bool = True
     next_needs_images: bool = True
@@ -142,7 +152,7 @@ class Chunk:
 
 
 class Outcome(StrEnum):
-    """How an episode ended. msg/Episode.msg explains each."""
+    """Says how an episode ended. msg/Episode.msg explains each value."""
 
     TERMINATED = "terminated"
     TRUNCATED = "truncated"
@@ -157,13 +167,13 @@ class Outcome(StrEnum):
 
     @property
     def whole(self) -> bool:
-        """Whether the episode counts: it may be scored, saved and replayed."""
+        """Return whether the episode ran to a regular end, so that it may be scored, saved and replayed."""
         return self in (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE, Outcome.ENDED)
 
 
 @dataclass
 class EpisodeStats:
-    """What an episode cost, in steps and seconds of wall time. Unlike the rest of it, this varies between runs."""
+    """Holds an episode's step counts and wall times. Unlike the episode itself, these can vary between runs."""
 
     held_steps: int = 0
     dropped_actions: int = 0
@@ -176,10 +186,10 @@ class EpisodeStats:
 
 @dataclass(frozen=True)
 class Episode:
-    """Enough to score an episode and to replay it.
+    """Holds everything that is needed to score a finished episode and to replay it.
 
-    `actions` has steps x width values. `rewards`, `successes` and `inferred_at` have one for each step, and `digests`
-    one more.
+    `actions` is flat, with steps x width values. `rewards`, `successes` and `inferred_at` have one value for each step.
+    `digests` has one more, for the reset.
     """
 
     episode_id: str
@@ -187,7 +197,7 @@ class Episode:
     outcome: Outcome
     task: str = ""
     error: str = ""
-    actions: Floats = field(default_factory=no_floats)  # flat
+    actions: Floats = field(default_factory=no_floats)
     rewards: Floats = field(default_factory=no_floats)
     successes: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, np.bool_))
     digests: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))
@@ -195,42 +205,43 @@ class Episode:
     inference_ms: Floats = field(default_factory=no_floats)
     stats: EpisodeStats = field(default_factory=EpisodeStats)
     caveats: tuple[str, ...] = ()
-    last_frame: bytes = b""  # JPEG
-    inferred_at: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))  # empty before format 4
+    last_frame: bytes = b""  # A JPEG of the final camera images, or empty.
+    # This is empty in episodes that were stored before format 4.
+    inferred_at: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
 
     @property
     def steps(self) -> int:
-        """The number of actions that were applied."""
+        """Return the number of actions that were applied."""
         return len(self.rewards)
 
     @property
     def success(self) -> bool:
-        """Whether `is_success` held at any step, as lerobot-eval counts it."""
+        """Return whether `is_success` was true at any step, which is how lerobot-eval counts a success."""
         return bool(self.successes.any())
 
 
 @dataclass(frozen=True)
 class Rerun:
-    """A try of an episode that ended in an error, and so is not the one that is scored."""
+    """Records an attempt at an episode that ended in an error, and was therefore not scored."""
 
     key: EpisodeKey
     reason: str
 
     def to_json(self) -> Json:
-        """As it is stored."""
+        """Return the episode key and the reason for the failed attempt as JSON."""
         return {"key": self.key.to_json(), "reason": self.reason}
 
 
 @dataclass(frozen=True)
 class ResetRequest:
-    """Starts an episode. `max_steps` is 0 for the benchmark's own limit."""
+    """Asks a sim to start an episode. srv/ResetEpisode.srv documents the fields."""
 
     key: EpisodeKey
     request_id: str = ""
     max_steps: int = 0
     images: bool = True
     recorders: tuple[str, ...] = ()
-    previous_actions: Floats = field(default_factory=no_floats)  # flat
+    previous_actions: Floats = field(default_factory=no_floats)  # Flat, with steps x width values.
     last_frame: bool = False
     trial: bool = False
     paced: bool = False
@@ -238,14 +249,14 @@ class ResetRequest:
 
 @dataclass(frozen=True)
 class ResetReply:
-    """The new episode's id, or why none started."""
+    """Holds a sim's reply to a reset request: the new episode's id, or the reason why no episode started."""
 
     episode_id: str = ""
     refusal: str = ""
 
 
 class Settled(StrEnum):
-    """What a recorder did with an episode."""
+    """Says what a recorder finally did with an episode."""
 
     SAVED = "saved"
     SKIPPED = "skipped"
@@ -254,7 +265,7 @@ class Settled(StrEnum):
 
 @dataclass(frozen=True)
 class Progress:
-    """How far a recorder has come, and the last episode that it is through with."""
+    """Reports the last step that a recorder has received, and the last episode that it has saved, skipped or lost."""
 
     name: str
     instance_id: str

@@ -1,1 +1,1 @@
-"""The description of a run, and the rules for when two runs may share one score."""
+"""Describes a run, and decides when the episodes of two runs may be combined into one score."""

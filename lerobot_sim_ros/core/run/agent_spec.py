@@ -1,4 +1,4 @@
-"""What a run needs to know about an agent. Each kind of agent in `agents/kinds.py` fills it in."""
+"""Defines what a run needs to know about an agent. Each kind of agent in `agents/kinds.py` provides these facts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from ..settings import Effect, Json, settings_with
 
 
 class Origin(Enum):
-    """Says where an agent's actions come from. That decides which nodes a run starts, and who limits their time."""
+    """Says where an agent's actions come from, which decides the nodes that a run starts and its timeouts."""
 
-    SCRIPT = auto()  # Code without a model, such as an expert. Each sim has a policy node of its own.
+    SCRIPT = auto()  # Code without a model, such as an expert. Each sim has its own policy node.
     CHECKPOINT = auto()  # One policy node on each device holds the weights once, and serves many sims.
     SERVER = auto()  # The policy node asks a policy server, and reports the server's timeouts itself.
     PERSON = auto()  # A person with a teleoperator, who may also end, discard and redo episodes.
@@ -23,7 +23,7 @@ class Origin(Enum):
 
 
 class Inputs(Enum):
-    """Says what an agent's actions may depend on."""
+    """Says which observations an agent's actions may depend on."""
 
     STATE = auto()
     PRIVILEGED_STATE = auto()
@@ -32,7 +32,7 @@ class Inputs(Enum):
 
 @dataclass(frozen=True)
 class Footprint:
-    """Describes what one policy node needs of a machine to run an agent."""
+    """Describes the memory, CPU and GPU that one policy node needs in order to run an agent."""
 
     memory_gb: float = 0.1  # Main memory.
     on_gpu: bool = False
@@ -56,21 +56,21 @@ class AgentSpec:
 
     @property
     def name(self) -> str:
-        """The agent's name in episode keys and results. It is empty if the run has no other agent."""
+        """Return the agent's name in episode keys and results. It is empty if the run has only this agent."""
         return ""
 
     @property
     def rows(self) -> int:
-        """The batch size, which is the number of episodes that the agent drives at once."""
+        """Return the batch size, which is the number of episodes that the agent runs at once."""
         return 1
 
     @property
     def footprint(self) -> Footprint:
-        """What the agent's policy node needs of a machine."""
+        """Return the memory, CPU and GPU that the agent's policy node needs."""
         return Footprint()
 
     def with_batch(self, rows: int, may_shrink: bool) -> Self:
-        """Return the same agent at another batch size. An agent that cannot run in batches keeps its size."""
+        """Return a copy of the agent with the batch size `rows`. An agent that cannot run in batches is unchanged."""
         return self
 
     def on_each_device(self) -> Sequence[Self]:
@@ -82,17 +82,16 @@ class AgentSpec:
         return {"kind": self.kind, **settings_with(self, Effect.SCORE)}
 
     def summary(self) -> Json:
-        """Return what a bag or a dataset stores about the agent."""
+        """Return the facts about the agent that a bag or a dataset stores."""
         return {"kind": self.kind, **settings_with(self, Effect.NOTED)}
 
     def provenance(self) -> Json:
-        """Return the entries that the agent adds to an evaluation's provenance."""
+        """Return the agent's entries in the record of how an evaluation was made, such as its checkpoint and device."""
         return {"checkpoint": None, "device": None, "torch_threads": None}
 
 
 def label_of(summary: Json) -> str:
-    """What the results call a run's only agent, whose keys name none: a checkpoint's folder, or else its kind."""
-    parts = [
-        part for part in summary.get("path", "").split("/") if part not in ("", ".", "..", "…", "pretrained_model")
-    ]
+    """Return the name under which results show a run's only agent: its checkpoint's folder, or else its kind."""
+    generic = ("", ".", "..", "…", "pretrained_model")
+    parts = [part for part in summary.get("path", "").split("/") if part not in generic]
     return parts[-1] if parts else summary.get("kind", "agent")

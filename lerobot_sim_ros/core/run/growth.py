@@ -1,4 +1,4 @@
-"""Whether a run may go on under other settings: it must keep every episode that it has, and may add more."""
+"""Decides whether a run may be resumed with different settings. It may add episodes, but must keep all that it has."""
 
 from collections.abc import Collection
 
@@ -13,19 +13,22 @@ _MAY_GROW = ("n_episodes", "latencies_ms", "conditions", "inferences", "stop_ear
 
 
 def new_names(stored: Header, asked: Header) -> dict[str, str]:
-    """What each stored agent is called now. One that is no longer in the run is left out."""
-    old, free = stored.agents(), asked.agents()
-    names = {name: name for name in old if free.get(name) == old[name]}
+    """Map each agent's name in the stored run to its name in the resumed run. Agents that were removed are omitted."""
+    old, new = stored.agents(), asked.agents()
+    names = {name: name for name in old if new.get(name) == old[name]}
     for name in [name for name in old if name not in names]:
-        if alike := [other for other in free if other not in names.values() and free[other] == old[name]]:
-            names[name] = alike[0]
+        if matches := [other for other in new if other not in names.values() and new[other] == old[name]]:
+            names[name] = matches[0]
     return names
 
 
 def obstacles(stored: Header, asked: Header, with_episodes: Collection[str]) -> list[str]:
-    """Return a line for each reason why the stored episodes, of the named agents, are not among those asked for."""
+    """Return one line for each reason why the `stored` run cannot be resumed with the `asked` settings.
+
+    `with_episodes` names the agents that have finished episodes, and so must stay in the run.
+    """
     old, new = stored.grid, asked.grid
-    lines = differences(_fixed(stored, old), _fixed(asked, old), RESUME_SIDES)
+    lines = differences(_fixed_settings(stored, old), _fixed_settings(asked, old), RESUME_SIDES)
     lines += differences(stored.shard, asked.shard, RESUME_SIDES, "shard")
     shrinks = {
         "n_episodes": new.n_episodes < old.n_episodes,
@@ -39,23 +42,25 @@ def obstacles(stored: Header, asked: Header, with_episodes: Collection[str]) -> 
     kept = new_names(stored, asked)
     for name, agent in stored.agents().items():
         if name in with_episodes and name not in kept:
-            lines += _agent_changes(name, agent, list(asked.agents().values())) or [_left_out(name, stored)]
+            lines += _agent_changes(name, agent, list(asked.agents().values())) or [_missing_agent(name, stored)]
     return list(dict.fromkeys(lines))
 
 
-def _fixed(header: Header, stored: EpisodeGrid) -> Json:
-    """A setting that no stored episode depends on is still free."""
+def _fixed_settings(header: Header, stored: EpisodeGrid) -> Json:
+    """Return the settings that a resume must not change, which are those that the stored episodes depend on."""
     matters = {"queue_threshold": stored.names_inference, "rtc": RTC in stored.inferences}
-    return {name: x for name, x in header.identity().items() if name not in _MAY_GROW and matters.get(name, True)}
+    settings = header.identity()
+    return {name: settings[name] for name in settings if name not in _MAY_GROW and matters.get(name, True)}
 
 
 def _agent_changes(name: str, agent: Json, asked: list[Json]) -> list[str]:
+    """Return how a stored agent differs from the requested agent that seems to replace it, if there is one."""
     same_files = [other for other in asked if other.get("sha256") == agent.get("sha256")]
-    meant = same_files or (asked if not name and len(asked) == 1 else [])
-    return differences(agent, meant[0], RESUME_SIDES, "agent") if meant else []
+    candidates = same_files or (asked if not name and len(asked) == 1 else [])
+    return differences(agent, candidates[0], RESUME_SIDES, "agent") if candidates else []
 
 
-def _left_out(name: str, stored: Header) -> str:
+def _missing_agent(name: str, stored: Header) -> str:
     checkpoint = stored.checkpoint(name)
     step = f"; it was training step {checkpoint['training_step']}" if "training_step" in checkpoint else ""
-    return f"the agent {name or 'that it started with'} is left out, or its files have changed{step}"
+    return f"the agent {name or 'of the stored run'} is left out of this command, or its files have changed{step}"

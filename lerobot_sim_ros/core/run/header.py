@@ -1,4 +1,4 @@
-"""What an evaluation is of: the first line of its journal, from which a resume and `merge` know it."""
+"""Defines the first line of an evaluation's journal, which tells a resume and `merge` what is being evaluated."""
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import groupby, product
@@ -15,34 +15,47 @@ from .spec import RunSpec
 
 @dataclass(frozen=True)
 class EpisodeGrid:
-    """Which episodes an evaluation runs: `n_episodes` for each task and cell. The fields are a `RunSpec`'s."""
+    """Says which episodes an evaluation runs: `n_episodes` for each task, agent, condition, inference and latency.
+
+    The fields have the same meaning as in `RunSpec`.
+    """
 
     n_episodes: int
     seed: int
     max_episode_steps: int | None
     latencies_ms: list[float]
-    conditions: list[str] = field(default_factory=lambda: [NOMINAL])  # as they were typed
+    conditions: list[str] = field(default_factory=lambda: [NOMINAL])  # As the user typed them.
     stop_early: bool = False
     agent_names: list[str] = field(default_factory=lambda: [""])
     inferences: list[str] = field(default_factory=lambda: [SYNC])
 
     def cells(self) -> list[Cell]:
-        """In the order of the flags. The first gives the run's headline score."""
+        """Return every combination of agent, condition, inference type and latency, in the order given by the flags.
+
+        The first combination gives the run's headline score.
+        """
         axes = product(self.agent_names, self.conditions, self.inferences, self.latencies_ms)
-        return [Cell(name, as_in_key(condition), ms, inference_in_key(how)) for name, condition, how, ms in axes]
+        return [Cell(name, as_in_key(condition), ms, inference_in_key(kind)) for name, condition, kind, ms in axes]
 
     @property
     def varies_only_latency(self) -> bool:
-        """Whether it has one agent, condition and inference, and so the files and the table of a plain run."""
+        """Return whether the run has only one agent, one condition and one inference type.
+
+        Such a run writes the same files and prints the same table as a plain run.
+        """
         return len(self.agent_names) == len(self.conditions) == len(self.inferences) == 1
 
     @property
     def names_inference(self) -> bool:
-        """Whether it has another than sync."""
+        """Return whether the run uses any inference type other than the default, `sync`."""
         return set(self.inferences) != {SYNC}
 
     def keys(self, description: Description) -> list[EpisodeKey]:
-        """In key order, which is the order of every output. What is slowest to change comes first."""
+        """Return the episode key of every episode in the run, in the order that all outputs use.
+
+        The order is by agent, then by task, because those are the slowest to switch, and then by cell and episode
+        index.
+        """
         by_agent = [list(cells) for _, cells in groupby(self.cells(), lambda cell: cell.agent)]
         return [
             EpisodeKey(*task, index, self.seed + index).in_cell(cell)
@@ -55,18 +68,18 @@ class EpisodeGrid:
 
 @dataclass(frozen=True)
 class Header:
-    """The simulator, the episodes and the settings of one evaluation, or of one shard."""
+    """Describes one evaluation, or one shard of it: its simulator, its episodes and its settings."""
 
     description: Description
     grid: EpisodeGrid
-    settings: Json  # the rest of the run's stored settings, and `RunSpec.agent_settings`
-    provenance: Provenance  # how the run was made, where that decides nothing
+    settings: Json  # The run's other stored settings, including `RunSpec.agent_settings`.
+    provenance: Provenance  # Facts about how the run was made, which need not match for a resume or a merge.
     smoke: bool = False
     shard: tuple[int, int] = (0, 1)
 
     @classmethod
     def of(cls, run: RunSpec, description: Description, agent_settings: Json, provenance: Provenance) -> Self:
-        """The header of a run that is about to start on the described sim."""
+        """Build the journal header for a run that is about to start on the described sim."""
         settings = {**run.stored_settings(), **agent_settings}
         settings["agent_names"] = list(agent_settings.get("agents", [""]))
         typed = settings["conditions"]
@@ -76,57 +89,63 @@ class Header:
 
     @property
     def first_agent(self) -> Json:
-        """The identity of the run's first agent, as it is stored. All agents of a run are of one kind."""
+        """Return the stored settings that identify the run's first agent. All agents of a run are of the same kind."""
         return dict(self.settings["agent"])
 
     @property
     def batch_size(self) -> int:
-        """It is 1 for an agent that has none, and for a run that stored none."""
+        """Return the number of episodes that the agent runs at once. It is 1 if the run stored no batch size."""
         return int(self.first_agent.get("batch_size", 1))
 
     def scored(self) -> Self:
-        """Return the header as if the run had only the agents that were not given up on."""
+        """Return a copy of the header without the agents that failed and could not be scored."""
         names = [name for name in self.grid.agent_names if name not in self.provenance.unscored]
         return replace(self, grid=replace(self.grid, agent_names=names))
 
     def batches(self) -> list[list[EpisodeKey]]:
-        """The whole run's episodes in key order, grouped as lerobot-eval starts them."""
+        """Return the episode keys of the whole run, grouped into the batches that lerobot-eval would run together."""
         keys, size = self.grid.keys(self.description), self.batch_size
         groups = groupby(keys, lambda key: (key.task, key.cell, key.episode_index // size))
         return [list(batch) for _, batch in groups]
 
     def planned_keys(self) -> list[EpisodeKey]:
-        """A shard is a stretch of whole batches, so that it loads few agents and builds few tasks."""
+        """Return the episode keys that this shard has to run. A run without shards gets all of them.
+
+        A shard gets consecutive, complete batches, so that it loads few agents and builds few tasks.
+        """
         batches, (index, count) = self.batches(), self.shard
         own = batches[len(batches) * index // count : len(batches) * (index + 1) // count]
         return [key for batch in own for key in batch]
 
     def agents(self) -> dict[str, Json]:
-        """Each agent's identity, by its name in keys."""
+        """Return the settings that identify each agent, by the name that the agent has in episode keys."""
         stored = self.settings.get("agents") or {"": self.first_agent}
         return {name: self._comparable(agent) for name, agent in stored.items()}
 
     def checkpoint(self, name: str) -> Json:
-        """What the provenance says about the agent of this name. Empty unless it is a checkpoint."""
+        """Return the stored path and hashes of the named agent's checkpoint, or {} if the agent is not a checkpoint."""
         return (self.provenance.checkpoints[name] if name else self.provenance.checkpoint) or {}
 
     def identity(self) -> Json:
-        """What must be equal for episodes to belong to one result. Our own version is not part of it."""
-        simulator = replace(
-            self.description, agents={}, conditions=(NOMINAL,)
-        ).to_json()  # The header has these itself.
+        """Return the settings that must be equal for the episodes of two runs to be combined into one result.
+
+        The version of this package is not among them.
+        """
+        # The agents and the conditions are compared through the header's own fields.
+        simulator = replace(self.description, agents={}, conditions=(NOMINAL,)).to_json()
         del simulator["versions"]["lerobot_sim_ros"], simulator["format_version"]
         agents = {"agent": self._comparable(self.first_agent)}
         if "agents" in self.settings:
             agents["agents"] = self.agents()
-        defaults = RunSpec().stored_settings()  # a setting that a stored run lacks is newer than that run
+        # If a stored run lacks a setting, the setting is newer than the run, which behaved like the default.
+        defaults = RunSpec().stored_settings()
         return {**defaults, **asdict(self.grid), **self.settings, **agents, "simulator": simulator}
 
     def _comparable(self, stored: Json) -> Json:
         agent = dict(stored)
-        if "sha256" in agent:  # a checkpoint
+        if "sha256" in agent:  # Only a checkpoint has this hash.
             agent["batch_size"] = self.batch_size
-        if "rename_map" in agent:  # a checkpoint's own may name cameras that only its training data had
+        if "rename_map" in agent:  # A checkpoint's own map may name cameras that only its training data had.
             observed = {feature.name for feature in self.description.features}
             agent["rename_map"] = {name: to for name, to in agent["rename_map"].items() if name in observed}
         return agent

@@ -1,6 +1,7 @@
-"""Whether two sittings or shards ran the same agent on the same benchmark, as far as digests show it.
+"""Checks by their hashes that two parts of a run used the same agent and the same benchmark.
 
-A resume and `merge` both go by this. A digest that the older side lacks cannot be compared, and the results say so.
+The parts are a stored run and its resume, or the shards that `merge` joins. If the older part lacks a hash, that hash
+cannot be compared, and the results say so.
 """
 
 from collections.abc import Collection
@@ -18,27 +19,27 @@ from .provenance import Provenance
 
 SUBJECTS = {
     "base": "the adapter's base model",
-    "parts": "the checkpoint's further files",
+    "parts": "the checkpoint's files outside its top folder",
     "command": "the agent command",
     "greeting": "the policy server's greeting",
     "policy_source": "the source of the policy's plugin",
     SOURCE: "the benchmark's source and model files",
 }
-SECRETS = ("command", "greeting")  # the digests in an agent's identity that are salted
-_BEFORE_PARTS = "0.1.0"  # what every release says it is whose digest of a checkpoint covered only its top folder
+SECRETS = ("command", "greeting")  # The entries of an agent's identity that are salted hashes.
+_BEFORE_PARTS = "0.1.0"  # The version stored by every release that hashed only the top folder of a checkpoint.
 
 
 def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection[str]) -> Header:
-    """Return the stored header with the other's digests, or refuse a change that is not allowed.
+    """Return the stored header updated with the hashes of `other`, or refuse if the agent or the benchmark changed.
 
     Args:
-        stored: The header of episodes that are finished.
-        other: The header of the run or shard that they are to be joined with.
+        stored: The header of the finished episodes.
+        other: The header of the run or shard that the episodes are to be joined with.
         episodes: The number of finished episodes.
-        allowed: The names in `--allow`.
+        allowed: The names in `--allow`, which can permit such a change.
     """
     if stored.provenance.agent_changed:
-        problem = "The agent changed while these episodes ran, so they are of two agents. Start a new run."
+        problem = "The agent changed while these episodes ran, so they come from two different agents. Start a new run."
         refuse_unless_allowed("unverified_agent", {*allowed, *stored.provenance.allowed}, problem)
     settings, description = deepcopy(stored.settings), deepcopy(stored.description)
     unchecked = dict(stored.provenance.unchecked)
@@ -49,10 +50,11 @@ def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection
         elif ours.get(key) != theirs.get(key):
             problem = f"{SUBJECTS[subject].capitalize()} changed after {episodes} episode(s) were scored."
             if subject == SOURCE and other.description.newest_source:
-                problem += f" The last to change was {other.description.newest_source}."
-            refuse_unless_allowed(allowance, allowed, f"{problem} One score would be of two different things.")
+                problem += f" The most recently changed file is {other.description.newest_source}."
+            refuse_unless_allowed(allowance, allowed, f"{problem} The score would mix two versions.")
             del ours[key]
-        ours.update({key: theirs[key]} if key in theirs else {})
+        if key in theirs:
+            ours[key] = theirs[key]
 
     if description.benchmark == other.description.benchmark:
         adopt(description.versions, other.description.versions, SOURCE, SOURCE, "changed_benchmark")
@@ -60,23 +62,25 @@ def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection
         simulator = replace(description.simulator, components=other.description.simulator.components)
         description = replace(description, simulator=simulator)
     for agent in (settings["agent"], *settings.get("agents", {}).values()):
-        if (partner := _partner(agent, stored, other)) is None:
+        if (match := _matching_agent(agent, stored, other)) is None:
             continue
-        if agent.get("sha256") != partner.get("sha256"):
-            agent["sha256"] = partner["sha256"]
+        if agent.get("sha256") != match.get("sha256"):
+            agent["sha256"] = match["sha256"]
             unchecked.setdefault("parts", episodes)
-        if "base_sha256" not in agent:  # where it has one, another base model is another checkpoint
-            adopt(agent, partner, "base_sha256", "base", "changed_agent")
-        if "command" not in agent and partner.get("restart") is False:  # it was not stored while it was the default
+        # If the hash is stored, a different base model already counts as a different checkpoint.
+        if "base_sha256" not in agent:
+            adopt(agent, match, "base_sha256", "base", "changed_agent")
+        # Older runs did not store `restart`, because false was the default.
+        if "command" not in agent and match.get("restart") is False:
             agent.setdefault("restart", False)
         for key in (*SECRETS, "policy_source"):
-            adopt(agent, partner, key, key, "changed_agent")
+            adopt(agent, match, key, key, "changed_agent")
     provenance = replace(stored.provenance, unchecked=unchecked)
     return replace(stored, description=description, settings=settings, provenance=provenance)
 
 
-def _partner(agent: Json, stored: Header, other: Header) -> Json | None:
-    """Return the other run's agent that is meant to be this one."""
+def _matching_agent(agent: Json, stored: Header, other: Header) -> Json | None:
+    """Return the agent in the `other` run that has the same kind and checkpoint hash as `agent`, or None."""
     for name, candidate in other.agents().items():
         digests = {candidate.get("sha256")}
         if stored.provenance.version == _BEFORE_PARTS:
@@ -87,8 +91,8 @@ def _partner(agent: Json, stored: Header, other: Header) -> Json | None:
 
 
 def unchecked_caveats(provenance: Provenance) -> list[str]:
-    """Return a sentence for each way in which a run's episodes could not be shown to belong together."""
-    samples = "The agent does not repeat its own actions, so nothing shows that it kept its weights throughout the run."
+    """Return a warning for each part of a run that could not be checked for changes between its episodes."""
+    samples = "The agent does not repeat its own actions, so a change of its weights in the run could not be ruled out."
     return ([samples] if provenance.agent_samples else []) + [
         f"{count} episode(s) were stored without a digest of {what}, so a change could not be ruled out."
         for subject, what in SUBJECTS.items()
@@ -97,10 +101,10 @@ def unchecked_caveats(provenance: Provenance) -> list[str]:
 
 
 def require_same_simulator(first: Description, other: Description, allowed: Collection[str]) -> None:
-    """Refuse a sim that is not like the run's first, as on another machine or after a restart."""
+    """Refuse a simulator that differs from the run's first one, as it may on another machine or after a restart."""
     trees = first.to_json(), other.to_json()
     sources = {tree["versions"].pop(SOURCE, None) for tree in trees}
-    if changed := differences(*trees, ("the first worker", "another")):
+    if changed := differences(*trees, ("the first worker", "a later worker")):
         raise UsageError("\n  ".join(["The run's workers run different simulators:", *changed]))
     if len(sources) > 1:
         refuse_unless_allowed("changed_benchmark", allowed, f"{SUBJECTS[SOURCE].capitalize()} changed during the run.")

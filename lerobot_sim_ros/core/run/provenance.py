@@ -1,4 +1,4 @@
-"""The record of how and where an evaluation was made, which its journal and `metrics.json` store."""
+"""Records how and where an evaluation was made. Its journal and its `metrics.json` store this record."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ _ALWAYS_STORED = ("checkpoint", "measured_latency_ms", "allowed", "replay_flags"
 
 @dataclass(frozen=True)
 class Provenance:
-    """Holds the facts about a run that need not be equal for a resume or a merge.
+    """Holds the facts about how a run was made that need not be equal for a resume or a merge.
 
     The stored form is one flat mapping. It has the `details`, and each field that is not at its default.
     """
@@ -30,7 +30,7 @@ class Provenance:
     replay_flags: tuple[str, ...] = ()  # The --env.* flags that `replay` needs for a benchmark that is not built in.
     renderers: tuple[str, ...] = ()
     merged_from: tuple[str, ...] = ()  # The names of the shards' folders.
-    unscored: dict[str, str] = field(default_factory=dict)  # Why each agent that could not be scored was given up.
+    unscored: dict[str, str] = field(default_factory=dict)  # The error of each agent that could not be scored.
     # For each part of the run that had no digest to compare, the number of episodes that were stored without it.
     unchecked: dict[str, int] = field(default_factory=dict)
     start_sha256: str = ""  # A digest of the agent's first actions, by which `merge` compares the agents of shards.
@@ -38,7 +38,7 @@ class Provenance:
     agent_samples: bool = False  # The agent does not repeat its own actions, so a change cannot be detected.
 
     def to_json(self) -> Json:
-        """Return the stored form."""
+        """Return the provenance as one flat JSON object, without most of the fields that are at their default."""
         defaults = vars(Provenance())
         content: Json = {}
         for name, value in vars(self).items():
@@ -52,7 +52,7 @@ class Provenance:
 
     @classmethod
     def from_json(cls, content: Json) -> Self:
-        """Read the stored form of any format version."""
+        """Build the provenance from the JSON that this or any earlier version stored."""
         typed: Json = {"details": {}, "unchecked": {}}
         names = {item.name for item in fields(cls)} - typed.keys()
         for name, value in content.items():
@@ -66,7 +66,7 @@ class Provenance:
 
 
 def merged(shards: Sequence[Provenance], folders: Sequence[str], allowed: Collection[str]) -> Provenance:
-    """Return the provenance of a whole run, given that of each shard and the `--allow` of the merge."""
+    """Combine the shards' records of how they were made into one record. `allowed` is the merge's `--allow`."""
     return replace(
         shards[0],
         merged_from=tuple(folders),

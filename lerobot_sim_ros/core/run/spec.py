@@ -1,6 +1,7 @@
-"""`RunSpec`: the one description of a run. Flags, a config file, launch arguments and the Python API all become one.
+"""Defines `RunSpec`, which holds all settings of a run.
 
-Only the standard library is imported here, because `--help` reads the defaults.
+Flags, config files, launch arguments and Python API calls are all converted to a `RunSpec`. This module depends only on
+the standard library, because `--help` reads the defaults.
 """
 
 import math
@@ -13,198 +14,226 @@ from ..inference import SYNC
 from ..settings import Effect, Json, setting, settings_with
 from .agent_spec import AgentSpec
 
-RECORDING_SEED = 1_000_000  # evaluation starts at 1000, so nobody tests on their training episodes
-SIM_TIMEOUT_S = 600.0  # a node is silent while it builds a task or loads a model
+RECORDING_SEED = 1_000_000  # Evaluation seeds start at 1000, so nobody evaluates on their training episodes.
+SIM_TIMEOUT_S = 600.0  # This is long, because a node is silent while it builds a task or loads a model.
 
 
 @dataclass(frozen=True)
 class BenchmarkSpec:
-    """What is simulated, for how long, and how time passes."""
+    """Holds the settings for what is simulated, how long an episode may be, and whether it runs in real time."""
 
     simulator: Benchmark = setting(Effect.SIMULATOR, Benchmark)
-    env_flags: dict[str, str] = setting(Effect.SIMULATOR, dict)  # as given, without the prefix
+    env_flags: dict[str, str] = setting(Effect.SIMULATOR, dict)  # The --env.* flags as typed, without the prefix.
     max_episode_steps: int | None = setting(Effect.SCORE, None)
-    realtime: bool = setting(Effect.SIMULATOR, False)  # step by the clock, and hold if no action has come
-    speed: float = setting(Effect.SCORE, 1.0)  # in real time: sim seconds in a second
-    privileged: bool = setting(Effect.SIMULATOR, False)  # observations carry privileged.state
-    joy_map: str = setting(Effect.NONE, "")  # part of the user's own agent, of which nothing is known
-    expert: str = setting(Effect.NONE, "")  # MODULE:FUNCTION; empty if the benchmark has none
+    # Step by the wall clock, and hold still if no action has arrived.
+    realtime: bool = setting(Effect.SIMULATOR, False)
+    speed: float = setting(Effect.SCORE, 1.0)  # In real time: seconds of sim time in one second of wall time.
+    privileged: bool = setting(Effect.SIMULATOR, False)  # Observations include `privileged.state`.
+    # The YAML file that maps sensor_msgs/Joy to actions. It is part of the user's own agent, so it is not stored.
+    joy_map: str = setting(Effect.NONE, "")
+    expert: str = setting(Effect.NONE, "")  # MODULE:FUNCTION of the scripted expert. Empty if there is none.
 
 
 @dataclass(frozen=True)
 class RobotSpec:
-    """How the sim meets the user's own node."""
+    """Holds the settings for running a ROS node that the user wrote as the agent."""
 
-    profile: Json | None = setting(Effect.AGENT, None)  # the content of a robot profile
-    command_hz: float | None = setting(Effect.AGENT, None)  # in lockstep: the rate of the node's timer
-    agent_command: str = setting(Effect.AGENT, "")  # starts the node; it may hold secrets, so only a digest is stored
-    agent_restart: bool | None = setting(Effect.AGENT, None)  # for each episode; None: if nothing else resets it
-    domain_id: int | None = setting(Effect.NONE, None)  # None: a free one if the run needs its own, else the caller's
+    profile: Json | None = setting(Effect.AGENT, None)  # The parsed content of a robot profile.
+    command_hz: float | None = setting(Effect.AGENT, None)  # In lockstep: the rate of the timer in the user's node.
+    # The command that starts the user's node. It may contain secrets, so only its hash is stored.
+    agent_command: str = setting(Effect.AGENT, "")
+    # Whether to restart the user's node for each episode. None restarts it only if nothing else resets it.
+    agent_restart: bool | None = setting(Effect.AGENT, None)
+    # The ROS domain. None means a free domain if the run needs its own, and otherwise the caller's domain.
+    domain_id: int | None = setting(Effect.NONE, None)
 
     @property
     def needs_own_domain(self) -> bool:
-        """Whether the run has a real robot's names, or a node that might find a real robot."""
+        """Return whether the run needs a ROS domain of its own, so that it cannot command a real robot by accident.
+
+        That is so if the run uses a real robot's topic names, or starts a node that might find a real robot.
+        """
         return self.profile is not None or bool(self.agent_command)
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """What is varied. Each value runs the same episodes."""
+    """Holds the settings that an evaluation varies. Every combination of their values runs the same episodes."""
 
-    latencies_ms: tuple[float, ...] = setting(Effect.SCORE, (0.0,))  # sim time that each new inference takes
-    conditions: tuple[str, ...] = setting(Effect.SCORE, (NOMINAL,))  # changes to the world, as typed; may hold "all"
+    latencies_ms: tuple[float, ...] = setting(Effect.SCORE, (0.0,))  # The sim time that each inference takes.
+    # The changes to the simulated world, as the user typed them. This may include "all".
+    conditions: tuple[str, ...] = setting(Effect.SCORE, (NOMINAL,))
     inferences: tuple[str, ...] = setting(Effect.SCORE, (SYNC,))
-    queue_threshold: int | None = setting(Effect.SCORE, None)  # for async and rtc; None: half a chunk
-    rtc: Json = setting(Effect.SCORE, dict)  # fields of lerobot's RTCConfig; in a request, the flags' text
-    measured_latency_ms: float | None = setting(Effect.NOTED, None)  # the one of the latencies that was measured
+    queue_threshold: int | None = setting(Effect.SCORE, None)  # For async and rtc. None means half a chunk.
+    # The fields of lerobot's RTCConfig. Until the flags have been resolved, the values are the flags' text.
+    rtc: Json = setting(Effect.SCORE, dict)
+    # The entry of `latencies_ms` that came from --sim.latency_ms=measured.
+    measured_latency_ms: float | None = setting(Effect.NOTED, None)
 
     @property
     def overlapping(self) -> list[str]:
-        """Those of the inferences under which the robot plays on while the agent infers."""
+        """Return the selected inference types under which the robot keeps moving while the agent infers."""
         return [name for name in self.inferences if name != SYNC]
 
     @property
     def timings(self) -> int:
-        """The number of cells of one agent under one condition."""
+        """Return the number of combinations of a latency and an inference type."""
         return len(self.latencies_ms) * len(self.inferences)
 
     @property
     def count(self) -> int | None:
-        """Of the cells of one agent. None where it depends on the benchmark's factors."""
+        """Return the number of combinations of a condition, a latency and an inference type.
+
+        It is None if the conditions include `all`, because the number then depends on the benchmark.
+        """
         return None if ALL in self.conditions else self.timings * len(expanded(self.conditions, ()))
 
 
 @dataclass(frozen=True)
 class Episodes:
-    """Which episodes of each task run."""
+    """Holds the settings that select which episodes of each task are run."""
 
     n_episodes: int = setting(Effect.SCORE, 50)
-    seed: int = setting(Effect.SCORE, 1000)  # episode k has seed + k
-    stop_early: bool = setting(Effect.SCORE, False)  # drop an agent as soon as it is surely worse than another
-    shard: tuple[int, int] = setting(Effect.NONE, (0, 1))  # part I of N; the journal's header has a place for it
+    seed: int = setting(Effect.SCORE, 1000)  # Episode k uses seed + k.
+    # Stop evaluating an agent as soon as it is clearly worse than another agent.
+    stop_early: bool = setting(Effect.SCORE, False)
+    shard: tuple[int, int] = setting(Effect.NONE, (0, 1))  # Part I of N. The journal's header stores it separately.
 
 
 @dataclass(frozen=True)
 class DatasetSpec:
-    """Where and how a LeRobot dataset is written."""
+    """Holds the settings for where and how a LeRobot dataset is written."""
 
     repo_id: str = ""
-    root: str = ""  # empty: lerobot's cache folder for repo_id
+    root: str = ""  # If this is empty, lerobot's cache folder for `repo_id` is used.
     video: bool = True
-    single_task: str = ""  # replaces the benchmark's task text
+    single_task: str = ""  # If this is set, it replaces the benchmark's task instruction.
     only_successes: bool = False
-    rgb_encoder: dict[str, str] = field(default_factory=dict)  # lerobot's --dataset.rgb_encoder.* flags
-    encoder_threads: int = 0  # 0: the encoder's own choice
+    rgb_encoder: dict[str, str] = field(default_factory=dict)  # lerobot's --dataset.rgb_encoder.* flags.
+    encoder_threads: int = 0  # 0 lets the encoder choose.
     push_to_hub: bool = False
     private: bool = False
     tags: tuple[str, ...] = ()
 
     @property
     def folder(self) -> Path:
-        """The dataset's absolute path."""
+        """Return the absolute path of the dataset's folder."""
         from lerobot.utils.constants import HF_LEROBOT_HOME
 
         return (Path(self.root).expanduser() if self.root else HF_LEROBOT_HOME / self.repo_id).resolve()
 
     @property
     def bag_folder(self) -> Path:
-        """Where `record --bag=full` writes."""
+        """Return the folder next to the dataset into which `record --bag=full` writes its rosbag."""
         return Path(f"{self.folder}_bag")
 
 
 @dataclass(frozen=True)
 class RecordingSpec:
-    """Which episodes `record` collects for its dataset."""
+    """Holds the settings that select which episodes the `record` command collects for its dataset."""
 
-    num_episodes: int | None = None  # in the finished dataset; None: 50, or no limit for a recorder alone
-    max_failures: int = 25  # episodes of one task in a row that were not kept
-    task_id: int | None = None  # record only this task of each suite
-    fps: float | None = None  # only checked against the benchmark's
-    episode_time_s: float | None = None  # a step cap, in sim time
-    command: str = "Repeat the command with --resume=true."  # what finishes the recording if it is cut off
-    stored_command: str = ""  # the same without secrets, for the dataset's folder; empty if it has none
+    # The number of episodes in the finished dataset. None means 50, or no limit when attached to a running sim.
+    num_episodes: int | None = None
+    max_failures: int = 25  # The limit on consecutive episodes of one task that are not kept.
+    task_id: int | None = None  # Record only this task of each suite.
+    fps: float | None = None  # This is only checked against the benchmark's fps.
+    episode_time_s: float | None = None  # The longest episode, in seconds of sim time.
+    command: str = "Repeat the command with --resume=true."  # How to finish an interrupted recording.
+    stored_command: str = ""  # The same command without secrets, to store in the dataset's folder. It may be empty.
 
     @property
     def total(self) -> int:
-        """The number of episodes that a directed recording ends with."""
+        """Return the number of episodes that the finished dataset should have, which is 50 by default."""
         return self.num_episodes or 50
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """What the run leaves behind."""
+    """Holds the settings for the files that a run writes and the results that it reports."""
 
-    output_dir: str = setting(Effect.NONE, "")  # of an evaluation; absolute
+    output_dir: str = setting(Effect.NONE, "")  # The absolute path of an evaluation's folder.
     resume: bool = setting(Effect.NONE, False)
-    full_bag: bool = setting(Effect.FILES, False)  # the bag has every observation and action, not only episodes
-    videos: int = setting(Effect.NONE, 0)  # episodes of each task to film
-    smoke: bool = setting(Effect.NONE, False)  # the results say that their scores are not to be quoted
-    fail_below: float = setting(Effect.NONE, 0.0)  # percent
-    timing_file: str = setting(Effect.NONE, "")  # if set, the agent is only timed, and this gets the result
-    speed_advice: str = setting(Effect.NONE, "")  # to give at the end, if inference took most of the time
-    salt: str = setting(Effect.NONE, "")  # of the digests of secrets, each of which is stored with it
+    # Store every observation and action in the bag, and not only a summary of each episode.
+    full_bag: bool = setting(Effect.FILES, False)
+    videos: int = setting(Effect.NONE, 0)  # The number of episodes of each task that get a video.
+    smoke: bool = setting(Effect.NONE, False)  # Mark the results as a smoke test, not to be quoted.
+    fail_below: float = setting(Effect.NONE, 0.0)  # The run fails below this success rate, in percent.
+    # If this is set, the run only measures the agent's latency, and writes the result to this file.
+    timing_file: str = setting(Effect.NONE, "")
+    speed_advice: str = setting(Effect.NONE, "")  # Advice to print if inference took most of the time.
+    salt: str = setting(Effect.NONE, "")  # The salt for hashing secrets. It is stored with each hash.
     dataset: DatasetSpec = setting(Effect.NONE, DatasetSpec)
     recording: RecordingSpec = setting(Effect.NONE, RecordingSpec)
 
 
 @dataclass(frozen=True)
 class Resources:
-    """What the run may use, and how long it waits."""
+    """Holds the settings for a run's parallelism, timeouts and ROS networking."""
 
-    workers: int | None = setting(Effect.NOTED, None)  # None: as many as the machine holds
-    asked_batch_size: int = setting(Effect.NOTED, 0)  # as in the flag; the agent has the one that is used
-    batches: int = setting(Effect.NONE, 1)  # that run side by side; like `lanes`, it follows from the machine
-    lanes: int = setting(Effect.NONE, 1)  # inferences that a policy node runs at once
-    timeout_s: float = setting(Effect.NONE, 60.0)  # for an action; running out is an error, never a failure
-    sim_timeout_s: float = setting(Effect.NONE, SIM_TIMEOUT_S)  # for a node to start, or for a silent sim
+    workers: int | None = setting(Effect.NOTED, None)  # None means as many as fit on the machine.
+    # The value of --eval.batch_size. The batch size that is really used is the agent's `rows`.
+    asked_batch_size: int = setting(Effect.NOTED, 0)
+    # The number of batches that run in parallel. Like `lanes`, it is chosen to fit the machine.
+    batches: int = setting(Effect.NONE, 1)
+    lanes: int = setting(Effect.NONE, 1)  # The number of inferences that one policy node runs in parallel.
+    # The longest wait for an action. A timeout is an error, and is never scored as a failed episode.
+    timeout_s: float = setting(Effect.NONE, 60.0)
+    # The longest wait for a node to start, or for a silent sim.
+    sim_timeout_s: float = setting(Effect.NONE, SIM_TIMEOUT_S)
     ray_address: str = setting(Effect.NONE, "")
-    namespace: str = setting(Effect.NONE, "")  # empty: chosen by the plan
-    attach: str = setting(Effect.NONE, "")  # the namespace of a running sim, to record without starting one
+    namespace: str = setting(Effect.NONE, "")  # If this is empty, the run chooses the namespace.
+    attach: str = setting(Effect.NONE, "")  # The namespace of a running sim to record, instead of starting a sim.
     network: bool = setting(Effect.NONE, False)
     verbose: bool = setting(Effect.NONE, False)
 
 
 @dataclass(frozen=True)
 class RunSpec:
-    """Everything that `eval`, `record` and `sim` are told. It imports neither torch nor ROS."""
+    """Holds all settings of an `eval`, `record` or `sim` command, as plain data that needs neither torch nor ROS."""
 
     benchmark: BenchmarkSpec = field(default_factory=BenchmarkSpec)
-    agents: tuple[AgentSpec, ...] = ()  # each says for itself which of its fields change a score
+    agents: tuple[AgentSpec, ...] = ()  # Each agent declares which of its own fields affect the score.
     conditions: Conditions = field(default_factory=Conditions)
     episodes: Episodes = field(default_factory=Episodes)
     outputs: Outputs = field(default_factory=Outputs)
     resources: Resources = field(default_factory=Resources)
-    allowed: tuple[str, ...] = setting(Effect.NOTED, ())  # names in `allowances.ALLOWANCES`
+    allowed: tuple[str, ...] = setting(Effect.NOTED, ())  # The names in --allow. See `allowances.ALLOWANCES`.
     robot: RobotSpec = field(default_factory=RobotSpec)
 
     @property
     def has_ticks(self) -> bool:
-        """Whether the sim is in lockstep with a timer of the user's node, and not with one command for each step."""
+        """Return whether the sim runs in lockstep with a timer in the user's node, rather than one command per step."""
         return not self.benchmark.realtime and (self.robot.profile is not None or self.robot.command_hz is not None)
 
     @property
     def agent(self) -> AgentSpec:
-        """The one that a machine must have room for. All are of one kind, on one device and at one batch size."""
+        """Return the run's agent that needs the most memory, which is the one to plan resources for.
+
+        All agents of a run have the same kind, device and batch size.
+        """
         return max(self.agents, key=lambda agent: agent.footprint.memory_gb)
 
     def agent_settings(self) -> Json:
-        """The first agent's identity, and in a run of several each one's by its name."""
-        each = {"agents": {agent.name: agent.identity() for agent in self.agents}} if len(self.agents) > 1 else {}
-        return {"agent": self.agents[0].identity(), **each}
+        """Return the settings that identify the first agent and, if the run has several, each agent by its name."""
+        by_name = {"agents": {agent.name: agent.identity() for agent in self.agents}} if len(self.agents) > 1 else {}
+        return {"agent": self.agents[0].identity(), **by_name}
 
     def agent_summaries(self) -> dict[str, Json]:
-        """Return what a bag or a dataset says about each agent, by the agent's name."""
+        """Return the facts that a bag or a dataset stores about each agent, by the agent's name."""
         conditions = self.conditions
-        how: Json = {"allowed": self.allowed or None, "rtc": conditions.rtc or None}
-        how |= {"queue_threshold": conditions.queue_threshold, "measured_latency_ms": conditions.measured_latency_ms}
-        given = {name: value for name, value in how.items() if value is not None}
+        options: Json = {"allowed": self.allowed or None, "rtc": conditions.rtc or None}
+        options |= {name: getattr(conditions, name) for name in ("queue_threshold", "measured_latency_ms")}
+        given = {name: value for name, value in options.items() if value is not None}
         return {agent.name: agent.summary() | given for agent in self.agents}
 
     def batches_of_a_task(self, batch_size: int) -> int:
-        """Of one agent in an evaluation, over all its shards. With `all`, as if it stood for one factor."""
+        """Return how many batches of episodes one agent runs for one task, over all shards of an evaluation.
+
+        The condition `all` is counted as if the benchmark had only one factor, so the result is then a lower bound.
+        """
         cells = self.conditions.count or (1 + len(LEVELS)) * self.conditions.timings
         return math.ceil(self.episodes.n_episodes / batch_size) * cells
 
     def stored_settings(self) -> Json:
-        """The settings that all episodes of one result share, apart from the simulator's and the agent's."""
+        """Return the settings that all episodes of a result must share, except the simulator's and the agent's."""
         return settings_with(self, Effect.SCORE, Effect.FILES)

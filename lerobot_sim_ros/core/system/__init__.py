@@ -1,1 +1,1 @@
-"""Access to the operating system: files, processes, the terminal and the limits of the machine."""
+"""Wraps the operating system: files, processes, the terminal and the resource limits of the machine."""

@@ -1,4 +1,4 @@
-"""Files that survive a kill, and the files that ship with the package."""
+"""Writes files so that a killed process leaves none half written, and finds the files that ship with the package."""
 
 import fcntl
 import json
@@ -17,24 +17,24 @@ RESULT_FILES = (JOURNAL, RERUNS, "eval_info.json", "metrics.json", "report.html"
 
 
 def shipped(relative: str) -> Path:
-    """A path under `config/` or `msg/`: in the checkout, or in the install prefix's share folder."""
+    """Return the path of a file under `config/` or `msg/`, in the checkout or in the installed share folder."""
     package = Path(__file__).parents[2]
     roots = [package.parent, *(parent / "share" / package.name for parent in package.parents)]
     return next(root for root in roots if (root / "package.xml").is_file()) / relative
 
 
 def cell_files(folder: Path) -> list[Path]:
-    """The `eval_info.json` of each cell that an evaluation's folder has beside its own."""
+    """Return the `eval_info.json` files in an evaluation's subfolders, one for each separately scored variant."""
     return [*folder.glob("latency_*ms/eval_info.json"), *folder.glob("cells/*/eval_info.json")]
 
 
 def file_name(text: str) -> str:
-    """Users' text as part of one: 80 bytes at most, and nothing that a shell or another system would mind."""
+    """Make text safe to use in a file name: replace special characters with `_`, and keep the last 80 bytes."""
     return re.sub(r"[^\w+-]", "_", text).encode()[-80:].decode(errors="ignore")
 
 
 def numbered(path: Path) -> Iterator[Path]:
-    """`name.ext`, `name_2.ext` and so on, to find one that nobody else has."""
+    """Yield `name.ext`, `name_2.ext`, `name_3.ext` and so on, so that the caller can pick an unused file name."""
     yield path
     yield from (path.with_stem(f"{path.stem}_{number}") for number in count(2))
 
@@ -49,7 +49,7 @@ def sync(path: Path) -> None:
 
 
 def publish(draft: Path, path: Path) -> None:
-    """Move a finished file or folder into place, so that it appears whole or not at all."""
+    """Move a finished file or folder from `draft` to `path` atomically, and flush it to the disk."""
     if draft.is_dir():
         for part in draft.rglob("*"):
             sync(part)
@@ -60,7 +60,7 @@ def publish(draft: Path, path: Path) -> None:
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """Yield a name to write to, and publish it as `path` if nothing is raised."""
+    """Yield a temporary path to write to, and move it to `path` atomically if the block raises no exception."""
     draft = path.with_name(f".draft-{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -71,18 +71,18 @@ def drafted(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """UTF-8. The file appears whole or not at all."""
+    """Write a UTF-8 text file atomically, so that it appears complete or not at all."""
     with drafted(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, content: object) -> None:
-    """The file appears whole or not at all."""
+    """Write a JSON file atomically, so that it appears complete or not at all."""
     write_text(path, json.dumps(content, indent=2) + "\n")
 
 
 def lock_folder(folder: Path) -> int:
-    """Take a folder for this process until it ends or closes the returned descriptor."""
+    """Lock a folder against other runs, until this process ends or closes the returned file descriptor."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

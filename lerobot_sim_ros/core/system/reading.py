@@ -1,4 +1,4 @@
-"""Reads YAML, JSON and lines within stated limits. Every reader of a user's text or file goes through here."""
+"""Reads YAML and JSON with limits on size and nesting. All text and files from users are read through this module."""
 
 import json
 import reprlib
@@ -14,17 +14,17 @@ from ..errors import UsageError
 from ..settings import Json
 
 MOST_YAML_BYTES = 100_000
-MOST_JSON_BYTES = 256 * 2**20  # of a file, or of one line of a journal
-DEEPEST = 32  # levels of lists and mappings in YAML
-MOST_VALUES = 200_000  # in YAML, with each alias written out
+MOST_JSON_BYTES = 256 * 2**20  # The limit for a file, or for one line of a journal.
+DEEPEST = 32  # The most levels of nested lists and mappings in YAML.
+MOST_VALUES = 200_000  # The most values in a YAML document, with every alias expanded.
 _TAG = "tag:yaml.org,2002:"
 
-# Whether a value stays the text that was typed. It gets the dotted keys that lead to it, with [] for a list.
+# Says whether a value stays the string that was typed. The argument is the value's dotted path, with [] for a list.
 type KeepsText = Callable[[str], bool]
 
 
 class _ShallowComposer(Composer):
-    """Stops at the first level too many, before the rest of the text is parsed."""
+    """Rejects YAML that is nested too deeply as soon as it reaches the limit, without parsing the rest."""
 
     _level = 0
 
@@ -38,7 +38,7 @@ class _ShallowComposer(Composer):
 
 
 def parse_yaml(text: str | bytes, keeps_text: KeepsText = lambda _: False) -> Any:
-    """Parse one document, or raise a ValueError. Keys and dates stay text, and a key given twice is an error."""
+    """Parse one YAML document, or raise a ValueError. Keys and dates stay strings, and a duplicate key is an error."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer = _ShallowComposer
     try:
@@ -56,7 +56,7 @@ def parse_yaml(text: str | bytes, keeps_text: KeepsText = lambda _: False) -> An
 
 
 def _walk(node: Node, path: str | None, level: int) -> Iterator[tuple[str | None, Node]]:
-    """Yield each node with its path, as often as aliases use it. The path of a key is None."""
+    """Yield every YAML node with its dotted path, once for each alias that uses it. A mapping key has the path None."""
     _require_shallow(level)
     yield path, node
     if isinstance(node, SequenceNode):
@@ -65,7 +65,7 @@ def _walk(node: Node, path: str | None, level: int) -> Iterator[tuple[str | None
     elif isinstance(node, MappingNode):
         for key, value in node.value:
             if not isinstance(key, ScalarNode):
-                raise ValueError(f"the key in line {key.start_mark.line + 1} is not a name")
+                raise ValueError(f"the key in line {key.start_mark.line + 1} is a list or a mapping, not a name")
             yield None, key
             yield from _walk(value, f"{path}.{key.value[:200]}" if path else key.value[:200], level + 1)
 
@@ -91,7 +91,10 @@ def read_bytes(path: Path, most_bytes: int) -> bytes:
 
 
 def _read_up_to(file: IO[bytes], count: int) -> bytes:
-    """`file.read(count)` would reserve all of that memory, even for a small file."""
+    """Read in pieces until the file ends or at least `count` bytes have been read.
+
+    `file.read(count)` would allocate all `count` bytes, even for a small file.
+    """
     content = bytearray()
     while len(content) < count and (piece := file.read(2**20)):
         content += piece
@@ -110,7 +113,7 @@ def read_yaml(path: Path, most_bytes: int = MOST_YAML_BYTES, keeps_text: KeepsTe
 
 
 def read_checked(path: Path, check: Callable[[Json], object]) -> Json:
-    """Read a YAML file and check its content. A UsageError from `check` then names the file."""
+    """Read a YAML file and validate it with `check`. If `check` raises a UsageError, add the file's path to it."""
     content = read_yaml(path)
     try:
         check(content)
@@ -128,10 +131,13 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def read_json(path: Path) -> Any:
-    """Read a JSON file. Raises an OSError, or a ValueError if it is damaged or too large."""
+    """Read a JSON file. Raise an OSError if it cannot be read, or a ValueError if it is malformed or too large."""
     return parse_json(read_bytes(path, MOST_JSON_BYTES))
 
 
 def read_line(file: IO[bytes]) -> bytes:
-    """Read a line of JSON with its newline. One that lacks it was cut off by a kill, or is over the limit."""
+    """Read one line of a JSON Lines file, including its newline.
+
+    A result without a newline means that the writer was killed in mid-line, or that the line exceeds the size limit.
+    """
     return file.readline(MOST_JSON_BYTES)

@@ -1,7 +1,7 @@
-"""Digests of the files that decide a score: a checkpoint's, or the source and models of a plugin.
+"""Hashes the files that can affect a score: those of a checkpoint, or the source code and models of a plugin.
 
-A file counts if its name is of a kind that always does, or if a file that counts names it. Results, caches and
-whatever else merely lies nearby do not.
+A file is included if its type is always relevant, or if an included file mentions its name. Results, caches and other
+files that merely lie in the same folder are not included.
 """
 
 import hashlib
@@ -22,37 +22,41 @@ from .files import JOURNAL, RESULT_FILES
 
 MODEL_FILES = ("*.xml", "*.mjcf", "*.urdf", "*.xacro", "*.sdf", "*.usd*", "*.bddl", "*.stl", "*.obj", "*.dae", "*.msh")
 _TEXT_SUFFIXES = {".py", ".json", ".yaml", ".yml", ".toml", ".xml", ".mjcf", ".urdf", ".xacro", ".sdf", ".mtl"}
-_MOST_TEXT_BYTES = 1_000_000  # a larger file is data, which names no others
+_MOST_TEXT_BYTES = 1_000_000  # A larger file is treated as data, and is not searched for the names of other files.
 _BY_PRODUCT = re.compile(r"\..*|.*(~|\.(log|md|mp4|gif|mcap|pyc|tmp|bak))|(.*[_.-])?(cache[ds]?|logs?)([_.-].*)?")
 _OUTPUT_FOLDER = re.compile(r"__pycache__|outputs?|results?|videos?|runs|wandb|checkpoints|training_state|node_modules")
-# A folder with one of these holds a run, a dataset, a bag, another checkpoint or a Python environment.
+# A folder with one of these files holds a run, a dataset, a bag, a different checkpoint or a Python environment.
 _OUTPUT_MARKS = (JOURNAL, "eval_info.json", "meta/info.json", "bag_0.mcap", "policy_preprocessor.json", "pyvenv.cfg")
 _QUOTED = re.compile(r"""["']([^"'\n]{1,400})["']""")
 _WRITES = re.compile(r"""open\(.*["'][wax][bt+]*["']|\.(write_text|write_bytes|to_csv|save\w*)\(|FileHandler\(""")
-_LASTING_NAME = r"(self\.\w+|\b[A-Z][A-Z_0-9]+)"  # a local variable's name may be used for other files too
+# This matches attributes and constants only, because a local variable's name may be reused for other files.
+_LASTING_NAME = r"(self\.\w+|\b[A-Z][A-Z_0-9]+)"
 _WRITTEN = re.compile(rf"(?:open|to_csv|save\w*|FileHandler)\({_LASTING_NAME}[,)]|{_LASTING_NAME}\.(?:open|write_)")
 _OUTPUT_WORD = r"(out(put)?|log(ging)?|cache|te?mp|save|video|result|record(ing)?)s?(dir|file|path)?"
 _OUTPUT_SETTING = re.compile(rf"(^|_){_OUTPUT_WORD}(_|$)|^hub_|HOME$", re.IGNORECASE)
-_MOST_DATA_FILES, _MOST_DATA_BYTES = 10_000, 10**9  # of a folder that a setting names
+_MOST_DATA_FILES, _MOST_DATA_BYTES = 10_000, 10**9  # The limits for a folder that a setting names.
 _IMPORT = re.compile(r"""^\s*(?:from|import)\s+([A-Za-z_]\w*)|["']([A-Za-z_]\w*)[\w.]*:\w+["']""", re.MULTILINE)
-# A run stores the versions of these by name.
+# These packages are not hashed, because a run stores their versions.
 _VERSIONED = {"lerobot", "lerobot_sim_ros", "numpy", "gymnasium", "mujoco", "torch"}
 
 
 @dataclass(frozen=True)
 class Source:
-    """The files of some code, and their digest. That is empty if there are none."""
+    """Holds the files that make up some code, and their combined hash. The hash is empty if there are no files."""
 
     digest: str = ""
-    files: Mapping[Path, bytes] = field(default_factory=dict)  # each one's own digest
+    files: Mapping[Path, bytes] = field(default_factory=dict)  # The hash of each file.
 
     @property
     def newest(self) -> str:
-        """The name of the file that was changed last."""
+        """Return the name of the most recently modified file, or "" if there are no files."""
         return max(self.files, key=lambda path: path.stat().st_mtime_ns).name if self.files else ""
 
     def changed_data(self) -> Path | None:
-        """Return a file that is no longer as it was. Code is left out, since it was read once and for all."""
+        """Return a data file that has been changed or deleted since it was hashed, or None.
+
+        Code files are not checked, because they are read only once, when they are imported.
+        """
         data = (path for path in self.files if path.suffix not in (".py", ".so"))
         return next((path for path in data if not path.is_file() or _content_digest(path) != self.files[path]), None)
 
@@ -78,9 +82,13 @@ def _digest_of_version(path: Path, *version: int) -> bytes:
 
 
 def own_files(folder: Path, patterns: Collection[str], first: Collection[Path] = ()) -> set[Path]:
-    """Return `first`, the files under `folder` that match a pattern, and every file that one of those names."""
+    """Return the files under `folder` that match a pattern, the files in `first`, and all files that these refer to.
+
+    References are followed recursively. A file refers to another if it mentions that file's name or imports it.
+    """
     unnamed = set(_candidates(folder))
-    found, new = set[Path](), {*first, *(x for x in unnamed if any(x.match(y, case_sensitive=False) for y in patterns))}
+    found: set[Path] = set()
+    new = {*first, *(path for path in unnamed if any(path.match(glob, case_sensitive=False) for glob in patterns))}
     while new:
         found |= new
         unnamed -= new
@@ -96,7 +104,7 @@ def own_files(folder: Path, patterns: Collection[str], first: Collection[Path] =
 
 
 def _without_writing(code: str) -> str:
-    """Drop the lines that write a file or give it a name, so that a plugin's own log does not count."""
+    """Remove the lines of Python code that write a file or define its path, so that output files are not hashed."""
     lines = code.splitlines()
     writing = set(filter(_WRITES.search, lines))
     names = {before or after for line in writing for before, after in _WRITTEN.findall(line)}
@@ -104,7 +112,7 @@ def _without_writing(code: str) -> str:
 
 
 def files_in_settings(settings: Iterable[tuple[str, object]]) -> set[Path]:
-    """Return the files that these settings name, and those in the folders that they name as inputs."""
+    """Return the input files that these (name, value) settings point to, including the files in any input folder."""
     inputs = [value for name, value in settings if isinstance(value, str) and not _OUTPUT_SETTING.search(name)]
     general = [path.resolve() for path in (Path.cwd(), Path.home(), Path(tempfile.gettempdir()))]
     files = _named_files(inputs)
@@ -117,13 +125,17 @@ def files_in_settings(settings: Iterable[tuple[str, object]]) -> set[Path]:
 
 
 def _named_files(texts: Iterable[object]) -> set[Path]:
-    """Return those of these values that are the paths of files, other than logs and the like."""
+    """Return the values that are paths of existing files, except by-products such as logs and caches."""
     paths = (Path(text) for text in texts if isinstance(text, str) and os.path.isfile(text))
     return {path.absolute() for path in paths if path.suffix and not _BY_PRODUCT.fullmatch(path.name)}
 
 
 def _is_named(relative: Path, names: Collection[str], modules: Collection[str]) -> bool:
-    """A name may be put together, as in f"{task}.json" or "meshes/" + name. Then all that it could mean count."""
+    """Return whether other files seem to refer to this file, given the `names` and `modules` that they mention.
+
+    Code may build a path from parts, as in f"{task}.json" or "meshes/" + name. So a data file counts if its name, its
+    suffix or one of its folders is mentioned.
+    """
     if relative.suffix in (".py", ".so"):
         module = relative.parent.name if relative.stem == "__init__" else relative.name.partition(".")[0]
         return module in modules and all(part in modules for part in relative.parts[:-1])
@@ -149,20 +161,23 @@ def _is_output(folder: Path) -> bool:
 
 
 def _text_of(path: Path) -> str:
-    """A checkpoint's `train_config.json` is left unread, since it names where training read and wrote."""
+    """Return the text of a source or config file, or "" if the file is not to be searched for file names.
+
+    A checkpoint's `train_config.json` is not searched, because it names the inputs and outputs of the training run.
+    """
     is_text = path.suffix.lower() in _TEXT_SUFFIXES and path.name != "train_config.json"
     return path.read_bytes().decode(errors="replace") if is_text and path.stat().st_size <= _MOST_TEXT_BYTES else ""
 
 
 def source_of(packages: Iterable[str], scripts: Iterable[Path] = (), data: Iterable[Path] = ()) -> Source:
-    """Return some code with its model files, what it imports, and the files that its environment variables name.
+    """Find and hash some code, its model files, its imports, and the files that its environment variables point to.
+
+    An imported package is hashed by its source, or by its version if it is installed in site-packages.
 
     Args:
-        packages: Top-level packages or modules, all of whose code counts.
-        scripts: Python files that are run by their path. Code beside them counts where they import it.
+        packages: Top-level packages or modules, all of whose code is included.
+        scripts: Python files that are run by their path. Code next to them is included if they import it.
         data: Further files that the code reads.
-
-    An imported package counts by its source, or by its version if it is installed in site-packages.
     """
     parts: dict[str, str] = {}
     imported: set[str] = set()
@@ -178,32 +193,33 @@ def source_of(packages: Iterable[str], scripts: Iterable[Path] = (), data: Itera
 
     for path in scripts:
         add(path.name, path.parent, own_files(path.parent, MODEL_FILES, [path]))
-    whole, installed = set(packages) - _VERSIONED, set[str]()
+    fully_hashed, installed = set(packages) - _VERSIONED, set[str]()
     seen = {*_VERSIONED, *sys.stdlib_module_names}
-    while names := (whole | imported) - seen:
+    while names := (fully_hashed | imported) - seen:
         seen |= names
-        for name, place in ((name, place) for name in sorted(names) if (place := _place_of(name))):
-            if name not in whole and {"site-packages", "dist-packages"} & set(place.parts):
+        for name, location in ((name, location) for name in sorted(names) if (location := _location_of(name))):
+            if name not in fully_hashed and {"site-packages", "dist-packages"} & set(location.parts):
                 installed.add(name)
-            elif place.is_dir():
-                add(name, place, own_files(place, ("*.py", "*.so", *MODEL_FILES)))
+            elif location.is_dir():
+                add(name, location, own_files(location, ("*.py", "*.so", *MODEL_FILES)))
             else:
-                add(name, place.parent, own_files(place.parent, (), [place]))
+                add(name, location.parent, own_files(location.parent, (), [location]))
     if data := {*data, *files_in_settings((name, os.environ.get(name)) for name in variables)}:
         folders = {path.parent for path in data if _text_of(path)}
         named = [own_files(folder, (), [path for path in data if path.parent == folder]) for folder in folders]
-        add("", Path(os.devnull), data.union(*named))  # they count by their last names, wherever they lie
-    if installed:  # looking them up takes most of a second
+        # These files are hashed under their base names, so that their location does not matter.
+        add("", Path(os.devnull), data.union(*named))
+    if installed:  # Looking up the distributions takes almost a second.
         owners = packages_distributions()
         parts |= {owner: version(owner) for name in installed for owner in owners.get(name, ())}
     digest = hashlib.sha256(repr(sorted(parts.items())).encode()).hexdigest()[:16] if parts else ""
     return Source(digest, {path: _content_digest(path) for path in counted})
 
 
-def _place_of(name: str) -> Path | None:
+def _location_of(name: str) -> Path | None:
     """Return the folder of a package or the file of a module, without importing it."""
-    with suppress(ValueError):  # it is imported already, and was made by code
+    with suppress(ValueError):  # The module is already imported, and was created at run time without a spec.
         if spec := find_spec(name):
-            place = next(iter(spec.submodule_search_locations or ()), spec.origin)
-            return Path(place) if place and os.path.exists(place) else None
+            location = next(iter(spec.submodule_search_locations or ()), spec.origin)
+            return Path(location) if location and os.path.exists(location) else None
     return None

@@ -1,6 +1,7 @@
-"""One small module for each benchmark that needs one. Only these know a simulator by name.
+"""Finds the adapter for a benchmark. All code that is specific to one simulator lives in this package.
 
-A module's `ADAPTERS` maps lerobot's integration, and under "gym" the Gymnasium id's package, to the adapter.
+Each module has a dict `ADAPTERS`, which maps (lerobot's integration, package) to an adapter class. The package is the
+first part of the Gymnasium id for the integration "gym", and is empty otherwise.
 """
 
 import importlib
@@ -16,13 +17,13 @@ _LARGEST_IMAGE_SIDE = 4096
 
 
 def adapter_for(settings: Json) -> Adapter:
-    """`settings` are the keyword arguments of lerobot's SimSettings."""
+    """Return the benchmark's adapter. `settings` are the keyword arguments of lerobot's SimSettings."""
     package = str(settings["kwargs"]["gym_id"]).partition("/")[0] if settings["type"] == "gym" else ""
     return _adapter_class(settings["type"], package)(settings)
 
 
 def recording_defaults(env_type: str) -> Mapping[str, object]:
-    """The env flags that keep a recording apart from the episodes of `eval`."""
+    """Return the default env flags for `record`, which keep recorded episodes distinct from those of `eval`."""
     return _adapter_class(env_type).recording_defaults
 
 
@@ -37,7 +38,7 @@ def _adapters() -> dict[tuple[str, str], type[Adapter]]:
 
 
 def is_built_in(settings: Json) -> bool:
-    """Whether settings from a file can be built without importing or running anything that they name."""
+    """Return whether simulator settings from an untrusted file are safe to build, since they name no foreign code."""
     options = settings.get("kwargs") or {}
     gym_options = options.get("gym_kwargs") or {}
     sides = [value for name, value in gym_options.items() if name.endswith(("_height", "_width"))]
@@ -45,6 +46,6 @@ def is_built_in(settings: Json) -> bool:
         return False
     if settings.get("type") != "gym":
         return _adapter_class(str(settings.get("type"))).built_in
-    # Gymnasium imports whatever stands before a colon in an id.
+    # An id must not contain a colon, because Gymnasium imports the module that is named before it.
     match = re.fullmatch(r"(\w+)/[\w-]+", str(options.get("gym_id")))
     return match is not None and _adapter_class("gym", match[1]).built_in

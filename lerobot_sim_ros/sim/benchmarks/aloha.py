@@ -1,4 +1,4 @@
-"""ALOHA draws three cameras on every step and keeps one."""
+"""Adapts the ALOHA benchmark, whose env renders three cameras in every step but returns only one."""
 
 from typing import override
 
@@ -10,11 +10,11 @@ from ...core.episode.records import Image
 from ..mujoco.rendering import render_gate
 from .generic import Adapter
 
-GRIPPERS = (6, 13)  # their names do not tell them from the arms' joints
+GRIPPERS = (6, 13)  # The indices of the grippers, whose names look like those of the arm joints.
 
 
 class Aloha(Adapter):
-    """Draws only the camera that is kept."""
+    """Adapts ALOHA, and speeds it up by rendering only the top camera, which is the one that the env returns."""
 
     packages = ("gym-aloha", "dm-control", "mujoco")
     built_in = True

@@ -1,4 +1,4 @@
-"""What any Gymnasium env gets. A benchmark's own module overrides what it does differently."""
+"""Defines the default adapter, which works for any Gymnasium env. A benchmark's own module overrides what differs."""
 
 import sys
 from collections.abc import Collection, Hashable, Iterator, Mapping
@@ -19,36 +19,40 @@ from ..mujoco.rendering import RenderGate
 
 
 class Adapter:
-    """What lerobot does not say about a simulator. The defaults are safe for any."""
+    """Supplies the facts about a simulator that lerobot does not provide. The defaults are safe for any simulator."""
 
-    packages: tuple[str, ...] = ()  # those whose version can change an episode
-    built_in = False  # its settings name no code to import, so a bag may be trusted with them
+    packages: tuple[str, ...] = ()  # The packages whose version can change an episode.
+    built_in = False  # The settings name no code to import, so it is safe to take them from a bag.
     needs_gl = False
     imports_torch = False
-    shares_process = False  # several of its envs in one process do not disturb each other
-    recording_defaults: Mapping[str, object] = {}  # env flags that keep a recording apart from the episodes of `eval`
-    has_two_looks = False  # lerobot-eval does not draw it as its demonstrations were drawn
-    stored_starts: int | None = None  # how many different starts a task has; None if each seed gives another
-    visible_groups: tuple[int, ...] = (0, 1, 2)  # the MuJoCo geom groups that its cameras show
+    shares_process = False  # Several envs of this benchmark can run in one process without disturbing each other.
+    # The default env flags for `record`, which keep recorded episodes distinct from those that `eval` scores.
+    recording_defaults: Mapping[str, object] = {}
+    has_two_looks = False  # lerobot-eval renders this benchmark differently from its demonstrations.
+    stored_starts: int | None = None  # The number of start states of a task. None if every seed gives a new one.
+    visible_groups: tuple[int, ...] = (0, 1, 2)  # The MuJoCo geom groups that the cameras show.
 
     def __init__(self, settings: Json) -> None:
-        self.settings = settings  # keyword arguments of lerobot's SimSettings
-        self.env: Any = None  # the benchmark's own class, whose private parts an adapter uses
+        self.settings = settings  # The keyword arguments of lerobot's SimSettings.
+        self.env: Any = None  # The benchmark's own env object. Adapters use its private attributes.
 
     def keyed(self, served: bool) -> bool:
-        """Whether an episode starts from its key alone. A simulator that we do not know may count its resets."""
+        """Return whether an episode depends only on its task, index and seed, and not on earlier episodes.
+
+        An unknown simulator may count its resets, so this is false for it. `served` is true behind an env server.
+        """
         return self.settings["type"] == "gym" or (self.settings["type"] == "envhub" and not served)
 
     def chained_task_ids(self, suite: str) -> list[int]:
-        """Tasks whose first frame, and nothing else, depends on how the episode before ended."""
+        """Return the ids of the suite's tasks whose first frame, but nothing else, depends on the previous episode."""
         return []
 
     def most_tasks(self) -> int | None:
-        """How many tasks the settings select, if that is known without building anything."""
+        """Return how many tasks the settings select, or None if that is not known without building the simulator."""
         return 1 if self.settings["type"] == "gym" else None
 
     def physics_hz(self) -> float | None:
-        """Steps in a second of sim time, whatever the fps says. None if that has to be measured."""
+        """Return the real number of env steps in one second of sim time, or None if it has to be measured."""
         return None
 
     def hand(self, fps: float) -> Hand:
@@ -56,15 +60,18 @@ class Adapter:
         return Hand()
 
     def repeated_starts(self, episodes_each: int) -> str:
-        """Why some of this many episodes of each task would have the same start, and the way out."""
+        """Return a message if `episodes_each` episodes of each task would repeat a start state, or else "".
+
+        The message gives the cause and says how to avoid it.
+        """
         return ""
 
     def components(self) -> object:
-        """Return the roles and units that the benchmark declares, by the names of the components."""
+        """Return the roles and units that the env declares for its state and action components, by component name."""
         return self.env.metadata.get("components", {}) if self.env else {}
 
     def source(self, plugins: Collection[str]) -> Source:
-        """Return the code and models of a benchmark that is not built in. Call once it is built."""
+        """Find and hash the code and model files of a benchmark that is not built in. Call this after `attach`."""
         options = self.settings.get("kwargs") or {}
         packages, scripts = {name.partition(".")[0] for name in plugins}, []
         if self.settings["type"] == "envhub":
@@ -77,56 +84,59 @@ class Adapter:
         return source_of(packages, scripts, files_in_settings(_leaves("", options)))
 
     def start_of(self, key: EpisodeKey) -> Hashable:
-        """Equal for keys whose episodes start alike."""
+        """Return a value that identifies an episode's start state, and so is equal for episodes that start the same."""
         return key.task, key.seed
 
     def choose_gpu(self, number: int) -> None:
-        """Call before anything is built. `number` counts this process among the run's."""
+        """Choose the GPU on which the run's sim process `number` renders. Call this before building the env."""
         choose_device(number)
 
     def prepare(self) -> None:
-        """Raise a UsageError, before anything is built, if the settings cannot run here."""
+        """Prepare for building the env, and raise a UsageError if the settings cannot run on this machine."""
 
     def with_look_of_demonstrations(self) -> AbstractContextManager[object]:
-        """Return a block within which a scene is built as it was for the benchmark's demonstrations."""
+        """Return a context manager in which scenes are built to look as they do in the benchmark's demonstrations."""
         return nullcontext()
 
     def attach(self, env: gymnasium.Env) -> None:
-        """Take a task's newly built env."""
+        """Store the newly built env of a task. Subclasses also patch the env here."""
         self.env = env
 
     def detach(self) -> None:
-        """That env has been closed."""
+        """Release whatever `attach` set up. This is called after the env has been closed."""
 
     def skips_rendering(self) -> bool:
-        """An env may compute its state or reward from pixels, so it has to say that it does not."""
+        """Return whether rendering may be skipped in steps whose images nobody needs.
+
+        An env might compute its state or its reward from pixels, so it must opt in with `metadata["render_on_demand"]`.
+        """
         return bool(self.env.metadata.get("render_on_demand"))
 
     def renderer(self) -> Renderer:
-        """What draws the frames."""
+        """Return the graphics driver or library that renders the env's frames."""
         return opengl_renderer() if "mujoco" in sys.modules else Renderer()
 
-    def make_new(self) -> bool:
-        """Put the env back as it was built, if that is quicker than building it again. Returns whether it did."""
+    def restore_as_built(self) -> bool:
+        """Restore the env to its newly built state, if that is faster than a rebuild. Return whether it was done."""
         return False
 
     def before_reset(self, key: EpisodeKey, render_gate: RenderGate | None) -> None:
-        """Choose what the seed alone does not."""
+        """Prepare the env for the next reset, for example by choosing a start state that the seed does not set."""
 
     def noise_unit(self) -> float:
-        """What stands for a metre or a radian in the components that declare no unit."""
+        """Return the equivalent of one metre or one radian, which scales noise on components with no declared unit."""
         return float(self.env.metadata.get("noise_unit", 1)) if self.env else 1.0
 
     def bodies_of_interest(self) -> Collection[str]:
-        """The MuJoCo bodies that the running task is about, where there are other objects too."""
+        """Return the names of the MuJoCo bodies that the current task is about. The `push` condition prefers these."""
         return ()
 
     def privileged_state(self) -> Floats:
-        """What an expert reads, as one flat vector."""
+        """Return the simulator's internal state that a scripted expert reads, as one flat vector."""
         return np.asarray(self.env.get_wrapper_attr("privileged_state")(), np.float32)
 
     def declares_limit(self) -> bool:
-        """Whether the env has a step limit of its own."""
+        """Return whether the env declares its own limit on the number of steps in an episode."""
         return bool(self.env.has_wrapper_attr("_max_episode_steps"))
 
 

@@ -1,4 +1,7 @@
-"""LIBERO: start states by episode index, its assets, and a reset that draws one step, not fourteen."""
+"""Adapts the LIBERO benchmark: selects start states by episode index, checks the assets, and speeds up resets.
+
+A reset renders only its last step, instead of all fourteen.
+"""
 
 import os
 import re
@@ -20,12 +23,12 @@ from ..mujoco.rendering import RenderGate
 from .generic import Adapter
 from .robosuite_scene import KeptScene
 
-STORED_STARTS = 50  # of each task
-PHYSICS_STEP_S = 0.002  # robosuite's
+STORED_STARTS = 50  # The number of stored start states of each task.
+PHYSICS_STEP_S = 0.002  # The physics time step of robosuite.
 
 
 class LiberoFamily(Adapter):
-    """What LIBERO shares with the benchmarks that lerobot builds on its env."""
+    """Adapts LIBERO and the benchmarks that lerobot builds on LIBERO's env, such as LIBERO-plus."""
 
     recording_defaults: Mapping[str, object] = {"init_states": False}
     has_two_looks = True
@@ -34,10 +37,14 @@ class LiberoFamily(Adapter):
     def __init__(self, settings: Json) -> None:
         super().__init__(settings)
         self.stored_starts = STORED_STARTS if settings.get("kwargs", {}).get("init_states", True) else None
+        self._gym_kwargs = settings.get("kwargs", {}).get("gym_kwargs") or {}
 
     @override
     def with_look_of_demonstrations(self) -> AbstractContextManager[object]:
-        """MuJoCo 3.3.3 began to read a PNG's colour space, which darkens the textures that name one."""
+        """Return a context manager in which robosuite loads textures as linear, as in LIBERO's demonstrations.
+
+        Since version 3.3.3, MuJoCo reads a PNG's colour space, which darkens the textures that declare one.
+        """
         from robosuite.models.base import MujocoXML
 
         get_xml = MujocoXML.get_xml
@@ -45,18 +52,18 @@ class LiberoFamily(Adapter):
 
     @override
     def physics_hz(self) -> float:
-        asked = (self.settings["kwargs"].get("gym_kwargs") or {}).get("control_freq", 20)
-        return 1 / (max(1, int(1 / asked / PHYSICS_STEP_S)) * PHYSICS_STEP_S)  # robosuite rounds down
+        asked = self._gym_kwargs.get("control_freq", 20)
+        return 1 / (max(1, int(1 / asked / PHYSICS_STEP_S)) * PHYSICS_STEP_S)  # robosuite rounds down.
 
     @override
     def hand(self, fps: float) -> Hand:
-        # These speeds are measured. An action of 1 asks for 5 cm and 0.5 rad, and the arm covers a quarter of that.
+        # These speeds were measured. An action of 1 asks for 5 cm and 0.5 rad, and the arm moves a quarter of that.
         speeds = (0.256, 2.3) if fps == 20 else (None, None)
         return Hand(speeds, {"gripper.left.pos": (0.04, 0.0), "gripper.right.pos": (-0.04, 0.0)})
 
     @override
     def most_tasks(self) -> int | None:
-        task_ids = (self.settings["kwargs"].get("gym_kwargs") or {}).get("task_ids")
+        task_ids = self._gym_kwargs.get("task_ids")
         return len(task_ids) * len(self.settings["task"].split(",")) if task_ids else None
 
     @override
@@ -64,8 +71,8 @@ class LiberoFamily(Adapter):
         if not self.stored_starts or episodes_each <= STORED_STARTS:
             return ""
         return (
-            f"Each task has {STORED_STARTS} stored start states, so of {episodes_each} episodes the later ones would "
-            f"repeat the earlier. Run {STORED_STARTS} at most, or sample new starts with the env's init_states=false."
+            f"Each task has {STORED_STARTS} stored start states, so {episodes_each} episodes would repeat some. Run "
+            f"{STORED_STARTS} episodes at most, or set the env's init_states=false to sample new start states."
         )
 
     @override
@@ -78,26 +85,26 @@ def _with_linear_textures(xml: str) -> str:
 
 
 class Libero(LiberoFamily):
-    """LIBERO itself, which runs locally."""
+    """Adapts the original LIBERO benchmark, which is built in and can run locally."""
 
     packages = ("hf-libero", "robosuite", "mujoco")
     built_in = True
     needs_gl = True
-    imports_torch = True  # its start states are torch pickles
+    imports_torch = True  # The start states are stored as torch pickles.
 
     @override
     def keyed(self, served: bool) -> bool:
         # A server picks the start state by its own reset counter, and a soft reset keeps parts of the last scene.
-        return not served and bool((self.settings["kwargs"].get("gym_kwargs") or {}).get("hard_reset", True))
+        return not served and bool(self._gym_kwargs.get("hard_reset", True))
 
     @override
     def prepare(self) -> None:
-        # The first import writes its settings into the home folder, which a container or a job may not allow.
+        # LIBERO's first import writes settings to the home folder, which may be read-only in a container or a job.
         home = Path(os.path.expanduser("~"))
         if "LIBERO_CONFIG_PATH" not in os.environ and not (home / ".libero").exists() and not os.access(home, os.W_OK):
             self._settings_folder = tempfile.TemporaryDirectory()
             os.environ["LIBERO_CONFIG_PATH"] = self._settings_folder.name
-        # robosuite takes CUDA's numbers for EGL's, and refuses an EGL device whose number is not among them.
+        # robosuite confuses CUDA's device numbers with EGL's, and rejects an EGL device that is not a visible CUDA one.
         os.environ.setdefault(DEVICE_VARIABLE, "0")
         with patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""):
             import robosuite  # noqa: F401
@@ -132,7 +139,7 @@ class Libero(LiberoFamily):
         self.env.init_state_id = key.episode_index
         if render_gate is None or not render_gate.enabled or not self.env.num_steps_wait:
             return
-        # The frames that count are drawn inside the last of the steps that let the scene settle.
+        # A reset takes several steps to let the scene settle. Only the frames of the last step are used.
         render_gate.enabled = False
         self.env._ensure_env()
         scene, steps_left = self.env._env, self.env.num_steps_wait

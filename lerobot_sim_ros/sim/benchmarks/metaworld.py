@@ -1,4 +1,4 @@
-"""Meta-World: its task names, and the raw state that its scripted experts read."""
+"""Adapts the Meta-World benchmark: checks its task names, and exposes the raw state that its scripted experts read."""
 
 import json
 from collections import Counter
@@ -14,18 +14,18 @@ from ...robot.model import Hand
 from ..mujoco.rendering import render_gate
 from .generic import Adapter
 
-# These draw the goal of a first frame at the height at which the last episode left the puck.
+# In these tasks, the first frame shows the goal at the height at which the previous episode left the puck.
 CHAINED = ("push-v3", "push-back-v3")
 
 
 def _task_names(suite: str) -> list[str]:
-    # Read, not imported: in front of a server, Meta-World need not be installed.
+    # The file is read instead of importing the module, because a client of an env server may not have Meta-World.
     config = json.loads(files("lerobot.sim.integrations").joinpath("metaworld_config.json").read_bytes())
     return list(config["DIFFICULTY_TO_TASKS"].get(suite, [suite.removeprefix("metaworld-")]))
 
 
 class MetaWorld(Adapter):
-    """Keeps the raw state, of shape (39,), and copies no frame that is not drawn."""
+    """Adapts Meta-World. It keeps the raw state, of shape (39,), and avoids copying frames that were not rendered."""
 
     packages = ("metaworld", "mujoco")
     built_in = True
@@ -53,7 +53,7 @@ class MetaWorld(Adapter):
         suites = {name.strip() for name in self.settings["task"].split(",")}
         counts = Counter(name for suite in suites for name in _task_names(suite))
         twice = ", ".join(sorted(name for name, count in counts.items() if count > 1))
-        return twice and f"The tasks select {twice} twice, so the same episodes would count twice. Name each once."
+        return twice and f"The env's task list selects {twice} twice, which would repeat episodes. List each task once."
 
     @override
     def most_tasks(self) -> int | None:
@@ -76,14 +76,14 @@ class MetaWorld(Adapter):
         super().attach(env)
         self.env._ensure_env()
         model, everything = self.env._env.model, mujoco.mjtState.mjSTATE_INTEGRATION
-        self._new_state = np.empty(mujoco.mj_stateSize(model, everything))
-        mujoco.mj_getState(model, self.env._env.data, self._new_state, everything)
+        self._built_state = np.empty(mujoco.mj_stateSize(model, everything))
+        mujoco.mj_getState(model, self.env._env.data, self._built_state, everything)
         format_observation = self.env._format_raw_obs
-        # The wrapper turns each frame round as it copies it, which costs more than the physics. This one
-        # comes out contiguous, and is never shown.
+        # lerobot's wrapper rotates each frame as it copies it, which costs more than the physics. This blank frame is
+        # rotated already, so that its copy is cheap. It is never shown.
         blank = np.zeros(self.env.observation_space["pixels"].shape, np.uint8)[::-1, ::-1]
 
-        # Asking the simulator for its observation again would shift the previous frame that it holds.
+        # Save the raw state here, because asking for it again would overwrite the previous state that the env keeps.
         def keep_raw(raw: np.ndarray) -> object:
             self._raw = raw
             if render_gate().enabled:
@@ -97,12 +97,12 @@ class MetaWorld(Adapter):
         self.env._format_raw_obs = keep_raw
 
     @override
-    def make_new(self) -> bool:
+    def restore_as_built(self) -> bool:
         import mujoco
 
-        # A reset starts by stepping on from the present physics. That is all that it takes from the episode before.
+        # A reset steps on from the current physics state, which is all that it inherits from the previous episode.
         scene = self.env._env
-        mujoco.mj_setState(scene.model, scene.data, self._new_state, mujoco.mjtState.mjSTATE_INTEGRATION)
+        mujoco.mj_setState(scene.model, scene.data, self._built_state, mujoco.mjtState.mjSTATE_INTEGRATION)
         return True
 
     @override

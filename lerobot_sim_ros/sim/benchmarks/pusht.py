@@ -1,4 +1,4 @@
-"""PushT: its packages, its rate, and a quicker way from its canvas to a frame."""
+"""Adapts the PushT benchmark: declares its packages and its step rate, and speeds up its rendering."""
 
 from typing import override
 
@@ -9,11 +9,11 @@ from ...core.episode.description import Renderer
 from ...core.episode.records import Image
 from .generic import Adapter
 
-BGRX = (0xFF0000, 0xFF00, 0xFF)  # the masks of red, green and blue
+BGRX = (0xFF0000, 0xFF00, 0xFF)  # The bit masks of red, green and blue.
 
 
 class PushT(Adapter):
-    """pygame draws its frames, so none can be skipped."""
+    """Adapts PushT. Its frames are rendered by pygame and not by MuJoCo, so rendering cannot be skipped."""
 
     packages = ("gym-pusht", "pymunk", "shapely")
     built_in = True
@@ -25,7 +25,7 @@ class PushT(Adapter):
 
     @override
     def choose_gpu(self, number: int) -> None:
-        """It needs none."""
+        """Do nothing, because PushT renders without a GPU."""
 
     @override
     def attach(self, env: gymnasium.Env) -> None:
@@ -33,12 +33,12 @@ class PushT(Adapter):
         import pygame
 
         super().attach(env)
-        own = self.env.unwrapped._get_img
+        original = self.env.unwrapped._get_img
 
-        # The env transposes the canvas byte by byte, which is half of a step. The same bytes reach the same resize.
+        # The env transposes its canvas byte by byte, which takes half of each step. This gives the same frame faster.
         def frame(screen: pygame.Surface, width: int, height: int, render_action: bool = False) -> Image:
             if render_action or screen.get_masks()[:3] != BGRX:
-                return own(screen, width, height, render_action)
+                return original(screen, width, height, render_action)
             canvas = np.asarray(screen.get_buffer()).view(np.uint8).reshape(screen.get_height(), screen.get_width(), 4)
             return np.asarray(cv2.resize(cv2.cvtColor(canvas, cv2.COLOR_BGRA2RGB), (width, height)), np.uint8)
 
@@ -46,7 +46,7 @@ class PushT(Adapter):
 
     @override
     def noise_unit(self) -> float:
-        return 500.0  # pixels of its canvas, which is 512 wide
+        return 500.0  # In pixels of the canvas, which is 512 wide.
 
     @override
     def renderer(self) -> Renderer:

@@ -1,4 +1,7 @@
-"""RoboMME ignores the seed: a task id is the number of one stored scene, in a split that is `test` by default."""
+"""Adapts the RoboMME benchmark, which ignores the seed.
+
+Each task id selects one stored scene from a dataset split. The default split is `test`.
+"""
 
 from collections.abc import Hashable, Mapping
 from typing import override
@@ -8,7 +11,7 @@ from .generic import Adapter
 
 
 class RoboMME(Adapter):
-    """Each task id has one start."""
+    """Adapts RoboMME, in which each task id has exactly one start state."""
 
     recording_defaults: Mapping[str, object] = {"dataset_split": "train"}
     stored_starts = 1
@@ -20,8 +23,8 @@ class RoboMME(Adapter):
         scenes = ",".join(map(str, range(min(episodes_each, 100))))
         return (
             f"RoboMME ignores the seed, so {episodes_each} episodes of a task id would repeat one scene. Run one "
-            f"episode of each id, and name the scenes with the env's task_ids='[{scenes}]'. A server needs the same "
-            "task_ids in its file."
+            f"episode of each task id, and select the scenes with the env's task_ids='[{scenes}]'. An env server needs "
+            "the same task_ids in its config file."
         )
 
     @override

@@ -1,4 +1,4 @@
-"""A hard reset of robosuite compiles its scene and uploads its meshes and textures anew. This keeps both."""
+"""Speeds up robosuite's hard reset, which would recompile the scene and upload its meshes and textures every time."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from unittest.mock import patch
 
 import numpy as np
 
-if TYPE_CHECKING:  # the 'libero' extra
+if TYPE_CHECKING:  # These need the 'libero' extra.
     from mujoco import MjModel
     from robosuite.utils.binding_utils import MjRenderContextOffscreen, MjSim
 
-ASSETS = ("tex_", "mesh_", "bvh_")  # nearly all of a model's bytes, and nothing writes to them
+ASSETS = ("tex_", "mesh_", "bvh_")  # These arrays hold nearly all of a model's bytes, and are never modified.
 
 
 class KeptScene:
-    """Until `close`, a reset to the same XML gets the model back as it was compiled, and the same GL context."""
+    """Patches robosuite to reuse the compiled model and the OpenGL context when it resets to the same XML.
+
+    Each reset gets the model in its freshly compiled state. The patch lasts until `close`.
+    """
 
     def __init__(self) -> None:
         from robosuite.environments import base
@@ -31,7 +34,7 @@ class KeptScene:
         self._patches.enter_context(patch.object(base, "MjRenderContextOffscreen", self._context_for))
 
     def close(self) -> None:
-        """Free the scene, and leave robosuite as it was."""
+        """Remove the patches from robosuite, and free the cached model and OpenGL context."""
         self._patches.close()
         self._model = self._context = None
 
@@ -39,12 +42,14 @@ class KeptScene:
         import mujoco
 
         if xml != self._xml:
-            self._model = self._context = None  # first, since a context frees its buffers in whichever is current
+            # Free the old context first, because it deletes its buffers in whichever context is current.
+            self._model = self._context = None
             self._model, self._xml = mujoco.MjModel.from_xml_string(xml), xml
             values = {name: getattr(self._model, name) for name in dir(self._model) if not name.startswith(ASSETS)}
             arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
             self._compiled = {name: array.copy() for name, array in arrays.items() if array.flags.writeable}
-        for name, array in self._compiled.items():  # a reset moves furniture in the model itself
+        # Restore the arrays, because a reset moves furniture by changing the model itself.
+        for name, array in self._compiled.items():
             getattr(self._model, name)[...] = array
         return self._sim_class(self._model)
 

@@ -1,1 +1,1 @@
-"""What a condition does to a simulator. docs/experiments.md states the size of each level."""
+"""Applies conditions, such as a moved camera or added noise, to a simulator. docs/experiments.md lists them."""

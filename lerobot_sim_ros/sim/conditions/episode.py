@@ -1,4 +1,4 @@
-"""All that an episode's condition does, in the order in which a simulator calls for it."""
+"""Applies all factors of an episode's condition, such as `light:1+mass:3`, from the reset to the end."""
 
 from __future__ import annotations
 
@@ -15,12 +15,15 @@ from .looks import Looks
 from .noise import Noise
 from .objects import Objects, object_dofs
 
-if TYPE_CHECKING:  # not every benchmark has MuJoCo
+if TYPE_CHECKING:  # Not every benchmark has MuJoCo.
     from mujoco import MjData, MjModel
 
 
 class EpisodeCondition:
-    """For a nominal key, every method leaves everything as it is."""
+    """Applies one episode's changes to the world: visual changes, physical changes and noise.
+
+    For an episode under the `nominal` condition, no method changes anything.
+    """
 
     def __init__(self, key: EpisodeKey, description: Description, adapter: Adapter) -> None:
         self._key, self._adapter, self._levels = key, adapter, levels_of(key.condition)
@@ -29,17 +32,18 @@ class EpisodeCondition:
         self._objects: Objects | None = None
         self._step, self._push_step = 0, push_step(key.seed) if "push" in self._levels else None
         self._applied: Floats | None = None
-        self._frames: list[tuple[Image, Image]] = []  # the latest ones as the agent sees them, and as they were drawn
+        self._frames: list[tuple[Image, Image]] = []  # Each latest image, with noise and without it.
 
     def begin(self, world: tuple[MjModel, MjData] | None) -> None:
-        """The env has been reset."""
+        """Apply the episode's changes to friction and mass, and prepare its push. Call this after resetting the env."""
         if physical := [factor for factor in PHYSICAL if factor in self._levels]:
             if world is None or not object_dofs(*world).any():
-                raise UsageError(f"{self._key.suite}/{self._key.task_id} has no object for the factor '{physical[0]}'.")
+                task = f"{self._key.suite}/{self._key.task_id}"
+                raise UsageError(f"The condition '{physical[0]}' needs a movable object, but the task {task} has none.")
             self._objects = Objects(*world, self._key.seed, self._levels)
 
     def before_step(self, action: Floats) -> Floats:
-        """Returns the action to apply."""
+        """Push an object if that is due in this step, and return the action to apply, with any noise added."""
         if self._objects and self._step == self._push_step:
             self._objects.push(self._adapter.bodies_of_interest())
         elif self._objects:
@@ -49,16 +53,16 @@ class EpisodeCondition:
         return applied
 
     def seen(self, time_step: TimeStep) -> TimeStep:
-        """What the agent gets of the latest reset or step."""
+        """Return the latest time step as the agent observes it, with any state noise and image noise added."""
         seen = self._noise.seen(self._step, time_step)
         self._frames = list(zip(seen.images.values(), time_step.images.values(), strict=True))
         return seen if self._applied is None else replace(seen, applied_action=self._applied)
 
-    def as_drawn(self, image: Image) -> Image:
-        """One of the latest images, without its noise."""
-        return next((drawn for seen, drawn in self._frames if seen is image), image)
+    def without_noise(self, image: Image) -> Image:
+        """Return an image of the latest step as it was rendered, before noise was added."""
+        return next((rendered for seen, rendered in self._frames if seen is image), image)
 
     def end(self) -> None:
-        """Leave the model nominal."""
+        """Undo the episode's changes to the MuJoCo model."""
         if self._objects:
             self._objects.restore()

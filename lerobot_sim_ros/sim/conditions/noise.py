@@ -1,35 +1,36 @@
-"""The factors that any benchmark has: Gaussian noise on what the agent sees, and on what it does."""
+"""Adds Gaussian noise to images, states and actions. These condition factors work on every benchmark."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ...core.draws import draws
+from ...core.draws import random_stream
 from ...core.episode.components import UNIT_SCALES
 from ...core.episode.description import STATE, Description
 from ...core.episode.records import Floats, Image, TimeStep
 from ...core.levels import DELTA_SHARE, GREY_LEVELS, METRES_OR_RADIANS
 
-# The standard deviations at levels 1, 2 and 3.
-
 
 def noise_factors(description: Description) -> set[str]:
-    """Those that have something to change here."""
+    """Return the kinds of noise (image, state, action) that can be applied to the described benchmark."""
     has_state = any(feature.name == STATE for feature in description.features)
-    has = {"image_noise": bool(description.cameras), "state_noise": has_state, "action_noise": True}
-    return {factor for factor in has if has[factor]}
+    applies = {"image_noise": bool(description.cameras), "state_noise": has_state, "action_noise": True}
+    return {factor for factor in applies if applies[factor]}
 
 
 class Noise:
-    """One episode's. A step's draws are its own, so it makes no difference which frames are drawn."""
+    """Adds Gaussian noise to the observations and actions of one episode.
+
+    Each step has its own random numbers, so the noise does not depend on which frames are rendered.
+    """
 
     def __init__(self, description: Description, unit: float, seed: int, levels: Mapping[str, int]) -> None:
-        """`unit` is what stands for a metre or a radian in the components that declare no unit."""
+        """Set up the noise. `unit` is the equivalent of one metre or one radian in components with no declared unit."""
         self._description, self._unit, self._seed, self._levels = description, unit, seed, levels
 
     def applied(self, step: int, action: Floats) -> Floats:
-        """What the robot does when it is told this, after `step` actions."""
+        """Return the action with this step's noise added, or the same object if the episode has no action noise."""
         if not (level := self._levels.get("action_noise")):
             return action
         description = self._description
@@ -40,15 +41,15 @@ class Noise:
         return self._noisy(action, description.action.names, deviation, "action_noise", step)
 
     def seen(self, step: int, time_step: TimeStep) -> TimeStep:
-        """What the agent gets of a time step."""
+        """Return the time step as the agent observes it, with this step's state noise and image noise added."""
         if level := self._levels.get("state_noise"):
             state, names = time_step.vectors[STATE], self._description.state_names
             deviation = METRES_OR_RADIANS[level - 1] * self._scales(names, state.size)
             noisy = self._noisy(state, names, deviation, "state_noise", step)
             time_step = replace(time_step, vectors={**time_step.vectors, STATE: noisy})
         if level := self._levels.get("image_noise"):
-            deviation_grey = GREY_LEVELS[level - 1]
-            images = {name: self._grainy(x, deviation_grey, step, name) for name, x in time_step.images.items()}
+            grey = GREY_LEVELS[level - 1]
+            images = {name: self._noisy_image(image, grey, step, name) for name, image in time_step.images.items()}
             time_step = replace(time_step, images=images)
         return time_step
 
@@ -57,10 +58,10 @@ class Noise:
         return np.array(scales or [self._unit] * width)
 
     def _noisy(self, values: Floats, names: Sequence[str], deviation: np.ndarray, factor: str, step: int) -> Floats:
-        noise = draws(self._seed, factor, step).normal(0, deviation)
+        noise = random_stream(self._seed, factor, step).normal(0, deviation)
         noise[[index for index, name in enumerate(names) if self._description.is_gripper(name)]] = 0
         return (values + noise).astype(np.float32)
 
-    def _grainy(self, image: Image, deviation: float, step: int, camera: str) -> Image:
-        noise = draws(self._seed, "image_noise", step, camera).standard_normal(image.shape, np.float32)
+    def _noisy_image(self, image: Image, deviation: float, step: int, camera: str) -> Image:
+        noise = random_stream(self._seed, "image_noise", step, camera).standard_normal(image.shape, np.float32)
         return (image + noise * deviation).round().clip(0, 255).astype(np.uint8)

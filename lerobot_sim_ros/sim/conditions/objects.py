@@ -1,4 +1,7 @@
-"""The physical factors. They begin after the reset, so an episode starts as the nominal one does."""
+"""Applies the physical factors of a condition: `friction`, `mass` and `push`.
+
+They take effect after the reset, so that the episode starts in the same state as it does without them.
+"""
 
 from __future__ import annotations
 
@@ -9,31 +12,33 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.draws import draws
+from ...core.draws import random_stream
 from ...core.levels import FRICTION_RATIO, MASS_RATIO, PUSH_M, PUSH_M_S
 from . import sizes
 from .arrays import Changes
 
-if TYPE_CHECKING:  # not every benchmark has MuJoCo
+if TYPE_CHECKING:  # Not every benchmark has MuJoCo.
     from mujoco import MjData, MjModel
 
-# The limits at levels 1, 2 and 3.
 
 PUSH_S = 1.0
-LEVER_M = 0.2  # a hinge is pushed as if this far from its axis
+LEVER_M = 0.2  # An object on a hinge is pushed as if at this distance from the axis.
 
 
 @dataclass(frozen=True)
-class _Shove:
-    place: NDArray[np.float64]  # a view of its joint's position, as `velocity` is of its velocity
+class _Push:
+    position: NDArray[np.float64]  # A live view of the joint's position. `velocity` is a live view too.
     start: NDArray[np.float64]
     velocity: NDArray[np.float64]
     farthest: float
-    until: float  # sim time
+    until: float  # In seconds of sim time.
 
 
 def object_dofs(model: MjModel, data: MjData) -> NDArray[np.bool_]:
-    """Which degrees of freedom are not the robot's: no actuator and no mocap body drives any of their tree."""
+    """Return a mask of the MuJoCo degrees of freedom that belong to objects, and not to the robot.
+
+    An object is a kinematic tree that no actuator and no mocap body drives.
+    """
     import mujoco
 
     rows = zip(data.moment_rowadr, data.moment_rownnz, strict=True)
@@ -45,52 +50,59 @@ def object_dofs(model: MjModel, data: MjData) -> NDArray[np.bool_]:
 
 
 class Objects:
-    """One episode's friction, mass and push."""
+    """Applies one episode's random changes to friction and object mass, and pushes an object."""
 
     def __init__(self, model: MjModel, data: MjData, seed: int, levels: Mapping[str, int]) -> None:
         self._model, self._data, self._seed, self._levels = model, data, seed, levels
         self._dofs, self._changes = object_dofs(model, data), Changes()
-        self._shove: _Shove | None = None
+        self._push: _Push | None = None
         if "friction" in levels:
-            self._scale_friction(sizes.ratio(draws(seed, "friction"), FRICTION_RATIO[levels["friction"] - 1]))
+            self._scale_friction(sizes.ratio(random_stream(seed, "friction"), FRICTION_RATIO[levels["friction"] - 1]))
         if "mass" in levels:
-            self._scale_mass(sizes.ratio(draws(seed, "mass"), MASS_RATIO[levels["mass"] - 1]))
+            self._scale_mass(sizes.ratio(random_stream(seed, "mass"), MASS_RATIO[levels["mass"] - 1]))
 
     def restore(self) -> None:
-        """Leave the model as it was found."""
+        """Undo the changes to friction and mass in the MuJoCo model."""
         self._changes.undo()
 
     def push(self, of_interest: Collection[str]) -> None:
-        """Add speed to one object: a loose one if there is any, and of those one whose body is named."""
+        """Add a random velocity to one randomly chosen object.
+
+        Bodies named in `of_interest` are preferred. Among the candidates, an object on a free joint is preferred.
+        """
         import mujoco
 
-        model, kinds, random = self._model, mujoco.mjtJoint, draws(self._seed, "push")
+        model, kinds, rng = self._model, mujoco.mjtJoint, random_stream(self._seed, "push")
         joints = np.flatnonzero(self._dofs[model.jnt_dofadr]).tolist()
         named = [joint for joint in joints if model.body(model.jnt_bodyid[joint]).name in of_interest]
-        loose = [joint for joint in named or joints if model.jnt_type[joint] == kinds.mjJNT_FREE]
-        joint, level = random.choice(loose or named or joints), self._levels["push"] - 1
+        free = [joint for joint in named or joints if model.jnt_type[joint] == kinds.mjJNT_FREE]
+        joint, level = rng.choice(free or named or joints), self._levels["push"] - 1
         lever = LEVER_M if model.jnt_type[joint] in (kinds.mjJNT_HINGE, kinds.mjJNT_BALL) else 1.0
-        speed = sizes.vector(random, PUSH_M_S[level], dimensions=2 if loose else 1) / lever
+        speed = sizes.vector(rng, PUSH_M_S[level], dimensions=2 if free else 1) / lever
         self._data.qvel[model.jnt_dofadr[joint] :][: len(speed)] += speed
-        place = self._data.qpos[model.jnt_qposadr[joint] :][: len(speed)]
-        velocity = self._data.qvel[model.jnt_dofadr[joint] :][: 6 if loose else 1]
-        self._shove = _Shove(place, place.copy(), velocity, PUSH_M[level] / lever, self._data.time + PUSH_S)
+        position = self._data.qpos[model.jnt_qposadr[joint] :][: len(speed)]
+        velocity = self._data.qvel[model.jnt_dofadr[joint] :][: 6 if free else 1]
+        self._push = _Push(position, position.copy(), velocity, PUSH_M[level] / lever, self._data.time + PUSH_S)
 
     def follow_push(self) -> None:
-        """Before each later step. A drawer or a ball that went on rolling might solve the task by itself."""
-        shove = self._shove
-        if shove and self._data.time < shove.until and np.linalg.norm(shove.place - shove.start) >= shove.farthest:
-            shove.velocity[:], self._shove = 0, None
+        """Stop the pushed object if it has moved its maximum distance. Call this before each step after the push.
+
+        Otherwise a drawer or a ball that kept moving might solve the task by itself.
+        """
+        push = self._push
+        if push and self._data.time < push.until and np.linalg.norm(push.position - push.start) >= push.farthest:
+            push.velocity[:], self._push = 0, None
 
     def _scale_friction(self, ratio: float) -> None:
-        # A contact has the higher friction of its two shapes, so an object is only as slippery as what it touches.
+        # Scale every geom, not only the objects, because a contact uses the higher friction of its two geoms.
         self._changes.scale(self._model.geom_friction, ratio)
         self._changes.scale(self._model.pair_friction, ratio)
         self._changes.scale(self._model.dof_frictionloss, ratio, self._dofs)
         self._changes.scale(self._model.dof_damping, ratio, self._dofs)
 
     def _scale_mass(self, ratio: float) -> None:
-        # mj_setConst would derive the rest, but from bodies that the env has moved since, and for the robot too.
+        # Update the derived arrays by hand. mj_setConst would compute them from bodies that the env has since moved,
+        # and would also change those of the robot.
         model, bodies = self._model, np.isin(self._model.body_treeid, self._model.dof_treeid[self._dofs])
         added = np.where(bodies, model.body_mass * (ratio - 1), 0)
         for body in range(model.nbody - 1, 0, -1):

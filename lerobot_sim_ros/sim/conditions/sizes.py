@@ -1,25 +1,25 @@
-"""Random amounts for a level. Each lies between half of its limit and all of it, so that no episode is nominal."""
+"""Samples the size of a random change. It is at least half of its limit, so that every episode really changes."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-def amount(random: np.random.Generator, limit: float) -> float:
-    """Positive."""
-    return limit * random.uniform(0.5, 1)
+def amount(rng: np.random.Generator, limit: float) -> float:
+    """Return a random magnitude between limit / 2 and limit."""
+    return limit * rng.uniform(0.5, 1)
 
 
-def signed(random: np.random.Generator, limit: float) -> float:
-    """As often negative as positive."""
-    return amount(random, limit) * float(random.choice((-1, 1)))
+def signed(rng: np.random.Generator, limit: float) -> float:
+    """Return a random value whose magnitude is between limit / 2 and limit, and whose sign is random."""
+    return amount(rng, limit) * float(rng.choice((-1, 1)))
 
 
-def ratio(random: np.random.Generator, limit: float) -> float:
-    """From the square root of the limit to the limit, or as often one over that."""
-    return float(limit ** signed(random, 1))
+def ratio(rng: np.random.Generator, limit: float) -> float:
+    """Return a random multiplier between sqrt(limit) and limit or, with equal probability, its reciprocal."""
+    return float(limit ** signed(rng, 1))
 
 
-def vector(random: np.random.Generator, limit: float, dimensions: int = 3) -> NDArray[np.float64]:
-    """Of such a length, in any direction."""
-    direction = random.normal(size=dimensions)
-    return direction / np.linalg.norm(direction) * amount(random, limit)
+def vector(rng: np.random.Generator, limit: float, dimensions: int = 3) -> NDArray[np.float64]:
+    """Return a vector in a random direction, with a random length between limit / 2 and limit."""
+    direction = rng.normal(size=dimensions)
+    return direction / np.linalg.norm(direction) * amount(rng, limit)

@@ -1,1 +1,1 @@
-"""The state machine that runs one episode at a time, independent of the transport."""
+"""Implements the state machine that runs one episode at a time, independently of ROS."""

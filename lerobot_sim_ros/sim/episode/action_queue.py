@@ -1,4 +1,4 @@
-"""Which action the robot plays at each step, when answers take sim time. docs/time.md has the rules."""
+"""Decides which action the robot plays in each step when inference takes sim time. docs/time.md has the rules."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -7,45 +7,56 @@ from ...core.episode.records import HELD, Floats
 
 
 @dataclass
-class _Answer:
-    actions: Floats  # steps x width
+class _PendingChunk:
+    actions: Floats  # The shape is (steps, width).
     inferred_at: int
     steps_to_go: int
-    overdue: int = 0  # how many actions the robot has played since the question
+    overdue: int = 0  # The number of older actions that the robot has played since this inference began.
 
 
 class ActionQueue:
-    """With a threshold of 0 the robot holds for the whole of each inference, which is sync."""
+    """Queues an agent's actions, and delays each new chunk of actions by the simulated inference latency.
+
+    With a threshold of 0, the robot holds still during each inference. That is synchronous inference.
+    """
 
     def __init__(self, threshold: int | None) -> None:
-        """An answer is wanted when at most `threshold` actions are left. None: half of the last answer."""
+        """Ask for new actions when at most `threshold` are left in the queue. None means half of the last chunk."""
         self._threshold, self._half = threshold, 0
         self._actions: deque[Floats] = deque()
         self._inferred_at = 0
-        self._awaited: _Answer | None = None
+        self._pending: _PendingChunk | None = None
 
     @property
     def is_low(self) -> bool:
-        """Whether the present step's observation is to be sent."""
+        """Return whether the agent should be asked for new actions, as few are queued and none are on their way."""
         threshold = self._half if self._threshold is None else self._threshold
-        return self._awaited is None and len(self._actions) <= threshold
+        return self._pending is None and len(self._actions) <= threshold
 
     def put(self, actions: Floats, inferred_at: int | None, delay: int) -> None:
-        """They replace the queue `delay` steps from now. `inferred_at` is None for the rest of the last inference."""
-        self._awaited = _Answer(actions, self._inferred_at if inferred_at is None else inferred_at, delay)
-        self._land_if_due()
+        """Schedule `actions` to replace the queue's content after `delay` steps.
+
+        `inferred_at` is the step whose observation they answer. It is None if they are left over from the last
+        inference.
+        """
+        self._pending = _PendingChunk(actions, self._inferred_at if inferred_at is None else inferred_at, delay)
+        self._apply_if_due()
 
     def take(self) -> tuple[Floats | None, int]:
-        """Let one step pass. Returns its action and the step that this was inferred at, or None and HELD."""
+        """Advance by one step, and return the action to play and the step at which that action was inferred.
+
+        If the queue is empty, the result is (None, HELD).
+        """
         taken = (self._actions.popleft(), self._inferred_at) if self._actions else (None, HELD)
-        if self._awaited:
-            self._awaited.steps_to_go -= 1
-            self._awaited.overdue += taken[0] is not None
-            self._land_if_due()
+        if self._pending:
+            self._pending.steps_to_go -= 1
+            if taken[0] is not None:
+                self._pending.overdue += 1
+            self._apply_if_due()
         return taken
 
-    def _land_if_due(self) -> None:
-        answer = self._awaited
-        if answer and not answer.steps_to_go:
-            self._actions, self._inferred_at = deque(answer.actions[answer.overdue :]), answer.inferred_at
-            self._awaited, self._half = None, len(answer.actions) // 2
+    def _apply_if_due(self) -> None:
+        chunk = self._pending
+        if chunk and not chunk.steps_to_go:
+            self._actions, self._inferred_at = deque(chunk.actions[chunk.overdue :]), chunk.inferred_at
+            self._pending, self._half = None, len(chunk.actions) // 2

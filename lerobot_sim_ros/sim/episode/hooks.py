@@ -1,4 +1,4 @@
-"""The settings of an `EpisodeMachine`, and the callbacks through which it talks to its owner."""
+"""Defines the timing settings of an `EpisodeMachine`, and the callbacks through which it calls its owner."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from ...core.episode.records import Chunk, Episode, Observation
 
 @dataclass(frozen=True)
 class Timing:
-    """Says how time passes in the episodes of one sim."""
+    """Holds a sim's timing settings, such as whether it runs in real time and how long it waits for an action."""
 
     realtime: bool = False
     speed: float = 1.0  # Seconds of sim time in one second of real time.
@@ -20,7 +20,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Hooks:
-    """Holds the callbacks by which the machine informs its owner and asks it questions."""
+    """Holds the callbacks through which the episode state machine reports events to its owner and queries it."""
 
     # Publishes an observation. The second argument is true if the same observation was published before.
     on_observation: Callable[[Observation, bool], None]
@@ -38,5 +38,5 @@ class Hooks:
     explain_wait: Callable[[], str] = lambda: ""
     # Runs once after an episode's last step, and may raise to refuse the run. The argument is true for a trial.
     check_end: Callable[[bool], None] = lambda _: None
-    # Is polled after that, until it returns true because the episode can be scored.
+    # Is polled after `check_end`, until it returns true because the episode can be scored.
     may_end: Callable[[], bool] = lambda: True

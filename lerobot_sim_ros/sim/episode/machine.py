@@ -1,4 +1,4 @@
-"""The episode contract of docs/interface.md, without a transport: method calls go in, and callbacks come out."""
+"""Implements the episode rules of docs/interface.md without ROS: method calls go in, and callbacks come out."""
 
 import math
 import time
@@ -34,11 +34,11 @@ SURPLUS_WAIT_S = 0.1  # The wait for a surplus command after the last step, in a
 
 
 class _Fatal(RunError):
-    """Ends an episode without a retry, because a retry would end the same way or would be unfair."""
+    """Ends an episode without a retry, because a retry would fail the same way or give an unfair second chance."""
 
 
 class EpisodeMachine:
-    """Runs one episode at a time. Its owner passes in reset requests and chunks, and calls `tick` in a loop."""
+    """Runs one episode at a time. Its owner passes in reset requests and actions, and calls `tick` in a loop."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class EpisodeMachine:
         clock: Callable[[], float] = time.monotonic,
         in_run: bool = False,
     ) -> None:
-        """Set `in_run` if the episodes are scored or recorded, and so are retried after an error that is not fatal."""
+        """Set up the machine. Set `in_run` if episodes are scored or recorded, and so retried after most errors."""
         self.clock, self._timing, self._hooks, self._in_run = clock, timing, hooks, in_run
         self._description, self._stepper = simulator.description, Stepper(simulator)
         self._mode = (RealTime if timing.realtime else Lockstep)(timing, self._description.fps, hooks)
@@ -65,22 +65,22 @@ class EpisodeMachine:
 
     @property
     def current(self) -> Observation | None:
-        """The latest observation of the running episode."""
+        """Return the latest observation of the running episode, or None if no episode is running."""
         return self._run.latest if self._run else None
 
     @property
     def log(self) -> EpisodeLog | None:
-        """The steps of the running episode."""
+        """Return the record of the running episode's steps, or None if no episode is running."""
         return self._run.log if self._run else None
 
     @property
     def pace(self) -> Pace | None:
-        """The pace that keeps the running episode to real time, if its reset asked for that."""
+        """Return the object that slows the running episode to real time, or None if its reset did not ask for that."""
         return self._mode.pace if self._run else None
 
     @property
     def awaits_action(self) -> bool:
-        """Whether an observation is still unanswered."""
+        """Return whether the sim has published an observation that the agent has not answered yet."""
         return self._run is not None and self._run.unanswered is not None
 
     def reset(self, request: ResetRequest) -> ResetReply:
@@ -117,7 +117,7 @@ class EpisodeMachine:
             self._accept(run, chunk)
 
     def tick(self) -> float:
-        """Take one step if the contract allows it. Return the seconds for which there is nothing to do."""
+        """Take one step if the sim need not wait for anything. Return the seconds until this should be called again."""
         if self._run is None:
             return math.inf
         try:
@@ -152,12 +152,12 @@ class EpisodeMachine:
         self.stop(Outcome.FATAL if self._in_run else Outcome.ERROR, error)
 
     def add_caveat(self, caveat: str) -> None:
-        """Attach a sentence to the running episode, which the results show beside the score."""
+        """Attach a warning to the running episode. The results show the warning next to the score."""
         if self._run:
             self._run.log.caveats[caveat] = None
 
     def count_dropped_action(self) -> None:
-        """Count an action that answers no step that is due."""
+        """Count an action that was ignored, because it is not for a step that the sim is waiting for."""
         self.dropped_actions += 1
         if self._run:
             self._run.log.stats.dropped_actions += 1
@@ -182,7 +182,7 @@ class EpisodeMachine:
             self._run.asked_at, self._agent_is_starting = self.clock(), False
 
     def on_recorder_progress(self, progress: Progress) -> None:
-        """Take a recorder's report of the last step that it has received."""
+        """Store a recorder's report of the last step that it has received."""
         now = self.current
         may_join = now is not None and now.step == 0 and bool(now.time_step.images)
         self._recorders.on_progress(progress, self.clock(), may_join)
@@ -190,7 +190,7 @@ class EpisodeMachine:
     def _start(self, request: ResetRequest) -> str:
         key = checked_key(request.key, self._description)
         if key.inference and self._timing.realtime:
-            raise RunError(f"The inference {key.inference} is for lockstep, but this sim runs in real time")
+            raise RunError(f"The inference type {key.inference} needs lockstep, but this sim runs in real time")
         self.stop(Outcome.ABORTED)
         episode_id, began_at = uuid.uuid4().hex, self.clock()
         self._recorders.begin(episode_id, request.recorders, began_at)
@@ -245,9 +245,9 @@ class EpisodeMachine:
     def _timeout(self, run: RunningEpisode, unanswered: Observation) -> RunError:
         problem = f"No action for step {unanswered.step} within {self._timing.timeout_s:g} s (--timeout_s)"
         if dropped := run.log.stats.dropped_actions:
-            problem += f"; {dropped} were dropped for naming another episode, step or stamp"
+            problem += f"; {dropped} action(s) were dropped for naming a different episode, step or stamp"
         if self._hooks.commands_are_counted():
-            late = "The node's commands name no step, so a late one would be taken for the next."
+            late = "Your node's commands carry no step number, so a late one would be applied to the wrong step."
             return _Fatal(f"{problem}. {late}{self._hooks.explain_wait()}")
         return RunError(problem + self._hooks.explain_wait())
 
@@ -287,7 +287,7 @@ class EpisodeMachine:
         self._hooks.on_observation(run.latest, False)
 
     def _awaits_last_answer(self, run: RunningEpisode) -> bool:
-        """Return whether the episode ran out during an inference, whose answer shows that the agent did not crash."""
+        """Return whether the episode ended during an inference, whose answer is needed to rule out an agent crash."""
         return self.has_policy_node and run.unanswered is not None and run.agent_id is not None
 
     def _end_when_due(self, run: RunningEpisode, outcome: Outcome, now: float) -> float:

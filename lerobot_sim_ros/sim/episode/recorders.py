@@ -1,4 +1,4 @@
-"""Keeps the sim within a window of each recorder, so that no step is dropped and no queue grows."""
+"""Keeps the sim from running far ahead of its recorders, so that no step is dropped and no queue grows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,54 +6,63 @@ from dataclasses import dataclass
 from ...core.episode.records import Progress
 from ...core.errors import RunError
 
-WINDOW = 16  # steps
-SILENCE_S = 15.0  # recorders beat from a thread of their own, so silence means dead or stopped
-STALL_S = 600.0  # alive, but taking nothing in
+WINDOW = 16  # The number of steps that the sim may be ahead of a recorder.
+SILENCE_S = 15.0  # A recorder sends heartbeats from a separate thread, so silence means that it is dead or suspended.
+STALL_S = 600.0  # The timeout for a recorder that sends heartbeats but makes no progress.
 
 
 @dataclass
 class _Recorder:
     progress: Progress
-    heard_at: float
-    moved_at: float
+    reported_at: float
+    advanced_at: float
 
 
 class RecorderGate:
-    """Follows each recorder's reports. All times are seconds on one monotonic clock."""
+    """Tracks each recorder's progress, and says when the sim must wait. Times are seconds on one monotonic clock."""
 
     def __init__(self) -> None:
         self._known: dict[str, _Recorder] = {}
-        self._members: dict[str, str | None] = {}  # name -> the instance that took in this episode's step 0
+        # For each recorder of this episode, the id of the instance that received step 0, or None until then.
+        self._members: dict[str, str | None] = {}
         self._required: Sequence[str] = ()
         self._episode_id = ""
         self._began_at = 0.0
 
     @property
     def attached(self) -> bool:
-        """Whether any recorder takes in this episode, which then needs every frame."""
+        """Return whether any recorder is recording this episode, in which case every frame must be rendered."""
         return bool(self._members)
 
     def on_progress(self, progress: Progress, now: float, may_join: bool) -> None:
-        """`may_join`: the sim is still at a step 0 that has images, so a newcomer has missed nothing."""
+        """Store a recorder's progress report, and add the recorder to the running episode if `may_join` is true.
+
+        Set `may_join` while the sim is still at a step 0 that has images, because a new recorder has then missed
+        nothing.
+        """
         old = self._known.get(progress.name)
-        self._known[progress.name] = _Recorder(progress, now, old.moved_at if old and old.progress == progress else now)
+        advanced_at = old.advanced_at if old and old.progress == progress else now
+        self._known[progress.name] = _Recorder(progress, now, advanced_at)
         if may_join:
             self._members.setdefault(progress.name, None)
 
     def begin(self, episode_id: str, required: Sequence[str], now: float) -> None:
-        """An episode starts. The `required` recorders must take in all of it; others may."""
-        self._known = {name: known for name, known in self._known.items() if now - known.heard_at < SILENCE_S}
+        """Start tracking a new episode. The `required` recorders must receive every step, and others may drop out."""
+        self._known = {name: known for name, known in self._known.items() if now - known.reported_at < SILENCE_S}
         self._members = dict.fromkeys([*required, *self._known])
         self._episode_id, self._required, self._began_at = episode_id, required, now
 
     def extend_timeouts(self, seconds: float) -> None:
-        """The sim was deaf for this long, which is not the recorders' silence."""
+        """Extend the recorders' timeouts by the `seconds` in which the sim was busy and could not receive reports."""
         self._began_at += seconds
         for known in self._known.values():
-            known.heard_at += seconds
+            known.reported_at += seconds
 
     def blocker(self, step: int, now: float) -> str | None:
-        """The recorder that the sim must wait for before it leaves `step`. Raises if a required one is gone."""
+        """Return the name of a recorder that the sim must wait for before it leaves `step`, or None.
+
+        A required recorder that has restarted, died or stalled raises a RunError. Any other such recorder is dropped.
+        """
         waiting_for = None
         for name in list(self._members):
             try:
@@ -74,8 +83,8 @@ class RecorderGate:
                 raise RunError(f"The recorder '{name}' restarted in mid-episode")
             if step - known.progress.step < WINDOW:
                 return False
-        if now - (known.heard_at if known else self._began_at) > SILENCE_S:
+        if now - (known.reported_at if known else self._began_at) > SILENCE_S:
             raise RunError(f"The recorder '{name}' has been silent for {SILENCE_S:g} s")
-        if known and now - max(known.moved_at, self._began_at) > STALL_S:
-            raise RunError(f"The recorder '{name}' has taken nothing in for {STALL_S:g} s")
+        if known and now - max(known.advanced_at, self._began_at) > STALL_S:
+            raise RunError(f"The recorder '{name}' has made no progress for {STALL_S:g} s")
         return True

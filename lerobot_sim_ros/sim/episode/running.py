@@ -1,4 +1,4 @@
-"""The state of the episode that an `EpisodeMachine` is running."""
+"""Holds the state of the episode that an `EpisodeMachine` is running."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ LAST_REPEAT_S = 8.0
 
 @dataclass
 class RunningEpisode:
-    """Holds everything that is forgotten when an episode ends. Times are seconds on the machine's clock."""
+    """Holds the state of one episode while it runs. Times are seconds on the clock of the `EpisodeMachine`."""
 
     request: ResetRequest
     log: EpisodeLog

@@ -18,7 +18,7 @@ class Stepper:
         self._simulator = simulator
 
     def reset(self, key: EpisodeKey, images: bool, previous_actions: Floats) -> TimeStep:
-        """Start the key's episode, and return its first time step."""
+        """Start the episode that `key` identifies, and return its first time step."""
         try:
             return self._simulator.reset(key, images, previous_actions)
         except UsageError:
@@ -40,7 +40,7 @@ class Stepper:
             raise self._close_after(f"step {run.log.step}", error) from error
         run.last_images = time_step.images
         if is_for_report and cameras is not None:
-            return replace(time_step, images={name: x for name, x in time_step.images.items() if name in cameras})
+            return replace(time_step, images={name: rgb for name, rgb in time_step.images.items() if name in cameras})
         return time_step
 
     def last_frame(self, run: RunningEpisode, episode: Episode) -> bytes:

@@ -1,4 +1,4 @@
-"""Lockstep and real time: which answers count, and when the next step is taken. docs/time.md has the rules."""
+"""Implements lockstep and real time: which actions a sim accepts, and when it steps. docs/time.md has the rules."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -16,9 +16,10 @@ TRIAL_PAUSE_S, TRIAL_PAUSE_AT = 0.5, 2
 
 
 class Pace:
-    """Keeps the steps or ticks of an episode in lockstep from being faster than real time.
+    """Slows an episode in lockstep down, so that it runs no faster than real time.
 
-    A trial also pauses once, so that it differs from full speed even if the sim is slower than real time.
+    A trial (an unscored test episode) also pauses once, so that its timing differs from full speed even if the sim is
+    slower than real time.
     """
 
     def __init__(self, is_trial: bool) -> None:
@@ -26,7 +27,7 @@ class Pace:
         self._due_at: float | None = None
 
     def next_due_at(self, now: float, period_s: float) -> float:
-        """Return the time at which the next step or tick may happen. Call this once for each, when it is ready."""
+        """Return the earliest time for the next step or timer tick. Call this once for each, as soon as it is ready."""
         self._due_at = max((now if self._due_at is None else self._due_at) + period_s, now)
         self._count += 1
         if self._is_trial and self._count == TRIAL_PAUSE_AT:
@@ -35,7 +36,7 @@ class Pace:
 
 
 class TimeMode(ABC):
-    """Makes the decisions in which lockstep and real time differ. All times are seconds on the machine's clock."""
+    """Makes the decisions in which lockstep and real time differ. Times are seconds on the `EpisodeMachine`'s clock."""
 
     pace: Pace | None = None  # This is set while an episode in lockstep is kept to real time.
 
@@ -45,7 +46,7 @@ class TimeMode(ABC):
         self._periods = 0
 
     def next_stamp_ns(self) -> int:
-        """Advance sim time by one step, and return it."""
+        """Advance sim time by one step, and return the new time in nanoseconds."""
         self._periods += 1
         return round(self._periods * 1e9 / self._fps)
 
@@ -55,19 +56,19 @@ class TimeMode(ABC):
 
     @abstractmethod
     def is_due(self, run: RunningEpisode, step: int) -> bool:
-        """Return whether an answer to this step is still of use."""
+        """Return whether the sim still accepts actions that answer the observation of this step."""
 
     @abstractmethod
     def enqueue(self, run: RunningEpisode, chunk: Chunk, actions: Floats) -> None:
-        """Queue the actions of an answer that is due. They have the shape (steps, width)."""
+        """Queue the actions of a chunk that the sim has accepted. They have the shape (steps, width)."""
 
     @abstractmethod
     def waits_for_agent(self, agent_is_starting: bool) -> bool:
-        """Return whether the sim stands still while an observation is unanswered."""
+        """Return whether the sim pauses until the agent has answered the latest observation."""
 
     @abstractmethod
     def stand_still(self, run: RunningEpisode, now: float, agent_is_starting: bool) -> float:
-        """Pass the time while the agent or a recorder holds the sim up. Return the seconds until the next call."""
+        """Keep the sim paused while it waits for the agent or a recorder. Return the seconds until the next call."""
 
     @abstractmethod
     def time_until_step(self, now: float) -> float:
@@ -75,7 +76,7 @@ class TimeMode(ABC):
 
 
 class Lockstep(TimeMode):
-    """Waits for every answer, and then steps at once. An inference takes the episode's latency in sim time."""
+    """Waits for the agent's action, and then steps at once. Each inference costs the episode's latency in sim time."""
 
     _step_at: float | None = None
 
@@ -115,7 +116,7 @@ class Lockstep(TimeMode):
 
 
 class RealTime(TimeMode):
-    """Steps by the clock. The newest answer wins, and its actions for steps that have passed are skipped."""
+    """Steps by the wall clock. The newest chunk of actions wins, and its actions for past steps are skipped."""
 
     _step_at = 0.0
 
@@ -141,7 +142,7 @@ class RealTime(TimeMode):
         if not agent_is_starting:
             self._step_at = max(self._step_at, now)
             return POLL_S
-        # The world waits at step 0, but sim time goes on, because the timers of the user's node need it.
+        # The world stays at step 0, but sim time keeps advancing, because the timers of the user's node need it.
         assert run.latest is not None
         if now >= self._step_at:
             self._step_at = now + self._period_s

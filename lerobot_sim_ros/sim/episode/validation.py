@@ -13,18 +13,18 @@ from ...core.inference import INFERENCES, SYNC, inference_in_key
 
 
 def checked_key(key: EpisodeKey, description: Description) -> EpisodeKey:
-    """The key in its one spelling. Raises a RunError if the described sim has no such episode."""
+    """Return an episode key in its canonical spelling. Raise a RunError if the described sim has no such episode."""
     suite = key.suite or next(iter(description.suites))
     require_known("suite", [suite], description.suites)
     require_known(f"task id in {suite}:", [key.task_id], description.suites[suite])
     if key.seed < 0 or key.episode_index < 0 or not 0 <= key.latency_ms < math.inf:
-        raise RunError(f"Seed, episode index and latency must not be negative: {key}")
+        raise RunError(f"The seed, the episode index and the latency must be finite and not negative: {key}")
     require_known("inference", [key.inference or SYNC], INFERENCES)
     return replace(key, suite=suite, condition=as_in_key(key.condition), inference=inference_in_key(key.inference))
 
 
 def chunk_fault(chunk: Chunk, description: Description) -> str:
-    """Return what is wrong with a chunk, as the end of a sentence about it. Return "" if the sim can play it."""
+    """Return what is wrong with a chunk of actions, as a phrase such as "is empty", or "" if the chunk is valid."""
     count, width = chunk.actions.size, description.width
     if count == 0:
         return "is empty"

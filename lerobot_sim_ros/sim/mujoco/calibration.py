@@ -1,7 +1,7 @@
-"""The pinhole camera behind an observation's image, for any MuJoCo simulator.
+"""Finds the pinhole camera model of an observation's image, for any MuJoCo simulator.
 
-Benchmarks flip and mirror what OpenGL draws, each in its own way. Finding the image among the raw
-drawings gives both its camera and its flips, with no table of either.
+Each benchmark flips and mirrors OpenGL's output in its own way. Searching for the image among the raw rendered frames
+reveals both its camera and its flips, so no table for each benchmark is needed.
 """
 
 from __future__ import annotations
@@ -15,28 +15,28 @@ from numpy.typing import NDArray
 
 from ...core.episode.records import Image
 
-if TYPE_CHECKING:  # not every benchmark has MuJoCo
+if TYPE_CHECKING:  # Not every benchmark has MuJoCo.
     from mujoco import MjvScene
 
 
 @dataclass(frozen=True)
 class Pinhole:
-    """A camera in ROS's convention for optical frames."""
+    """Holds a camera's intrinsics and pose, in ROS's convention for optical frames."""
 
-    intrinsics: NDArray[np.float64]  # 3 x 3, pixels; fx is negative if the image is mirrored
-    position: NDArray[np.float64]  # of the optical frame in the world, metres
-    rotation: NDArray[np.float64]  # columns: the optical frame's x (right), y (down), z (forward)
+    intrinsics: NDArray[np.float64]  # The 3 x 3 matrix, in pixels. fx is negative if the image is mirrored.
+    position: NDArray[np.float64]  # The position of the optical frame in the world, in metres.
+    rotation: NDArray[np.float64]  # The columns are the optical frame's x (right), y (down) and z (forward).
 
 
 @dataclass(frozen=True)
-class Drawing:
-    """One drawing as OpenGL made it, bottom row first."""
+class RawFrame:
+    """Holds one frame as OpenGL rendered it, with the bottom row first, and the pose and frustum of its camera."""
 
     pixels: Image
     position: NDArray[np.float64]
     forward: NDArray[np.float64]
     up: NDArray[np.float64]
-    near: float  # the rest bound the view on the near plane
+    near: float  # The distance of the near plane. The next four fields bound the view on that plane.
     bottom: float
     top: float
     centre: float
@@ -45,7 +45,7 @@ class Drawing:
 
     @classmethod
     def of(cls, scene: MjvScene, pixels: Image) -> Self:
-        """From the scene that MuJoCo has just drawn, and its height x width x 3 pixels."""
+        """Capture the frame that MuJoCo has just rendered, from its scene and its height x width x 3 pixels."""
         import mujoco
 
         eye = mujoco.mjv_averageCamera(*scene.camera)
@@ -56,12 +56,12 @@ class Drawing:
         return cls(pixels.copy(), position, forward, up, *view, bool(eye.orthographic))
 
     def flips_to(self, image: Image) -> tuple[int, int] | None:
-        """The steps with which `pixels[::rows, ::columns]` is this image, if any are."""
+        """Return the strides (each 1 or -1) for which `pixels[::rows, ::columns]` equals `image`, or None."""
         flips = ((-1, 1), (-1, -1), (1, 1), (1, -1))
-        return next((x for x in flips if np.array_equal(self.pixels[:: x[0], :: x[1]], image)), None)
+        return next(((rows, cols) for rows, cols in flips if np.array_equal(self.pixels[::rows, ::cols], image)), None)
 
     def pinhole(self, rows: int, columns: int) -> Pinhole:
-        """The camera of `pixels[::rows, ::columns]`."""
+        """Return the camera model of the flipped image `pixels[::rows, ::columns]`. Each stride is 1 or -1."""
         height, width, _ = self.pixels.shape
         fx = width * self.near / (2 * self.half_width)
         fy = height * self.near / (self.top - self.bottom)
@@ -73,9 +73,12 @@ class Drawing:
         return Pinhole(intrinsics, self.position, rotation)
 
 
-def calibrate(image: Image, drawings: Sequence[Drawing]) -> Pinhole | None:
-    """None if no drawing is this image: it was resized, cropped or not made by MuJoCo."""
-    for drawing in reversed(drawings):
-        if not drawing.orthographic and (flips := drawing.flips_to(image)):
-            return drawing.pinhole(*flips)
+def calibrate(image: Image, raw_frames: Sequence[RawFrame]) -> Pinhole | None:
+    """Return the intrinsics and the pose of the camera that took `image`, by finding it among the rendered frames.
+
+    The result is None if the image was resized, cropped, rendered by an orthographic camera or not rendered by MuJoCo.
+    """
+    for frame in reversed(raw_frames):
+        if not frame.orthographic and (flips := frame.flips_to(image)):
+            return frame.pinhole(*flips)
     return None

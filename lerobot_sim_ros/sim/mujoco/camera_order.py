@@ -1,32 +1,35 @@
-"""Which of a step's MuJoCo drawings is which camera's, so that a step can draw some cameras and not others."""
+"""Learns the order in which a MuJoCo env renders its cameras, so that a step can skip those that nobody needs."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 from ...core.episode.records import Image
 from ...core.errors import RunError
-from .calibration import Drawing
+from .calibration import RawFrame
 
 
 class CameraOrder:
-    """Learnt from a whole step. A simulator whose drawings are not its images, one for one, always draws them all."""
+    """Maps each camera to its position in the sequence of frames that MuJoCo renders in one step.
+
+    If the rendered frames do not match the observation's images one to one, no camera is ever skipped.
+    """
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] | None = None
 
-    def learn(self, images: Mapping[str, Image], drawings: Sequence[Drawing]) -> None:
-        """From a step that drew everything, unless one has been seen."""
+    def learn(self, images: Mapping[str, Image], raw_frames: Sequence[RawFrame]) -> None:
+        """Learn the order of the cameras from a step that rendered all of them. Only the first call has an effect."""
         if self._numbers is not None:
             return
-        found = {key: [n for n, x in enumerate(drawings) if x.flips_to(image)] for key, image in images.items()}
-        is_clear = len(drawings) == len(images) and all(len(numbers) == 1 for numbers in found.values())
-        self._numbers = {key: numbers[0] for key, numbers in found.items()} if is_clear else {}
+        found = {name: [n for n, raw in enumerate(raw_frames) if raw.flips_to(image)] for name, image in images.items()}
+        is_one_to_one = len(raw_frames) == len(images) and all(len(numbers) == 1 for numbers in found.values())
+        self._numbers = {name: numbers[0] for name, numbers in found.items()} if is_one_to_one else {}
 
     def to_skip(self, only: Collection[str]) -> dict[str, int]:
-        """The other cameras, with the numbers of their drawings."""
-        return {key: number for key, number in (self._numbers or {}).items() if key not in only}
+        """Return the cameras that are not in `only`, each with its position in the order of rendering."""
+        return {name: number for name, number in (self._numbers or {}).items() if name not in only}
 
 
-def require_drawn(images: Mapping[str, Image], drawings: Sequence[Drawing]) -> None:
-    """After a step that skipped some. A frame that was not drawn must never be shown."""
-    if wrong := [key for key, image in images.items() if not any(drawing.flips_to(image) for drawing in drawings)]:
-        raise RunError(f"The simulator changed the order in which it draws its cameras, so {wrong[0]} was left out")
+def require_rendered(images: Mapping[str, Image], raw_frames: Sequence[RawFrame]) -> None:
+    """Raise a RunError unless each image was really rendered. Call this after a step that skipped some cameras."""
+    if wrong := [name for name, image in images.items() if not any(raw.flips_to(image) for raw in raw_frames)]:
+        raise RunError(f"{wrong[0]} was not rendered, because the simulator changed the order of its cameras")

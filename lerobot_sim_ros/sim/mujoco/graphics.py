@@ -1,4 +1,4 @@
-"""Which GPU MuJoCo draws on, and what really draws."""
+"""Chooses the GPU on which MuJoCo renders, and finds out which OpenGL renderer is really in use."""
 
 import ctypes
 import os
@@ -21,11 +21,12 @@ _EGL_CUDA_DEVICE_NV = 0x323A
 
 
 def choose_device(number: int) -> None:
-    """Call before MuJoCo is imported. Sim process `number` takes its turn among the GPUs that CUDA may use.
+    """Choose MuJoCo's GPU for sim process `number`, so that the processes are spread over the GPUs that CUDA may use.
 
-    EGL lists every GPU of the machine, in an order of its own, and MuJoCo would take the first.
+    Call this before importing MuJoCo. EGL lists every GPU of the machine in its own order, and MuJoCo would otherwise
+    take the first.
     """
-    backend = os.environ.setdefault("MUJOCO_GL", "egl")  # MuJoCo's own default needs a display
+    backend = os.environ.setdefault("MUJOCO_GL", "egl")  # MuJoCo's own default needs a display.
     if DEVICE_VARIABLE in os.environ or backend != "egl" or not any(DEVICES.glob("nvidia[0-9]*")):
         return
     if (index := egl_index(cuda_ordinals(), number)) is not None:
@@ -33,16 +34,19 @@ def choose_device(number: int) -> None:
 
 
 def egl_index(ordinals: Sequence[int | None], number: int) -> int | None:
-    """Into `ordinals`, which has CUDA's number for each of EGL's devices. None if CUDA may use none of them."""
+    """Return the index of the EGL device for sim process `number`, assigning the visible GPUs in turn.
+
+    `ordinals` holds the CUDA device number of each EGL device. The result is None if CUDA may use none of them.
+    """
     visible = sorted((ordinal, index) for index, ordinal in enumerate(ordinals) if ordinal is not None)
     return visible[number % len(visible)][1] if visible else None
 
 
 def cuda_ordinals() -> list[int | None]:
-    """For each of EGL's devices, CUDA's number for it. One that CUDA_VISIBLE_DEVICES or Slurm hides has none."""
+    """Return the CUDA device number of each EGL device, or None for one that CUDA_VISIBLE_DEVICES or Slurm hides."""
     try:
         egl = ctypes.CDLL("libEGL.so.1")
-    except OSError:  # a simulator that needs it says what to install
+    except OSError:  # If a simulator needs EGL, `require_gl` says what to install.
         return []
     egl.eglGetProcAddress.restype = pointer = ctypes.c_void_p
     names = b"eglQueryDevicesEXT", b"eglQueryDeviceAttribEXT"
@@ -56,13 +60,14 @@ def cuda_ordinals() -> list[int | None]:
         value.value if read_attribute(device, _EGL_CUDA_DEVICE_NV, ctypes.byref(value)) else None
         for device in devices[: count.value]
     ]
-    egl.eglGetError()  # clears it, or MuJoCo would take it for its own
+    egl.eglGetError()  # Clear EGL's error, or MuJoCo would report it as its own.
     return ordinals
 
 
 def require_gl() -> str:
-    """The renderer of a new context. Raises a UsageError, with the packages to install, if MuJoCo cannot draw here."""
-    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None  # a context that failed also fails to be deleted
+    """Open a test OpenGL context and return its renderer's name, or raise a UsageError that says what to install."""
+    # Silence the second error that a failed context raises when it is deleted.
+    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
     try:
         import mujoco
 
@@ -82,10 +87,10 @@ def require_gl() -> str:
 
 
 def opengl_renderer() -> Renderer:
-    """What MuJoCo draws with in this process. A context that an env has made current stays so."""
+    """Return the OpenGL renderer that MuJoCo uses in this process, without changing an env's current context."""
     try:
         name = _current_renderer() or require_gl()
-    except UsageError:  # the env draws nothing
+    except UsageError:  # There is no OpenGL here, so the env does not render with it.
         return Renderer()
     has_gpu = any(DEVICES.glob("nvidia[0-9]*")) or any(DEVICES.glob("dri/renderD*"))
     return Renderer(name, beside_idle_gpu=has_gpu and bool(SOFTWARE.search(name)))

@@ -1,4 +1,4 @@
-"""Switches MuJoCo's drawing off where nobody looks, notes which camera drew what, and lets a condition change it."""
+"""Hooks into MuJoCo's rendering to skip unneeded frames, capture rendered frames, and apply visual changes."""
 
 from __future__ import annotations
 
@@ -12,38 +12,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.episode.records import Floats, Image
-from .calibration import Drawing
+from .calibration import RawFrame
 
-if TYPE_CHECKING:  # not every benchmark has MuJoCo
+if TYPE_CHECKING:  # Not every benchmark has MuJoCo.
     from mujoco import MjData, MjModel, MjrContext, MjrRect, MjvCamera, MjvOption, MjvPerturb, MjvScene
 
 
 @dataclass(frozen=True)
 class View:
-    """A picture that MuJoCo is about to lay out."""
+    """Describes the camera view that MuJoCo is about to render."""
 
     model: MjModel
     data: MjData
-    camera: int  # its number in the model; -1 for one that is not the model's
-    groups: NDArray[np.uint8]  # for each group of geoms, whether it is shown
+    camera: int  # The camera's id in the model, or -1 for a camera that the model does not define.
+    groups: NDArray[np.uint8]  # For each group of geoms, whether it is shown.
 
 
-type Staging = Callable[[View], AbstractContextManager[None]]  # changes the world for as long as that takes
+# Returns a context manager that changes the world's appearance while MuJoCo builds the scene for a view.
+type Staging = Callable[[View], AbstractContextManager[None]]
 
 
 class RenderGate:
-    """Stands between every simulator in this process and MuJoCo's drawing calls."""
+    """Wraps MuJoCo's rendering functions in this process, so that frames can be skipped, captured or altered."""
 
     def __init__(self) -> None:
         import mujoco
 
         self.enabled = True
-        self.drawings: list[Drawing] | None = None  # a list while cameras are being noted
+        self.raw_frames: list[RawFrame] | None = None  # This is None outside a `rendering` block.
         self._render, self._read_pixels = mujoco.mjr_render, mujoco.mjr_readPixels
         self._scene: MjvScene | None = None
         self._skipped: Collection[int] = ()
-        self._count = 0  # of the drawings that were read in this block, skipped ones too
-        for module in (mujoco, mujoco._render):  # mujoco.Renderer calls the second's
+        self._count = 0  # The number of frames that were read in this block, including skipped frames.
+        for module in (mujoco, mujoco._render):  # mujoco.Renderer calls the functions in mujoco._render.
             module.mjr_render, module.mjr_readPixels = self._on_render, self._on_read_pixels
         self._update_scene = mujoco.mjv_updateScene
         self._staging: Staging | None = None
@@ -52,15 +53,22 @@ class RenderGate:
 
     @contextmanager
     def rendering(
-        self, draw: bool, drawings: list[Drawing], skipped: Collection[int] = (), staging: Staging | None = None
+        self, enabled: bool, raw_frames: list[RawFrame], skipped: Collection[int], staging: Staging | None
     ) -> Iterator[None]:
-        """Draw or skip within the block. `skipped` are left out by their numbers; the rest go into `drawings`."""
-        self.enabled, self.drawings, self._skipped, self._count = draw, drawings, skipped, 0
+        """Control MuJoCo's rendering inside the `with` block.
+
+        Args:
+            enabled: Whether to render at all.
+            raw_frames: The list to which each rendered frame is appended.
+            skipped: The frames to skip, by their position in the order of rendering.
+            staging: Visual changes to apply to each view, or None.
+        """
+        self.enabled, self.raw_frames, self._skipped, self._count = enabled, raw_frames, skipped, 0
         self._staging = staging
         try:
             yield
         finally:
-            self.enabled, self.drawings, self._scene, self._skipped = True, None, None, ()
+            self.enabled, self.raw_frames, self._scene, self._skipped = True, None, None, ()
             self._staging = None
 
     def _on_update_scene(
@@ -84,11 +92,11 @@ class RenderGate:
         if self._count - 1 in self._skipped:
             return
         self._read_pixels(rgb, depth, viewport, con)
-        if self.drawings is not None and self._scene is not None and rgb is not None:
-            self.drawings.append(Drawing.of(self._scene, rgb.reshape(viewport.height, viewport.width, 3)))
+        if self.raw_frames is not None and self._scene is not None and rgb is not None:
+            self.raw_frames.append(RawFrame.of(self._scene, rgb.reshape(viewport.height, viewport.width, 3)))
 
 
 @cache
 def render_gate() -> RenderGate:
-    """The one of this process."""
+    """Return this process's only `RenderGate`. The first call installs its wrappers around MuJoCo's functions."""
     return RenderGate()

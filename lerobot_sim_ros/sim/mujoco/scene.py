@@ -1,4 +1,7 @@
-"""A MuJoCo world as rigid bodies with visible shapes, for a viewer. Lengths are metres, and quaternions x, y, z, w."""
+"""Converts a MuJoCo world to rigid bodies with visible shapes, for a viewer such as RViz.
+
+Lengths are in metres, and quaternions are in the order x, y, z, w.
+"""
 
 from __future__ import annotations
 
@@ -12,22 +15,22 @@ from numpy.typing import NDArray
 
 from .calibration import Pinhole
 
-if TYPE_CHECKING:  # not every benchmark has MuJoCo
+if TYPE_CHECKING:  # Not every benchmark has MuJoCo.
     from mujoco import MjData, MjModel
 
-DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # a geom with this colour shows its material's
+DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)  # A geom with this colour shows the colour of its material instead.
 type Array = NDArray[np.float64]
 
-MOST_TRIANGLES = 60_000  # of a scene; each takes 72 bytes in a marker
-FEWEST_TRIANGLES = 300  # a mesh is not made coarser than this
-FLOOR_M = 3.0  # half the side of an endless plane
-MOUNT_TOLERANCE = 0.02  # metres, and radians
+MOST_TRIANGLES = 60_000  # The limit for a whole scene. Each triangle takes 72 bytes in a marker.
+FEWEST_TRIANGLES = 300  # A mesh is not simplified below about this number.
+FLOOR_M = 3.0  # Half the side length with which an infinite plane is shown.
+MOUNT_TOLERANCE = 0.02  # In metres and radians.
 XYZW = [1, 2, 3, 0]
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A box, sphere, cylinder or mesh, placed in its body's frame. `size` is the whole extent along each axis."""
+    """Describes a box, sphere, cylinder or mesh in its body's frame. `size` is the full extent along each axis."""
 
     kind: str
     body: str
@@ -40,7 +43,11 @@ class Shape:
 
 @dataclass(frozen=True)
 class Mount:
-    """An optical frame: turned against one of the model's cameras, or with none, fixed in the world."""
+    """Says where a camera's optical frame is attached: to a moving MuJoCo camera, or to the world if `camera` is None.
+
+    `rotation` is relative to that camera or to the world. `position` is used only for a frame that is fixed in the
+    world.
+    """
 
     camera: int | None
     position: Array
@@ -48,36 +55,36 @@ class Mount:
 
 
 class Scene:
-    """Reads the model and its data, and changes neither. Of geoms, only those in `groups` are visible."""
+    """Reads the bodies, shapes and cameras of a MuJoCo world without changing it. Only geoms in `groups` are shown."""
 
     def __init__(self, model: MjModel, data: MjData, groups: Collection[int]) -> None:
         self.model, self._data, self._groups = model, data, groups
         names = [re.sub(r"[^\w/]", "_", model.body(index).name).strip("/") for index in range(model.nbody)]
-        self.bodies = [x if x and names.index(x) == index else f"body_{index}" for index, x in enumerate(names)]
+        self.bodies = [name if name and names.index(name) == i else f"body_{i}" for i, name in enumerate(names)]
         self.bodies[0] = "world"
 
     def poses(self) -> tuple[Array, Array]:
-        """The positions and quaternions of `bodies`, in the world."""
+        """Return the position and the quaternion of each body in the world frame, in the order of `bodies`."""
         return self._data.xpos, self._data.xquat[:, XYZW]
 
     def looks(self) -> bytes:
-        """Changes when `shapes` does: a reset may move a goal, or another task be built."""
+        """Return bytes that change whenever the visible shapes do, as when a reset moves a goal or the task changes."""
         model = self.model
         parts = model.geom_pos, model.geom_quat, model.geom_size, model.geom_rgba, model.site_pos, model.site_rgba
         return b"".join(part.tobytes() for part in parts) + model.names
 
     def mount(self, pinhole: Pinhole) -> Mount:
-        """From the calibration of an image of the present step."""
+        """Find where a camera is attached, given its calibration from an image of the current step."""
         for camera, (position, axes) in enumerate(zip(self._data.cam_xpos, self._data.cam_xmat, strict=True)):
             rotation = axes.reshape(3, 3)
             gap = np.concatenate([position - pinhole.position, rotation[:, 2] + pinhole.rotation[:, 2]])
-            # MuJoCo's cameras look along -z. A condition may draw a fixed one from elsewhere than the model has it.
+            # MuJoCo's cameras look along -z. A fixed camera keeps its calibrated pose, as a condition may move it.
             if np.linalg.norm(gap) < MOUNT_TOLERANCE and not is_fixed(self.model, camera):
                 return Mount(camera, position, (rotation.T @ pinhole.rotation).round())
         return Mount(None, pinhole.position, pinhole.rotation)
 
     def optical_pose(self, mount: Mount) -> tuple[Array, Array]:
-        """Its present position and quaternion, with nothing drawn."""
+        """Return the current position and quaternion of a camera's optical frame in the world, without rendering."""
         from scipy.spatial.transform import Rotation
 
         position, rotation = mount.position, mount.rotation
@@ -87,15 +94,14 @@ class Scene:
         return position, Rotation.from_matrix(rotation).as_quat()
 
     def shapes(self) -> list[Shape]:
-        """What a camera sees, with each texture as its mean colour and meshes made coarser if they are many."""
+        """Return the visible shapes. Each texture becomes its mean colour, and large meshes are simplified."""
         import mujoco
 
-        geoms = [self.model.geom(index) for index in range(self.model.ngeom)]
-        sites = [self.model.site(index) for index in range(self.model.nsite)]
-        visible = [x for x in geoms if x.group[0] in self._groups] + [x for x in sites if x.group[0] < 3]
-        visible = [part for part in visible if self._rgba(part)[3] > 0]
+        geoms = [geom for geom in map(self.model.geom, range(self.model.ngeom)) if geom.group[0] in self._groups]
+        sites = [site for site in map(self.model.site, range(self.model.nsite)) if site.group[0] < 3]
+        visible = [part for part in geoms + sites if self._rgba(part)[3] > 0]
         meshes = [int(part.dataid[0]) for part in visible if part.type[0] == mujoco.mjtGeom.mjGEOM_MESH]
-        most = _share(self.model.mesh_facenum[meshes])
+        most = _triangles_per_mesh(self.model.mesh_facenum[meshes])
         triangles = {mesh: self._triangles(mesh, most) for mesh in set(meshes)}
         return [shape for part in visible for shape in self._shapes_of(part, triangles)]
 
@@ -104,21 +110,21 @@ class Scene:
         from scipy.spatial.transform import Rotation
 
         kind = mujoco.mjtGeom(part.type[0]).name.removeprefix("mjGEOM_").lower()
-        body, position, turn, rgba = self.bodies[part.bodyid[0]], part.pos.copy(), part.quat[XYZW], self._rgba(part)
+        body, position, quat, rgba = self.bodies[part.bodyid[0]], part.pos.copy(), part.quat[XYZW], self._rgba(part)
         x, y, z = 2 * part.size
         if kind == "mesh":
-            yield Shape("mesh", body, position, turn, np.ones(3), rgba, triangles[part.dataid[0]])
+            yield Shape("mesh", body, position, quat, np.ones(3), rgba, triangles[part.dataid[0]])
         elif kind == "plane":
-            yield Shape("box", body, position, turn, np.array([x or 2 * FLOOR_M, y or 2 * FLOOR_M, 0.001]), rgba)
+            yield Shape("box", body, position, quat, np.array([x or 2 * FLOOR_M, y or 2 * FLOOR_M, 0.001]), rgba)
         elif kind in ("box", "ellipsoid"):
-            yield Shape("box" if kind == "box" else "sphere", body, position, turn, np.array([x, y, z]), rgba)
+            yield Shape("box" if kind == "box" else "sphere", body, position, quat, np.array([x, y, z]), rgba)
         elif kind == "sphere":
-            yield Shape("sphere", body, position, turn, np.full(3, x), rgba)
+            yield Shape("sphere", body, position, quat, np.full(3, x), rgba)
         elif kind in ("cylinder", "capsule"):
-            yield Shape("cylinder", body, position, turn, np.array([x, x, y]), rgba)
+            yield Shape("cylinder", body, position, quat, np.array([x, x, y]), rgba)
         if kind == "capsule":
-            axis = Rotation.from_quat(turn).apply([0, 0, y / 2])
-            yield from (Shape("sphere", body, position + end, turn, np.full(3, x), rgba) for end in (axis, -axis))
+            axis = Rotation.from_quat(quat).apply([0, 0, y / 2])
+            yield from (Shape("sphere", body, position + end, quat, np.full(3, x), rgba) for end in (axis, -axis))
 
     def _rgba(self, part: Any) -> Array:
         model, material = self.model, part.matid[0]
@@ -139,8 +145,8 @@ class Scene:
         return triangles
 
 
-def _share(sizes: NDArray[np.int32]) -> int:
-    """The most triangles that one mesh may keep, so that all together have about `MOST_TRIANGLES`."""
+def _triangles_per_mesh(sizes: NDArray[np.int32]) -> int:
+    """Return the most triangles that one mesh may keep, so that all meshes together have about `MOST_TRIANGLES`."""
     most = MOST_TRIANGLES
     while most > FEWEST_TRIANGLES and np.minimum(sizes, most).sum() > MOST_TRIANGLES:
         most = int(most * 0.9)
@@ -148,7 +154,7 @@ def _share(sizes: NDArray[np.int32]) -> int:
 
 
 def _clustered(vertices: Array, faces: NDArray[np.int32], cells: float) -> Array:
-    """Joins the vertices in each cell of a grid that has this many cells along each axis of the mesh."""
+    """Simplify a mesh by merging the vertices in each cell of a grid, which has `cells` cells along each axis."""
     grid = ((vertices - vertices.min(axis=0)) / (np.ptp(vertices, axis=0) + 1e-9) * cells).astype(np.int64)
     _, cell, counts = np.unique(grid @ [1, 2**10, 2**20], return_inverse=True, return_counts=True)
     centres = np.column_stack([np.bincount(cell, axis) for axis in vertices.T]) / counts[:, None]
@@ -159,7 +165,7 @@ def _clustered(vertices: Array, faces: NDArray[np.int32], cells: float) -> Array
 
 
 def is_fixed(model: MjModel, camera: int) -> bool:
-    """Whether the camera of this number stands still in the world. MuJoCo's free camera has the number -1."""
+    """Return whether the camera with this id is fixed in the world. MuJoCo's free camera, with id -1, is not."""
     if camera < 0:
         return False
     bodies = [body for body in (model.cam_bodyid[camera], model.cam_targetbodyid[camera]) if body >= 0]
@@ -167,7 +173,7 @@ def is_fixed(model: MjModel, camera: int) -> bool:
 
 
 def shown_rgba(model: MjModel, part: Any) -> NDArray[np.float64]:
-    """The colour of a geom or a site, by which any texture is multiplied."""
+    """Return the RGBA colour of a MuJoCo geom or site: its own, or else its material's. Textures are not included."""
     material = part.matid[0]
     is_own = material < 0 or not np.array_equal(part.rgba, DEFAULT_RGBA)
     return np.array(part.rgba if is_own else model.mat_rgba[material], np.float64)
