@@ -1,15 +1,18 @@
-# Every benchmark, once. `make test`, `make reference` and `lerobot-sim-ros list` read this file.
+# Lists every benchmark that this package knows. The package, `make test` and `make reference` read this file.
 #
-#   extra              the pip extra that installs it, and `module`, which that makes importable
-#   suites             what --env.task takes
-#   smoke              the --env.* flags of the task that tests run
-#   max_episode_steps  the step cap of those tests
-#   rename_map         the --rename_map under which the tests' checkpoint is scored
-#   parity             whether tests compare every action with lerobot's own rollout
-#   worker_memory_gb   memory of one sim process, for the default --workers
-#   expert             MODULE:FUNCTION behind --agent=expert
-#   reference          a published checkpoint, its score (null where we know of none) and its flags;
-#                      `migrate` if it is from before processor files, and needs `lerobot-sim-ros convert`
+# The fields of a benchmark that runs locally:
+#   extra              The pip extra that installs the benchmark.
+#   module             The Python module that the extra provides.
+#   suites             The values that --env.task accepts.
+#   smoke              The --env.* flags of the task that the tests run.
+#   max_episode_steps  The step limit in those tests.
+#   rename_map         The --rename_map with which the tests evaluate their checkpoint.
+#   parity             Whether the tests compare every action with lerobot's own rollout.
+#   worker_memory_gb   The memory that one sim process needs, from which the default of --workers is computed.
+#   expert             The MODULE:FUNCTION that --agent=expert runs.
+#   reference          A published checkpoint, its published score (null if we know of none) and the flags to evaluate
+#                      it with. `migrate` marks a checkpoint that is older than lerobot's processor files, and so
+#                      needs `lerobot-sim-ros convert`.
 local:
   pusht:
     extra: pusht
@@ -43,7 +46,7 @@ local:
         env.task: easy,medium,hard,very_hard
         eval.n_episodes: 10
         policy.empty_cameras: 2
-        policy.input_features: null  # it declares those of its base model
+        policy.input_features: null  # The checkpoint declares the input features of its base model.
         rename_map: {}
   aloha:
     extra: aloha
@@ -76,7 +79,8 @@ local:
         eval.n_episodes: 10
         policy.n_action_steps: 10
 
-# These need their own Python environment or a GPU, so they come through lerobot-env-server.
+# These benchmarks need their own Python environment or a GPU, so they run in lerobot-env-server.
+# Each value says what --env.task accepts.
 served:
   libero_plus: LIBERO's suite names
   robocasa: task names, such as CloseFridge

@@ -1,8 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The default: Fast DDS talks to this machine only. Use it with ROS_AUTOMATIC_DISCOVERY_RANGE=SYSTEM_DEFAULT. -->
+<!-- The default profile, which keeps Fast DDS on this machine.
+     Use it with ROS_AUTOMATIC_DISCOVERY_RANGE=SYSTEM_DEFAULT. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
-    <!-- The stock segment is smaller than one camera frame, which then costs 10 ms to send. -->
+    <!-- The default shared-memory segment is smaller than a camera frame, which would then take 10 ms to send. -->
     <transport_descriptor>
       <transport_id>shm</transport_id>
       <type>SHM</type>
@@ -15,7 +16,7 @@
       <interfaceWhiteList>
         <address>127.0.0.1</address>
       </interfaceWhiteList>
-      <!-- Participants past this count do not find each other. ros/transport.py holds the same number. -->
+      <!-- At most this many participants can discover each other. Keep the number in ros/transport.py equal. -->
       <maxInitialPeersRange>100</maxInitialPeersRange>
       <receiveBufferSize>4194304</receiveBufferSize>
       <sendBufferSize>4194304</sendBufferSize>
@@ -29,7 +30,7 @@
         <transport_id>udp</transport_id>
       </userTransports>
       <builtin>
-        <!-- Naming unicast locators turns multicast off. -->
+        <!-- Listing unicast locators turns multicast off. -->
         <initialPeersList>
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </initialPeersList>
@@ -37,7 +38,7 @@
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </metatrafficUnicastLocatorList>
         <discovery_config>
-          <!-- With the stock five, 0.1 s apart, a new node often takes another second to be found. -->
+          <!-- With the default of five announcements, 0.1 s apart, discovering a node often takes a second longer. -->
           <initialAnnouncements>
             <count>20</count>
             <period><sec>0</sec><nanosec>50000000</nanosec></period>
@@ -48,7 +49,7 @@
       </builtin>
     </rtps>
   </participant>
-  <!-- A lost sample is sent again after 0.1 s, not 3 s. -->
+  <!-- Send a lost sample again after 0.1 s, instead of the default 3 s. -->
   <data_writer profile_name="writer" is_default_profile="true">
     <times>
       <heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod>

@@ -1,8 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- For network=true: Fast DDS on every interface, with its usual multicast discovery. -->
+<!-- The profile for network=true. Fast DDS uses every interface, with its usual multicast discovery. -->
 <profiles xmlns="http://www.eprosima.com">
   <transport_descriptors>
-    <!-- The stock segment is smaller than one camera frame, which then costs 10 ms to send. -->
+    <!-- The default shared-memory segment is smaller than a camera frame, which would then take 10 ms to send. -->
     <transport_descriptor>
       <transport_id>shm</transport_id>
       <type>SHM</type>
@@ -25,7 +25,7 @@
       </userTransports>
     </rtps>
   </participant>
-  <!-- A lost sample is sent again after 0.1 s, not 3 s. -->
+  <!-- Send a lost sample again after 0.1 s, instead of the default 3 s. -->
   <data_writer profile_name="writer" is_default_profile="true">
     <times>
       <heartbeatPeriod><sec>0</sec><nanosec>100000000</nanosec></heartbeatPeriod>

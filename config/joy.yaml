@@ -1,5 +1,5 @@
-# sensor_msgs/Joy as ROS's joy node sends it for an Xbox pad: left and up are positive.
-# The left stick moves, the right stick goes up and down, A closes and B opens.
+# Maps sensor_msgs/Joy to action components, for an Xbox pad under ROS's joy node, where left and up are positive.
+# The left stick moves horizontally, and the right stick moves up and down. A closes the gripper, and B opens it.
 agent.x: {move: {axes.0: -15}}
 agent.y: {move: {axes.1: -15}}
 eef.delta.x: {move: {axes.0: -1}}

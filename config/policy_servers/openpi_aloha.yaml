@@ -1,4 +1,5 @@
-# What openpi's examples/aloha_sim sends. It has no prompt, and the server converts joints and grippers itself.
+# A preset that sends a policy server the same observations as openpi's client examples/aloha_sim.
+# That client sends no prompt, and the server converts the joint and gripper values itself.
 control_mode: position
 replan_steps: 10
 inputs:

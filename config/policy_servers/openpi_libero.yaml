@@ -1,4 +1,5 @@
-# What openpi's examples/libero/main.py sends. lerobot's frames are already turned by 180 degrees, as that client's are.
+# A preset that sends a policy server the same observations as openpi's client examples/libero/main.py.
+# lerobot's frames are already rotated by 180 degrees, as that client's frames are.
 env: {observation_height: 256, observation_width: 256}
 control_mode: delta
 replan_steps: 5

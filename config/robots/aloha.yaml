@@ -1,5 +1,6 @@
-# ALOHA as two ViperX arms under ros2_control. Arm joints are in radians.
-# The benchmark's grippers go from 0 (closed) to 1 (open); here they are the left finger's travel, in metres.
+# The robot profile of ALOHA, as two ViperX arms under ros2_control. Arm joints are in radians.
+# The benchmark's grippers go from 0 (closed) to 1 (open). This profile converts that to the left finger's position,
+# in metres.
 joints:
   joint_0: left_waist
   joint_1: left_shoulder

@@ -1,4 +1,5 @@
-# LIBERO's Panda behind MoveIt Servo. Twists are in m/s and rad/s, and a finger goes from 0 (closed) to 0.04 m.
+# The robot profile of LIBERO's Panda arm, with the interface of MoveIt Servo.
+# Twists are in m/s and rad/s. Each finger's position goes from 0 (closed) to 0.04 m (open).
 joints:
   gripper.left: panda_finger_joint1
   gripper.right: {name: panda_finger_joint2, scale: -1}

@@ -1,5 +1,6 @@
-# Meta-World's Sawyer behind MoveIt Servo. Twists are in m/s, and the hand does not turn.
-# The gripper's joint is the distance between its fingers, from 0.03 (closed) to 0.1 m.
+# The robot profile of Meta-World's Sawyer arm, with the interface of MoveIt Servo.
+# Twists are in m/s, and the hand does not rotate.
+# The gripper's joint position is the distance between its fingers, from 0.03 m (closed) to 0.1 m (open).
 joints:
   gripper.opening: {name: gripper_opening, scale: 0.1}
 joint_states: /joint_states

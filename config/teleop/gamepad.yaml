@@ -1,5 +1,6 @@
-# --teleop.type=gamepad. The left stick sends delta_x = +1 when pushed forward and delta_y = +1 when
-# pushed left; the right stick sends delta_z. gripper is 0 (close), 1 (stay) or 2 (open).
+# Maps the inputs of --teleop.type=gamepad to action components.
+# The left stick sends delta_x = +1 when pushed forward, and delta_y = +1 when pushed left. The right stick sends
+# delta_z. The input `gripper` is 0 (close), 1 (stay) or 2 (open).
 agent.x: {move: {delta_y: -15}}
 agent.y: {move: {delta_x: -15}}
 eef.delta.x: {move: {delta_y: -1}}

@@ -1,5 +1,5 @@
-# --teleop.type=keyboard, which sends the keys that are down. W A S D move, Q and E go down and up,
-# C closes and O opens.
+# Maps the pressed keys of --teleop.type=keyboard to action components.
+# W, A, S and D move horizontally, Q moves down, and E moves up. C closes the gripper, and O opens it.
 agent.x: {move: {a: -10, d: 10}}
 agent.y: {move: {w: -10, s: 10}}
 eef.delta.x: {move: {a: -0.5, d: 0.5}}

@@ -1,5 +1,6 @@
-# --teleop.type=keyboard_ee. Arrows move, the shift keys go down and up, the control keys close and open.
-# It sends delta_x = +1 for Left, delta_y = +1 for Down, and gripper = 0 (close), 1 (stay) or 2 (open).
+# Maps the inputs of --teleop.type=keyboard_ee to action components.
+# The arrow keys move horizontally, the Shift keys move down and up, and the Ctrl keys close and open the gripper.
+# The teleoperator sends delta_x = +1 for Left, delta_y = +1 for Down, and gripper = 0 (close), 1 (stay) or 2 (open).
 agent.x: {move: {delta_x: -10}}
 agent.y: {move: {delta_y: 10}}
 eef.delta.x: {move: {delta_x: -0.5}}
