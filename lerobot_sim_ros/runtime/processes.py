@@ -142,10 +142,9 @@ class Graph:
                 continue
             name = child.spec.executable
             if child.spec.lead and code < 0:
-                raise RunError(
-                    f"The {name} node was killed by {signal.Signals(-code).name}. Finished episodes are kept. "
-                    "Repeat the command with --resume=true to continue."
-                )
+                advice = " Finished episodes are kept. Repeat the command with --resume=true to continue."
+                problem = f"The {name} node was killed by {signal.Signals(-code).name}."
+                raise RunError(problem if name == "sim" else problem + advice)
             if child.spec.lead and code in (0, INTERRUPTED):
                 return code
             if code > 0 or not child.restarts.allow_restart():

@@ -63,7 +63,8 @@ class Diagnosis:
     def _absences(self) -> Iterator[str]:
         nobody = f"Nobody in ROS domain {current_domain()}"
         if not self._readers():
-            yield f"{nobody} subscribes to the sim's sensors, such as {self._topics.names[0]}."
+            example = next(iter(self._topics.names), inside(self._node.namespace, OBSERVATION.name))
+            yield f"{nobody} subscribes to the sim's sensors, such as {example}."
         if not self._pacing.commanders():
             yield f"{nobody} commands the sim on {' or '.join([*self._pacing.command_topics, *self._pacing.actions])}."
 
