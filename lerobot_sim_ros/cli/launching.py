@@ -42,7 +42,7 @@ def answer_launch_file(name: str, folder: str = "") -> int:
         print(json.dumps({**declared, BAG_ARGUMENT: "the bag to replay"} if command.operands else declared))
         return 0
     request = json.loads(Path(folder, "request.json").read_bytes())
-    words = as_words(command, request["configurations"], request["included"])
+    words = as_arguments(command, request["configurations"], request["included"])
     line = parse(command, words)
     plan: Json = {"python": sys.executable, "words": words, "nodes": []}
     # A replay, a Ray run and --print_plan have no local nodes to launch, so the launch file runs the program itself.
@@ -63,7 +63,7 @@ def answer_launch_file(name: str, folder: str = "") -> int:
     return 0
 
 
-def as_words(command: Command[Any], configurations: dict[str, str], included: bool) -> list[str]:
+def as_arguments(command: Command[Any], configurations: dict[str, str], included: bool) -> list[str]:
     """Convert ROS launch configurations to command-line arguments.
 
     A launch file also sees the arguments of any launch file that includes it. So if `included` is set, keep only the

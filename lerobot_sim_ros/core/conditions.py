@@ -49,7 +49,7 @@ def has_component_noise(condition: str) -> bool:
     return bool(levels_of(condition).keys() & {"state_noise", "action_noise"})
 
 
-def as_in_key(condition: str) -> str:
+def canonical_condition(condition: str) -> str:
     """Return the canonical spelling of a condition, as episode keys store it. For `nominal`, that is ""."""
     return "+".join(f"{factor}:{level}" for factor, level in levels_of(condition).items())
 
@@ -63,7 +63,7 @@ def expanded(conditions: Iterable[str], factors: Collection[str]) -> list[str]:
     typed: dict[str, str] = {}
     for entry in conditions:
         for condition in every if entry == ALL else [entry]:
-            typed.setdefault(as_in_key(condition), condition)
+            typed.setdefault(canonical_condition(condition), condition)
     return list(typed.values())
 
 

@@ -7,7 +7,7 @@ INFERENCES = (SYNC, ASYNC, RTC)
 MEASURED = -1.0  # The placeholder for `--sim.latency_ms=measured`, until the latency has been measured.
 
 
-def inference_in_key(name: str) -> str:
+def canonical_inference(name: str) -> str:
     """Return an inference type as episode keys store it: "" for the default `sync`, and otherwise its name."""
     return "" if name == SYNC else name
 

@@ -6,11 +6,11 @@ from typing import override
 
 from tqdm import tqdm
 
-from ..core.conditions import as_in_key
+from ..core.conditions import canonical_condition
 from ..core.episode.description import Description
 from ..core.episode.records import Cell, Episode, EpisodeKey, Outcome, ResetRequest
 from ..core.errors import UsageError, unknown
-from ..core.inference import inference_in_key
+from ..core.inference import canonical_inference
 from ..core.run.allowances import refuse_unless_allowed
 from ..core.run.identity import require_same_simulator
 from ..core.run.spec import RunSpec
@@ -52,8 +52,10 @@ class RecordingJob(Job):
         self._folder = DatasetFolder(run.outputs.dataset, description, run.outputs.resume, command)
         index, done = self._folder.index(), self._folder.count()
         saved, is_used = [entry.key for entry in index.episodes], _used_starts(index, adapter, run.allowed)
-        (latency_ms,), (inference,) = run.conditions.latencies_ms, map(inference_in_key, run.conditions.inferences)
-        cells = [Cell("", as_in_key(condition), latency_ms, inference) for condition in description.conditions]
+        (latency_ms,), (inference,) = run.conditions.latencies_ms, map(canonical_inference, run.conditions.inferences)
+        cells = [
+            Cell("", canonical_condition(condition), latency_ms, inference) for condition in description.conditions
+        ]
         starts = None if "repeated_starts" in run.allowed else adapter.stored_starts
         self._targets = RecordingTargets(
             tasks, cells, run.episodes.seed, saved, is_used, recording.max_failures, starts
@@ -107,7 +109,9 @@ class RecordingJob(Job):
         from ..storage.datasets.rows import fingerprint
 
         is_new = fingerprint(episode.actions, episode.rewards, episode.digests) not in folder.keyless
-        return episode.outcome.whole and is_new and (episode.success or not self._run.outputs.dataset.only_successes)
+        return (
+            episode.outcome.is_complete and is_new and (episode.success or not self._run.outputs.dataset.only_successes)
+        )
 
     @override
     def finish(self) -> None:

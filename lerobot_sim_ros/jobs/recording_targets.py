@@ -74,7 +74,7 @@ class RecordingTargets:
                 raise Refused(
                     f"{task[0]}/{task[1]} has {self._stored_starts} stored start state(s), and the recording has used "
                     "them up, so a further episode would repeat one. Lower --dataset.num_episodes, or record other "
-                    "starts.\nIf you do mean it, --allow=repeated_starts records it anyway."
+                    "starts.\nIf this is intended, pass --allow=repeated_starts to record anyway."
                 )
             if not self._is_used(key := EpisodeKey(*task, index, self._seed + index).in_cell(self._cells[condition])):
                 return key

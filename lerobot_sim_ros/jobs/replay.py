@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..core.benchmark import Benchmark
-from ..core.conditions import NOMINAL, as_in_key
+from ..core.conditions import NOMINAL, canonical_condition
 from ..core.episode.description import Description
 from ..core.episode.records import Episode, EpisodeKey, Observation
 from ..core.errors import RunError, UsageError, explain
@@ -55,7 +55,7 @@ class Selection:
             and (not self.episodes or any(map(matches, self.episodes)))
             and self.latency_ms in (None, key.latency_ms)
             and self.agent in ("", _agent_of(key, description))
-            and (not self.condition or as_in_key(self.condition) == key.condition)
+            and (not self.condition or canonical_condition(self.condition) == key.condition)
             and self.inference in ("", key.inference or SYNC)
         )
 

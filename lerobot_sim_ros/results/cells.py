@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from ..core.conditions import NOMINAL, as_in_key
+from ..core.conditions import NOMINAL, canonical_condition
 from ..core.episode.conventions import latency_steps
 from ..core.episode.records import Cell, EpisodeKey
 from ..core.inference import SYNC
@@ -84,14 +84,14 @@ class CellScores:
 def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
     """Group the scores by agent, condition, inference type and latency, in the order that the flags gave them."""
     grid, by_cell, fps = header.grid, grouped(scores, lambda key: key.cell), header.description.fps
-    typed = {as_in_key(condition): condition for condition in grid.conditions}
+    typed = {canonical_condition(condition): condition for condition in grid.conditions}
     cells: list[CellScores] = []
     for cell, folder in zip(grid.cells(), _folders(header), strict=True):
         if members := by_cell.get(cell):
             checkpoint = header.checkpoint(cell.agent)
             agent = cell.agent or label_of({"kind": header.first_agent["kind"], **checkpoint})
             condition = typed[cell.condition] if any(typed) else ""
-            inference = (cell.inference or SYNC) if grid.names_inference else ""
+            inference = (cell.inference or SYNC) if grid.has_async_inference else ""
             latency = f"{cell.latency_ms:g} ms" if any(grid.latencies_ms) else ""
             title = ", ".join(filter(None, (cell.agent, condition, inference, latency)))
             effective_ms = latency_steps(cell.latency_ms, fps) * 1000 / fps

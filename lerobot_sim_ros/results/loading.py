@@ -8,10 +8,10 @@ from pathlib import Path
 
 from lerobot.utils.eval_stats import success_summary
 
-from ..core.conditions import NOMINAL, as_in_key
+from ..core.conditions import NOMINAL, canonical_condition
 from ..core.episode.records import Cell, EpisodeKey
 from ..core.errors import UsageError
-from ..core.inference import SYNC, inference_in_key
+from ..core.inference import SYNC, canonical_inference
 from ..core.run.agent_spec import label_of
 from ..core.run.provenance import Provenance
 from ..core.settings import Json
@@ -89,7 +89,7 @@ def _read(info: Path, folder: Path, entry: Json, metrics: Json) -> Results:
     content, tasks = read_json(info), _optional_json(folder / "task_descriptions.json")
     name = entry["agent"] if "agents" in metrics.get("settings", ()) else ""
     inference = entry.get("inference", SYNC)
-    cell = Cell(name, as_in_key(entry["condition"]), entry["latency_ms"], inference_in_key(inference))
+    cell = Cell(name, canonical_condition(entry["condition"]), entry["latency_ms"], canonical_inference(inference))
     episodes = [episode for task in content["per_task"] for episode in _episodes(task, folder, cell, tasks)]
     if not episodes or any(episode.seed is None for episode in episodes):
         raise UsageError(f"{info} has no seeded episodes. Expected at least one episode, and a seed for each.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..core.conditions import NOMINAL, as_in_key
+from ..core.conditions import NOMINAL, canonical_condition
 from ..core.episode.records import EpisodeKey
 from ..core.errors import UsageError
 from ..core.inference import SYNC
@@ -75,7 +75,7 @@ class Results:
         """
         cells = self.cells or (self,)
         for cell in cells:
-            is_condition = condition is None or as_in_key(condition) == as_in_key(cell.condition)
+            is_condition = condition is None or canonical_condition(condition) == canonical_condition(cell.condition)
             is_timing = latency_ms in (None, cell.latency_ms) and inference in (None, cell.inference)
             if agent in (None, cell.agent) and is_condition and is_timing:
                 return cell

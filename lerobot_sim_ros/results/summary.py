@@ -26,7 +26,7 @@ from .report import render_report
 from .scores import Score, aggregate, eval_info, eval_seconds, grouped, success_of
 from .spreadsheet import episodes_csv
 from .statistics.sequential import ALPHA
-from .statistics.stopping import Race
+from .statistics.stopping import EarlyStopping
 from .table import cell_table, task_table
 
 RESULT_FORMAT = 5
@@ -36,9 +36,9 @@ class Summary:
     """Groups and aggregates the episode scores of a run. `metrics` holds the content of `metrics.json`."""
 
     def __init__(self, header: Header, scores: Sequence[Score], reruns: Sequence[Rerun]) -> None:
-        race, grid = Race(header), header.grid
-        counted = race.advance({score.key: score.success for score in scores})
-        self.header, self.drops = header, race.drops
+        stopping_rule, grid = EarlyStopping(header), header.grid
+        counted = stopping_rule.advance({score.key: score.success for score in scores})
+        self.header, self.drops = header, stopping_rule.drops
         self.scores = [
             replace(score, stopped_early=counted[score.key.agent] < grid.n_episodes)
             for score in scores
@@ -60,7 +60,7 @@ class Summary:
         grid = self.header.grid
         agent = f" for {cell.agent}" if cell.cell.agent else ""
         condition = f" under {cell.condition}" if grid.conditions != [NOMINAL] else ""
-        inference = f" with {cell.inference} inference" if grid.names_inference else ""
+        inference = f" with {cell.inference} inference" if grid.has_async_inference else ""
         return agent + condition + inference + (f" at {cell.cell.latency_ms:g} ms" if any(grid.latencies_ms) else "")
 
     def write(self, folder: Path) -> None:

@@ -117,14 +117,14 @@ class Robot:
         assert self._latest is not None
         return self._held(self._latest).copy()
 
-    def aims(self, joints: Iterable[Joint]) -> Values:
+    def last_targets(self, joints: Iterable[Joint]) -> Values:
         """Return the joints' last commanded positions, or at step 0 their measured positions."""
         held = self.held()
         return np.array(
             [joint.action_offset + joint.action_scale * float(held[joint.action_index]) for joint in joints]
         )
 
-    def aim(self, action: Floats, joints: Sequence[Joint], positions: Values) -> None:
+    def set_targets(self, action: Floats, joints: Sequence[Joint], positions: Values) -> None:
         """Write target positions for these joints into an action, converted to the benchmark's units."""
         for joint, position in zip(joints, positions, strict=True):
             action[joint.action_index] = (position - joint.action_offset) / joint.action_scale

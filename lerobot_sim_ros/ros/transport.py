@@ -107,11 +107,11 @@ def claim_namespace(namespace: str) -> socket.socket:
     """Lock a ROS namespace for one sim until the returned socket is closed. Raise a UsageError if it is taken."""
     holder = claim(namespace)
     if holder is None:
-        raise second_sim(namespace)
+        raise namespace_taken_error(namespace)
     return holder
 
 
-def second_sim(namespace: str) -> UsageError:
+def namespace_taken_error(namespace: str) -> UsageError:
     """Return the error to raise when a sim is already running in a namespace."""
     return UsageError(f"A sim is already running in {namespace}. Stop it, or pass a different --namespace.")
 

@@ -26,13 +26,13 @@ def video_path(folder: Path, key: EpisodeKey) -> Path:
     return folder / task / f"{'_'.join(filter(None, parts))}.mp4"
 
 
-def place_for_video(folder: Path, episode: Episode) -> Path:
+def free_video_path(folder: Path, episode: Episode) -> Path:
     """Return the path of this episode's existing video, or else the first free numbered path for it."""
     names = numbered(video_path(folder, episode.key))
-    return next(path for path in names if not path.exists() or filmed_episode_id(path) == episode.episode_id)
+    return next(path for path in names if not path.exists() or video_episode_id(path) == episode.episode_id)
 
 
-def filmed_episode_id(path: Path) -> str:
+def video_episode_id(path: Path) -> str:
     """Return the episode id in a video's metadata.
 
     It is empty for a video that another program wrote, or that this package wrote in format 1.

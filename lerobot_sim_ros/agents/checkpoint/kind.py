@@ -31,7 +31,7 @@ class CheckpointKind(CheckpointSpec, AgentKind):
     @property
     @override
     def is_dispensable(self) -> bool:
-        return self.was_found
+        return self.is_from_training_run
 
     @override
     def speed_advice(self, batch_size: int) -> str:
@@ -60,14 +60,14 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         paths = with_steps(checkpoint_paths(flags.policy["path"]), flags.scored_steps)
         readable: dict[str, Self] = {}
         faults: dict[str, str] = {}
-        for path, was_found in paths.items():
+        for path, is_from_training_run in paths.items():
             try:
-                if was_found and not Path(path).is_dir():  # Otherwise it would be looked up on the Hub.
+                if is_from_training_run and not Path(path).is_dir():  # Otherwise it would be looked up on the Hub.
                     raise UsageError(f"The checkpoint {path} has been deleted.")
                 spec = cls.from_flags(replace(flags, policy={**flags.policy, "path": path}), run)
-                readable[path] = replace(spec, was_found=was_found)
+                readable[path] = replace(spec, is_from_training_run=is_from_training_run)
             except (UsageError, OSError) as error:
-                if not was_found:
+                if not is_from_training_run:
                     raise
                 faults[path] = str(error)
         if not readable:
@@ -87,7 +87,7 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         folder = Path(path).expanduser().resolve()
         step = training_step(folder)
         sha256 = flags.scored_steps.get(step or 0, "")
-        unknown = replace(self, sha256=sha256, top_folder_sha256="", was_found=True, known_fault=fault)
+        unknown = replace(self, sha256=sha256, top_folder_sha256="", is_from_training_run=True, load_error=fault)
         return replace(unknown, path=str(folder), given_path=path, training_step=step)
 
     @classmethod
@@ -147,6 +147,6 @@ class CheckpointKind(CheckpointSpec, AgentKind):
     def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
         from .loading import Checkpoint
 
-        if self.known_fault:
-            raise UsageError(self.known_fault)
+        if self.load_error:
+            raise UsageError(self.load_error)
         return Checkpoint(self, description, will_fork=lanes > 1).agents(count, lanes)

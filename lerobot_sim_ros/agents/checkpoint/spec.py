@@ -44,8 +44,8 @@ class CheckpointSpec(AgentSpec):
     training_run: str = setting(Effect.NONE, "")
     training_step: int | None = setting(Effect.NONE, None)
     # Whether it was found in a training run, whose other checkpoints are still scored if this one cannot be loaded.
-    was_found: bool = setting(Effect.NONE, False)
-    known_fault: str = setting(Effect.NONE, "")
+    is_from_training_run: bool = setting(Effect.NONE, False)
+    load_error: str = setting(Effect.NONE, "")
     is_compiled: bool = setting(Effect.NONE, False)
     weights_gb: float = setting(Effect.NONE, 0.0)
     env: dict[str, str] = setting(Effect.NONE, dict)  # The run's --env.* flags, for the env's processors.

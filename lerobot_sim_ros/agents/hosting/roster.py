@@ -27,7 +27,7 @@ class _Unloadable(BatchAgent):
         raise RunError(self._reason)
 
 
-class Roster:
+class AgentLoader:
     """Keeps one of a run's agents loaded at a time, with an instance for each batch of sims.
 
     `specs` maps each agent's name to its settings.

@@ -16,7 +16,7 @@ class Turn:
     is_first: bool
 
 
-class TurnTaker:
+class BatchCollector:
     """Collects the observations of a batch of sims, and calls the agent once for each step.
 
     If an observation is repeated, it gets the earlier answer. Call `on_observation`, `on_batch` and `take` from one

@@ -10,7 +10,7 @@ from ...core.episode.records import EpisodeKey, Observation
 from ...core.errors import BatchRefused
 from ..base import BatchAgent, Decision
 from .agent import PolicyCalls
-from .row_draws import RowDraws, no_shared_sampling
+from .row_sampling import RowSampler, no_shared_sampling
 
 
 class PolicyBatch(BatchAgent):
@@ -29,7 +29,7 @@ class PolicyBatch(BatchAgent):
 
     @override
     def reset(self, keys: Sequence[EpisodeKey | None]) -> None:
-        self.sampler = RowDraws([key.seed % 2**32 if key else 0 for key in keys], self._calls.device)
+        self.sampler = RowSampler([key.seed % 2**32 if key else 0 for key in keys], self._calls.device)
         with self._by_row(len(keys)):
             self._calls.reset(next(filter(None, keys)))
 

@@ -8,10 +8,10 @@ import torch
 
 from ...core.episode.records import EpisodeKey, Floats, Observation, TimeStep
 from ...core.errors import BatchRefused, explain
-from ...core.inference import inference_in_key
+from ...core.inference import canonical_inference
 from .agent import PolicyCalls, bare
 from .batch import PolicyBatch
-from .row_draws import unsplittable
+from .row_sampling import unsplittable
 
 # The values say whether each policy samples random numbers. test_batches.py shows that the episodes in a batch of these
 # policies are independent, so on a CPU they need no rehearsal.
@@ -54,7 +54,7 @@ def warm_up(calls: PolicyCalls, inferences: Sequence[str]) -> None:
     Using instructions of two lengths makes torch compile the policy for any length.
     """
     for inference, task in product(inferences, (TASK, "Push it.")):
-        key = EpisodeKey("", 0, 0, 0, inference=inference_in_key(inference))
+        key = EpisodeKey("", 0, 0, 0, inference=canonical_inference(inference))
         calls.reset(key)
         calls.decide([_synthetic_observation(calls, key, task)])
 

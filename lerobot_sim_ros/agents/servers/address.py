@@ -40,7 +40,7 @@ def api_key() -> str:
     return key
 
 
-def fit_to_store(text: str, endpoint: str) -> str:
+def redact_error(text: str, endpoint: str) -> str:
     """Shorten a server's or a socket's error message to one line that is safe to store in the results.
 
     Any traceback, the API key, the server's address and folder paths are removed.

@@ -14,7 +14,7 @@ from ...core.inference import ASYNC, RTC, require_longer_than_threshold
 from ...core.run.allowances import refuse_unless_allowed
 from ...core.system.privacy import salt_of, salted_digest
 from ..base import BatchAgent, Decision
-from .address import fit_to_store
+from .address import redact_error
 from .connection import Connection, NotReady, Target, connect
 from .conversion import Conversion
 from .preset import Preset
@@ -86,7 +86,7 @@ class ServerAgent(BatchAgent):
             raise Refused(str(error)) from error
         except Exception as error:
             self.close()
-            cause = fit_to_store(str(error) or type(error).__name__, self._target.endpoint)
+            cause = redact_error(str(error) or type(error).__name__, self._target.endpoint)
             raise RunError(f"policy server error at step {observation.step}: {cause}") from error
         is_known_as_new = not self._gives_single_actions or self._spec.replan_steps == 1
         return [Decision(self._conversion.actions(chunk), is_known_as_new)]

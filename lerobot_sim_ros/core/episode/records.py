@@ -166,7 +166,7 @@ class Outcome(StrEnum):
     FATAL = "fatal"
 
     @property
-    def whole(self) -> bool:
+    def is_complete(self) -> bool:
         """Return whether the episode ran to a regular end, so that it may be scored, saved and replayed."""
         return self in (Outcome.TERMINATED, Outcome.TRUNCATED, Outcome.CAPPED, Outcome.UNSTABLE, Outcome.ENDED)
 

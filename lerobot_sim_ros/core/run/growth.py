@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from ..conditions import as_in_key
+from ..conditions import canonical_condition
 from ..differences import differences
 from ..inference import RTC
 from ..settings import Json
@@ -33,7 +33,8 @@ def obstacles(stored: Header, asked: Header, with_episodes: Collection[str]) -> 
     shrinks = {
         "n_episodes": new.n_episodes < old.n_episodes,
         "latencies_ms": not set(old.latencies_ms) <= set(new.latencies_ms),
-        "conditions": not set(map(as_in_key, old.conditions)) <= set(map(as_in_key, new.conditions)),
+        "conditions": not set(map(canonical_condition, old.conditions))
+        <= set(map(canonical_condition, new.conditions)),
         "inferences": not set(old.inferences) <= set(new.inferences),
     }
     for name in filter(shrinks.get, shrinks):
@@ -48,7 +49,7 @@ def obstacles(stored: Header, asked: Header, with_episodes: Collection[str]) -> 
 
 def _fixed_settings(header: Header, stored: EpisodeGrid) -> Json:
     """Return the settings that a resume must not change, which are those that the stored episodes depend on."""
-    matters = {"queue_threshold": stored.names_inference, "rtc": RTC in stored.inferences}
+    matters = {"queue_threshold": stored.has_async_inference, "rtc": RTC in stored.inferences}
     settings = header.identity()
     return {name: settings[name] for name in settings if name not in _MAY_GROW and matters.get(name, True)}
 

@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import groupby, product
 from typing import Self
 
-from ..conditions import ALL, NOMINAL, as_in_key, expanded
+from ..conditions import ALL, NOMINAL, canonical_condition, expanded
 from ..episode.description import Description
 from ..episode.records import Cell, EpisodeKey
-from ..inference import SYNC, inference_in_key
+from ..inference import SYNC, canonical_inference
 from ..settings import Json
 from .provenance import Provenance
 from .spec import RunSpec
@@ -35,7 +35,10 @@ class EpisodeGrid:
         The first combination gives the run's headline score.
         """
         axes = product(self.agent_names, self.conditions, self.inferences, self.latencies_ms)
-        return [Cell(name, as_in_key(condition), ms, inference_in_key(kind)) for name, condition, kind, ms in axes]
+        return [
+            Cell(name, canonical_condition(condition), ms, canonical_inference(kind))
+            for name, condition, kind, ms in axes
+        ]
 
     @property
     def varies_only_latency(self) -> bool:
@@ -46,7 +49,7 @@ class EpisodeGrid:
         return len(self.agent_names) == len(self.conditions) == len(self.inferences) == 1
 
     @property
-    def names_inference(self) -> bool:
+    def has_async_inference(self) -> bool:
         """Return whether the run uses any inference type other than the default, `sync`."""
         return set(self.inferences) != {SYNC}
 

@@ -17,13 +17,13 @@ def film(journal: Journal, count: int, server: Json | None) -> dict[EpisodeKey, 
     """
     from ...sim.opening import open_simulator
     from ...sim.resimulate import resimulate
-    from ...storage.video import VideoWriter, place_for_video
+    from ...storage.video import VideoWriter, free_video_path
 
     description, videos = journal.header.description, {}
     keys = [key for key in journal.header.planned_keys() if key.episode_index < count and key in journal]
     with closing(open_simulator(replace(description.simulator, server=server))) as simulator:
         for episode in map(journal.episode, sorted(keys, key=lambda key: key.task)):  # Build each task only once.
-            path = place_for_video(journal.path.with_name("videos"), episode)
+            path = free_video_path(journal.path.with_name("videos"), episode)
             if not path.exists():
                 video = VideoWriter(path, description, episode.episode_id)
                 for observation in resimulate(simulator, description, episode, images=True):

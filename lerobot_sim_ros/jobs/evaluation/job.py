@@ -27,7 +27,7 @@ from ...core.settings import Json
 from ...core.system.console import progress_bar, say
 from ...core.system.files import JOURNAL, RERUNS, lock_folder
 from ...core.system.privacy import without_paths
-from ...results.statistics.stopping import Race
+from ...results.statistics.stopping import EarlyStopping
 from ...storage.bags.codec import typestore
 from ...storage.bags.writer import McapFile, own_files, remove_own_files, seal
 from ...storage.journal import Journal
@@ -107,7 +107,7 @@ class EvaluationJob(Job):
         if not self._run.outputs.full_bag:
             self._bag = start_episode_bag(journal)
         self._journal, self._successes = journal, sum(journal.successes.values())
-        self._race, self._frames = Race(journal.header), FrameQuota(journal.header)
+        self._stopping, self._frames = EarlyStopping(journal.header), FrameQuota(journal.header)
         for episode in journal.episodes():
             self._frames.add(episode)
             self._is_paced |= PACED in episode.caveats
@@ -208,7 +208,7 @@ class EvaluationJob(Job):
                 reason += f". Until then it had solved {sum(solved)} of {len(solved)} episodes."
             unscored = header.provenance.unscored | {agent: reason}
             self._journal = journal.with_provenance(replace(header.provenance, unscored=unscored))
-            self._race = Race(self._journal.header.scored())
+            self._stopping = EarlyStopping(self._journal.header.scored())
             self._schedule.remove_agent(agent)
 
     @override
@@ -265,9 +265,9 @@ class EvaluationJob(Job):
 
         With `--eval.stop_early`, return only those that are needed before the next decision to drop an agent.
         """
-        reported = len(self._race.drops)
-        wanted = self._race.advance(journal.successes)
-        for drop in self._race.drops[reported:]:
+        reported = len(self._stopping.drops)
+        wanted = self._stopping.advance(journal.successes)
+        for drop in self._stopping.drops[reported:]:
             say(f"Dropping {drop.agent} after {drop.after} episode(s) per task: it is worse than {drop.worse_than}.")
         missing = [key for key in journal.missing() if key.episode_index < wanted.get(key.agent, 0)]
         return self._with_predecessors(journal, missing)

@@ -6,7 +6,7 @@ from collections import Counter
 from ...core.episode.description import Task
 from ...core.episode.records import Cell, Episode, EpisodeKey
 from ...core.run.header import Header
-from ...results.report import frames_of_a_cell
+from ...results.report import frames_per_cell
 
 
 class FrameQuota:
@@ -17,7 +17,7 @@ class FrameQuota:
     """
 
     def __init__(self, header: Header) -> None:
-        self._per_cell = frames_of_a_cell(len(header.grid.cells()))
+        self._per_cell = frames_per_cell(len(header.grid.cells()))
         self._per_task = math.ceil(self._per_cell / len(header.description.tasks))
         self._taken: Counter[Cell | tuple[Cell, Task]] = Counter()
 

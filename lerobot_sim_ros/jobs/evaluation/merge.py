@@ -10,7 +10,7 @@ from ...storage.bags.writer import remove_own_files
 from ...storage.journal import Journal
 from ...storage.results_folder import refuse_overwriting
 from ...storage.shards import join_shards, read_shards
-from ...storage.video import place_for_video, video_path
+from ...storage.video import free_video_path, video_path
 from .conclude import conclude
 
 
@@ -33,9 +33,9 @@ def _copy_videos(shard: Journal, folder: Path) -> dict[EpisodeKey, Path]:
     videos, filmed = {}, shard.path.with_name("videos")
     for episode in shard.episodes():
         # Videos of format 1 do not store their episode id, so they are matched by file name alone.
-        source = video_path(filmed, episode.key) if shard.format_version == 1 else place_for_video(filmed, episode)
+        source = video_path(filmed, episode.key) if shard.format_version == 1 else free_video_path(filmed, episode)
         if source.is_file():
-            videos[episode.key] = place_for_video(folder, episode)
+            videos[episode.key] = free_video_path(folder, episode)
             with drafted(videos[episode.key]) as draft:
                 shutil.copyfile(source, draft)
     return videos

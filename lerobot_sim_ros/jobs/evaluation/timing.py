@@ -9,7 +9,7 @@ from typing import override
 from ...core.episode.description import Description
 from ...core.episode.records import Episode, EpisodeKey, Outcome, ResetRequest
 from ...core.errors import RunError
-from ...core.inference import inference_in_key
+from ...core.inference import canonical_inference
 from ...core.run.spec import RunSpec
 from ...core.system.files import write_json
 from ..dispatch.loop import Job, retry
@@ -29,7 +29,7 @@ class TimingJob(Job):
 
     @override
     def begin(self, description: Description) -> Schedule:
-        (inference,) = map(inference_in_key, self._run.conditions.inferences)
+        (inference,) = map(canonical_inference, self._run.conditions.inferences)
         self._schedule = Schedule([EpisodeKey(*description.tasks[0], 0, self._run.episodes.seed, inference=inference)])
         return self._schedule
 
@@ -40,7 +40,7 @@ class TimingJob(Job):
     @override
     def on_episode(self, episode: Episode) -> None:
         key, times = episode.key, episode.inference_ms.tolist()
-        if not episode.outcome.whole:
+        if not episode.outcome.is_complete:
             retry(self._schedule, episode)
             return
         self._schedule.finish(key)

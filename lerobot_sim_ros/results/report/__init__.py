@@ -19,13 +19,13 @@ from ..contrasts import Contrasts
 from ..scores import Score, aggregate, grouped
 from ..statistics.sequential import ALPHA
 from . import charts, terms
-from .command import film_command
+from .command import video_command
 
 EMBEDDED_VIDEO_BYTES = 50_000_000  # Videos beyond this total size are linked instead of embedded.
 MOST_FRAMES, MOST_FRAMES_OF_A_CELL = 120, 12
 
 
-def frames_of_a_cell(cells: int) -> int:
+def frames_per_cell(cells: int) -> int:
     """Return how many failed episodes of each cell get their last frame shown in the report.
 
     A cell is one combination of agent, condition, inference type and latency. `cells` is their number in the run.
@@ -79,7 +79,7 @@ def render_report(metrics: Json, header: Header, cells: Sequence[CellScores], fo
         aggregate=aggregate,
         by_suite=lambda members: grouped(members, lambda key: key.suite),
         by_task=lambda members: grouped(members, lambda key: key.task),
-        film_command=lambda key: film_command(key, header),
+        video_command=lambda key: video_command(key, header),
         highest_reward=_highest_reward,
     )
 
@@ -117,7 +117,7 @@ def _frames(cells: Sequence[CellScores]) -> dict[EpisodeKey, str]:
 
     Cells take turns, so that each cell has one frame before any has two.
     """
-    each = [[score for score in cell.scores if score.last_frame][: frames_of_a_cell(len(cells))] for cell in cells]
+    each = [[score for score in cell.scores if score.last_frame][: frames_per_cell(len(cells))] for cell in cells]
     shown = islice(filter(None, chain.from_iterable(zip_longest(*each))), MOST_FRAMES)
     return {score.key: _embedded("image/jpeg", score.last_frame) for score in shown}
 

@@ -13,7 +13,7 @@ from ...core.system.privacy import shell_variable, without_paths
 _CUT_PATH = re.compile(r"""(^…(?:/.*)?$|…(?:/[^\s/'",;()\[\]{}<>]+)+)""")
 
 
-def film_command(key: EpisodeKey, header: Header) -> str:
+def video_command(key: EpisodeKey, header: Header) -> str:
     """Return the shell command that renders videos for this episode's task and cell, without its `--episodes` flag.
 
     Returns an empty string if no command can work. Results do not store folders or server addresses, so the command has

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ...core.benchmark import LEROBOT_EVAL, Benchmark
-from ...core.conditions import as_in_key, has_component_noise
+from ...core.conditions import canonical_condition, has_component_noise
 from ...core.differences import differences
 from ...core.episode.conventions import latency_steps
 from ...core.episode.description import SOURCE
@@ -56,7 +56,7 @@ class Comparison:
         problems = _instruction_differences(a, b)
         problems += [] if b.stopped_early and in_b.keys() <= in_a.keys() else _episodes_only_in("A", in_a, in_b)
         problems += [] if a.stopped_early and in_a.keys() <= in_b.keys() else _episodes_only_in("B", in_b, in_a)
-        if a.run_folder != b.run_folder and as_in_key(a.condition) != as_in_key(b.condition):
+        if a.run_folder != b.run_folder and canonical_condition(a.condition) != canonical_condition(b.condition):
             problems.append(f"condition: A has {a.condition}, but B has {b.condition}")
         known = [_fixed_settings(results) for results in (a, b) if results.metrics]
         if len(known) == 2:
@@ -135,7 +135,9 @@ def latencies(results: Results) -> list[float]:
 def _matching(in_a: list[Results], in_b: list[Results]) -> tuple[list[tuple[Results, Results]], list[Results]]:
     if len(in_a) == len(in_b) == 1:
         return [(in_a[0], in_b[0])], []
-    pairs = [(x, y) for x, y in product(in_a, in_b) if as_in_key(x.condition) == as_in_key(y.condition)]
+    pairs = [
+        (x, y) for x, y in product(in_a, in_b) if canonical_condition(x.condition) == canonical_condition(y.condition)
+    ]
     if all(len({cell.agent for cell in side}) > 1 for side in (in_a, in_b)):
         pairs = [(x, y) for x, y in pairs if x.agent == y.agent] or [
             (x, y) for x, y in pairs if _digest(x) == _digest(y)

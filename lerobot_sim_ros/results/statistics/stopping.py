@@ -60,7 +60,7 @@ class StopRule:
         return next(n for n in count(1) if any(log_evidence(b + n * tasks, a) >= self._threshold for a, b in pairs))
 
 
-class Race:
+class EarlyStopping:
     """Applies the early-stopping rule to a run's agents, under the first condition, inference type and latency.
 
     The result depends only on the finished episodes, so it is recomputed and never stored.

@@ -140,7 +140,7 @@ class RosSimClient(SimClient):
             self._forget_calls()
             self._attempt = None
             # If the agent already reported a wait, the readiness timer is running. Do not restart it.
-            if episode.error and not episode.outcome.whole and not self._agent_waits_for:
+            if episode.error and not episode.outcome.is_complete and not self._agent_waits_for:
                 self._waiting_since = time.monotonic()
         return episode
 
@@ -164,7 +164,7 @@ class RosSimClient(SimClient):
         ):
             self.waiting_for = self._agent_waits_for
             return None
-        if not episode.outcome.whole:
+        if not episode.outcome.is_complete:
             return episode
         for name in self._recorders:
             progress = self._progress[name]

@@ -25,7 +25,7 @@ class ForwardController(Controller):
     def update(self, now_ns: int, action: Floats) -> bool:
         targets, self._targets = self._targets, None
         if targets is not None:
-            self._robot.aim(action, self._joints, targets)
+            self._robot.set_targets(action, self._joints, targets)
         return targets is not None
 
     @override

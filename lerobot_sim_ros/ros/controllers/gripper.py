@@ -45,9 +45,9 @@ class GripperController(Controller):
         if goal is None:
             stops, self._stop_where_it_is = self._stop_where_it_is, False
             if stops:
-                self._robot.aim(action, self._joints, np.array([position]))
+                self._robot.set_targets(action, self._joints, np.array([position]))
             return stops
-        self._robot.aim(action, self._joints, np.array([goal.target]))
+        self._robot.set_targets(action, self._joints, np.array([goal.target]))
         state = self._state = goal.judge(now_ns, float(position), float(velocity))
         self._server.report(self._message(self.KIND.Feedback))
         if state.reached_goal or state.stalled:

@@ -104,10 +104,10 @@ class StandardActions:
             times = [point.time_ns / 1e9 for point in points]
             if times != sorted(set(times)) or times[-1] > LONGEST_TRAJECTORY_S:
                 raise RunError(f"A trajectory's time_from_start must increase, to {LONGEST_TRAJECTORY_S:g} s at most")
-            path = trajectory.Path(trajectory.Point(0, robot.aims(joints)), points)
+            path = trajectory.Path(trajectory.Point(0, robot.last_targets(joints)), points)
             steps = range(1, math.ceil(times[-1] * fps) + 1)
             targets = [path.sample(round(step * 1e9 / fps)).positions for step in steps]
         actions = np.tile(robot.held(), (len(targets), 1))
         for action, positions in zip(actions, targets, strict=True):
-            robot.aim(action, joints, positions)
+            robot.set_targets(action, joints, positions)
         return actions

@@ -52,7 +52,10 @@ class TrajectoryController(Controller):
     @override
     def update(self, now_ns: int, action: Floats) -> bool:
         robot, joints = self._robot, self._joints
-        measured, held = Point(now_ns, robot.positions(joints), robot.velocities(joints), NOTHING), robot.aims(joints)
+        measured, held = (
+            Point(now_ns, robot.positions(joints), robot.velocities(joints), NOTHING),
+            robot.last_targets(joints),
+        )
         if self._stop_where_it_is:
             held = measured.positions
         if self._next:
@@ -63,11 +66,11 @@ class TrajectoryController(Controller):
         if self._follower is None:
             stops, self._stop_where_it_is = self._stop_where_it_is, False
             if stops:
-                robot.aim(action, joints, held)
+                robot.set_targets(action, joints, held)
             self._report(Point(now_ns, held, np.zeros(len(joints)), NOTHING), measured, held)
             return stops
         progress, self._stop_where_it_is = self._follower.advance(measured, self._period_ns), False
-        robot.aim(action, joints, progress.targets)
+        robot.set_targets(action, joints, progress.targets)
         self._report(progress.desired, measured, progress.targets)
         if progress.code and progress.reason:
             self._inbox.note_abort(self, progress.code.name)

@@ -14,8 +14,8 @@ from std_srvs.srv import Trigger
 from ... import msg
 from ...agents.agent_kind import AgentKind
 from ...agents.base import BatchAgent
-from ...agents.hosting.roster import Roster
-from ...agents.hosting.turns import Turn, TurnTaker
+from ...agents.hosting.roster import AgentLoader
+from ...agents.hosting.turns import BatchCollector, Turn
 from ...agents.kinds import kind_named
 from ...core.episode import messages
 from ...core.episode.records import Outcome
@@ -115,7 +115,7 @@ class Responder:
             takes_turns: The node has several agents, and loads one at a time.
         """
         self._node, self._lane, self._takes_turns = node, lane, takes_turns
-        self._taker = TurnTaker(len(namespaces), node.instance_id)
+        self._collector = BatchCollector(len(namespaces), node.instance_id)
         self._received_ns = [0] * len(namespaces)
         self._actions = [node.publisher(ACTION, name) for name in namespaces]
         self._statuses = [node.publisher(STATUS, name) for name in namespaces]
@@ -161,7 +161,7 @@ class Responder:
         self.wanted = None if name == self._status.get("agent") else name
 
     def _on_batch(self, message: msg.Batch) -> None:
-        self._taker.on_batch(message.episode_ids)
+        self._collector.on_batch(message.episode_ids)
         self._submit_if_complete()
 
     def _on_observation(self, row: int, message: msg.Observation, info: MessageInfo) -> None:
@@ -172,14 +172,14 @@ class Responder:
                 self._request_agent(message.key.agent)
             return
         observation = messages.observation_record(message)
-        if answer := self._taker.on_observation(row, observation):
+        if answer := self._collector.on_observation(row, observation):
             self._actions[row].publish(convert.chunk_message(answer))
-        elif self._taker.latest(row) is observation:
+        elif self._collector.latest(row) is observation:
             self._received_ns[row] = info["received_timestamp"] or time.time_ns()
             self._submit_if_complete()
 
     def _submit_if_complete(self) -> None:
-        if turn := self._taker.take():
+        if turn := self._collector.take():
             self._lane.submit(partial(self._answer, turn))
 
     def _answer(self, turn: Turn) -> None:
@@ -190,7 +190,7 @@ class Responder:
         for publisher, asked, received_ns in zip(self._queued, turn.observations, self._received_ns, strict=False):
             if asked and (waited_ms := (now_ns - received_ns) / 1e6) > NOTABLE_WAIT_MS:
                 publisher.publish(msg.Queued(episode_id=asked.episode_id, step=asked.step, waited_ms=waited_ms))
-        answers = self._taker.answer(turn, agent)
+        answers = self._collector.answer(turn, agent)
         # The job must learn that the agent is not ready before the error reaches it.
         if agent.waiting_for(may_block=False):
             self.report()
@@ -216,7 +216,7 @@ def run(node: RosNode, config: Config) -> int:
     if description is None:
         return 0
     by_name = {spec.name: spec for spec in specs}
-    roster = Roster(by_name, description, len(responders), len(lanes))
+    roster = AgentLoader(by_name, description, len(responders), len(lanes))
     for spec in reversed(specs):  # Check each agent by loading it, and leave the first one in memory.
         if node.running:
             with _loading(spec, roster, responders):
@@ -238,7 +238,7 @@ def run(node: RosNode, config: Config) -> int:
 
 
 @contextmanager
-def _loading(spec: AgentKind, roster: Roster, responders: Sequence[Responder]) -> Iterator[None]:
+def _loading(spec: AgentKind, roster: AgentLoader, responders: Sequence[Responder]) -> Iterator[None]:
     """Pause the responders while the block loads an agent, and then give them the loaded agent.
 
     While an agent compiles, a thread keeps reporting that, so that no timeout expires.

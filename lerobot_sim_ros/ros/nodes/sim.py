@@ -42,7 +42,7 @@ from ..node import (
 )
 from ..parameters import missing_parameter
 from ..robot_side import RobotSide
-from ..transport import claim_namespace, current_domain, second_sim
+from ..transport import claim_namespace, current_domain, namespace_taken_error
 
 SPIN_INTERVAL_S = 0.02  # The longest time for which the sim plays a chunk without handling its messages.
 HOUSEKEEPING_S = 0.25
@@ -171,7 +171,7 @@ class SimNode:
     def _check_end(self, is_trial: bool) -> None:
         log, allowed = self._machine.log, self._config.run.allowed
         if self._config.checks_units and log and not log.has_succeeded:
-            problem = episode_problem(self._description, log.agents_actions, log.first_vectors)
+            problem = episode_problem(self._description, log.agent_actions, log.first_vectors)
             refuse_unless_allowed("units", allowed, problem)
         if not (is_trial or self._config.controls):
             self._simulator.require_scorable(allowed)
@@ -189,7 +189,7 @@ class SimNode:
         # The claim on the namespace cannot see a sim on another machine, but its status can. The newer sim exits.
         is_other_sim = message.role == "sim" and message.instance_id != self._node.instance_id
         if is_other_sim and message.uptime_s > time.monotonic() - self._node.started_at:
-            raise second_sim(self._node.namespace)
+            raise namespace_taken_error(self._node.namespace)
 
     def _reset(self, request: ResetRequest) -> ResetReply:
         if not self._config.run_id:

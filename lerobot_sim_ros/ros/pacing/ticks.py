@@ -49,9 +49,11 @@ class TickPacing(ControlledPacing):
     @override
     def on_end(self, episode: Episode) -> None:
         super().on_end(episode)
-        self._answers.count.expects_silence = self._in_run and episode.outcome.whole and bool(self._answers.awaited)
+        self._answers.count.expects_silence = (
+            self._in_run and episode.outcome.is_complete and bool(self._answers.awaited)
+        )
         self._answers.close_tick()
-        self._first.on_end(episode.outcome.whole)
+        self._first.on_end(episode.outcome.is_complete)
 
     @override
     def poll_graph(self) -> None:

@@ -37,7 +37,7 @@ class EpisodeLog:
         return any(self._successes)
 
     @property
-    def agents_actions(self) -> list[Floats]:
+    def agent_actions(self) -> list[Floats]:
         """Return the actions that came from the agent, without those that the sim inserted to hold the robot still."""
         return [action for action, step in zip(self._actions, self._inferred_at, strict=True) if step != HELD]
 

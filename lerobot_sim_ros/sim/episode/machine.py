@@ -135,14 +135,14 @@ class EpisodeMachine:
         run, self._run = self._run, None
         if run is None:
             return False
-        if outcome.whole and run.agent_id is None:
+        if outcome.is_complete and run.agent_id is None:
             outcome, error = Outcome.ERROR, "No action arrived in the whole episode"
-        if outcome.whole and run.request.trial:
+        if outcome.is_complete and run.request.trial:
             outcome = Outcome.DISCARDED
         run.log.stats.wall_s = self.clock() - run.began_at
         self.waiting_for = "a reset"
         episode = run.log.episode(outcome, error)
-        if run.request.last_frame and outcome.whole and not episode.success:
+        if run.request.last_frame and outcome.is_complete and not episode.success:
             episode = replace(episode, last_frame=self._stepper.last_frame(run, episode))
         self._hooks.on_episode(episode)
         return True

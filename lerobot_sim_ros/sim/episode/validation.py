@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.conditions import as_in_key
+from ...core.conditions import canonical_condition
 from ...core.episode.description import Description
 from ...core.episode.records import Chunk, EpisodeKey
 from ...core.errors import RunError, require_known
-from ...core.inference import INFERENCES, SYNC, inference_in_key
+from ...core.inference import INFERENCES, SYNC, canonical_inference
 
 
 def checked_key(key: EpisodeKey, description: Description) -> EpisodeKey:
@@ -20,7 +20,9 @@ def checked_key(key: EpisodeKey, description: Description) -> EpisodeKey:
     if key.seed < 0 or key.episode_index < 0 or not 0 <= key.latency_ms < math.inf:
         raise RunError(f"The seed, the episode index and the latency must be finite and not negative: {key}")
     require_known("inference", [key.inference or SYNC], INFERENCES)
-    return replace(key, suite=suite, condition=as_in_key(key.condition), inference=inference_in_key(key.inference))
+    return replace(
+        key, suite=suite, condition=canonical_condition(key.condition), inference=canonical_inference(key.inference)
+    )
 
 
 def chunk_fault(chunk: Chunk, description: Description) -> str:

@@ -124,7 +124,7 @@ class Bag:
                 events += assembler.observe(record, len(sim.descriptions[-1].cameras) if sim.descriptions else 1)
             elif isinstance(record, Episode) and record.episode_id not in ended:
                 ended.add(record.episode_id)
-                if record.outcome.whole:
+                if record.outcome.is_complete:
                     ends.append(self._spooled(record, namespace))
                     events += assembler.end(ends[-1])
                 else:

@@ -47,7 +47,7 @@ class StreamWriter:
         """Discard every episode that has not arrived completely, and report it as lost."""
         self._settle_open_episode(Settled.LOST)
         for episode in self._assembler.waiting_ends:
-            if episode.outcome.whole:
+            if episode.outcome.is_complete:
                 self._on_settled(episode.episode_id, episode.key, Settled.LOST)
 
     def _handle(self, events: Iterable[Observation | Episode | Lost]) -> None:
@@ -67,7 +67,7 @@ class StreamWriter:
     def _finish(self, outcome: Outcome) -> None:
         writer = self._writer
         assert writer is not None and writer.latest is not None
-        if not outcome.whole or not writer.latest.step or (self._dataset.only_successes and not writer.success):
+        if not outcome.is_complete or not writer.latest.step or (self._dataset.only_successes and not writer.success):
             self._settle_open_episode(Settled.SKIPPED)
             return
         if self._by_key:

@@ -31,7 +31,7 @@ def unsplittable(how: str) -> BatchRefused:
     )
 
 
-class RowDraws(TorchFunctionMode):
+class RowSampler(TorchFunctionMode):
     """Intercepts torch's random functions, so that each row of a batch samples from its own generator state.
 
     Use it as a context manager. Calls that pass their own `generator` are left alone.
