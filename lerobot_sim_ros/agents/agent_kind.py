@@ -1,6 +1,7 @@
-"""Defines the interface of a kind of agent: which flags select it, what it needs, and how it is created.
+"""Defines the interface for a kind of agent, such as a checkpoint, a policy server or a scripted expert.
 
-A kind imports its own libraries only once it is selected, because `--help` and every run import all kinds.
+Each kind says which flags select it, what it needs and how it is created. A kind imports its own libraries only once it
+is selected, because `--help` and every run import all kinds.
 """
 
 from __future__ import annotations
@@ -34,10 +35,10 @@ class ServerFlags:
 class AgentFlags:
     """Holds the flags that select and configure the agent, before any file or server that they name is looked up."""
 
-    name: str = ""  # --agent.
+    name: str = ""  # The value of --agent.
     has_command: bool = False  # Whether --agent_command was given.
     policy: dict[str, str] = field(default_factory=dict)  # The --policy.* flags.
-    # In a resumed run, the digests of the checkpoints that the run already has, by training step.
+    # In a resumed run, the hashes of the checkpoints that the run has already scored, by training step.
     scored_steps: dict[int, str] = field(default_factory=dict)
     rename_map: dict[str, str] | None = None
     tf32: bool | None = True
@@ -79,15 +80,15 @@ class AgentKind(AgentSpec):
 
     @classmethod
     def from_flags(cls, flags: AgentFlags, run: RunSpec) -> Self:
-        """Build the agent's settings from the flags, looking up any checkpoint or server that they name.
+        """Build the agent's settings from the flags, looking up any checkpoint or server that the flags name.
 
-        The benchmark of `run` must already be resolved.
+        `run` must already hold the benchmark settings that were derived from the `--env.*` flags.
         """
         return cls()
 
     @classmethod
     def from_options(cls, options: Json) -> Self:
-        """Rebuild the agent's settings from the JSON parameter that its policy node receives."""
+        """Rebuild the agent's settings from JSON, which is how they reach the ROS node that runs the agent."""
         if "conditions" not in options:
             return cls(**options)
         conditions: Json = {name: tuple(x) if isinstance(x, list) else x for name, x in options["conditions"].items()}
@@ -99,14 +100,14 @@ class AgentKind(AgentSpec):
         return [cls.from_flags(flags, run)]
 
     def make(self, description: Description, count: int) -> Sequence[Agent]:
-        """Create one agent for each of `count` sims, which all match `description`."""
+        """Create one agent for each of `count` sims. `description` gives the observations and actions of every sim."""
         raise UsageError(f"The policy node cannot run an agent of the kind '{self.kind}'. Choose a different kind.")
 
     def make_for_batches(self, description: Description, count: int, lanes: int) -> Sequence[BatchAgent]:
-        """Create one agent for each of `count` batches of sims.
+        """Create `count` agents, each of which chooses the actions for one batch of sims.
 
-        `lanes` is the number of inferences that may run at once. Two agents can act at the same time if their indices
-        differ modulo `lanes`.
+        `lanes` is the number of inferences that may run at once. Agents i and j can act at the same time if `i % lanes
+        != j % lanes`.
         """
         from .base import OneRow
 

@@ -52,7 +52,7 @@ class BatchAgent(Protocol):
         """Return the actions for each sim in the batch. All observations are from the same step."""
 
     def waiting_for(self, may_block: bool) -> str:
-        """Tell the user what the agent needs before an episode can start, or return "" if it is ready.
+        """Return a message for the user that says what the agent is waiting for, or "" if an episode can start.
 
         If `may_block` is set, first try to get what is missing, such as a connection to a server.
         """
@@ -83,7 +83,8 @@ class OneRow(BatchAgent):
 class RandomAgent(Agent):
     """Samples actions uniformly within the action bounds.
 
-    If a simulator server does not report a bound, the bound is taken as 1 away from the action that holds still.
+    An env server may report no bounds. A missing bound is then set to the action that keeps the robot still, plus or
+    minus 1.
     """
 
     needs_images = False
@@ -107,10 +108,10 @@ class RandomAgent(Agent):
 
 
 class ExpertAgent(Agent):
-    """Runs a benchmark's scripted expert, which reads the simulator's privileged state.
+    """Runs a benchmark's scripted expert, which reads simulator state that a policy cannot see.
 
-    `factory` names a function as MODULE:FUNCTION. That function takes an episode key, and returns a function from the
-    privileged state to an action.
+    `factory` names a function as MODULE:FUNCTION. It is called with the key of each new episode, and returns the expert
+    for that episode. The expert is a function that takes the simulator state and returns an action.
     """
 
     needs_images = False

@@ -108,7 +108,7 @@ class ExternalKind(AgentKind):
 class CommandKind(ExternalKind):
     """Describes an agent that is the user's own ROS node, which each sim starts with `--agent_command`.
 
-    The results store its kind as "external", together with the digest of the command.
+    The result files list this agent under the kind "external", together with a hash of the command.
     """
 
     kind = "command"

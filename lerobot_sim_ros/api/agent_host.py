@@ -39,7 +39,7 @@ class AgentHost:
 
     @property
     def source(self) -> Connection | socket.socket:
-        """Return the connection or the listening socket that must become readable before `serve` is called."""
+        """Return the connection or listening socket to wait on. Call `serve` once it is readable."""
         return self._connection or self._listener
 
     def serve(self) -> None:

@@ -69,10 +69,12 @@ def record(
 
 
 def replay(bag: Results | StrPath | None = None, settings: Mapping[str, object] | None = None) -> ReplayResult:
-    """Verify a recorded bag, render it to video, convert it or play it, as `lerobot-sim-ros replay` does.
+    """Check a recorded bag against the simulator, as `lerobot-sim-ros replay` does.
 
-    `bag` may also be the results or the folder of an evaluation, or of one of its cells. Without `bag`, verify the
-    dataset at the setting `dataset.root`. Raise a `RunError` at the first step that the simulator does not reproduce.
+    With the matching `settings`, render the bag to video, convert it to a dataset or play it on ROS topics. `bag` may
+    also be an evaluation's `Results` or folder, or those of one of its cells (one combination of agent, condition,
+    inference type and latency). Without `bag`, check the dataset that the setting `dataset.root` names. Raise a
+    `RunError` at the first step that the simulator does not reproduce.
     """
     if isinstance(bag, Mapping):
         raise UsageError("The settings come second: replay(bag, settings), or replay(settings=…) for a dataset.")

@@ -1,7 +1,8 @@
-"""Serves the launch files, which call this program because their Python may have only ROS installed.
+"""Provides ROS launch files with the arguments and the nodes of each command.
 
-`lerobot-sim-ros --for_launch COMMAND` prints the command's launch arguments. If a folder follows, the program reads the
-launch configurations from `request.json` in that folder, and writes `plan.json` and `parameters.yaml`.
+A launch file's Python may have only ROS installed, so it runs this program instead of importing the package.
+`lerobot-sim-ros --for_launch COMMAND` prints the command's launch arguments. If a folder is given after COMMAND, the
+program reads the launch configurations from `request.json` there, and writes `plan.json` and `parameters.yaml`.
 """
 
 import json
@@ -32,9 +33,10 @@ NODE_KEYS = ("executable", "name", "namespace", "lead", "environment")
 
 
 def answer_launch_file(name: str, folder: str = "") -> int:
-    """Give the launch file of the command `name` its arguments or its nodes, and return the exit code.
+    """Answer a query from the ROS launch file of the command `name`, and return the exit code.
 
-    Without `folder`, print the launch arguments as JSON. With `folder`, write the nodes to start into that folder.
+    Without `folder`, print the command's launch arguments as JSON. With `folder`, write files into it that list the
+    nodes to start and their parameters.
     """
     command = COMMANDS[name]
     if not folder:
@@ -66,8 +68,8 @@ def answer_launch_file(name: str, folder: str = "") -> int:
 def as_arguments(command: Command[Any], configurations: dict[str, str], included: bool) -> list[str]:
     """Convert ROS launch configurations to command-line arguments.
 
-    A launch file also sees the arguments of any launch file that includes it. So if `included` is set, keep only the
-    arguments that look like this command's flags.
+    `included` says that another launch file includes this one, whose configurations then contain the other file's
+    arguments too. In that case, keep only the arguments that look like this command's flags.
     """
     flags = [*(flag.name for flag in command.flags), *command.without_effect, *command.refused]
     groups = tuple({name.partition(".")[0] + "." for name in flags if "." in name})

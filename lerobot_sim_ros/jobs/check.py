@@ -57,7 +57,10 @@ def _save_picture(pixels: Pixels, wanted: Path) -> Path:
 
 
 def _inspect(benchmark: Benchmark, steps: int) -> Findings:
-    """Test the benchmark in a new process, as a sim node would run it, because this process may have imported torch."""
+    """Test the benchmark in a new process, and return the findings.
+
+    This process may have imported torch, so a test here would not show how the benchmark behaves in a sim node.
+    """
     with tempfile.NamedTemporaryFile() as answer, tempfile.TemporaryFile() as log:
         code = f"import {process.__name__} as p; p.die_with_parent(); import {conformance.__name__} as c; c.main()"
         environment = {**os.environ, process.PARENT_VARIABLE: str(os.getpid())}

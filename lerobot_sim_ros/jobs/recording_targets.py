@@ -9,11 +9,11 @@ from ..core.errors import Refused, RunError
 
 
 class RecordingTargets:
-    """Chooses the episodes to record, so that the tasks and the conditions share the total evenly.
+    """Chooses the episodes to record, so that they are spread evenly over the tasks and the conditions.
 
-    A condition is a change to the simulated world. With n conditions, condition j tries episodes j, j + n and so on. A
-    task never has more episodes of a condition scheduled than it still needs. So the dataset gets the same episodes
-    with any number of workers, and wherever the run was interrupted.
+    A condition is a perturbation of the simulated world. With n conditions, condition j uses the episode indices j, j +
+    n, j + 2n and so on. For each task and condition, no more episodes are scheduled than the dataset still needs. So
+    neither the number of workers nor an interruption changes which episodes the dataset gets.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class RecordingTargets:
         """Start from the episodes that the dataset has already `saved`.
 
         Args:
-            cells: One cell for each condition.
+            cells: The agent, condition, latency and inference type to record with, as one entry for each condition.
             is_used: Says whether an earlier run of this recording has used the start state of an episode key.
             stored_starts: The number of start states of a task, if the episode index selects one from a fixed list.
         """

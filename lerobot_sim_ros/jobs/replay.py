@@ -42,7 +42,7 @@ class Selection:
             raise UsageError(f"--episodes takes failures, successes, or indices such as 0,3,10-12. Got {wrong[0]!r}.")
 
     def includes(self, key: EpisodeKey, success: bool, description: Description) -> bool:
-        """Return whether an episode with this episode key and success passes all the filters."""
+        """Return whether an episode passes all the filters, given its key and whether it succeeded."""
 
         def matches(word: str) -> bool:
             if word in ("failures", "successes"):
@@ -67,11 +67,15 @@ def _agent_of(key: EpisodeKey, description: Description) -> str:
 class Simulators:
     """Opens the simulator that a stored episode needs, and keeps at most one simulator open.
 
-    Stored settings are trusted only for a built-in benchmark, because other benchmarks import code or contact servers.
+    For a built-in benchmark, the settings stored with the episode are used. Any other benchmark needs the user's
+    `--env.*` flags, because its stored settings could import code or contact a server.
     """
 
     def __init__(self, given: Benchmark | None) -> None:
-        """Take the benchmark from the user's `--env.*` flags, or None to use each episode's stored settings."""
+        """Take the benchmark that the user's `--env.*` flags select.
+
+        If `given` is None, each episode is replayed with the settings that are stored with it.
+        """
         self._given = given
         self._benchmark: Benchmark | None = None
         self._simulator: Simulator | None = None

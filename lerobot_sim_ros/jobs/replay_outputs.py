@@ -81,7 +81,7 @@ class DatasetOutput(Output):
     """Writes replayed episodes to a LeRobot dataset, skipping episodes that the dataset already has."""
 
     def __init__(self, dataset: DatasetSpec, resume: bool, command: str, bag: Bag, chosen: list[BagEpisode]) -> None:
-        """Open the dataset and decide which episodes to add. `command` is shown to the user for resuming."""
+        """Open the dataset and decide which episodes to add. `command` is the command line that resumes this work."""
         from ..storage.datasets.rows import fingerprint
 
         self._dataset, self._command, self._bag = dataset, command, bag
@@ -131,8 +131,9 @@ class DatasetOutput(Output):
 
 
 def _identity(key: EpisodeKey, fingerprint: str) -> tuple[object, ...]:
-    """Return a value that is equal for duplicate episodes.
+    """Return a value that is equal for two episodes if one is a duplicate of the other.
 
-    It includes the condition, because a change such as different lighting gives different images for the same actions.
+    The value includes the episode's condition, such as changed lighting, because that can give different images for the
+    same actions.
     """
     return key.task, key.seed, fingerprint, *filter(None, [key.condition])

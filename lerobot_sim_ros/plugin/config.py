@@ -25,6 +25,9 @@ class RosEnvConfig(EnvConfig):
     timeout_s: float = 120.0
 
     def sim_settings(self) -> Json:
-        """Return the simulator settings for lerobot, which passes their `kwargs` on to `integration.py`."""
+        """Return the settings that tell lerobot how to reach the sim node.
+
+        lerobot passes the entry `kwargs` to the functions in `integration.py`.
+        """
         options = {"namespace": self.namespace, "timeout_s": self.timeout_s}
         return {"type": "ros", "task": self.task or "", "kwargs": options}

@@ -12,7 +12,7 @@ _describe = cache(read_description)
 def env_fns(
     task: str, n_envs: int, namespace: str, timeout_s: float
 ) -> dict[str, dict[int, list[Callable[[], RosSimEnv]]]]:
-    """Return a factory for an env that connects to the sim node, for each task suite and task id."""
+    """Return the functions that create lerobot's envs, by task suite and task id. Each env connects to the sim node."""
     if n_envs != 1:
         raise ValueError(f"{n_envs} envs were requested, but a sim node serves only one. Pass --eval.batch_size=1.")
     return {
@@ -22,7 +22,10 @@ def env_fns(
 
 
 def sim_settings(task: str, namespace: str, timeout_s: float) -> dict[str, Any]:
-    """Return the fps, control mode and names that the sim node reports, which lerobot uses instead of its config."""
+    """Return the sim node's fps, control mode, robot type, and state and action names.
+
+    lerobot uses these values instead of those in its own env config.
+    """
     description = _describe(namespace, timeout_s)
     return {
         "fps": int(description.fps) if description.fps.is_integer() else description.fps,

@@ -18,9 +18,9 @@ WEIGHTS = "model.safetensors"
 
 
 def convert_checkpoint(source: Path, target: Path) -> list[str]:
-    """Write a copy of the checkpoint that the current lerobot can load, and return a phrase for each change made.
+    """Write a copy of the checkpoint that the current lerobot can load, and return a list that describes the changes.
 
-    No policy is built, so weights that the source lacks are also missing from the copy, and are reported on loading.
+    This does not build the policy, so it does not notice missing weights. They are reported when the copy is loaded.
     """
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise UsageError(f"{target} is not empty. Choose another --output_dir.")

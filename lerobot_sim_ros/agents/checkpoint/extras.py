@@ -13,9 +13,10 @@ EXTRA_OF_POLICY = {
 
 
 def install_advice(policy_type: str, is_adapter: bool) -> str:
-    """Return advice on how to install the policy's missing packages, or "" if none is missing.
+    """Return advice on how to install the packages that the policy needs, or "" if none is missing.
 
-    lerobot imports many of these packages late, and the resulting errors do not name the package.
+    lerobot imports many of these packages only on first use, and its errors then do not name the package. `is_adapter`
+    says whether the checkpoint is a PEFT adapter, such as LoRA.
     """
     extras = [EXTRA_OF_POLICY.get(policy_type, policy_type.replace("_", "-"))]
     if is_adapter:

@@ -1,4 +1,4 @@
-"""Finds a checkpoint's folder, reads its config, and computes the digests that identify the checkpoint."""
+"""Finds a checkpoint's folder, reads its config, and computes the hashes that identify the checkpoint."""
 
 import contextlib
 import io
@@ -88,7 +88,10 @@ def _names_model(key: str, value: str) -> bool:
 
 
 def top_folder_fingerprint(folder: Path) -> str:
-    """Return the checkpoint's digest as results of formats 1 to 4 store it, over nearly all top-level files."""
+    """Return the checkpoint hash that older result files store (file format versions 1 to 4).
+
+    It covers nearly all files at the top level of the folder, and no subfolders.
+    """
     results = RESULT_FILES if (folder / JOURNAL).exists() else ()
     files = [path for path in folder.iterdir() if path.is_file() and path.name not in results]
     return hash_files([f for f in files if not f.name.startswith(".") and f.suffix not in NOT_PART_OF_THE_POLICY])
@@ -100,7 +103,10 @@ def hash_files(files: Collection[Path]) -> str:
 
 
 def plugin_source(folder: Path, config: PreTrainedConfig) -> str:
-    """Return a digest of the plugin code behind the policy and its processor steps, or "" if they use only lerobot."""
+    """Return a hash of the source code of the plugins that define the policy or its processor steps.
+
+    Return "" if the policy and all of its steps come from lerobot itself.
+    """
     steps, registered = _processor_steps(folder), ProcessorStepRegistry.list()
     classes = [
         type(config),
@@ -137,7 +143,8 @@ def base_weights(folder: Path, config: PreTrainedConfig) -> list[Path]:
 def stored_rename_map(folder: Path, config: PreTrainedConfig) -> dict[str, str]:
     """Return the `--rename_map` that was used in training, which the checkpoint's preprocessor stores.
 
-    A map that feeds none of the policy's inputs was inherited from a different model, and is ignored.
+    Return an empty map if none of the new names is an input of the policy. Such a map was inherited from a different
+    model.
     """
     for step in _read_json(folder / PROCESSOR_FILES[0]).get("steps", []):
         if step.get("registry_name") == "rename_observations_processor":

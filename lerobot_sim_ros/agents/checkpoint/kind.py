@@ -38,7 +38,7 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         if self.footprint.on_gpu or self.batch_size > 1 or self.is_compiled:
             return ""
         if batch_size > 1 and (self.type == "diffusion" or (self.type == "act" and self.pixels <= SMALL_FRAMES)):
-            # On a CPU, batching helps if the weights cost more time than the pixels do.
+            # On a CPU, batching helps if reading the weights takes longer than processing the images.
             return f"--eval.batch_size={batch_size} would be faster"
         return (
             "--torch_threads=1 may be faster, by running one inference on each core" if self.torch_threads > 1 else ""
@@ -80,9 +80,9 @@ class CheckpointKind(CheckpointSpec, AgentKind):
         return [replace(spec, short_name=name, training_run=training) for spec, name, training in named]
 
     def _unreadable(self, path: str, fault: str, flags: AgentFlags) -> Self:
-        """Return placeholder settings for the unreadable checkpoint at `path`, copied from this readable checkpoint.
+        """Return placeholder settings for the checkpoint at `path`, which cannot be read. They are based on `self`.
 
-        The results can then still name that checkpoint, and keep the episodes that it has already run.
+        With them, the results can still list the unreadable checkpoint, and keep the episodes that it has already run.
         """
         folder = Path(path).expanduser().resolve()
         step = training_step(folder)

@@ -127,7 +127,10 @@ class Checkpoint:
 
 
 def twin_of(policy: torch.nn.Module) -> torch.nn.Module:
-    """Return a copy of the policy that shares its parameters with the original. Buffers are copied on write."""
+    """Return a copy of the policy that shares its parameters with the original.
+
+    The buffers are shared too, but only until either policy changes them.
+    """
     # deepcopy treats the objects in its memo as already copied.
     shared: dict[int, object] = {id(tensor): tensor for tensor in policy.parameters()}
     for buffer in policy.buffers():

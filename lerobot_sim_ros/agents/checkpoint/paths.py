@@ -12,10 +12,11 @@ MODEL = "pretrained_model"  # lerobot-train writes OUT/checkpoints/STEP/pretrain
 
 
 def checkpoint_paths(text: str) -> dict[str, bool]:
-    """Return the checkpoint folders and Hub ids that the value of `--policy.path` names.
+    """Return the checkpoint folders and Hub ids that the value of `--policy.path` names, as the keys of a dict.
 
-    Each maps to True if it was found inside a training run's folder, and to False if the user named it directly. They
-    are in the order given, and those of a training run are sorted by step. Links to one folder count once.
+    The dict's value is True for a checkpoint that was found by searching a training run's folder, and False for one
+    that the user named directly. The user's order is kept, and a training run's checkpoints are sorted by step. A
+    folder is listed only once, even if several symbolic links lead to it.
     """
     paths: dict[str, tuple[str, bool]] = {}
     for entry in _entries(text):
@@ -28,9 +29,10 @@ def checkpoint_paths(text: str) -> dict[str, bool]:
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
-    """Return a short, unique name for each checkpoint path. A single path gets the empty name.
+    """Return a short, unique name for each checkpoint path. If there is only one path, its name is "".
 
-    The names use the fewest consecutive path components that tell all paths apart, as near to the end as possible.
+    A name is the shortest sequence of folder names that tells the paths apart, preferably from the end of the path. For
+    example, `out/a/100` and `out/b/100` are named `a` and `b`.
     """
     if len(paths) == 1:
         return [""]
@@ -61,7 +63,7 @@ def training_step(folder: Path) -> int | None:
 
 
 def with_steps(paths: Mapping[str, bool], steps: Iterable[int]) -> dict[str, bool]:
-    """Add the checkpoint folders of the given training steps to `paths`, even if training has deleted them.
+    """Return `paths` with the checkpoint folders of the given training steps added, even if those were deleted.
 
     Nothing is added unless all of `paths` were found in the same training run.
     """

@@ -13,7 +13,7 @@ from ...core.system.privacy import without_paths
 
 @dataclass(frozen=True)
 class CheckpointSpec(AgentSpec):
-    """Holds the settings of a saved LeRobot policy, and the digests that identify it."""
+    """Holds the settings of a saved LeRobot policy, and the hashes that identify it."""
 
     kind = "checkpoint"
     origin = Origin.CHECKPOINT
@@ -24,9 +24,9 @@ class CheckpointSpec(AgentSpec):
     path: str = setting(Effect.NONE, "")  # A folder, or on a Ray cluster the Hub id.
     revision: str | None = setting(Effect.NOTED, None)
     sha256: str = setting(Effect.SCORE, "")
-    base_sha256: str = setting(Effect.SCORE, "")  # The digest of a PEFT adapter's base model.
-    policy_source: str = setting(Effect.SCORE, "")  # The digest of a plugin's code.
-    # The digest that formats 1 to 4 store. It is set for a run that may be resumed from or merged with such results.
+    base_sha256: str = setting(Effect.SCORE, "")  # The hash of a PEFT adapter's base model.
+    policy_source: str = setting(Effect.SCORE, "")  # The hash of a plugin's code.
+    # Older result files (formats 1 to 4) store this hash. It is set if the run may resume or be merged with them.
     top_folder_sha256: str = setting(Effect.NONE, "")
     overrides: dict[str, str] = setting(Effect.SCORE, dict)  # The --policy.* flags, and always the device.
     rename_map: dict[str, str] = setting(Effect.SCORE, dict)

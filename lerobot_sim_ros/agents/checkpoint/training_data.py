@@ -37,9 +37,9 @@ def _possible_roots(dataset: Json, checkpoint: Path) -> Iterator[Path]:
 
 
 def order_problem(description: Description, info: Json, rename_map: Mapping[str, str]) -> str:
-    """Return an error message if the state or action is ordered differently in the training data, or else "".
+    """Return an error message if the training data and the sim list their joints in a different order, or else "".
 
-    `info` is the training dataset's `meta/info.json`.
+    This checks the components of both the state and the action. `info` is the training dataset's `meta/info.json`.
     """
     for feature in (description.action, *description.features):
         stored = info.get("features", {})

@@ -25,18 +25,18 @@ type Slot = tuple[nn.Module, str]
 
 @dataclass
 class _Loading:
-    trained: set[Slot] = field(default_factory=set)  # The trainable tensors, before an adapter freezes them.
+    trained: set[Slot] = field(default_factory=set)  # The trainable tensors, before PEFT freezes them.
     filled: set[Slot] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)  # Weight names in the files that the policy does not have.
-    # The unused weight names that extend one of the policy's lists of layers, or that belong to an adapter.
+    # These unused weight names belong to a PEFT adapter, or to layers beyond the end of one of the policy's lists.
     extra_layers: set[str] = field(default_factory=set)
     building: bool = False
 
 
 def load_policy(policy_class: type[nn.Module], make: Callable[[], nn.Module], path: str) -> tuple[nn.Module, str]:
-    """Call `make` to build and load a policy, and check that the checkpoint provided all of its weights.
+    """Call `make` to build and load a policy, and check that the checkpoint provided all of the policy's weights.
 
-    Return the policy and an error message, which is empty if the weights are in order.
+    Return the policy and an error message. The message is "" if the check passes.
     """
     set_seed(0)  # Weights that the files lack must be initialised identically in every worker.
     with _watching(policy_class) as loading:
@@ -128,7 +128,7 @@ def _for_keys_of(module: nn.Module, state_dict: Mapping[str, Tensor]) -> Mapping
 
 
 def _tensors(root: nn.Module) -> Iterator[tuple[str, Slot, Tensor]]:
-    """Yield the name, owner and value of each parameter and buffer that a checkpoint should store.
+    """Yield each parameter and buffer that a checkpoint should store, as (name, (module, attribute), tensor).
 
     Integer buffers are left out, because they are counters and indices rather than weights.
     """
@@ -142,10 +142,11 @@ def _tensors(root: nn.Module) -> Iterator[tuple[str, Slot, Tensor]]:
 
 
 def _trained(module: nn.Module, parent_learns: bool = False) -> set[Slot]:
-    """Return the tensors that training changes, each as its module and attribute name.
+    """Return a (module, attribute name) pair for each tensor that training changes.
 
     These are the parameters that require gradients, and the buffers of trainable modules, such as a batch norm's
-    statistics. A module without parameters counts as trainable if its parent does, which `parent_learns` says.
+    statistics. A module without parameters counts as trainable if `parent_learns` is set, which means that its parent
+    module is trainable.
     """
     parameters = list(module.parameters())
     learns = any(parameter.requires_grad for parameter in parameters) if parameters else parent_learns

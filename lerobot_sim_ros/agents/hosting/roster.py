@@ -28,9 +28,9 @@ class _Unloadable(BatchAgent):
 
 
 class AgentLoader:
-    """Keeps one of a run's agents loaded at a time, with an instance for each batch of sims.
+    """Loads the agents of a run one at a time, such as the checkpoints that the run compares.
 
-    `specs` maps each agent's name to its settings.
+    The loaded agent has one instance for each batch of sims. `specs` maps each agent's name to its settings.
     """
 
     def __init__(self, specs: Mapping[str, AgentKind], description: Description, batches: int, lanes: int) -> None:
@@ -39,9 +39,9 @@ class AgentLoader:
         self._faults: dict[str, RunError] = {}
 
     def check(self, name: str) -> None:
-        """Load an agent before the run begins, and raise its error if it cannot be loaded.
+        """Load an agent before the run begins, and raise the error if loading fails.
 
-        The error is not raised if the run may continue without this agent, unless every agent has failed to load.
+        If the run may continue without this agent, raise only when all other agents have failed to load too.
         """
         self.load(name)
         if name in self._faults and (not self._specs[name].is_dispensable or self._faults.keys() == self._specs.keys()):
@@ -51,10 +51,11 @@ class AgentLoader:
             raise error
 
     def load(self, name: str) -> None:
-        """Unload the current agent, and load the named agent into `agents`.
+        """Unload the current agent, and load the named agent into `self.agents`.
 
-        Drop all other references to `agents` first, or two models would be in memory. If loading fails, for example
-        because training has deleted the checkpoint, each of the agent's episodes fails with that reason.
+        The caller must first drop its own references to the old agent, or two models would be in memory. Loading can
+        fail, for example because training has deleted the checkpoint. Each of the agent's episodes then fails with that
+        error.
         """
         if self.agents:
             self.close()
@@ -67,7 +68,7 @@ class AgentLoader:
             except BatchRefused:
                 raise
             except RunError as error:
-                # Copy the error to drop its traceback, which keeps the partly loaded model in memory.
+                # Copy the error without its traceback, which would keep the partly loaded model in memory.
                 self._faults[name] = copy(error)
         self.agents = [_Unloadable(str(self._faults[name]))] * self._batches
 

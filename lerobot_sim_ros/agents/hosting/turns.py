@@ -19,28 +19,32 @@ class Turn:
 class BatchCollector:
     """Collects the observations of a batch of sims, and calls the agent once for each step.
 
-    If an observation is repeated, it gets the earlier answer. Call `on_observation`, `on_batch` and `take` from one
-    thread. `answer` may run on a different thread.
+    If a sim sends the same observation again, it gets the same answer without a new call of the agent. Call
+    `on_observation`, `on_batch` and `take` from one thread. `answer` may run on a different thread.
     """
 
     def __init__(self, rows: int, agent_id: str) -> None:
         self._agent_id = agent_id
-        self._members = [""] * rows  # The id of each row's running episode, or "".
+        self._members = [""] * rows  # The id of each sim's running episode, or "" if it has none.
         self._started: set[str] = set()  # The ids of the episodes for which the agent was last reset.
-        # Each row's newest observation that needs an action or is the last of its episode.
+        # This holds each sim's newest observation that needs an action or is the last of its episode.
         self._latest: list[Observation | None] = [None] * rows
         self._taken: list[Observation | None] = [None] * rows
         self._answers: list[Chunk | None] = [None] * rows
 
     def on_batch(self, episode_ids: Sequence[str]) -> None:
-        """Set the episodes whose observations to wait for, one for each sim. A batch of one does not need this call."""
+        """Set the ids of the episodes whose observations must be collected, one id for each sim in the batch.
+
+        This call is not needed at a batch size of 1.
+        """
         self._members = list(episode_ids)
 
     def on_observation(self, row: int, observation: Observation) -> Chunk | None:
-        """Store an observation that needs an action or ends its episode.
+        """Store an observation from the sim at position `row` in the batch, and return any immediate reply.
 
-        Return the earlier answer if the observation is a repeat, an error chunk if the agent missed the start of the
-        episode, and None otherwise.
+        The observation either needs an action or is the last of its episode. If it was already answered, the reply is
+        the same action chunk again. If the agent missed the start of the episode, the reply is a chunk that holds an
+        error. Otherwise, return None.
         """
         address, latest, answer = _address(observation), self._latest[row], self._answers[row]
         if answer and (answer.episode_id, answer.step) == address:
@@ -80,10 +84,10 @@ class BatchCollector:
         return turn
 
     def answer(self, turn: Turn, agent: BatchAgent) -> dict[int, Chunk | Outcome]:
-        """Call the agent on the turn's observations, and return each sim's answer by its position in the batch.
+        """Call the agent on the observations in `turn`, and return each sim's answer by its position in the batch.
 
-        An answer is a chunk of actions, a chunk with the error that the agent raised, or the outcome with which a
-        person wants to end the episode.
+        An answer is normally a chunk of actions. If the agent raised an error, the chunk holds that error instead. If a
+        teleoperator asks to end the episode, the answer is the outcome that the person chose.
         """
         asking = {row: observation for row, observation in enumerate(turn.observations) if observation}
         answers: dict[int, Chunk | Outcome] = {}

@@ -132,9 +132,10 @@ class PolicyCalls:
         return [Decision(chunk, new_inference) for chunk in np.stack(actions, axis=1)]
 
     def _check_start_state(self, observation: Observation) -> None:
-        """Refuse a start state that is far outside the policy's training data, which suggests different units.
+        """Raise an error if the robot's first state is far outside the training data, which suggests different units.
 
-        An experiment's condition may move the start on purpose, so only a much larger gap is refused under a condition.
+        A run may perturb the simulated world on purpose with `--sim.conditions`. In such an episode, only a much larger
+        gap is an error.
         """
         start = observation.time_step.vectors.get(STATE)
         is_used = STATE in (self._config.input_features or ()) and not self._env_before.steps
@@ -144,9 +145,10 @@ class PolicyCalls:
         self._has_seen_start = True
 
     def _select_ahead(self, preprocess: Callable[[], Batch]) -> tuple[list[Floats], bool]:
-        """Call `select_action`, and also take the actions that the policy has queued if it ignores observations.
+        """Call `select_action`, and also collect the policy's queued actions if it ignores new observations.
 
-        Return an array of shape (batch, width) for each step, and whether the actions come from a new inference.
+        Return two values: a list with one (batch, width) array for each step, and whether the policy ran a new
+        inference.
         """
         queued = self.policy.count_queued_actions()
         batch = preprocess()
@@ -178,9 +180,10 @@ class PolicyCalls:
 
 @contextmanager
 def _staying_in_eval_mode(policy: torch.nn.Module) -> Iterator[None]:
-    """Make `policy.eval()` do nothing within the block, to save time.
+    """Make `policy.eval()` do nothing within the `with` block, to save time.
 
-    ACT calls it for each queued action, and setting the mode of every layer takes a fifth of the time of a long chunk.
+    ACT calls `eval()` for each queued action, and each call visits every layer. For a long action chunk, these calls
+    take a fifth of the total time.
     """
     vars(policy)["eval"] = lambda: policy
     try:
@@ -193,7 +196,11 @@ class PolicyAgent(Agent):
     """Runs a LeRobot policy for one sim, and seeds the global random number generators for each episode."""
 
     def __init__(self, calls: PolicyCalls, shares_process: bool = False) -> None:
-        """Set `shares_process` if other agents sample in this process, so that this agent keeps its own RNG state."""
+        """Wrap the policy in `calls` as an agent.
+
+        Set `shares_process` if other agents sample random numbers in this process. This agent then keeps its own random
+        number state.
+        """
         self._calls, self._shares_process, self.needs_images = calls, shares_process, calls.needs_images
 
     @override

@@ -21,9 +21,10 @@ class PolicyBatch(BatchAgent):
     """
 
     def __init__(self, calls: PolicyCalls, samples: bool) -> None:
-        """Set `samples` if the policy samples random numbers.
+        """Wrap the policy in `calls`. Set `samples` if the policy samples random numbers.
 
-        Only then are torch's random functions intercepted, because that turns off some of torch's fast paths.
+        Giving each episode its own random numbers requires intercepting torch's random functions. That turns off some
+        of torch's fast paths, so it is done only if `samples` is set.
         """
         self._calls, self._samples, self.needs_images = calls, samples, calls.needs_images
 

@@ -126,9 +126,9 @@ def _require_same_features(
 
 
 def _certain_renames(description: Description, inputs: Mapping[str, PolicyFeature]) -> dict[str, str]:
-    """Return the unambiguous renames from the sim's unused features to the policy's missing inputs.
+    """Return a rename map from the sim's unused features to the policy's missing inputs, with only certain matches.
 
-    A pair is unambiguous if both have the same camera name, or if neither fits any other candidate.
+    A feature and an input match for certain if they have the same camera name, or if each fits only the other.
     """
     present = {feature.name for feature in description.features}
     missing = {name: wanted for name, wanted in inputs.items() if name not in present and ".empty_camera_" not in name}
@@ -150,7 +150,10 @@ def _certain_renames(description: Description, inputs: Mapping[str, PolicyFeatur
 def rename_problem(
     description: Description, config: PreTrainedConfig, stored: dict[str, str], used: dict[str, str]
 ) -> str:
-    """Return an error message if the rename map sends a feature to a different input than in training, or else ""."""
+    """Return an error message if the rename map differs from the one used in training, or else "".
+
+    A difference counts only if a feature of the sim would no longer reach the policy input that it fed in training.
+    """
     for feature in description.features:
         trained, now = stored.get(feature.name), used.get(feature.name, feature.name)
         if trained in (config.input_features or {}) and now != trained:

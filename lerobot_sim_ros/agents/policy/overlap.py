@@ -1,4 +1,7 @@
-"""Gets complete action chunks from a LeRobot policy for `--inference.type=async` and `rtc`, as lerobot deploys it."""
+"""Gets complete action chunks from a LeRobot policy, for `--inference.type=async` and `rtc`.
+
+The policy is called in the same way as when lerobot runs it on a real robot.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,10 +32,10 @@ type Batch = dict[str, Tensor]
 def chunk_contract(
     policy: PreTrainedPolicy, env_postprocessor: PolicyProcessorPipeline, conditions: Conditions, runs_ahead: bool
 ) -> ChunkPolicySpec | None:
-    """Return lerobot's specification of the policy's action chunks, if async or rtc inference needs it.
+    """Return lerobot's `ChunkPolicySpec` for the policy, which async and rtc inference need to get whole chunks.
 
-    Return None if `select_action` is enough for all of the run's inference types. Raise a UsageError if the policy does
-    not support one of those types. `policy` must be unwrapped, as `bare` returns it.
+    Return None if the run can get all of its actions from `select_action`. Raise a UsageError if the policy does not
+    support one of the run's inference types. `policy` must not be inside a wrapper such as PEFT's (see `bare`).
     """
     if not conditions.overlapping:
         return None
@@ -73,9 +76,10 @@ def plain_chunks(
 
 
 class GuidedChunks:
-    """Runs real-time chunking (RTC) for one episode, which guides each action chunk with the rest of the previous one.
+    """Runs real-time chunking (RTC) for one episode.
 
-    The policy's own config is restored after each call.
+    RTC steers each new action chunk to continue the unplayed actions of the previous chunk. The RTC settings are put
+    into the policy's config only for the duration of each call.
     """
 
     def __init__(
@@ -86,7 +90,10 @@ class GuidedChunks:
         conditions: Conditions,
         fps: float,
     ) -> None:
-        """Raise a UsageError if the RTC settings do not fit `policy`, which must be unwrapped, as `bare` returns it."""
+        """Set up real-time chunking (RTC), and raise a UsageError if the RTC settings do not fit the policy.
+
+        `policy` must not be inside a wrapper such as PEFT's (see `bare`).
+        """
         self._policy, self._contract, self._fps = policy, contract, fps
         before, self._after = processors
         self._config = config = draccus.decode(RTCConfig, conditions.rtc)
@@ -112,7 +119,8 @@ class GuidedChunks:
     def predict(self, step: int, preprocess: Callable[[], Batch]) -> Tensor:
         """Return the action chunk for the observation at `step`, with the shape (1, steps, width).
 
-        Guidance needs gradients, so `preprocess` is also called here, in a context that allows them.
+        `preprocess` returns the policy's input. This method calls it with gradients allowed, because real-time chunking
+        needs them.
         """
         left, delay = self._queue.ask(step)
         with self._enabled(), chunk_inference_context(self._mode):

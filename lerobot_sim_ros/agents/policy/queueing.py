@@ -5,7 +5,8 @@ If that is not certain, the policy gets every observation.
 
 from lerobot.policies import PreTrainedPolicy
 
-# lerobot makes no promise about these policies, which have an observation history, but test_parity.py checks them.
+# These policies have an observation history, so lerobot does not declare that they ignore observations while they have
+# queued actions. test_parity.py checks that they ignore them.
 PROVEN_TO_IGNORE_FRAMES = {"diffusion"}
 
 
@@ -13,7 +14,7 @@ def ignores_frames_while_queued(policy: PreTrainedPolicy, has_plugin_part: bool)
     """Return whether the policy is known to ignore new observations while it has queued actions.
 
     Args:
-        policy: The policy without any wrapper, such as PEFT's.
+        policy: The policy itself, not a wrapper around it such as a PEFT model.
         has_plugin_part: Whether the policy or one of its processor steps comes from a plugin.
     """
     declared_by = next(cls for cls in type(policy).__mro__ if "chunk_inference_spec" in vars(cls))

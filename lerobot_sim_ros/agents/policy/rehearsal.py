@@ -14,17 +14,17 @@ from .batch import PolicyBatch
 from .row_sampling import unsplittable
 
 # The values say whether each policy samples random numbers. test_batches.py shows that the episodes in a batch of these
-# policies are independent, so on a CPU they need no rehearsal.
+# policies are independent, so on a CPU they need no test run.
 PROVEN = {"act": False, "diffusion": True, "smolvla": True}
-TOLERANCE = 1e-3  # Relative to the largest action, because a GPU may not repeat the last digits.
+TOLERANCE = 1e-3  # This is relative to the largest action. It allows for rounding differences on a GPU.
 TASK = "Pick up the object and put it in its place."
 
 
 def rehearse(calls: PolicyCalls, rows: int) -> bool:
     """Check that the policy can run at a batch size of `rows`, and return whether it samples random numbers.
 
-    Raise BatchRefused, with a batch size that works, if the batch does not fit in memory or if its episodes would
-    affect each other.
+    Raise BatchRefused if the batch does not fit in memory, or if its episodes would affect each other. The error names
+    a batch size that works.
     """
     kind = bare(calls.policy).config.type
     if kind in PROVEN and not calls.has_plugin_part:
@@ -51,7 +51,7 @@ def rehearse(calls: PolicyCalls, rows: int) -> bool:
 def warm_up(calls: PolicyCalls, inferences: Sequence[str]) -> None:
     """Run the policy on synthetic observations, so that torch compiles it before the first episode.
 
-    Using instructions of two lengths makes torch compile the policy for any length.
+    The observations have task instructions of two different lengths, so that the compiled code accepts any length.
     """
     for inference, task in product(inferences, (TASK, "Push it.")):
         key = EpisodeKey("", 0, 0, 0, inference=canonical_inference(inference))

@@ -32,7 +32,7 @@ def unsplittable(how: str) -> BatchRefused:
 
 
 class RowSampler(TorchFunctionMode):
-    """Intercepts torch's random functions, so that each row of a batch samples from its own generator state.
+    """Intercepts torch's random functions, so that each episode in a batch gets its own stream of random numbers.
 
     Use it as a context manager. Calls that pass their own `generator` are left alone.
     """
@@ -44,7 +44,7 @@ class RowSampler(TorchFunctionMode):
         for seed in seeds:
             torch.manual_seed(seed)
             self._states.append(torch_state(device))
-        # The shape of one row's part of each sampled tensor. The owner clears this list.
+        # This holds the shape of one episode's share of each sampled tensor. `PolicyBatch` clears the list.
         self.shapes: list[torch.Size] = []
 
     @override
@@ -92,7 +92,10 @@ class RowSampler(TorchFunctionMode):
 
 @contextmanager
 def no_shared_sampling(device: torch.device) -> Iterator[None]:
-    """Raise BatchRefused after the block if the block sampled from a global generator, which the whole batch shares."""
+    """Raise BatchRefused if the code in the `with` block uses a global random number generator.
+
+    All episodes in a batch share such a generator, so they would affect each other.
+    """
     before = _fingerprints(device)
     yield
     for name, state in _fingerprints(device).items():

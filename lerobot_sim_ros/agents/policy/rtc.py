@@ -1,4 +1,7 @@
-"""Tracks the unplayed part of the last action chunk, with which real-time chunking (RTC) guides the next chunk."""
+"""Tracks which actions of the last action chunk the sim has not played yet.
+
+Real-time chunking (RTC) needs those actions to steer the next chunk.
+"""
 
 from lerobot.inference import ExecutionMode, estimate_delay
 from lerobot.policies import RTCConfig
@@ -32,7 +35,7 @@ class RtcQueue:
         return self._asked, estimate_delay(self._delay, 1, self._mode, self._training_max_delay, self._queue.qsize())
 
     def answer(self, model_actions: Tensor, actions: Tensor) -> None:
-        """Merge the new action chunk into the queue, once the simulated inference latency has passed.
+        """Advance the action queue by the simulated inference latency, and then merge the new action chunk into it.
 
         Args:
             model_actions: The chunk for the last call of `ask`, before the postprocessor, of shape (steps, width).

@@ -14,9 +14,9 @@ from ..policy.compatibility import require_compatible_config, require_compatible
 
 
 def agent_for(policy: torch.nn.Module, processors: Processors, run: RunSpec, description: Description) -> PolicyAgent:
-    """Check that the policy fits the sim, as a checkpoint is checked, and wrap the policy as an agent.
+    """Check that the policy fits the sim, and wrap the policy as an agent.
 
-    The checks use the rename map that is in the policy's preprocessor.
+    The checks are the same as for a checkpoint on disk. They use the rename map in the policy's preprocessor.
     """
     flags, plugins = split_plugins(run.benchmark.env_flags)
     load_plugins(plugins)

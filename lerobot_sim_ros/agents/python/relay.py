@@ -1,7 +1,8 @@
 """Relays observations and actions between a policy node and an agent in the process that called the Python API.
 
-The calling process therefore needs no ROS node, whose transport settings would remain after the call. The policy node
-sends a `Description`, an `EpisodeKey` to reset the agent, or an `Observation`, and the caller replies to each.
+They travel over a socket, because a ROS node would leave its transport settings behind in the caller's process. The
+policy node sends a `Description` of the sim, an `EpisodeKey` to reset the agent, or an `Observation`. The caller
+replies to each message.
 """
 
 import os

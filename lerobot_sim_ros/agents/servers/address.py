@@ -8,7 +8,7 @@ from ...core.errors import UsageError
 from ...core.system.privacy import without_paths
 
 VLA_EVAL, LEROBOT = "vla_eval", "lerobot"
-DEFAULT_PORTS = {"openpi": 8000, VLA_EVAL: 8000, LEROBOT: 7447}  # By type of server.
+DEFAULT_PORTS = {"openpi": 8000, VLA_EVAL: 8000, LEROBOT: 7447}  # The keys are the server types.
 KEY_VARIABLE = "LEROBOT_SIM_ROS_API_KEY"
 MOST_CHARACTERS = 300  # The length to which a server's error message is cut.
 

@@ -45,7 +45,7 @@ class ServerAgent(BatchAgent):
         self._connection: Connection | None = None
         # The connection on which the episode began. On a new connection, the server would not remember the episode.
         self._episode_connection: Connection | None = None
-        # The dimensions of the actions in valid replies: 1, or 2 for chunks. It is 0 before the first reply.
+        # A valid reply has this many axes: 1 for a single action, or 2 for a chunk. It is 0 before the first reply.
         self._reply_axes = 0
         # Whether the first reply held one action, with or without an axis for steps.
         self._gives_single_actions = False
@@ -143,9 +143,10 @@ class ServerAgent(BatchAgent):
         return actions
 
     def _require_no_queue(self) -> None:
-        """Refuse the run's settings that cannot work with a server that returns one action for each request.
+        """Raise an error if the run's settings cannot work with a policy server that returns one action at a time.
 
-        Nothing shows whether such an action comes from a new inference or from the server's own action queue.
+        Such a server may keep its own action queue. The client cannot tell whether an action comes from that queue or
+        from a new inference.
         """
         assert self._connection is not None
         replan_steps = self._spec.replan_steps

@@ -44,9 +44,9 @@ class Connection(Protocol):
         """Return whether the connection is still usable, which is true until the server is known to be gone."""
 
     def prepare(self, description: Description, sent: Mapping[str, Feature]) -> None:
-        """Prepare to serve the described sim, whose requests will contain the arrays in `sent`.
+        """Prepare the connection for a sim. `sent` gives the shape and dtype of each array that a request will contain.
 
-        Raise a UsageError if the server is known not to accept them.
+        Raise a UsageError if the policy server is known not to accept those arrays.
         """
         return
 

@@ -17,10 +17,17 @@ from .preset import TASK, Gripper, Input, Preset
 
 
 class Conversion:
-    """Converts observations and actions between one sim and one policy server, as a preset file specifies."""
+    """Converts observations and actions between one sim and one policy server.
+
+    The rules come from a preset, which is a YAML file that describes the server's request format and actions.
+    """
 
     def __init__(self, preset: Preset, description: Description, params: Mapping[str, bool]) -> None:
-        """Raise a UsageError if the preset does not fit the sim. `params` are the server's `observation_params`."""
+        """Set up the conversion that `preset` specifies, and raise a UsageError if it does not fit the sim.
+
+        `preset` describes the policy server's request format and actions. `params` are the server's
+        `observation_params`, with which it asks for optional inputs or formats.
+        """
         self._features = {feature.name: feature for feature in description.features}
         inputs = preset.inputs or [Input(name, path=(name,)) for name in (*self._features, TASK)]
         self._inputs = [_decided(each, params) for each in inputs if not each.only_if or params.get(each.only_if)]
@@ -36,7 +43,10 @@ class Conversion:
 
     @property
     def sent(self) -> dict[str, Feature]:
-        """Return the shape and dtype of each top-level array in a request, by the array's name in the request."""
+        """Return the shape and dtype of each array that is sent to the policy server, by its name in the request.
+
+        Arrays inside nested dicts are left out.
+        """
         arrays = {}
         for each in self._inputs:
             if each.source != TASK and len(each.path) == 1:
@@ -46,7 +56,7 @@ class Conversion:
         return arrays
 
     def request(self, time_step: TimeStep) -> Json:
-        """Build the server's request for a time step, as nested dicts of arrays and text."""
+        """Build the request to send to the policy server for one time step, as nested dicts of arrays and text."""
         arrays, request = time_step.arrays(self._used), dict[str, Any]()
         for each in self._inputs:
             branch = request
@@ -104,9 +114,9 @@ def _fitted(image: Image, height: int, width: int) -> Image:
 
 
 def _within_half_a_turn(state: NDArray[Any], components: list[int]) -> NDArray[Any]:
-    """Return a copy of the state in which the axis-angle rotation at the indices `components` is at most π.
+    """Return a copy of the state in which a rotation by more than π is replaced by the equivalent smaller rotation.
 
-    A larger rotation is equivalent to a smaller rotation about the opposite axis.
+    `components` are the indices of the rotation's axis-angle vector. The smaller rotation is about the opposite axis.
     """
     state, rotation = state.copy(), state[components].astype(np.float64)
     if (angle := np.linalg.norm(rotation)) > np.pi:

@@ -130,9 +130,10 @@ class LerobotServerKind(PolicyServerKind):
 
 
 def _identity(target: Target, timeout_s: float) -> tuple[Json, str]:
-    """Connect to the server, and return what it reports about its policy and the digest of its first message.
+    """Connect to the policy server, and return two values that identify it.
 
-    Retry for up to `timeout_s` seconds if the server is not ready.
+    The first is what the server reports about its policy, and the second is a hash of the server's first message. Retry
+    for up to `timeout_s` seconds if the server is not ready.
     """
     from ...core.system.console import say_once
     from .connection import NotReady, connect
@@ -150,7 +151,10 @@ def _identity(target: Target, timeout_s: float) -> tuple[Json, str]:
 
 
 def _check_against_preset(server: Json, preset: Preset, name: str, allowed: Sequence[str]) -> None:
-    """Check the observations that a vla-eval server asks for, and its action formats, against the preset."""
+    """Check that a vla-eval policy server agrees with `preset`, which describes the requests and actions to expect.
+
+    The preset must be able to provide the observations that the server asks for, and must use the same action formats.
+    """
     from ...core.system.console import say
 
     params = server.get("observation_params", {})

@@ -19,9 +19,10 @@ def require_fit(
     sent: Mapping[str, Feature],
     allowed: Collection[str],
 ) -> None:
-    """Raise a UsageError unless the server's shapes, fps, component names and semantics match the sim's.
+    """Raise a UsageError unless the policy server's inputs and actions match the sim's.
 
-    The error shows the server config that would match.
+    This compares the shapes, the fps, the component names and lerobot's `semantics` label. The error shows a server
+    config that would match.
     """
     ours = {**sent, served.action_feature.name: description.action}
     wrong, suspicious = [], []

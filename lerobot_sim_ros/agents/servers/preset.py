@@ -76,7 +76,7 @@ class Preset(Section):
 
     @classmethod
     def parse(cls, content: Json) -> Self:
-        """Build a preset from the content of its YAML file. Raise a UsageError that names any invalid option."""
+        """Build a `Preset` from the content of its YAML file. Raise a UsageError that names any invalid option."""
         preset: Self = validated(cls, content | {"inputs": None})
         inputs = tuple(islice(_inputs(content["inputs"], ()), MOST_INPUTS + 1)) if "inputs" in content else ()
         if len(inputs) > MOST_INPUTS:
@@ -85,21 +85,25 @@ class Preset(Section):
 
     @property
     def digest(self) -> str:
-        """Return a digest of how the preset converts requests and actions. It depends on the order of the inputs."""
+        """Return a hash of the rules that convert requests and actions. Reordering the inputs changes the hash."""
         described = [[*vars(part).values()] for part in (*self.inputs, self.gripper)]
         return hashlib.sha256(repr(described).encode()).hexdigest()[:16]
 
     @property
     def switches(self) -> set[str]:
-        """Return the names of the vla-eval `observation_params` that change what this preset sends to the server."""
+        """Return the names of the options with which a vla-eval server can change what is sent to it.
+
+        The server sets these options in its `observation_params`.
+        """
         named = (name for each in self.inputs for name in (each.only_if, each.keep_rotation))
         return {name for name in named if name and isinstance(name, str)}
 
 
 def find_preset(given: str, server_type: str, env_type: str) -> tuple[str, Json]:
-    """Return the name and the content of the preset that `--policy_server.preset` selects.
+    """Return the name and content of the YAML file (the preset) that describes a policy server's request format.
 
-    If `given` is empty, use the shipped preset for this server type and benchmark, or no preset if there is none.
+    `given` is the value of `--policy_server.preset`. If it is empty, use this package's preset for the server type and
+    benchmark. If there is no such preset, the content is empty.
     """
     ours = {path.stem: path for path in sorted(shipped("config/policy_servers").glob("*.yaml"))}
     name = given or f"{server_type}_{env_type}"

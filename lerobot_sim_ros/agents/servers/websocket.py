@@ -79,9 +79,9 @@ class WebsocketClient(Connection):
             self._socket.send(msgpack.packb(content, default=packed))
 
     def _receive_greeting(self, part: str = "") -> Json:
-        """Return the server's first message, and store its digest in `greeting`.
+        """Return the policy server's first message, and store a hash of that message in `self.greeting`.
 
-        If `part` is given, hash only that entry of the message, because the other entries vary.
+        If `part` is given, hash only the message's entry with that name, because the other entries vary.
         """
         message = self._receive(GREETING_S)
         try:

@@ -13,15 +13,16 @@ LISTS_OF_NAMES = ("task[]", "tags[]", "path[]")
 
 def read_config_file(path: Path) -> dict[str, str]:
     """Read a `--config_path` YAML file, and return the text value of each flag that it sets."""
-    from ...core.system.reading import read_yaml  # Imported late, so that `--help` does not load the YAML library.
+    from ...core.system.reading import read_yaml  # Import this late, so that `--help` does not load YAML.
 
     return as_flags(read_yaml(path, keeps_text=_keeps_text), path)
 
 
 def _keeps_text(path: str) -> bool:
-    """Return whether the YAML value at this path must stay text, so that a name such as 007 is not read as a number.
+    """Return whether the YAML value at this dotted key must be read as text, so that 007 does not become a number.
 
-    Values keep their YAML types where lerobot parses the text again: in lists, keyword arguments and `policy.*`.
+    Most values must. The exceptions are the values that lerobot parses again, which keep their YAML types: those in
+    lists (except lists of names), in keyword arguments and under `policy.*`.
     """
     if path.endswith("[]"):
         return path.endswith(LISTS_OF_NAMES)

@@ -21,7 +21,7 @@ class Flag:
     to: str  # The dotted path of the request's field. It is empty if the value is not kept.
     help: str
     parse: Callable[[str], object] = str
-    default: str = ""  # As a user would type it. If it is empty, the field's own default applies.
+    default: str = ""  # This is written as a user would type it. If it is empty, the field's own default applies.
     nullable: bool = False  # If set, "null" sets the field to None. Otherwise "null" selects the default.
 
 
@@ -32,10 +32,10 @@ class Command[Request]:
     name: str
     summary: str
     function: str  # MODULE:FUNCTION in cli/handlers. It takes a CommandLine and returns an exit code.
-    request: Callable[[], Request]  # Makes a request with every field at its default.
+    request: Callable[[], Request]  # This makes a request with every field at its default.
     flags: Sequence[Flag] = ()
     operands: str = ""  # The names of the positional arguments, for the help text.
-    activity: str = ""  # Printed at once, because the imports that follow can take many seconds.
+    activity: str = ""  # This text is printed at once, because the imports that follow can take many seconds.
     without_effect: Mapping[str, str] = field(default_factory=dict)  # Ignored lerobot flags, each with a note.
     refused: Mapping[str, str] = field(default_factory=dict)  # Unsupported lerobot flags, each with an alternative.
 

@@ -203,7 +203,10 @@ def latency_flag(help_text: str, parse: Callable[[str], object]) -> Flag:
 
 
 def dataset_flags(to: str) -> list[Flag]:
-    """Return the `--dataset.*` flags that fill the `DatasetSpec` at the dotted path `to` of a request."""
+    """Return the definitions of the `--dataset.*` flags.
+
+    `to` is the dotted path of the field that receives their values: a `DatasetSpec` in the command's request.
+    """
     return [
         Flag("dataset.repo_id", f"{to}.repo_id", "the dataset's name, as user/name"),
         Flag("dataset.root", f"{to}.root", "the dataset's folder; by default in lerobot's cache", path),

@@ -74,7 +74,10 @@ def _parse_yaml(text: str) -> object:
 
 
 def condition(text: str) -> str:
-    """Validate a change to the simulated world: `nominal` (no change), or FACTOR:LEVEL parts joined by +."""
+    """Validate the name of a perturbation of the simulated world, such as `camera:1` or `light:2+image_noise:1`.
+
+    Each NAME:LEVEL pair says what is changed and how strongly. `nominal` means no change.
+    """
     if not text:
         raise ValueError("a condition such as nominal, camera:1 or light:2+image_noise:1")
     levels_of(text)
@@ -82,7 +85,10 @@ def condition(text: str) -> str:
 
 
 def conditions(text: str) -> tuple[str, ...]:
-    """Parse a list of changes to the simulated world. `all` stands for every change of a single factor."""
+    """Parse a list of perturbations of the simulated world, such as `nominal,camera:1`.
+
+    The word `all` stands for `nominal` and for every single perturbation at every strength.
+    """
     return listed(lambda word: word if word == ALL else condition(word))(text)
 
 

@@ -55,7 +55,10 @@ def with_batch_size(run: RunSpec, agents: Sequence[AgentKind], asked: int) -> Ru
 
 
 def _default_batch_size(agent: AgentKind, run: RunSpec) -> int:
-    """Return 1 on a CPU. On a GPU, return the largest size up to 16 that gives every shard at least one batch."""
+    """Return the batch size to use if the user gave none: 1 on a CPU, and up to 16 on a GPU.
+
+    If `--shard` splits the run into parts, the size is kept small enough that every part gets at least one batch.
+    """
     if not agent.footprint.on_gpu:
         return 1
     tasks, shards = adapter_for(run.benchmark.simulator.sim).most_tasks() or 1, run.episodes.shard[1]
@@ -88,11 +91,14 @@ def resumed_header(run: RunSpec) -> Header | None:
 
 
 def _recorded_batch_size(agent: AgentKind, run: RunSpec) -> int | None:
-    """Return the batch size of the dataset's latest episodes, or None unless this checkpoint recorded them."""
+    """Return the batch size with which the dataset's latest episodes were recorded.
+
+    Return None if there are no episodes, if `agent` is not a checkpoint, or if a different checkpoint recorded them.
+    """
     description = layout.latest_description(run.outputs.dataset.folder) if agent.origin is Origin.CHECKPOINT else None
     if description is None:
         return None
-    earlier = description.agents.get("")  # Format 1 does not store the agent.
+    earlier = description.agents.get("")  # Datasets in the oldest file format do not store the agent.
     checkpoint = agent.provenance()["checkpoint"]
     if earlier and earlier.get("sha256") not in (checkpoint["sha256"], checkpoint.get("top_folder_sha256", "")):
         return None

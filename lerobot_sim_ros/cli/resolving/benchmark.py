@@ -29,10 +29,10 @@ class ResolvedEnv:
 
 
 def resolve_env(flags: dict[str, str], prefix: str = "env") -> ResolvedEnv:
-    """Convert the env flags to the settings that build the simulator.
+    """Convert the `--env.*` flags to the settings that build the simulator.
 
-    The names in `flags` have no `--PREFIX.`. The result for a local built-in benchmark is cached on disk, so only the
-    first call with the same flags imports torch.
+    The keys of `flags` lack the prefix, so `--env.task` is `task`. The result for a local built-in benchmark is cached
+    on disk, so that later calls with the same flags need not import torch.
     """
     if cached := env_cache.load(flags):
         benchmark = Benchmark(**cached["benchmark"])
@@ -80,7 +80,7 @@ def _sim_settings(config: "EnvConfig") -> Json:
 
 
 def _served_settings(benchmark: Benchmark, config: "EnvConfig") -> Json:
-    """Ask the env server for the simulator settings that it runs, and refuse settings that differ from the flags.
+    """Return the env server's simulator settings, and raise a UsageError if they differ from the `--env.*` flags.
 
     lerobot only warns about such a difference, but it would change the scores.
     """

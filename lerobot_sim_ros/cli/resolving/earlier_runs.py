@@ -18,10 +18,10 @@ from .batch_size import resumed_header
 
 
 def with_stored_settings(run: RunSpec) -> RunSpec:
-    """Return the run with the settings that it inherits from the stored episodes that it resumes, if there are any.
+    """Return the run with the settings that it must copy from the earlier run that it resumes, if there is one.
 
-    These are the texture look, the way that noise is applied to the state and action components, and the salt for
-    hashing secrets. A new run gets a new salt.
+    These are how textures are rendered, how noise is applied to the state and action components, and the salt for
+    hashing secrets. A new run gets a random salt, except that all shards of one evaluation derive the same salt.
     """
     if run.outputs.dataset.repo_id:
         description = layout.latest_description(run.outputs.dataset.folder)
@@ -39,7 +39,7 @@ def with_stored_settings(run: RunSpec) -> RunSpec:
 
 
 def scored_steps(run: RunSpec) -> dict[int, str]:
-    """Return the digest of each training checkpoint that the resumed run has already scored, by its training step."""
+    """Return the hash of each checkpoint that the resumed run has already scored, by the checkpoint's training step."""
     header = resumed_header(run)
     if header is None or not any("training_step" in header.checkpoint(name) for name in header.agents()):
         return {}
@@ -55,6 +55,6 @@ def _salt(run: RunSpec, stored_agent: Json) -> str:
         return salt_of(digest)
     if run.episodes.shard == (0, 1):
         return secrets.token_hex(8)
-    # `merge` compares the shards' digests, so all shards need the same salt.
+    # `merge` compares the shards' hashes, so all shards need the same salt.
     shared = run.benchmark.simulator.type, run.episodes.seed, run.episodes.shard[1]
     return hashlib.sha256(repr(shared).encode()).hexdigest()[:16]

@@ -1,6 +1,6 @@
-"""Caches on disk what lerobot derives from the `--env.*` flags, because asking lerobot again would import torch.
+"""Caches on disk the settings that lerobot derives from the `--env.*` flags, because asking lerobot imports torch.
 
-An entry is keyed by the flags and by a hash of the code that computed it, so it cannot become stale.
+An entry is looked up by the flags and by a hash of the code that computed the entry, so it cannot become stale.
 """
 
 import hashlib

@@ -31,7 +31,7 @@ from .earlier_runs import scored_steps, with_stored_settings
 from .timing import check_measuring, check_time, with_inference_for
 
 NO_LIMIT_S = 1e9
-NOT_STORED = ("agent_command", "policy_server.endpoint")  # Secrets, left out of the stored resume command.
+NOT_STORED = ("agent_command", "policy_server.endpoint")  # The stored resume command omits these secrets.
 
 
 def resolve_eval(line: CommandLine[RunRequest], agent: AgentKind | None = None) -> RunSpec:
@@ -176,7 +176,10 @@ def _check_eval_outputs(run: RunSpec, kind: type[AgentKind]) -> None:
 
 
 def _check_episode_order(run: RunSpec) -> None:
-    """Refuse flags that reorder or repeat episodes, if the simulator's episodes depend on the earlier ones."""
+    """Refuse flags that would reorder or repeat episodes, if the simulator cannot support that.
+
+    In some simulators, an episode's start state depends on the episodes that ran before it.
+    """
     simulator = run.benchmark.simulator
     if adapter_for(simulator.sim).keyed(served=simulator.server is not None):
         return
@@ -231,9 +234,9 @@ def _with_checked_dataset(line: CommandLine[RunRequest], agent: AgentKind | None
 
 
 def _recording_env_flags(run: RunSpec) -> dict[str, str]:
-    """Return the env flags with the benchmark's defaults for recording filled in.
+    """Return the `--env.*` flags, and add the values that this benchmark uses by default when recording a dataset.
 
-    A resumed recording takes those defaults from the dataset's latest episodes.
+    A resumed recording instead takes those values from the dataset's latest episodes.
     """
     given = run.benchmark.env_flags
     defaults = recording_defaults(given.get("type", ""))

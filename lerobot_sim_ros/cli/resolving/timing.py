@@ -38,7 +38,10 @@ def check_time(run: RunSpec) -> None:
 
 
 def check_measuring(run: RunSpec, print_plan: bool) -> None:
-    """Refuse `--sim.latency_ms=measured` if the run has no single policy latency that could be measured."""
+    """Refuse `--sim.latency_ms=measured` together with options that rule out measuring one latency for the whole run.
+
+    These are `--shard`, several checkpoints, teleoperation and `--print_plan`.
+    """
     obstacles = {
         "--shard, because each shard would measure a different latency": run.episodes.shard != (0, 1),
         "several checkpoints, because they must all run at the same latencies": len(run.agents) > 1,

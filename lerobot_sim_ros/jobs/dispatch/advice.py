@@ -17,7 +17,7 @@ class SpeedAdvice:
     """
 
     def __init__(self, advice: str) -> None:
-        """Take a hint that names a flag to speed up inference, or an empty string if no flag would help."""
+        """Store `advice`, a hint that names a flag that would speed up inference. It is "" if no flag would help."""
         self._advice, self._inference_s, self._sim_s, self._warned = advice, 0.0, 0.0, False
 
     def on_sim_ready(self, description: Description) -> None:

@@ -19,7 +19,7 @@ class Job(Protocol):
     """Decides which episodes to run and what to do with their results. Evaluation and recording are jobs."""
 
     def begin(self, description: Description) -> Schedule:
-        """Open the job's outputs for a sim with this description, and return the episodes to run."""
+        """Open the job's output files, and return the episodes to run. `description` says what the sims simulate."""
 
     def on_sim_ready(self, description: Description) -> None:
         """Inspect a sim before it runs its first episode. This is called again if the sim restarts."""

@@ -10,7 +10,7 @@ from ...core.errors import RunError
 RETRIES = 2
 
 type Timing = tuple[float, str]  # The latency and the inference type, which decide at which steps the agent infers.
-type Rows = dict[int, deque[EpisodeKey]]  # The waiting episodes of one agent, task and timing, by batch row.
+type Rows = dict[int, deque[EpisodeKey]]  # The waiting episodes of one agent, task and timing, by batch position.
 type TaskQueue = dict[Timing, Rows]  # The waiting episodes of one agent and task.
 
 
@@ -25,7 +25,7 @@ class Schedule:
     ) -> None:
         """Queue the given episodes. A task that is listed in `serial` runs only one batch at a time."""
         self._batch_size, self._retries, self._serial = batch_size, retries, serial
-        self._waiting: dict[str, dict[Task, TaskQueue]] = {}  # By agent. Empty entries are removed.
+        self._waiting: dict[str, dict[Task, TaskQueue]] = {}  # The keys are agent names. No entry is left empty.
         self._hosts: dict[Hashable, Hashable] = {}  # The host of each worker.
         self._loaded: dict[Hashable, str] = {}  # The agent that each host has loaded.
         self._running: dict[EpisodeKey, Hashable] = {}  # The worker of each running episode.
@@ -48,11 +48,11 @@ class Schedule:
     def take(self, worker: Hashable, host: Hashable = None) -> list[EpisodeKey]:
         """Return the worker's next batch of episodes, or an empty list if no episode can start now.
 
-        The episodes of a batch share an agent, a task, a latency and an inference type, and each has its own row.
+        The episodes of a batch have the same agent, task, latency and inference type, and different positions in the
+        batch. Workers with the same `host` share a policy node, so they must run the same agent.
 
-        Building a task is slow. So a worker stays on its last task if it can, then prefers a task that no worker has
-        built, and otherwise helps with the task that has the most episodes left. The workers of one `host` share a
-        policy node, which holds one agent at a time.
+        Building a task in the simulator is slow, so a worker stays on its last task if it can. Otherwise it takes a
+        task that no worker has built, or else the task with the most episodes left.
         """
         if self.first:
             return self.first.take(worker, host)
@@ -88,10 +88,10 @@ class Schedule:
         self._waiting.pop(agent, None)
 
     def fail(self, key: EpisodeKey, reason: str, is_transient: bool = True) -> None:
-        """Queue an episode again after an error, and raise a RunError if it has used up its retries.
+        """Queue an episode again after an error, and raise a RunError if the episode has used up its retries.
 
-        Also raise if the episode had the same error before, because a third attempt would end the same way. That does
-        not apply if the error `is_transient`, as the death of a node is.
+        Also raise if the episode had the same error before, because a third attempt would end the same way. Set
+        `is_transient` to skip that check for an error that may go away, such as a crashed node.
         """
         self.put_back(key)
         earlier = self._errors.setdefault(key, [])
@@ -102,10 +102,10 @@ class Schedule:
             raise RunError(f"{key} could not be run (attempt {len(earlier)} of {self._retries + 1}): {reason}")
 
     def _agent_for(self, host: Hashable) -> str:
-        """Choose the agent whose episodes this host runs next.
+        """Choose the agent that the policy node `host` runs next.
 
-        Loading an agent is slow. So a host switches only when its agent has no episodes left, and then prefers an agent
-        that no other host has loaded.
+        Loading an agent is slow. So a node switches only when its agent has no episodes left, and then prefers an agent
+        that no other node has loaded.
         """
         agent = self._loaded.get(host)
         if agent is None or not (agent in self._waiting or host in map(self._hosts.get, self._running.values())):

@@ -33,18 +33,21 @@ class SimClient(Protocol):
 
 
 class SimGroup(ABC):
-    """Runs one batch of episodes at a time, with one sim for each row of the batch. No method blocks."""
+    """Runs one batch of episodes at a time on a group of sims, with one episode on each sim. No method blocks."""
 
     host: Hashable = None  # Groups with the same host share a policy node, which holds one agent at a time.
 
     @property
     @abstractmethod
     def descriptions(self) -> list[Description]:
-        """Return the description of each sim that has published one."""
+        """Return each sim's `Description` of its features and tasks. Skip sims that have not published one yet."""
 
     @property
     def waiting_for(self) -> str:
-        """Return what the sims are waiting for, followed by a line for each likely cause, or an empty string."""
+        """Return a message that says what the sims are waiting for, or "" if they are not waiting.
+
+        Any further lines of the message name likely causes.
+        """
         return ""
 
     @abstractmethod
@@ -53,7 +56,7 @@ class SimGroup(ABC):
 
     @abstractmethod
     def start(self, requests: Sequence[ResetRequest]) -> None:
-        """Start a batch of episodes, each on the sim for the batch row that its episode key maps to."""
+        """Start a batch of episodes, each on its own sim. An episode's index decides which sim runs it."""
 
     @abstractmethod
     def poll(self) -> list[Episode]:
@@ -77,10 +80,10 @@ class SimPool(Protocol):
 
 
 class ClientGroup(SimGroup):
-    """Runs batches of episodes through one `SimClient` for each row of the batch."""
+    """Runs batches of episodes on a group of sims, each of which it controls through a `SimClient`."""
 
     def __init__(self, clients: Sequence[SimClient], announce: Callable[[list[str]], None]) -> None:
-        """Take one client per batch row, and a callback that tells the agent which episode ids are in the batch."""
+        """Take one client for each sim. `announce` is called to tell the agent the ids of the running episodes."""
         self.clients, self._announce = clients, announce
         self._announced: list[str] = []
 

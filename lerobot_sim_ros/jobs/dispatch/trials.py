@@ -1,4 +1,4 @@
-"""Runs trials: episodes that are neither scored nor saved, and that test whether a score can be trusted."""
+"""Runs test episodes, called trials, which check whether a score can be trusted. They are not scored or saved."""
 
 import math
 from collections.abc import Generator
@@ -22,7 +22,10 @@ type Script[T] = Generator[ResetRequest, Episode, T]
 
 
 class Trials:
-    """Runs the unscored test episodes that a generator requests, one at a time. All other episodes wait meanwhile."""
+    """Runs unscored test episodes one at a time, while all other episodes wait.
+
+    `script` is a Python generator. It yields the request for each test episode, and receives the finished episode.
+    """
 
     def __init__(self, schedule: Schedule, script: Script[None]) -> None:
         self._schedule, self._script = schedule, script
@@ -31,7 +34,10 @@ class Trials:
         self._begin(next(script, None))
 
     def on_episode(self, episode: Episode) -> None:
-        """Pass a finished test episode to the generator and queue the next one, or retry the episode after an error."""
+        """Send a finished test episode to the script that requested it, and queue the script's next test episode.
+
+        If the episode ended in an error, retry it instead.
+        """
         assert self._schedule.first is not None
         try:
             if episode.outcome is Outcome.DISCARDED:
@@ -51,15 +57,15 @@ class Trials:
 
 
 def needs_pacing(run: RunSpec, description: Description, key: EpisodeKey, max_steps: int) -> Script[bool]:
-    """Test whether the user's node must run at real-time speed, because it acts differently at full speed.
+    """Return whether the sim must be slowed to real time for the user's agent node.
 
-    This plays the start of one episode at both speeds. A node that infers on another thread typically differs.
-    `max_steps` is the run's step limit, or 0 for none.
+    This plays the start of one episode twice, at full speed and in real time, and returns True if the actions differ.
+    They typically differ if the node infers on another thread. `max_steps` is the run's step limit, or 0 for none.
     """
     is_users_node = any(agent["kind"] == "external" for agent in description.agents.values())
     if not is_users_node or run.benchmark.realtime or "untested_timing" in run.allowed:
         return False
-    if not description.keyed:  # A trial would use up a start state, so assume that pacing is needed.
+    if not description.keyed:  # A test episode would use up a start state, so assume that real time is needed.
         return True
     steps = min(max_steps or math.inf, max(FEWEST_TIMED_STEPS, math.ceil(TIMED_S * description.fps)))
     say("Playing the start of an episode twice, to see whether the node's actions depend on the sim's speed")

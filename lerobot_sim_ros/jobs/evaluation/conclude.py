@@ -1,4 +1,7 @@
-"""Writes an evaluation's bag, scores and report from its journal of episodes, at the end of `eval` and `merge`."""
+"""Writes an evaluation's bag, scores and report at the end of `eval` and `merge`.
+
+They are all built from the journal, which is the file that logs every finished episode.
+"""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -18,7 +21,10 @@ from ...storage.results_folder import refuse_foreign_results
 
 
 def start_episode_bag(journal: Journal) -> McapFile:
-    """Rewrite `bag/` with the journal's episodes, sorted by episode key, and return it open for more episodes."""
+    """Rewrite the evaluation's `bag/` folder from its log of finished episodes, `journal`.
+
+    The episodes are sorted by episode key. Return the bag's file, which stays open so that more episodes can be added.
+    """
 
     def messages() -> Iterator[RawMessage]:
         yield encode_description("/sim/description", journal.header.description)
@@ -33,7 +39,10 @@ def bag_message(episode: Episode) -> RawMessage:
 
 
 def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summary:
-    """Write `eval_info.json`, `metrics.json` and the report into the journal's folder, and return the scores."""
+    """Write `eval_info.json`, `metrics.json` and the report into the evaluation's folder, and return the scores.
+
+    `journal` is the log of the evaluation's finished episodes.
+    """
     folder, agent = journal.path.parent, kind_named(journal.header.first_agent["kind"])
     names = {key: path.relative_to(folder).as_posix() for key, path in videos.items()}
     scores = [

@@ -12,8 +12,8 @@ from ...storage.journal import Journal
 def film(journal: Journal, count: int, server: Json | None) -> dict[EpisodeKey, Path]:
     """Write a video of the first `count` episodes of each task, and return the video paths by episode key.
 
-    This covers each cell (each combination of agent, condition, inference type and latency). Videos that already exist
-    are kept. `server` is the env server's address, which the journal does not store.
+    This is done for each combination of agent, condition, inference type and latency. Videos that already exist are
+    kept. `server` is the env server's address, which is not stored with the episodes.
     """
     from ...sim.opening import open_simulator
     from ...sim.resimulate import resimulate

@@ -1,4 +1,4 @@
-"""Runs `eval`: saves each finished episode to the journal and the bag, and writes the results at the end."""
+"""Runs `eval`: saves each finished episode to a log (the journal) and to the bag, and then writes the results."""
 
 import os
 import shlex
@@ -79,7 +79,7 @@ class EvaluationJob(Job):
             raise UsageError(f"--shard={index}/{count} asks for more shards than the run's {total} {parts}. Use fewer.")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._lock = lock_folder(self._folder)
-        # In a chained task, an episode's first frame depends on the previous episode. An agent that uses images must
+        # In some tasks, an episode's first frame depends on the previous episode. An agent that uses images must
         # see the same frame as in lerobot-eval, so these episodes run in order. A shard that starts in the middle of
         # such a task must also run the earlier episodes.
         uses_images = self._agent.inputs is Inputs.IMAGES and description.mode == "lockstep"
@@ -90,15 +90,16 @@ class EvaluationJob(Job):
         return self._schedule
 
     def _prepare(self, header: Header) -> Script[None]:
-        """Open the output files and fill the schedule, running any test episodes that must come first.
+        """Open the output files and schedule the episodes, after running any test episodes that must come first.
 
-        A resumed run changes its journal only after the agent and the benchmark have been verified.
+        A resumed run first checks that the agent and the benchmark are unchanged. Only then does it modify its log of
+        finished episodes.
         """
         refuse_overwriting(self._folder, self._run.outputs.resume)
         own_files(self._folder / "bag")  # This refuses another program's bag before anything is changed.
         stored = Journal(self._folder / JOURNAL) if has_episodes(self._folder) else None
         journal = self._new_journal(header) if stored is None else stored
-        if self._run.outputs.full_bag:  # The bag writer node fills a full bag.
+        if self._run.outputs.full_bag:  # With --bag=full, a separate node writes the bag.
             seal(self._folder / "bag")
         if stored is not None:
             resumed, names = stored.resumed_header(header)
@@ -241,9 +242,10 @@ class EvaluationJob(Job):
         return f"{kept}. To resume, repeat the command with --resume=true --output_dir={shlex.quote(str(self._folder))}"
 
     def _progress_text(self, journal: Journal, key: EpisodeKey) -> str:
-        """Return the text beside the progress bar: the success rate so far, or the latest episode's settings.
+        """Return the text to show beside the progress bar, which is normally the success rate so far.
 
-        A success rate over several agents, conditions or inference types would be meaningless.
+        One rate over several agents, conditions or inference types would be meaningless. Such a run shows the latest
+        episode's agent, condition and inference type instead.
         """
         if not journal.header.grid.varies_only_latency:
             return f"{key.agent} {key.condition or NOMINAL} {key.inference}".strip()
@@ -263,7 +265,8 @@ class EvaluationJob(Job):
     def _next_round(self, journal: Journal) -> list[EpisodeKey]:
         """Return the episodes to run next, which are normally all unfinished episodes.
 
-        With `--eval.stop_early`, return only those that are needed before the next decision to drop an agent.
+        `--eval.stop_early` compares the agents at intervals and drops those that are worse. With that flag, return only
+        the episodes that the next comparison needs.
         """
         reported = len(self._stopping.drops)
         wanted = self._stopping.advance(journal.successes)
@@ -273,7 +276,10 @@ class EvaluationJob(Job):
         return self._with_predecessors(journal, missing)
 
     def _with_predecessors(self, journal: Journal, missing: list[EpisodeKey]) -> list[EpisodeKey]:
-        """Return the `missing` episodes, each preceded by the unfinished earlier episodes that it depends on."""
+        """Return the `missing` episodes, and insert before each one any unfinished episodes that must run first.
+
+        In some tasks, an episode's first camera frame depends on the episode that ran before it.
+        """
         keys: dict[EpisodeKey, None] = {}
         for key in missing:
             chain = [key]

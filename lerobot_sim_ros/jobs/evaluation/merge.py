@@ -15,7 +15,7 @@ from .conclude import conclude
 
 
 def merge(shard_folders: Sequence[Path], folder: Path, fail_below: float, allowed: Collection[str]) -> None:
-    """Join the shards of an evaluation, and write the journal, bag, videos and results into `folder`.
+    """Join the parts of an evaluation that `--shard` split, and write the episodes, videos and results into `folder`.
 
     Afterwards, raise a RunError if any success rate is below `fail_below` percent.
     """
@@ -32,7 +32,7 @@ def merge(shard_folders: Sequence[Path], folder: Path, fail_below: float, allowe
 def _copy_videos(shard: Journal, folder: Path) -> dict[EpisodeKey, Path]:
     videos, filmed = {}, shard.path.with_name("videos")
     for episode in shard.episodes():
-        # Videos of format 1 do not store their episode id, so they are matched by file name alone.
+        # Videos in the oldest result format do not store their episode id, so they are matched by file name alone.
         source = video_path(filmed, episode.key) if shard.format_version == 1 else free_video_path(filmed, episode)
         if source.is_file():
             videos[episode.key] = free_video_path(folder, episode)

@@ -1,4 +1,7 @@
-"""Repeats episodes to detect a change in an agent or a benchmark whose files cannot be hashed."""
+"""Detects a change in an agent or a benchmark by running episodes again and comparing them.
+
+This is needed where there are no files to hash, as with a policy server.
+"""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -22,7 +25,7 @@ REPEATED_STEPS = 50  # How many steps of a finished episode are repeated, counte
 
 
 class Finding(Enum):
-    """Says why the agent did not repeat the run's first episode at the end of the run."""
+    """Says why the agent acted differently when the run's first episode was played again at the end of the run."""
 
     CHANGED = auto()  # The agent now acts differently, and does so consistently.
     SAMPLES = auto()  # The agent's actions vary between repeats, so a change cannot be detected.
@@ -42,7 +45,10 @@ class Verification:
 
     @property
     def can_verify_agent(self) -> bool:
-        """Return whether the agent has to be checked by repeating episodes, and this sim can repeat them exactly."""
+        """Return whether to check for a changed agent by running episodes again.
+
+        This is true if the agent needs that check, and the sim can repeat an episode exactly.
+        """
         return self._checks_agent and self.description.keyed and self.description.mode == "lockstep"
 
     def resume(self, stored: Journal, names: Mapping[str, str]) -> Script[None]:
@@ -65,7 +71,10 @@ class Verification:
                     raise
 
     def start_digest(self, seed: int) -> Script[str]:
-        """Return a hash of the agent's first actions in the run's first episode, for `merge` to compare."""
+        """Play the start of the run's first episode, and return a hash of the agent's actions.
+
+        `merge` compares these hashes to check that all shards of an evaluation used the same agent.
+        """
         steps = min(self.run.benchmark.max_episode_steps or REPEATED_STEPS, REPEATED_STEPS)
         episode = yield ResetRequest(EpisodeKey(*self.description.tasks[0], 0, seed), max_steps=steps)
         return hashlib.sha256(episode.actions.tobytes()).hexdigest()[:16]
@@ -73,9 +82,11 @@ class Verification:
     def end(
         self, journal: Journal, trials: Mapping[EpisodeKey, Episode], store: Callable[[Provenance], None]
     ) -> Script[None]:
-        """Repeat an episode at the end of a run, and refuse a policy server or node whose weights have changed.
+        """Play an episode again at the end of a run, and raise an error if the agent has changed during the run.
 
-        `trials` holds the test episodes from before the run. `store` saves the finding, for a resume and for `merge`.
+        A policy server or a user's node may have loaded new weights, for example. `trials` holds the unscored test
+        episodes from before the run. `store` is called to save the result of the check, which `--resume` and `merge`
+        read.
         """
         finished = journal.successes
         keys = [key for key in (*trials, *finished) if key in finished and not self.needs_previous(key)]
@@ -127,10 +138,10 @@ class Verification:
 
 
 def _find_change(first: Episode, trial: Episode | None) -> Script[Finding | None]:
-    """Repeat the start of the run's first episode, and report whether the agent has changed or is random.
+    """Play the start of the episode `first` again, and return whether the agent has changed or acts randomly.
 
-    Return None if the actions match, or if the episode is already marked as not repeatable. `trial` is the same episode
-    from before the run, if it was played then.
+    Return None if the actions match, or if the episode is already marked as not repeatable. `trial` is an unscored play
+    of the same episode from before the run began, if there was one.
     """
     if any(MAY_NOT_REPEAT in caveat for caveat in first.caveats):
         return None
@@ -139,7 +150,7 @@ def _find_change(first: Episode, trial: Episode | None) -> Script[Finding | None
     matching = _matching_steps(first, again)
     if matching == again.steps:
         return None
-    if trial and _matching_steps(trial, again) > matching:  # The agent acts as before the run, so it varies.
+    if trial and _matching_steps(trial, again) > matching:  # It acts as before the run, so it is random.
         return Finding.SAMPLES
     return Finding.CHANGED if np.array_equal(again.actions, (yield request).actions) else Finding.SAMPLES
 
