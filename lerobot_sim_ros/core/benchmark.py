@@ -21,11 +21,19 @@ class Benchmark:
     components: Json | None = None  # Each component's role and unit. If it is None, the benchmark declares them.
 
     def matching(self, stored: "Benchmark") -> Self:
-        """Return a copy that has the texture look and the component roles and units of the `stored` benchmark."""
+        """Return a copy of these settings that takes two fields from the `stored` settings of an earlier run.
+
+        The fields are `look` (how textures are rendered) and `components` (the role and unit of each state and action
+        component).
+        """
         return replace(self, look=stored.look, components=stored.components)
 
     def to_json(self) -> Json:
-        """Return the benchmark as JSON. `look` is omitted if it is lerobot-eval's, and `components` if it is empty."""
+        """Return these simulator settings as JSON.
+
+        The field `look` (how textures are rendered) is omitted if it is unset or selects lerobot-eval's rendering. The
+        field `components` is omitted if it is empty.
+        """
         content = asdict(self)
         if self.look in ("", LEROBOT_EVAL):
             del content["look"]

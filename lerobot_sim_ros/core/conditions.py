@@ -50,14 +50,18 @@ def has_component_noise(condition: str) -> bool:
 
 
 def canonical_condition(condition: str) -> str:
-    """Return the canonical spelling of a condition, as episode keys store it. For `nominal`, that is ""."""
+    """Return the standard spelling of a condition, which is a change to the world such as `light:2+camera:1`.
+
+    Episode keys store this spelling. For `nominal`, the unchanged world, it is "".
+    """
     return "+".join(f"{factor}:{level}" for factor, level in levels_of(condition).items())
 
 
 def expanded(conditions: Iterable[str], factors: Collection[str]) -> list[str]:
-    """Return the conditions without duplicates, and with `all` replaced by `nominal` and each factor at each level.
+    """Expand `all` in a list of conditions (changes to the world, such as `light:2`), and remove duplicates.
 
-    Each condition keeps the spelling in which the user first typed it.
+    `all` becomes `nominal`, the unchanged world, and each of the `factors` at each strength: `light:1`, `light:2` and
+    so on. Each condition keeps the spelling in which the user first typed it.
     """
     every = [NOMINAL, *(f"{factor}:{level}" for factor in factors for level in LEVELS)]
     typed: dict[str, str] = {}

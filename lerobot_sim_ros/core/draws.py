@@ -8,10 +8,11 @@ PUSH_STEPS = (5, 30)  # The earliest and the latest step at which an object may 
 
 
 def random_stream(seed: int, factor: str, *labels: int | str) -> Generator:
-    """Return a random generator that is unique to an episode's seed, a condition factor and further labels.
+    """Return the random generator for one kind of change to the world (`factor`), such as `light`, in one episode.
 
-    The labels name what the numbers are for, such as a step or a camera. All levels of a factor get the same numbers,
-    so a higher level is the same change at a larger size.
+    The numbers depend only on the episode's seed, the factor and the `labels`. The labels name what the numbers are
+    for, such as a step or a camera. `light:1` and `light:3` get the same numbers, so they make the same change at
+    different sizes.
     """
     return default_rng([seed, *(zlib.crc32(str(part).encode()) for part in (factor, *labels))])
 

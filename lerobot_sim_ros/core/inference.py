@@ -13,9 +13,10 @@ def canonical_inference(name: str) -> str:
 
 
 def require_longer_than_threshold(chunk_steps: int, threshold: int | None) -> None:
-    """Refuse a queue threshold that is not smaller than the length of an action chunk.
+    """Raise `Refused` unless an action chunk is longer than `--inference.queue_threshold`.
 
-    With such a threshold, the action queue would never rise above it.
+    New actions are requested when at most `threshold` actions are queued. With a chunk of that length or less, the
+    queue would never rise above the threshold.
     """
     if threshold is not None and threshold >= chunk_steps:
         raise Refused(

@@ -10,7 +10,7 @@ from .system.reading import read_yaml
 
 @dataclass(frozen=True)
 class Entry:
-    """Describes one benchmark that runs locally. The header of `config/benchmarks.yaml` explains the fields."""
+    """Describes one benchmark that runs locally. The top comment of `config/benchmarks.yaml` explains the fields."""
 
     extra: str
     module: str

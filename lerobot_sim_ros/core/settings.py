@@ -31,7 +31,10 @@ def setting(effect: Effect, default: object) -> Any:
 
 
 def settings_with(part: Any, *effects: Effect) -> Json:
-    """Return the settings that have one of these effects, by field name, from a dataclass and those nested in it."""
+    """Collect the values of the fields of the dataclass `part` that declare one of these `effects`, by field name.
+
+    An effect says what a setting influences, such as the score. Nested dataclasses are searched too.
+    """
     found: Json = {}
     for item in fields(part):
         value = getattr(part, item.name)

@@ -16,7 +16,7 @@ LARGEST_NUMBER = 1e9
 
 
 class Expect:
-    """Annotates a type with pydantic constraints, and with the words for the error "… must be <wanted>"."""
+    """Adds pydantic constraints to a type annotation. A value that breaks them gets the error "… must be <wanted>"."""
 
     def __init__(self, wanted: str, check: Callable[[Any], object] = lambda _: True, **constraints: Any) -> None:
         self._wanted, self._check, self._constraints = wanted, check, constraints

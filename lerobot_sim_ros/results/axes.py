@@ -24,20 +24,26 @@ class Axis:
     label: Callable[[CellScores], str]  # Returns a label such as "camera:2" or "100 ms".
 
     def value(self, cell: CellScores) -> str | float:
-        """Return the value that these scores have on this axis, such as their latency. The default is empty or 0."""
+        """Return the value of this setting, such as the latency, with which the scores were measured.
+
+        A setting that is at its default has the value "" or 0.
+        """
         value: str | float = getattr(cell.cell, self.field)
         return value
 
     def labels(self, cells: Sequence[CellScores]) -> list[str]:
-        """List the distinct values of this axis among the scores as labels, such as "0 ms" and "100 ms"."""
+        """List the distinct values that this setting has among the scores, as labels such as "0 ms" and "100 ms"."""
         return list(dict.fromkeys(map(self.label, cells)))
 
     def phrase(self, labels: str) -> str:
-        """Turn a label on this axis, such as "async", into a phrase, such as "with async inference"."""
+        """Turn the label of one of this setting's values into a phrase, such as "async" into "with async inference"."""
         return f"{self.preposition} {labels}{self.unit}"
 
     def moved(self, cell: CellScores, to: CellScores) -> Cell:
-        """Return the agent, condition, inference type and latency of `cell`, with this axis's value taken from `to`."""
+        """Return the agent, condition, inference type and latency of `cell`, with one of the four taken from `to`.
+
+        The one that is replaced is the setting that this `Axis` describes.
+        """
         place: dict[str, Any] = {self.field: self.value(to)}
         return cell.cell._replace(**place)
 
@@ -52,7 +58,7 @@ AXES = (AGENT, CONDITION, INFERENCE, LATENCY)
 class Scope:
     """Builds the phrases that say which agent, condition, inference type and latency a score belongs to.
 
-    An axis on which every cell of the run has the default value is not mentioned.
+    Each of the four is mentioned only if some score in the run has a value other than the default for it.
     """
 
     def __init__(self, cells: Sequence[CellScores]) -> None:
@@ -60,11 +66,18 @@ class Scope:
         self._named = [axis for axis in AXES if any(map(axis.value, cells))]
 
     def of(self, cell: CellScores, without: Axis | None = None) -> str:
-        """Return a phrase that says where a score was measured, such as " for 020000 under nominal at 100 ms"."""
+        """Return a phrase that names the agent, condition, inference type and latency of some scores.
+
+        An example is " for 020000 under nominal at 100 ms", where 020000 is a checkpoint's name. The setting `without`
+        is left out.
+        """
         return "".join(f" {axis.phrase(axis.label(cell))}" for axis in self._named if axis is not without)
 
     def across(self, without: Axis) -> str:
-        """Return a phrase that covers all values on the other axes, such as " for any of the 3 agents at 0 ms"."""
+        """Return a phrase that covers all of the run's agents, conditions, inference types and latencies.
+
+        An example is " for any of the 3 agents at 0 ms". The setting `without` is left out.
+        """
         words = ""
         for axis in self._named:
             if axis is without:
@@ -78,11 +91,14 @@ class Scope:
 
 
 def leaders(cells: Sequence[CellScores]) -> list[CellScores]:
-    """Return the cells of the agents with the most successes under the first condition, inference type and latency.
+    """Return the scores of the agent with the most successes, or of all agents that are tied for the most.
 
-    If several are tied, the first in the list counts as the best. That is the agent with the most successes over all of
-    its cells, or else the later agent. An agent that `--eval.stop_early` dropped never leads, because it has fewer
-    episodes or fewer successes than the agent that beat it.
+    Agents are ranked under the run's first condition, inference type and latency. The first entry of the result counts
+    as the best agent. A tie goes to the agent with the most successes in the whole run, and then to the agent that
+    comes later in the run.
+
+    An agent that `--eval.stop_early` dropped never leads, because it has fewer episodes or fewer successes than the
+    agent that beat it.
     """
     rivals = [cell for cell in cells if cell.cell[1:] == cells[0].cell[1:]]
     most = max((len(cell.scores), cell.total["n_success"]) for cell in rivals)
@@ -91,10 +107,11 @@ def leaders(cells: Sequence[CellScores]) -> list[CellScores]:
 
 
 def baselines(cells: Sequence[CellScores]) -> dict[Axis, CellScores]:
-    """Return, for each axis, a cell that has the baseline value, with which the axis's other values are compared.
+    """Choose the agent, condition, inference type and latency with which all the others are compared.
 
-    The baselines are the best agent, the nominal condition, sync inference and the lowest latency. A run without
-    nominal uses its mildest condition, and a run without sync uses async.
+    They are the best agent, the `nominal` condition (the unchanged world), sync inference and the lowest latency. A run
+    without `nominal` uses its mildest condition, and a run without sync uses async. The result maps each of the four
+    settings to some scores that were measured with the chosen value.
     """
     return {
         AGENT: leaders(cells)[0],
@@ -112,6 +129,9 @@ def listed(names: Sequence[str], most: int = 6, conjunction: str = "and") -> str
 
 
 def _severity(cell: CellScores) -> tuple[int, list[tuple[int, int]]]:
-    """Return a sort key that puts the mildest condition first: the condition with the lowest sum of levels."""
+    """Return a sort key that puts the scores with the mildest change to the world first.
+
+    The key starts with the sum of the condition's strengths, which is 3 for `light:1+mass:2`.
+    """
     levels = levels_of(cell.cell.condition)
     return sum(levels.values()), [(FACTORS.index(factor), level) for factor, level in levels.items()]

@@ -35,7 +35,7 @@ class CellScores:
     folder: str  # The folder of the cell's eval_info.json, relative to the output folder.
     scores: list[Score]
     total: Json  # The aggregate of `scores`.
-    difference: Comparison | None = None  # Against the run's first cell, for metrics.json. Tables use `Contrasts`.
+    difference: Comparison | None = None  # metrics.json stores this comparison with the run's first cell.
 
     @property
     def stopped_early(self) -> bool:
@@ -49,13 +49,18 @@ class CellScores:
 
     @property
     def motion(self) -> Json:
-        """Return the share of steps without a new action, and the mean action change between and within chunks."""
+        """Return figures for how smoothly the agent moved.
+
+        They are the share of steps without a new action, and the mean distances between consecutive actions from
+        different chunks and from the same chunk.
+        """
         return mean_motion([score.motion for score in self.scores])
 
     def against(self, other: "CellScores") -> Comparison | None:
-        """Compare this cell's successes (as B) with another cell's (as A), on the episodes that both ran.
+        """Compare these scores with the `other` scores, on the episodes that both have.
 
-        Returns None if they share no episode, which can happen in one shard of a run.
+        In the result, A is `other` and B is `self`. Returns None if they share no episode, which can happen in one
+        shard of a split run.
         """
         theirs, ours = other._successes, self._successes
         stopped = self.stopped_early or other.stopped_early
@@ -105,7 +110,7 @@ def cells_of(header: Header, scores: Sequence[Score]) -> list[CellScores]:
 def has_timing(cells: Sequence[CellScores]) -> bool:
     """Return whether any of the scores were measured with a latency, or with an inference type other than sync.
 
-    The tables show the motion figures (held steps and action jumps) only in that case.
+    Only then do the tables show how often the robot had no new action, and how far the actions jumped between chunks.
     """
     return any(cell.cell.latency_ms or cell.cell.inference for cell in cells)
 
@@ -116,7 +121,10 @@ def latency_folder(latency_ms: float) -> str:
 
 
 def _folders(header: Header) -> Iterator[str]:
-    """Yield a unique results folder for each cell of the run, relative to the output folder."""
+    """Yield a unique results folder for each combination of agent, condition, inference type and latency.
+
+    The folders are relative to the run's output folder.
+    """
     grid, taken = header.grid, set()
     for cell in grid.cells():
         latency = f"{cell.latency_ms:g}ms" if len(grid.latencies_ms) > 1 else ""

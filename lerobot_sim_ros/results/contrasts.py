@@ -17,9 +17,10 @@ from .statistics.significance import holm_corrected, paired_p_values
 
 
 class Contrast(NamedTuple):
-    """Holds the paired test of one cell's success rate against a baseline cell, on the episodes that both ran.
+    """Holds a paired significance test between two success rates, `cell` and `baseline`, on their shared episodes.
 
-    The two cells differ on exactly one axis: the agent, the condition, the inference type or the latency.
+    The two were measured with the same settings, except for the one that `axis` names: the agent, the condition, the
+    inference type or the latency.
     """
 
     axis: Axis
@@ -41,7 +42,7 @@ class Contrast(NamedTuple):
         return f"p = {plain}" if plain == corrected else f"p = {plain}, corrected {corrected}"
 
     def reversed(self) -> "Contrast":
-        """Return the same test with the cell and its baseline swapped."""
+        """Return the same test with its two sides, `cell` and `baseline`, swapped."""
         return self._replace(cell=self.baseline, baseline=self.cell, points=0.0 - self.points)
 
     def interval(self) -> tuple[float, float]:
@@ -53,7 +54,8 @@ class Contrast(NamedTuple):
     def verdict(self, interval: tuple[float, float]) -> str:
         """Return the test's verdict as text for a table, such as "significant".
 
-        The p-values are added where the uncorrected `interval` suggests the opposite verdict.
+        `interval` is the confidence interval of the difference, which is not corrected for multiple tests. If it seems
+        to contradict the verdict, the text includes the p-values.
         """
         low, high = interval
         excludes_zero = low > 0 or high < 0
@@ -65,9 +67,11 @@ class Contrast(NamedTuple):
 
 
 class Contrasts:
-    """Tests each cell against the baseline condition, inference type and latency, and against every other agent.
+    """Runs all paired significance tests between the success rates of one evaluation.
 
-    All pairs of agents count towards the correction, because the best agent is chosen from these same scores.
+    Each condition, inference type and latency is tested against its baseline, such as the lowest latency. Each agent is
+    tested against every other agent. All pairs of agents count towards the correction for multiple tests, because the
+    best agent is chosen from these same scores.
     """
 
     def __init__(self, cells: Sequence[CellScores]) -> None:
@@ -98,9 +102,10 @@ class Contrasts:
         return self._by_cells.get((cell, baseline))
 
     def from_baseline(self, cell: CellScores, axis: Axis) -> Contrast | None:
-        """Return the test of a cell against the baseline on one axis, such as against the lowest latency.
+        """Return the test of the scores `cell` against those that differ only by having the baseline value of `axis`.
 
-        Returns None if the cell is itself the baseline, or if the baseline's episodes are in another shard.
+        If `axis` is the latency, for example, the test is against the lowest latency. Returns None if `cell` itself has
+        the baseline value, or if the baseline's episodes are in another shard of the run.
         """
         return self.between(cell.cell, axis.moved(cell, to=self.baselines[axis]))
 
@@ -116,7 +121,10 @@ class Contrasts:
         return found
 
     def regressions(self) -> dict[Cell, Contrast]:
-        """Map each cell that is significantly worse than an earlier checkpoint to the test with the largest decline."""
+        """Find the scores that are significantly worse than those of an earlier checkpoint of the same training run.
+
+        Each is mapped to its test against the earlier checkpoint from which it declined the most.
+        """
         falls = [contrast for contrast in self.of_later_checkpoints() if contrast.significant and contrast.points < 0]
         return {fall.cell.cell: fall for fall in sorted(falls, key=lambda fall: -fall.points)}
 
@@ -134,9 +142,9 @@ class Contrasts:
 
 
 def _episode_bits(cells: Sequence[CellScores]) -> dict[Cell, tuple[int, int]]:
-    """Return two bit sets for each cell: the episodes that it ran, and the episodes that it solved.
+    """Return two bit sets for each group of scores: the episodes that were run, and the episodes that were solved.
 
-    Bit sets keep the tests fast, since a run may have 100,000 pairs of cells.
+    Bit sets keep the significance tests fast, since a run may have 100,000 pairs of groups to compare.
     """
     places: dict[tuple[object, ...], int] = {}
     bits = {}

@@ -14,7 +14,7 @@ MOST_EXAMPLES = 3  # The most cells or dropped agents that one finding describes
 def findings(cells: Sequence[CellScores], drops: Sequence[Drop]) -> list[str]:
     """Return the sentences that summarise a complete run, such as the best agent and the significant differences.
 
-    Every cell must have episodes. Sentences which say that nothing got worse come last.
+    Every entry of `cells` must have episodes. Sentences which say that nothing got worse come last.
     """
     scope, contrasts, best = Scope(cells), Contrasts(cells), leaders(cells)[0]
     ranking = _ranking(cells, drops, contrasts, scope) if len(AGENT.labels(cells)) > 1 else []
@@ -81,9 +81,10 @@ def _dropped(drops: Sequence[Drop], where: str) -> list[str]:
 
 
 def _changes(heading: str, changes: Sequence[Contrast], scope: Scope) -> str:
-    """Return a sentence that details the largest changes in success rate and counts the rest.
+    """Return a sentence that describes the largest changes in success rate, and says how many others there are.
 
-    Each value on the axis, such as each condition, gets one example before any gets two.
+    If the changes are due to conditions, each condition gets one example before any gets two. The same goes for agents,
+    inference types and latencies.
     """
     axis = changes[0].axis
     by_size = sorted(changes, key=lambda change: -abs(change.points))
@@ -105,7 +106,10 @@ def _inconclusive(heading: str, falls: Sequence[Contrast], scope: Scope) -> str:
 
 
 def _all_clear(axis: Axis, tested: Sequence[Contrast], baseline: str, scope: Scope) -> str:
-    """Return a sentence which says that no tested value on this axis scored lower than the baseline."""
+    """Return a sentence which says that no tested value of one setting scored lower than the baseline value.
+
+    An example is "Success at 100 ms or 200 ms was no lower than at 0 ms."
+    """
     places = axis.phrase(listed(axis.labels([contrast.cell for contrast in tested]), conjunction="or"))
     claim, where = f"Success {places} was no lower than {baseline}", scope.across(without=axis)
     return f"{claim},{where}." if where else f"{claim}."
@@ -114,7 +118,8 @@ def _all_clear(axis: Axis, tested: Sequence[Contrast], baseline: str, scope: Sco
 def _example(change: Contrast, scope: Scope) -> str:
     """Describe one change in success rate, as in "40% at 100 ms (from 90%)".
 
-    Both rates are over the episodes that the two cells share. After an early stop, that is not all of their episodes.
+    Both rates count only the episodes that were run on both sides of the comparison. After an early stop, one side has
+    further episodes.
     """
     paired = change.cell.against(change.baseline)
     assert paired is not None

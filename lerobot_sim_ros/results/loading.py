@@ -51,7 +51,10 @@ def load_results(folder: str | os.PathLike[str]) -> Results:
 
 
 def run_folder_of(folder: Path) -> Path | None:
-    """Return the evaluation's output folder if `folder` is named like one of its cell subfolders, or else None."""
+    """Return the evaluation's output folder if `folder` is its subfolder `cells/NAME` or `latency_*ms`, or else None.
+
+    Only the names in the path are checked.
+    """
     if folder.parent.name == "cells":
         return folder.parents[1]
     return folder.parent if folder.match("latency_*ms") else None
@@ -70,7 +73,7 @@ def _metrics(folder: Path) -> Json:
 
 
 def _cells(metrics: Json) -> list[Json]:
-    """Return the list of cells in `metrics.json`.
+    """Return the `cells` list of `metrics.json`, which has an entry for each separately scored set of episodes.
 
     Files before format 3 have no such list. Those runs varied only the latency, so the list is built from the
     latencies.
@@ -85,7 +88,10 @@ def _cells(metrics: Json) -> list[Json]:
 
 
 def _read(info: Path, folder: Path, entry: Json, metrics: Json) -> Results:
-    """Build the results of one cell from its `eval_info.json` and its entry in `metrics.json`."""
+    """Build the `Results` of one combination of agent, condition, inference type and latency.
+
+    `info` is the path of that combination's `eval_info.json`, and `entry` is its entry in `metrics.json`.
+    """
     content, tasks = read_json(info), _optional_json(folder / "task_descriptions.json")
     name = entry["agent"] if "agents" in metrics.get("settings", ()) else ""
     inference = entry.get("inference", SYNC)

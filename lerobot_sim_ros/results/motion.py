@@ -27,7 +27,7 @@ class Motion:
 
     @classmethod
     def of(cls, episode: Episode) -> Self:
-        """Count an episode's held steps, and sum the distances between its consecutive actions.
+        """Count an episode's steps without a new action, and sum the distances between its consecutive actions.
 
         An episode stored before format 4 does not record where its action chunks begin, so it gets no distances.
         """

@@ -86,9 +86,10 @@ class Results:
 
     @property
     def best(self) -> "Results":
-        """Return the results of the best agent under the first condition, inference type and latency.
+        """Return the results of the best agent, under the run's first condition, inference type and latency.
 
-        The best agent has the most successes there, among the agents that `--eval.stop_early` did not drop.
+        The best agent is the one with the most successes under those settings. Agents that `--eval.stop_early` dropped
+        are not considered.
         """
         return self.cell(agent=self.metrics.get("best_agent") if self.cells else None)
 

@@ -45,7 +45,7 @@ class Summary:
             if score.key.episode_index < counted[score.key.agent]
         ]
         self._inference_ms = np.concatenate([score.inference_ms for score in self.scores])
-        # A score pooled over all cells would be meaningless, so the headline score is the first cell's.
+        # Pooling different agents or conditions would be meaningless, so the headline uses only the first combination.
         self.cells = cells_of(header, self.scores)
         scored = {score.key for score in self.scores}
         self._reruns = [rerun for rerun in reruns if rerun.key in scored]
@@ -96,8 +96,8 @@ class Summary:
     def _remove_renamed_cells(self, folder: Path) -> None:
         """Delete the result subfolders that an earlier run wrote under names that are no longer used.
 
-        A resume that adds cells can change these names. Only subfolders listed in the previous `metrics.json` are
-        deleted, because no others are known to belong to this run.
+        The names can change when a resume adds agents, conditions, inference types or latencies. Only subfolders listed
+        in the previous `metrics.json` are deleted, because no others are known to belong to this run.
         """
         try:
             earlier = read_json(folder / "metrics.json").get("cells", ())
@@ -111,7 +111,7 @@ class Summary:
                     path.parent.rmdir()
 
     def _cell_metrics(self) -> Json:
-        """Return the entries of `metrics.json` that list the cells, the findings, the best agent and dropped agents."""
+        """Return the entries `cells`, `findings`, `best_agent` and `stop_early` of `metrics.json`."""
         cells, drops, is_complete = self.cells, self.drops, self.header.shard[1] == 1
         best = leaders(cells)[0] if is_complete and cells[0].cell.agent else None
         stopping = {"alpha": ALPHA, "dropped": list(map(asdict, drops))}
@@ -189,7 +189,7 @@ class Summary:
         return has_caveat or is_unproven or not is_seeded
 
     def _run_caveats(self) -> list[str]:
-        """Return the caveats about waived checks and about anything unusual that happened during the run."""
+        """Return warnings about the checks that `--allow` overrode, and about anything unusual during the run."""
         provenance = self.header.provenance
         caveats = [f"Run with --allow={name}: {ALLOWANCES[name]}." for name in provenance.allowed]
         if len(renderers := provenance.renderers) > 1:

@@ -15,7 +15,7 @@ type Row = tuple[str, ...]  # A name, the figures and a remark.
 
 
 def task_table(cells: Sequence[CellScores], qualifier: str) -> str:
-    """Format a table with the success of each task and the totals, for the run's first cell.
+    """Format a table with each task's success rate and the totals, from the first set of scores in `cells`.
 
     A run with a latency, or with an inference type other than sync, gets a second table with a row for each latency.
     """
@@ -63,15 +63,16 @@ def _cell_rows(cells: Sequence[CellScores], names: Sequence[str], with_latency: 
 
 
 def _nearest_contrast(cell: CellScores, contrasts: Contrasts) -> Contrast | None:
-    """Return the test to show in a cell's table row, or None if the cell is the baseline on every axis.
+    """Choose the significance test to show in the table row of these scores, or None if they have no baseline.
 
-    The test is along the last axis on which the cell differs from the baseline, because those rows are adjacent.
+    The scores may differ from the baseline in latency, inference type, condition and agent. The test is for the first
+    of these that differs, because the two rows that it compares are then closest in the table.
     """
     return next(filter(None, (contrasts.from_baseline(cell, axis) for axis in reversed(AXES))), None)
 
 
 def _effective_latency(cell: CellScores) -> str:
-    """Describe the cell's latency after rounding up to whole steps, as in "held for 100 ms"."""
+    """Describe the latency of these scores after rounding up to whole steps, as in "held for 100 ms"."""
     return f"{'lands after' if cell.cell.inference else 'held for'} {cell.effective_ms:g} ms"
 
 

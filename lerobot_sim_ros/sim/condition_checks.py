@@ -1,4 +1,7 @@
-"""Tests, for the `check` command, that each condition factor changes its own episode and no later episode."""
+"""Tests that each change to the world, such as `light` or `mass`, affects its own episode and no later episode.
+
+The `check` command runs this test.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,9 +21,10 @@ type ActionSampler = Callable[[TimeStep, np.random.Generator], Floats]  # Choose
 
 
 def factor_faults(simulator: LerobotSimulator, sample: ActionSampler) -> str:
-    """Test each condition factor, such as `light` or `mass`, at level 1. Return what is wrong, or "" if all work.
+    """Test each kind of change to the world, such as `light` or `mass`. Return what is wrong, or "" if all work.
 
-    A factor must change the episode, and an episode without any factor must be the same afterwards as before.
+    Each change is applied at its lowest strength, and must alter the episode. Afterwards, an episode without any change
+    must be the same as it was before.
     """
     seed = next(seed for seed in count(1000) if push_step(seed) == PUSH_STEPS[0])
     key, factors = EpisodeKey(*simulator.description.tasks[0], 0, seed), simulator.factors

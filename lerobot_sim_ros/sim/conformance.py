@@ -1,4 +1,4 @@
-"""Tests a benchmark against the rules of the `check` command, except the rule that needs ROS."""
+"""Runs the tests with which the `check` command validates a benchmark, except for the one test that needs ROS."""
 
 import os
 import pickle

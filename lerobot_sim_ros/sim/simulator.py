@@ -129,7 +129,7 @@ class LerobotSimulator(ABC):
         return self._latest
 
     def _build(self, task: Task) -> None:
-        """Undo the last episode's changes to the world, and build the env of `task` unless it is the current env."""
+        """Undo the last episode's changes to the world, and build the env of `task` if that env is not open already."""
         self._end_condition()
         if self._env is None or (self.env.task_group, self.env.task_id) != task:
             self.close()

@@ -1,1 +1,1 @@
-"""Reads and writes what a run leaves on disk: the journal, bags, videos and datasets. It does not import ROS."""
+"""Reads and writes a run's files: the log of finished episodes, bags, videos and datasets. It does not import ROS."""

@@ -46,7 +46,7 @@ def _header_line(header: Header) -> str:
 
 
 def _parse_header(line: bytes, path: Path) -> tuple[Header, int]:
-    """Parse a journal's first line, and return the header and the file's format version."""
+    """Parse the first line of `journal.jsonl`, and return the run's settings and the file's format version."""
     try:
         content = parse_json(line)
         if (version := content.pop("format_version")) > JOURNAL_FORMAT:
@@ -101,15 +101,14 @@ class Journal:
 
     @classmethod
     def create(cls, path: Path, header: Header) -> Self:
-        """Create a journal that has a header and no episodes, replacing any file at the path."""
+        """Create a journal file that holds the run's settings (`header`) and no episodes. Any old file is replaced."""
         write_text(path, _header_line(header))
         return cls(path)
 
     def resumed_header(self, asked: Header) -> tuple[Header, dict[str, str]]:
-        """Return the header with which to resume this run, and a map from each stored agent's name to its new name.
+        """Return the settings with which to resume this run, and a map from each stored agent's name to its new name.
 
-        `asked` is the header of the resuming command. Raises a UsageError if the stored episodes do not fit its
-        settings.
+        `asked` holds the settings of the resuming command. Raises a UsageError if the stored episodes do not fit them.
         """
         header = reconciled(self.header, asked, len(self), asked.provenance.allowed)
         if changed := obstacles(header, asked, {key.agent for key in self._offsets}):
@@ -129,7 +128,7 @@ class Journal:
         return resumed, new_names(header, asked)
 
     def rewritten(self, header: Header, names: Mapping[str, str]) -> "Journal":
-        """Rewrite the journal in the current format, with the header and agent names that `resumed_header` returned.
+        """Rewrite the file in the current format, with the run settings and agent names from `resumed_header`.
 
         Returns the updated journal. The file is left alone if nothing would change.
         """
@@ -140,7 +139,7 @@ class Journal:
         return self._with_header(header)
 
     def with_provenance(self, provenance: Provenance) -> "Journal":
-        """Replace the provenance (how and where the run was made) in the header, and return the updated journal."""
+        """Replace the file's record of how and where the run was made, and return the updated journal."""
         if provenance == self.header.provenance:
             return self
         return self._with_header(replace(self.header, provenance=provenance))

@@ -18,7 +18,7 @@ _MARKS = {
 
 
 def has_episodes(folder: Path) -> bool:
-    """Return whether the folder has a journal with any content after its header line."""
+    """Return whether the folder's `journal.jsonl` holds any episode, even a partly written one."""
     if not (folder / JOURNAL).is_file():
         return False
     with (folder / JOURNAL).open("rb") as lines:
@@ -29,7 +29,8 @@ def has_episodes(folder: Path) -> bool:
 def refuse_overwriting(folder: Path, resume: bool) -> None:
     """Raise a UsageError if an evaluation would overwrite results in this folder, other than by resuming them.
 
-    A journal without episodes is not a result, so a new run may replace it, along with its bag and `reruns.jsonl`.
+    An earlier run that finished no episode has no results. A new run may replace its `journal.jsonl`, its bag and its
+    `reruns.jsonl`.
     """
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"--output_dir={folder} is a file, not a folder.")

@@ -1,4 +1,4 @@
-"""Joins the journals of the parts of a split evaluation (`eval --shard=I/N`) into the journal of the complete run."""
+"""Joins the shards of a split evaluation (`eval --shard=I/N`), by combining their `journal.jsonl` episode logs."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -16,13 +16,13 @@ from .reruns import add_reruns, read_reruns
 
 
 def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journal]:
-    """Open the journal in each shard's folder, and check that the shards add up to one complete run.
+    """Open the episode log in each shard's folder, and check that the shards add up to one complete evaluation.
 
     Raises a UsageError for different settings, for an unfinished shard, and for a shard that is repeated or missing.
     `allowed` holds the names given in `--allow`.
     """
     journals = [Journal(folder / JOURNAL) for folder in folders]
-    # The newest format has every digest that any of the shards has.
+    # The newest format has every hash that any of the shards has.
     newest = max(journals, key=lambda journal: journal.format_version).header
     for journal in journals:
         journal.header = reconciled(journal.header, newest, len(journal), allowed)
@@ -56,7 +56,10 @@ def read_shards(folders: Sequence[Path], allowed: Collection[str]) -> list[Journ
 
 
 def join_shards(journals: Sequence[Journal], folder: Path, allowed: Collection[str]) -> Journal:
-    """Combine the shards' journals and their lists of failed attempts in `folder`, and return the new journal."""
+    """Write the finished episodes and the failed attempts of all shards to `folder`.
+
+    Returns the combined log of finished episodes.
+    """
     first = journals[0].header
     folders = [journal.path.parent.absolute().name for journal in journals]
     provenance = merged([journal.header.provenance for journal in journals], folders, allowed)

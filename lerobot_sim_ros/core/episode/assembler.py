@@ -8,7 +8,10 @@ from .records import EpisodeKey, Observation
 
 
 class EpisodeEnd(Protocol):
-    """Stands for the message that ends an episode: an `Episode`, or the part of it that the caller wants to keep."""
+    """Defines what the assembler needs from the message that ends an episode: its id and its number of steps.
+
+    An `Episode` fits this protocol, and so does a smaller summary of an `Episode`.
+    """
 
     @property
     def episode_id(self) -> str:
@@ -48,9 +51,10 @@ class EpisodeAssembler[End: EpisodeEnd]:
         return list(self._ends.values())
 
     def observe(self, observation: Observation, cameras: int) -> Iterator[Observation | End | Lost]:
-        """Process one observation, and yield it if it is the next step of its episode, or `Lost` if data is missing.
+        """Process one observation, and yield it if it is the next step of its episode.
 
-        If the observation completes the episode, the end message follows. Each step must have `cameras` images.
+        Yield a `Lost` instead if a step was skipped, or if the observation has fewer than `cameras` images. If the
+        observation completes the episode, yield the episode's end message after it.
         """
         episode_id = observation.episode_id
         expected = self._next_steps.get(episode_id, 0)

@@ -1,4 +1,4 @@
-"""Defines the caveats (warnings stored with a score) that a sim attaches to an episode and the results look for."""
+"""Defines caveats, which are warnings that a sim attaches to an episode. The scoring code recognises their text."""
 
 MAY_NOT_REPEAT = "It may not repeat"  # The start of every caveat that marks a run as not repeatable.
 PACED = (

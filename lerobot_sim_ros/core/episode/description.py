@@ -13,7 +13,7 @@ from .components import GRIPPER, role_by_name
 
 MESSAGE_FORMAT = 5
 STATE = "observation.state"
-SOURCE = "source"  # The entry of `Description.versions` that holds the digest of a benchmark that is not built in.
+SOURCE = "source"  # The entry of `Description.versions` that holds the hash of a third-party benchmark's code.
 
 type Task = tuple[str, int]  # A suite and a task id.
 
@@ -77,7 +77,10 @@ class Description:
         return [(suite, task_id) for suite, task_ids in self.suites.items() for task_id in task_ids]
 
     def is_chained(self, task: Task) -> bool:
-        """Return whether, in lerobot-eval, the first frame of this task's episodes depends on the previous episode."""
+        """Return whether the first camera frame of an episode of this task depends on the episode that ran before.
+
+        This describes how the task behaves in lerobot-eval.
+        """
         return task[1] in self.chained.get(task[0], ())
 
     @property
@@ -92,11 +95,14 @@ class Description:
 
     @property
     def has_action_noise(self) -> bool:
-        """Return whether any of the conditions that the sim was started for adds noise to the agent's actions."""
+        """Return whether the sim was started with an `action_noise` condition, which adds noise to the actions."""
         return any("action_noise" in levels_of(condition) for condition in self.conditions)
 
     def role_of(self, name: str) -> str:
-        """Return the role (joint, gripper or other) of a state or action component, as declared or else by name."""
+        """Return whether the named state or action component is a "joint", a "gripper" or "other".
+
+        If the benchmark does not declare the component's role, the role is guessed from the name.
+        """
         return str(self._declared(name).get("role") or role_by_name(name))
 
     def is_gripper(self, name: str) -> bool:

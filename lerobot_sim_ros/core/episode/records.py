@@ -1,4 +1,7 @@
-"""Defines the plain records that every layer shares. `msg/` documents the fields of those that are also messages."""
+"""Defines the dataclasses, such as `Episode` and `Observation`, that all parts of this package share.
+
+Some of them mirror a ROS message. The files in `msg/` document the fields of those.
+"""
 
 import hashlib
 from collections.abc import Iterable
@@ -38,7 +41,10 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True, order=True)
 class EpisodeKey:
-    """Identifies one episode. In lockstep, the same episode key and the same settings always give the same episode."""
+    """Identifies one episode by its task, index, seed, latency, agent, condition and inference type.
+
+    In lockstep, where the sim waits for each action, the same key and the same settings always give the same episode.
+    """
 
     suite: str
     task_id: int
@@ -72,9 +78,9 @@ class EpisodeKey:
         return self.episode_index % batch_size
 
     def previous(self, batch_size: int) -> Self:
-        """Return the episode key that lerobot-eval runs just before this one in the same env.
+        """Return the key of the episode that lerobot-eval runs just before this episode in the same env.
 
-        If there is no such episode, the index of the result is negative.
+        If there is no such episode, the `episode_index` of the result is negative.
         """
         return replace(self, episode_index=self.episode_index - batch_size, seed=self.seed - batch_size)
 
@@ -188,8 +194,9 @@ class EpisodeStats:
 class Episode:
     """Holds everything that is needed to score a finished episode and to replay it.
 
-    `actions` is flat, with steps x width values. `rewards`, `successes` and `inferred_at` have one value for each step.
-    `digests` has one more, for the reset.
+    `actions` is flat, with steps x width values. `rewards`, `successes` and `inferred_at` (the step at which each
+    action was inferred) have one value for each step. `digests` holds a hash of each observation, so it has one more
+    value, for the reset.
     """
 
     episode_id: str
@@ -256,7 +263,7 @@ class ResetReply:
 
 
 class Settled(StrEnum):
-    """Says what a recorder finally did with an episode."""
+    """Says whether a recorder saved an episode, skipped it or lost it."""
 
     SAVED = "saved"
     SKIPPED = "skipped"

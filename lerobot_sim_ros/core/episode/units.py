@@ -15,9 +15,9 @@ from .description import STATE, Description
 
 type Values = NDArray[np.floating]  # One value for each component.
 
-# The limit on a target's distance from the middle of its bounds, in half widths. ALOHA reaches 2 and RoboMME 3.
+# A target may be this far from the middle of its bounds, where 1 is at a bound. ALOHA reaches 2 and RoboMME 3.
 TARGET_OVERSHOOT = 5.0
-# The same limit under delta control, where Meta-World's experts command far more than is applied.
+# This is the same limit under delta control, where Meta-World's experts command far more than is applied.
 STEP_OVERSHOOT = 25.0
 LARGEST_DEGREES = 360.0
 FEWEST_STEPS = 20  # A shorter episode is not checked for targets that are too small.
@@ -109,9 +109,10 @@ def episode_problem(description: Description, actions: Sequence[Values], start: 
 
 
 def small_target_problem(description: Description, action: Values, vectors: Mapping[str, Values], who: str) -> str:
-    """Return a message if position targets look like radians or normalised values on a robot in larger units.
+    """Return a message if position targets are so small that they seem to be in the wrong units, or else "".
 
-    `vectors` are the observations of step 0, and `who` names the sender. The result is "" if nothing is wrong.
+    An example is radians or normalised values that are sent to a robot which works in degrees. `vectors` are the
+    observations of step 0, and `who` names the sender of the action.
     """
     state = dict(zip(description.state_names, vectors.get(STATE, ()), strict=False))
     start = np.array([state.get(name, 0.0) for name in _names(description)])

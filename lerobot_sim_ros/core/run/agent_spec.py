@@ -43,7 +43,10 @@ class Footprint:
 
 @dataclass(frozen=True)
 class AgentSpec:
-    """Describes an agent as plain data. A subclass adds its settings as fields, and overrides what differs."""
+    """Describes an agent (whatever chooses the actions, such as a checkpoint or a person) as plain data.
+
+    Each kind of agent is a subclass, which adds its settings as fields and overrides the defaults that do not fit it.
+    """
 
     kind: ClassVar[str]  # The name of the kind in stored files.
     origin: ClassVar[Origin] = Origin.SCRIPT
@@ -78,7 +81,10 @@ class AgentSpec:
         return (self,)
 
     def identity(self) -> Json:
-        """Return the settings of the agent that must be equal in a resumed run and in every shard of a run."""
+        """Return the agent's kind and those of its settings that affect the score.
+
+        They must not change when a run is resumed, and must be equal in all shards of a split run.
+        """
         return {"kind": self.kind, **settings_with(self, Effect.SCORE)}
 
     def summary(self) -> Json:
@@ -91,7 +97,10 @@ class AgentSpec:
 
 
 def label_of(summary: Json) -> str:
-    """Return the name under which results show a run's only agent: its checkpoint's folder, or else its kind."""
+    """Return the name to show in the results for an agent that is the only agent of its run.
+
+    The name is that of the checkpoint's folder. An agent without a checkpoint is named after its kind.
+    """
     generic = ("", ".", "..", "…", "pretrained_model")
     parts = [part for part in summary.get("path", "").split("/") if part not in generic]
     return parts[-1] if parts else summary.get("kind", "agent")

@@ -1,4 +1,7 @@
-"""Defines the checks that stop a run whose score or data would mislead, and that `--allow=NAME` can override."""
+"""Defines the checks that stop a run because its score or its data would be misleading.
+
+The user can override each check with `--allow=NAME`.
+"""
 
 from collections.abc import Collection
 

@@ -1,4 +1,7 @@
-"""Decides whether a run may be resumed with different settings. It may add episodes, but must keep all that it has."""
+"""Decides whether a stored run may be resumed with different settings.
+
+The new settings may add episodes to the run, but must still include every episode that has finished.
+"""
 
 from collections.abc import Collection
 
@@ -55,7 +58,10 @@ def _fixed_settings(header: Header, stored: EpisodeGrid) -> Json:
 
 
 def _agent_changes(name: str, agent: Json, asked: list[Json]) -> list[str]:
-    """Return how a stored agent differs from the requested agent that seems to replace it, if there is one."""
+    """Return a line for each setting in which a stored agent differs from its likely replacement among `asked`.
+
+    `asked` holds the agents of the resuming command. The result is empty if none of them seems to be the replacement.
+    """
     same_files = [other for other in asked if other.get("sha256") == agent.get("sha256")]
     candidates = same_files or (asked if not name and len(asked) == 1 else [])
     return differences(agent, candidates[0], RESUME_SIDES, "agent") if candidates else []

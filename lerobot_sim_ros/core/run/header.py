@@ -1,4 +1,7 @@
-"""Defines the first line of an evaluation's journal, which tells a resume and `merge` what is being evaluated."""
+"""Defines `Header`, which holds an evaluation's settings and is stored as the first line of `journal.jsonl`.
+
+That file is the log of finished episodes. A resume and `merge` read its first line to learn what was evaluated.
+"""
 
 from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import groupby, product
@@ -44,7 +47,7 @@ class EpisodeGrid:
     def varies_only_latency(self) -> bool:
         """Return whether the run has only one agent, one condition and one inference type.
 
-        Such a run writes the same files and prints the same table as a plain run.
+        Such a run may have several latencies, but it uses the same file layout and table as a run that varies nothing.
         """
         return len(self.agent_names) == len(self.conditions) == len(self.inferences) == 1
 
@@ -54,10 +57,10 @@ class EpisodeGrid:
         return set(self.inferences) != {SYNC}
 
     def keys(self, description: Description) -> list[EpisodeKey]:
-        """Return the episode key of every episode in the run, in the order that all outputs use.
+        """Return the key of every episode in the run, in the order that all outputs use.
 
-        The order is by agent, then by task, because those are the slowest to switch, and then by cell and episode
-        index.
+        The order is by agent and then by task, because those are the slowest to switch. Within a task, it is by
+        condition, inference type, latency and episode index.
         """
         by_agent = [list(cells) for _, cells in groupby(self.cells(), lambda cell: cell.agent)]
         return [
@@ -82,7 +85,7 @@ class Header:
 
     @classmethod
     def of(cls, run: RunSpec, description: Description, agent_settings: Json, provenance: Provenance) -> Self:
-        """Build the journal header for a run that is about to start on the described sim."""
+        """Collect the settings to store for a run that is about to start on the sim that `description` describes."""
         settings = {**run.stored_settings(), **agent_settings}
         settings["agent_names"] = list(agent_settings.get("agents", [""]))
         typed = settings["conditions"]
@@ -101,7 +104,7 @@ class Header:
         return int(self.first_agent.get("batch_size", 1))
 
     def scored(self) -> Self:
-        """Return a copy of the header without the agents that failed and could not be scored."""
+        """Return a copy of this run's settings that omits the agents which failed and could not be scored."""
         names = [name for name in self.grid.agent_names if name not in self.provenance.unscored]
         return replace(self, grid=replace(self.grid, agent_names=names))
 
@@ -112,9 +115,10 @@ class Header:
         return [list(batch) for _, batch in groups]
 
     def planned_keys(self) -> list[EpisodeKey]:
-        """Return the episode keys that this shard has to run. A run without shards gets all of them.
+        """Return the keys of the episodes that this run has to play.
 
-        A shard gets consecutive, complete batches, so that it loads few agents and builds few tasks.
+        If the evaluation is split with `--shard`, they are only this shard's share. A shard gets consecutive, complete
+        batches, so that it loads few agents and builds few tasks.
         """
         batches, (index, count) = self.batches(), self.shard
         own = batches[len(batches) * index // count : len(batches) * (index + 1) // count]

@@ -1,7 +1,7 @@
-"""Checks by their hashes that two parts of a run used the same agent and the same benchmark.
+"""Compares hashes to check that episodes which are scored together used the same agent and the same benchmark.
 
-The parts are a stored run and its resume, or the shards that `merge` joins. If the older part lacks a hash, that hash
-cannot be compared, and the results say so.
+The check applies when a stored run is resumed, and when `merge` joins the shards of a split run. If the older episodes
+were stored without one of the hashes, that hash cannot be compared, and the results say so.
 """
 
 from collections.abc import Collection
@@ -30,11 +30,14 @@ _BEFORE_PARTS = "0.1.0"  # The version stored by every release that hashed only 
 
 
 def reconciled(stored: Header, other: Header, episodes: int, allowed: Collection[str]) -> Header:
-    """Return the stored header updated with the hashes of `other`, or refuse if the agent or the benchmark changed.
+    """Check that two runs used the same agent and benchmark, by comparing the hashes of their code and model files.
+
+    Raises `Refused` if the agent or the benchmark changed. Otherwise returns a copy of `stored` that has the hashes
+    from `other`.
 
     Args:
-        stored: The header of the finished episodes.
-        other: The header of the run or shard that the episodes are to be joined with.
+        stored: The settings with which the finished episodes were stored.
+        other: The settings of the run or shard that those episodes are to be joined with.
         episodes: The number of finished episodes.
         allowed: The names in `--allow`, which can permit such a change.
     """
@@ -91,7 +94,11 @@ def _matching_agent(agent: Json, stored: Header, other: Header) -> Json | None:
 
 
 def unchecked_caveats(provenance: Provenance) -> list[str]:
-    """Return a warning for each part of a run that could not be checked for changes between its episodes."""
+    """Return a warning for each input of a run, such as the agent's weights, that may have changed unnoticed.
+
+    That is the case if episodes were stored without a hash of the input, or if the agent does not repeat its own
+    actions.
+    """
     samples = "The agent does not repeat its own actions, so a change of its weights in the run could not be ruled out."
     return ([samples] if provenance.agent_samples else []) + [
         f"{count} episode(s) were stored without a digest of {what}, so a change could not be ruled out."
@@ -101,7 +108,10 @@ def unchecked_caveats(provenance: Provenance) -> list[str]:
 
 
 def require_same_simulator(first: Description, other: Description, allowed: Collection[str]) -> None:
-    """Refuse a simulator that differs from the run's first one, as it may on another machine or after a restart."""
+    """Raise a UsageError if the simulator `other` differs from the `first` simulator that the run started.
+
+    That can happen if `other` runs on another machine, or was restarted.
+    """
     trees = first.to_json(), other.to_json()
     sources = {tree["versions"].pop(SOURCE, None) for tree in trees}
     if changed := differences(*trees, ("the first worker", "a later worker")):

@@ -1,4 +1,4 @@
-"""Records how and where an evaluation was made. Its journal and its `metrics.json` store this record."""
+"""Records how and where an evaluation was made. `journal.jsonl` and `metrics.json` store this record."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -13,14 +13,15 @@ _ALWAYS_STORED = ("checkpoint", "measured_latency_ms", "allowed", "replay_flags"
 
 @dataclass(frozen=True)
 class Provenance:
-    """Holds the facts about how a run was made that need not be equal for a resume or a merge.
+    """Holds background facts about how a run was made, such as the package versions and the number of workers.
 
-    The stored form is one flat mapping. It has the `details`, and each field that is not at its default.
+    Unlike the run's settings, these facts may differ when a run is resumed or merged. They are stored as one flat
+    mapping, which has the `details` and each field that is not at its default.
     """
 
     version: str = ""  # The version of this package that started the run.
     details: Json = field(default_factory=dict)  # Facts that are only displayed, such as the package versions.
-    checkpoint: Json | None = None  # The path and the digests of the first agent, if it is a checkpoint.
+    checkpoint: Json | None = None  # The path and the hashes of the first agent, if it is a checkpoint.
     checkpoints: dict[str, Json] = field(default_factory=dict)  # The same by name, in a run of several checkpoints.
     server_is_shared: bool | None = None  # Whether several workers or shards used the policy server.
     workers: int | None = None
@@ -31,9 +32,9 @@ class Provenance:
     renderers: tuple[str, ...] = ()
     merged_from: tuple[str, ...] = ()  # The names of the shards' folders.
     unscored: dict[str, str] = field(default_factory=dict)  # The error of each agent that could not be scored.
-    # For each part of the run that had no digest to compare, the number of episodes that were stored without it.
+    # For each hash that could not be compared, this counts the episodes that were stored without that hash.
     unchecked: dict[str, int] = field(default_factory=dict)
-    start_sha256: str = ""  # A digest of the agent's first actions, by which `merge` compares the agents of shards.
+    start_sha256: str = ""  # A hash of the agent's first actions, by which `merge` compares the agents of shards.
     agent_changed: bool = False  # At the end of the run, the agent no longer repeated its first episode.
     agent_samples: bool = False  # The agent does not repeat its own actions, so a change cannot be detected.
 
@@ -66,7 +67,10 @@ class Provenance:
 
 
 def merged(shards: Sequence[Provenance], folders: Sequence[str], allowed: Collection[str]) -> Provenance:
-    """Combine the shards' records of how they were made into one record. `allowed` is the merge's `--allow`."""
+    """Combine the provenance (how and where a run was made) of a split run's shards into that of the whole run.
+
+    `allowed` holds the names that the `merge` command was given in `--allow`.
+    """
     return replace(
         shards[0],
         merged_from=tuple(folders),

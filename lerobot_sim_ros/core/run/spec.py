@@ -97,7 +97,7 @@ class Episodes:
     seed: int = setting(Effect.SCORE, 1000)  # Episode k uses seed + k.
     # Stop evaluating an agent as soon as it is clearly worse than another agent.
     stop_early: bool = setting(Effect.SCORE, False)
-    shard: tuple[int, int] = setting(Effect.NONE, (0, 1))  # Part I of N. The journal's header stores it separately.
+    shard: tuple[int, int] = setting(Effect.NONE, (0, 1))  # Part I of N of a split run. `Header.shard` stores it.
 
 
 @dataclass(frozen=True)
@@ -202,7 +202,10 @@ class RunSpec:
 
     @property
     def has_ticks(self) -> bool:
-        """Return whether the sim runs in lockstep with a timer in the user's node, rather than one command per step."""
+        """Return whether the sim advances in lockstep with a timer in the user's ROS node.
+
+        Otherwise, the sim takes one step for each command, or runs in real time.
+        """
         return not self.benchmark.realtime and (self.robot.profile is not None or self.robot.command_hz is not None)
 
     @property
@@ -229,11 +232,15 @@ class RunSpec:
     def batches_of_a_task(self, batch_size: int) -> int:
         """Return how many batches of episodes one agent runs for one task, over all shards of an evaluation.
 
-        The condition `all` is counted as if the benchmark had only one factor, so the result is then a lower bound.
+        If the conditions include `all`, the result is only a lower bound. `all` is then counted as if the benchmark
+        supported only one kind of change to the world, such as `light`.
         """
         cells = self.conditions.count or (1 + len(LEVELS)) * self.conditions.timings
         return math.ceil(self.episodes.n_episodes / batch_size) * cells
 
     def stored_settings(self) -> Json:
-        """Return the settings that all episodes of a result must share, except the simulator's and the agent's."""
+        """Return the settings that affect the score or what is saved, and so must be equal for all episodes of a run.
+
+        The settings of the simulator and of the agent are left out, because they are stored separately.
+        """
         return settings_with(self, Effect.SCORE, Effect.FILES)

@@ -24,7 +24,10 @@ def shipped(relative: str) -> Path:
 
 
 def cell_files(folder: Path) -> list[Path]:
-    """Return the `eval_info.json` files in an evaluation's subfolders, one for each separately scored variant."""
+    """Return the `eval_info.json` files in the subfolders of an evaluation's output folder.
+
+    Each holds the score of one combination of agent, condition, inference type and latency.
+    """
     return [*folder.glob("latency_*ms/eval_info.json"), *folder.glob("cells/*/eval_info.json")]
 
 

@@ -170,8 +170,9 @@ def _text_of(path: Path) -> str:
 
 
 def source_of(packages: Iterable[str], scripts: Iterable[Path] = (), data: Iterable[Path] = ()) -> Source:
-    """Find and hash some code, its model files, its imports, and the files that its environment variables point to.
+    """Find and hash the given Python code, together with the files that the code depends on.
 
+    Those are its model files, the packages that it imports, and the files named by environment variables that it reads.
     An imported package is hashed by its source, or by its version if it is installed in site-packages.
 
     Args:

@@ -36,7 +36,7 @@ def frames_per_cell(cells: int) -> int:
 def render_report(metrics: Json, header: Header, cells: Sequence[CellScores], folder: Path, qualifier: str) -> str:
     """Return the HTML of an evaluation's report.
 
-    `qualifier` is the phrase that follows the headline score to name its cell, such as " at 100 ms".
+    `qualifier` follows the headline score and says under which settings that score was measured, as in " at 100 ms".
     """
     here, scores = Path(__file__).parent, [score for cell in cells for score in cell.scores]
     script = "\n".join((here / name).read_text(encoding="utf-8") for name in ("page.js", "navigation.js"))
@@ -85,7 +85,10 @@ def render_report(metrics: Json, header: Header, cells: Sequence[CellScores], fo
 
 
 def _headline(metrics: Json, cells: Sequence[CellScores], qualifier: str) -> str:
-    """Return the report's headline: the best score if there are several agents, or else the first cell's score."""
+    """Return the report's headline, which gives the best agent's success rate if there are several agents.
+
+    Otherwise it gives the success rate under the run's first condition, inference type and latency.
+    """
     names = axes.AGENT.labels(cells)
     if len(names) == 1 or not metrics["best_agent"]:
         return f"{cells[0].total['pc_success']:.1f}% success{qualifier}"
@@ -115,7 +118,7 @@ def _details(score: Score) -> str:
 def _frames(cells: Sequence[CellScores]) -> dict[EpisodeKey, str]:
     """Choose the failed episodes whose last frame the report shows, and return each frame as a data URL.
 
-    Cells take turns, so that each cell has one frame before any has two.
+    Each combination of agent, condition, inference type and latency gets one frame before any gets two.
     """
     each = [[score for score in cell.scores if score.last_frame][: frames_per_cell(len(cells))] for cell in cells]
     shown = islice(filter(None, chain.from_iterable(zip_longest(*each))), MOST_FRAMES)

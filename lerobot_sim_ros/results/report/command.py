@@ -14,10 +14,11 @@ _CUT_PATH = re.compile(r"""(^…(?:/.*)?$|…(?:/[^\s/'",;()\[\]{}<>]+)+)""")
 
 
 def video_command(key: EpisodeKey, header: Header) -> str:
-    """Return the shell command that renders videos for this episode's task and cell, without its `--episodes` flag.
+    """Return the `replay` shell command that renders videos of this episode's task, without an `--episodes` flag.
 
-    Returns an empty string if no command can work. Results do not store folders or server addresses, so the command has
-    shell variables in their place, which the user must set.
+    The command also selects the episode's agent, condition, inference type and latency. Returns an empty string if no
+    command can work. Results do not store folders or server addresses, so the command has shell variables in their
+    place, which the user must set.
     """
     description, grid, words = header.description, header.grid, [f"--task={key.suite}/{key.task_id}"]
     if not description.keyed and not header.settings.get("full_bag"):

@@ -24,7 +24,11 @@ INFERENCES = {
 
 
 class Factor(NamedTuple):
-    """Explains one kind of perturbation, such as `camera`. The sentence's fields take the `sizes` at one level."""
+    """Holds the report's explanation of one kind of change to the world, such as `camera`.
+
+    `sentence` is a format string. `sizes` has one entry for each of its placeholders, with the values to fill in at
+    strengths 1, 2 and 3.
+    """
 
     sentence: str
     sizes: list[tuple[float, float, float]]

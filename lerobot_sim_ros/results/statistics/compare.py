@@ -36,7 +36,7 @@ class Comparison:
 
     @classmethod
     def paired(cls, in_a: Mapping[EpisodeKey, bool], in_b: Mapping[EpisodeKey, bool], stopped_early: bool) -> Self:
-        """Build a comparison from each side's success in each episode.
+        """Build a comparison from two maps, for run A and run B, that say whether each episode succeeded.
 
         The episode keys must have the default agent, condition, inference type and latency, so that they match up.
         """
@@ -49,8 +49,8 @@ class Comparison:
     def of(cls, a: Results, b: Results) -> Self:
         """Compare the results `b` with the results `a`, episode by episode.
 
-        Raises a UsageError if they differ in anything but the agent and its inference settings. Two cells of the same
-        run may also differ in their condition.
+        Raises a UsageError if they differ in their episodes, or in a setting that affects the score. The agent and its
+        inference settings may differ. If both results come from the same run, their conditions may differ too.
         """
         in_a, in_b = _successes(a), _successes(b)
         problems = _instruction_differences(a, b)
@@ -116,11 +116,15 @@ def significant(comparisons: Sequence[Comparison], alpha: float) -> list[bool]:
 
 
 def matching_cells(a: Results, b: Results) -> tuple[list[tuple[Results, Results]], list[Results]]:
-    """Pair up the cells of two runs for comparison, and return the pairs and the cells that have no partner.
+    """Decide which scores of run `a` to compare with which of run `b`. Return the pairs, and the unpaired scores.
 
-    Only latencies that both runs have are considered. If they share none, each run's first latency is used. Partners
-    have the same condition. If both runs have several agents, partners also have the same agent name, or failing that
-    the same checkpoint files. They have the same inference type too, unless the runs have none in common.
+    A run has separate scores for each combination of agent, condition, inference type and latency. Only latencies that
+    both runs have are considered. If they share none, each run's first latency is used. If each run has only one set of
+    scores at a latency, those two are paired.
+
+    Otherwise, the two sides of a pair have the same condition. If both runs have several agents, the sides also have
+    the same agent name, or failing that the same checkpoint files. They have the same inference type too, unless the
+    runs have none in common.
     """
     shared = [(ms, ms) for ms in latencies(a) if ms in latencies(b)] or [(a.latency_ms, b.latency_ms)]
     matches = [_matching(_at_latency(a, in_a), _at_latency(b, in_b)) for in_a, in_b in shared]
@@ -173,9 +177,10 @@ def _digest(cell: Results) -> str:
 
 
 def _successes(results: Results) -> dict[EpisodeKey, bool]:
-    """Map each episode key, with its cell's values removed, to whether the episode succeeded.
+    """Map each episode's key to whether the episode succeeded.
 
-    The latency is removed too, because two latencies that round to the same number of steps are equivalent.
+    The agent, condition and inference type are cleared from the keys, so that the keys of two runs match. The latency
+    is cleared too, because two latencies that round to the same number of steps are equivalent.
     """
     return {episode.key.in_cell(Cell()): episode.success for episode in results.episodes}
 

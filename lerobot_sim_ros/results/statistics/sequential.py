@@ -1,8 +1,10 @@
 """Provides a test and two confidence intervals that stay valid when a run is checked repeatedly and stopped early.
 
-Each is a betting martingale against a hypothesised value, mixed over the sizes of the bet. If the value is true,
-Ville's inequality bounds by ALPHA the probability that the wealth ever reaches 1/ALPHA. Tasks may differ in difficulty,
-as long as each check adds one episode of every task.
+All three use a betting martingale. An imaginary gambler starts with a wealth of 1, and bets on each episode against a
+hypothesised value. The wealth is averaged over the possible sizes of the bet. If the hypothesised value is true, the
+probability that the wealth ever reaches 1/ALPHA is at most ALPHA, by Ville's inequality.
+
+Tasks may differ in difficulty, as long as each check adds one episode of every task.
 """
 
 import math
@@ -61,7 +63,10 @@ def _midpoints(count: int) -> NDArray[np.float64]:
 def _span(
     values: NDArray[np.float64], log_wealth: NDArray[np.float64], observed: float, step: float
 ) -> tuple[float, float]:
-    """Return the range of the grid values that the test does not reject, in percent. It includes `observed`."""
+    """Return the interval, in percent, that covers the candidate `values` which the sequential test does not reject.
+
+    The interval always includes the `observed` value.
+    """
     kept = values[log_wealth < -math.log(ALPHA)]
     low, high = min([observed, *(kept - step / 2)]), max([observed, *(kept + step / 2)])
     return round(100 * float(low), 2) + 0.0, round(100 * float(high), 2)  # Adding 0.0 turns -0.0 into 0.0.

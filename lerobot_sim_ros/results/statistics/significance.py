@@ -11,9 +11,10 @@ from .sequential import log_evidence
 def paired_p_values(
     gained: NDArray[np.int64], lost: NDArray[np.int64], stopped_early: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
-    """Return a p-value for each paired comparison, from the numbers of episodes that it gained and lost.
+    """Return a p-value for each comparison of two sides, A and B, that ran the same episodes.
 
-    The test is McNemar's exact two-sided test. For a comparison that stopped early, it is the sequential test.
+    `gained` counts the episodes that only B solved, and `lost` those that only A solved. The test is McNemar's exact
+    two-sided test. For a comparison that stopped early, it is the sequential test.
     """
     from scipy.special import bdtr
 

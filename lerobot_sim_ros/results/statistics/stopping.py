@@ -37,9 +37,10 @@ class StopRule:
         self._wins: Counter[tuple[str, str]] = Counter()
 
     def look(self, successes: Mapping[str, Sequence[bool]]) -> None:
-        """Add one episode of every task for each remaining agent, and drop the agents that are now clearly worse.
+        """Count one more episode of every task for each remaining agent, and drop those that are now clearly worse.
 
-        Every task must be included, because a subset could favour an agent that is good at only those tasks.
+        `successes` maps each agent to whether it solved each task. Every task must be included, because a subset could
+        favour an agent that is good at only those tasks.
         """
         self.looks += 1
         for one, other in permutations(self.running, 2):
@@ -52,18 +53,19 @@ class StopRule:
                 self.drops.append(Drop(agent, best, self.looks, self._wins[best, agent], self._wins[agent, best]))
 
     def looks_to_next_drop(self, tasks: int) -> int:
-        """Return the fewest further episodes per task after which an agent could be dropped.
+        """Return how many more episodes of each task must run, at the least, before another agent could be dropped.
 
-        That is the case in which, from now on, one agent solves every episode and another solves none.
+        This assumes the most extreme case: from now on, one agent solves every episode and another solves none.
         """
         pairs = [sorted((self._wins[a, b], self._wins[b, a])) for a, b in combinations(self.running, 2)]
         return next(n for n in count(1) if any(log_evidence(b + n * tasks, a) >= self._threshold for a, b in pairs))
 
 
 class EarlyStopping:
-    """Applies the early-stopping rule to a run's agents, under the first condition, inference type and latency.
+    """Decides which of a run's agents to stop evaluating, because they are significantly worse than another agent.
 
-    The result depends only on the finished episodes, so it is recomputed and never stored.
+    Agents are compared under the run's first condition, inference type and latency. The decision depends only on the
+    finished episodes, so it is recomputed and never stored.
     """
 
     def __init__(self, header: Header) -> None:
@@ -77,9 +79,9 @@ class EarlyStopping:
         return self._rule.drops if self._rule else []
 
     def advance(self, successes: Mapping[EpisodeKey, bool]) -> dict[str, int]:
-        """Apply the stopping rule to the finished episodes, and return how many episodes each agent should have now.
+        """Drop the agents that the finished episodes show to be worse, and return each agent's new episode target.
 
-        The count is per task and per cell.
+        The target is how many episodes the agent should have for each task, condition, inference type and latency.
         """
         grid, rule, tasks = self._grid, self._rule, self._header.description.tasks
         if rule is None:

@@ -1,7 +1,8 @@
-"""Finds the adapter for a benchmark. All code that is specific to one simulator lives in this package.
+"""Finds a benchmark's adapter, which is the class that holds all code specific to that benchmark's simulator.
 
-Each module has a dict `ADAPTERS`, which maps (lerobot's integration, package) to an adapter class. The package is the
-first part of the Gymnasium id for the integration "gym", and is empty otherwise.
+Each module in this package has a dict `ADAPTERS` of adapter classes. A key is a pair of the simulator's `type` in
+lerobot and a package name. For the type "gym", the package name is the part of the Gymnasium id before the slash. For
+other types, it is empty.
 """
 
 import importlib
@@ -17,7 +18,10 @@ _LARGEST_IMAGE_SIDE = 4096
 
 
 def adapter_for(settings: Json) -> Adapter:
-    """Return the benchmark's adapter. `settings` are the keyword arguments of lerobot's SimSettings."""
+    """Return the `Adapter`, which holds the benchmark-specific code, for the simulator that `settings` select.
+
+    `settings` are the keyword arguments of lerobot's SimSettings.
+    """
     package = str(settings["kwargs"]["gym_id"]).partition("/")[0] if settings["type"] == "gym" else ""
     return _adapter_class(settings["type"], package)(settings)
 
@@ -38,7 +42,10 @@ def _adapters() -> dict[tuple[str, str], type[Adapter]]:
 
 
 def is_built_in(settings: Json) -> bool:
-    """Return whether simulator settings from an untrusted file are safe to build, since they name no foreign code."""
+    """Return whether these simulator settings select a built-in benchmark, with images of a reasonable size.
+
+    Such settings name no code to import, so they are safe to use even if they come from an untrusted file.
+    """
     options = settings.get("kwargs") or {}
     gym_options = options.get("gym_kwargs") or {}
     sides = [value for name, value in gym_options.items() if name.endswith(("_height", "_width"))]

@@ -1,4 +1,7 @@
-"""Defines the default adapter, which works for any Gymnasium env. A benchmark's own module overrides what differs."""
+"""Defines `Adapter`, the base class for benchmark-specific code. Its defaults work for any Gymnasium env.
+
+A benchmark that needs something else has a subclass in its own module.
+"""
 
 import sys
 from collections.abc import Collection, Hashable, Iterator, Mapping
@@ -39,12 +42,16 @@ class Adapter:
     def keyed(self, served: bool) -> bool:
         """Return whether an episode depends only on its task, index and seed, and not on earlier episodes.
 
-        An unknown simulator may count its resets, so this is false for it. `served` is true behind an env server.
+        By default, this is true for a Gymnasium env and for a local EnvHub env. It is false for any other simulator,
+        which might pick start states by counting its resets. `served` says whether the simulator runs in an env server.
         """
         return self.settings["type"] == "gym" or (self.settings["type"] == "envhub" and not served)
 
     def chained_task_ids(self, suite: str) -> list[int]:
-        """Return the ids of the suite's tasks whose first frame, but nothing else, depends on the previous episode."""
+        """Return the ids of the suite's tasks in which an episode's first camera frame depends on the previous episode.
+
+        Nothing else in these episodes depends on the previous episode.
+        """
         return []
 
     def most_tasks(self) -> int | None:
@@ -95,7 +102,7 @@ class Adapter:
         """Prepare for building the env, and raise a UsageError if the settings cannot run on this machine."""
 
     def with_look_of_demonstrations(self) -> AbstractContextManager[object]:
-        """Return a context manager in which scenes are built to look as they do in the benchmark's demonstrations."""
+        """Return a context manager for building the env so that its frames look like the benchmark's training data."""
         return nullcontext()
 
     def attach(self, env: gymnasium.Env) -> None:
@@ -124,7 +131,10 @@ class Adapter:
         """Prepare the env for the next reset, for example by choosing a start state that the seed does not set."""
 
     def noise_unit(self) -> float:
-        """Return the equivalent of one metre or one radian, which scales noise on components with no declared unit."""
+        """Return how many of the env's own units make one metre or one radian.
+
+        This scales the noise on the state and action components that declare no unit.
+        """
         return float(self.env.metadata.get("noise_unit", 1)) if self.env else 1.0
 
     def bodies_of_interest(self) -> Collection[str]:

@@ -41,9 +41,10 @@ class LiberoFamily(Adapter):
 
     @override
     def with_look_of_demonstrations(self) -> AbstractContextManager[object]:
-        """Return a context manager in which robosuite loads textures as linear, as in LIBERO's demonstrations.
+        """Return a context manager that keeps the env's textures as bright as in LIBERO's demonstration data.
 
-        Since version 3.3.3, MuJoCo reads a PNG's colour space, which darkens the textures that declare one.
+        It makes robosuite load textures with a linear colour space. Since version 3.3.3, MuJoCo would otherwise use the
+        colour space that a PNG declares, which darkens the texture.
         """
         from robosuite.models.base import MujocoXML
 

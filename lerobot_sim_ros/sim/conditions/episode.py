@@ -1,4 +1,4 @@
-"""Applies all factors of an episode's condition, such as `light:1+mass:3`, from the reset to the end."""
+"""Applies an episode's condition (its changes to the world, such as `light:1+mass:3`) from the reset to the end."""
 
 from __future__ import annotations
 

@@ -81,9 +81,9 @@ class Looks:
 
 
 class VisualFactorProbe:
-    """Finds out which visual factors (camera, light, colour) would change a benchmark's frames.
+    """Finds out which of the visual changes `camera`, `light` and `colour` would affect a benchmark's frames.
 
-    It is passed to the renderer in place of `Looks`.
+    It is passed to the renderer in place of a `Looks` object, which would really apply the changes.
     """
 
     def __init__(self) -> None:

@@ -26,7 +26,11 @@ class Noise:
     """
 
     def __init__(self, description: Description, unit: float, seed: int, levels: Mapping[str, int]) -> None:
-        """Set up the noise. `unit` is the equivalent of one metre or one radian in components with no declared unit."""
+        """Set up one episode's noise. `levels` maps each kind of noise, such as `state_noise`, to its strength.
+
+        `unit` says how many of the env's own units make one metre or one radian. It applies to the state and action
+        components that declare no unit.
+        """
         self._description, self._unit, self._seed, self._levels = description, unit, seed, levels
 
     def applied(self, step: int, action: Floats) -> Floats:

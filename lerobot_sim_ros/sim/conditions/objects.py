@@ -1,4 +1,4 @@
-"""Applies the physical factors of a condition: `friction`, `mass` and `push`.
+"""Applies the physical changes that an episode can make to the world: `friction`, `mass` and `push`.
 
 They take effect after the reset, so that the episode starts in the same state as it does without them.
 """

@@ -1,4 +1,7 @@
-"""Samples the size of a random change. It is at least half of its limit, so that every episode really changes."""
+"""Samples the sizes of random changes to the world, such as how far a camera moves.
+
+Each size is at least half of the given limit, so that every episode really changes.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

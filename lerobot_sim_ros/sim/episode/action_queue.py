@@ -29,15 +29,15 @@ class ActionQueue:
 
     @property
     def is_low(self) -> bool:
-        """Return whether the agent should be asked for new actions, as few are queued and none are on their way."""
+        """Return whether to ask the agent for new actions, because few are queued and no new chunk is scheduled."""
         threshold = self._half if self._threshold is None else self._threshold
         return self._pending is None and len(self._actions) <= threshold
 
     def put(self, actions: Floats, inferred_at: int | None, delay: int) -> None:
         """Schedule `actions` to replace the queue's content after `delay` steps.
 
-        `inferred_at` is the step whose observation they answer. It is None if they are left over from the last
-        inference.
+        `inferred_at` is the step of the observation from which the actions were inferred. Pass None if they are further
+        actions from the previous inference.
         """
         self._pending = _PendingChunk(actions, self._inferred_at if inferred_at is None else inferred_at, delay)
         self._apply_if_due()

@@ -1,4 +1,4 @@
-"""Defines the timing settings of an `EpisodeMachine`, and the callbacks through which it calls its owner."""
+"""Defines the timing settings of an `EpisodeMachine`, and its callbacks to the code that runs it."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -15,12 +15,15 @@ class Timing:
     timeout_s: float = 60.0  # The longest wait for an action.
     await_agent: bool = False  # The agent is the user's node. In real time, step 0 lasts until it first answers.
     queue_threshold: int | None = None  # For async and rtc inference. None means half a chunk.
-    has_ticks: bool = False  # The owner keeps a paced episode to real time itself, tick by tick.
+    has_ticks: bool = False  # The sim follows a timer in the user's node, and the caller does any slowing down.
 
 
 @dataclass(frozen=True)
 class Hooks:
-    """Holds the callbacks through which the episode state machine reports events to its owner and queries it."""
+    """Holds the callbacks through which an `EpisodeMachine` reports events and asks questions.
+
+    The code that runs the machine, such as the sim's ROS node, provides them.
+    """
 
     # Publishes an observation. The second argument is true if the same observation was published before.
     on_observation: Callable[[Observation, bool], None]
@@ -36,7 +39,8 @@ class Hooks:
     commands_are_counted: Callable[[], bool] = lambda: False
     # Returns the likely reasons why no action has come, to append to the timeout's message.
     explain_wait: Callable[[], str] = lambda: ""
-    # Runs once after an episode's last step, and may raise to refuse the run. The argument is true for a trial.
+    # Runs once after an episode's last step, and may raise to refuse the run.
+    # The argument is true for an unscored test episode.
     check_end: Callable[[bool], None] = lambda _: None
     # Is polled after `check_end`, until it returns true because the episode can be scored.
     may_end: Callable[[], bool] = lambda: True

@@ -43,7 +43,10 @@ class EpisodeLog:
 
     @property
     def silences(self) -> list[int]:
-        """Return how many steps the robot waited before each of the agent's actions, and since the last action."""
+        """Return, for each of the agent's actions, how many steps without a new action came directly before it.
+
+        One more entry at the end counts the steps since the agent's last action.
+        """
         acted = np.flatnonzero(np.array(self._inferred_at) != HELD)
         return [int(steps) - 1 for steps in np.diff([-1, *acted, self.step])]
 

@@ -30,11 +30,14 @@ from .time_modes import POLL_S, Lockstep, Pace, RealTime
 from .validation import checked_key, chunk_fault
 
 REMEMBERED_REQUESTS = 64
-SURPLUS_WAIT_S = 0.1  # The wait for a surplus command after the last step, in addition to twice the slowest answer.
+SURPLUS_WAIT_S = 0.1  # After the last step, wait this long plus twice the slowest answer for a surplus command.
 
 
 class _Fatal(RunError):
-    """Ends an episode without a retry, because a retry would fail the same way or give an unfair second chance."""
+    """Ends an episode with an error, and forbids a retry.
+
+    A retry would either fail in the same way, or give the agent an unfair second chance.
+    """
 
 
 class EpisodeMachine:
@@ -48,7 +51,10 @@ class EpisodeMachine:
         clock: Callable[[], float] = time.monotonic,
         in_run: bool = False,
     ) -> None:
-        """Set up the machine. Set `in_run` if episodes are scored or recorded, and so retried after most errors."""
+        """Set up the state machine, with no episode running.
+
+        Set `in_run` if the episodes belong to an evaluation or a recording, which retries an episode after most errors.
+        """
         self.clock, self._timing, self._hooks, self._in_run = clock, timing, hooks, in_run
         self._description, self._stepper = simulator.description, Stepper(simulator)
         self._mode = (RealTime if timing.realtime else Lockstep)(timing, self._description.fps, hooks)
@@ -75,7 +81,10 @@ class EpisodeMachine:
 
     @property
     def pace(self) -> Pace | None:
-        """Return the object that slows the running episode to real time, or None if its reset did not ask for that."""
+        """Return the `Pace` object that slows the running episode down to real time.
+
+        The result is None if no episode is running, or if the episode's reset request did not ask for slowing down.
+        """
         return self._mode.pace if self._run else None
 
     @property
@@ -98,7 +107,10 @@ class EpisodeMachine:
         return reply
 
     def submit(self, chunk: Chunk) -> None:
-        """Queue an agent's actions if they answer the step that is due. A malformed chunk ends the episode."""
+        """Queue a chunk of actions from the agent, unless the sim no longer accepts actions for that chunk's step.
+
+        A malformed chunk ends the episode.
+        """
         run, self.last_chunk_at = self._run, self.clock()
         if run is None or chunk.episode_id != run.log.episode_id:
             self.count_dropped_action()
@@ -163,7 +175,10 @@ class EpisodeMachine:
             self._run.log.stats.dropped_actions += 1
 
     def record_queue_wait(self, episode_id: str, step: int, waited_ms: float) -> None:
-        """Record how long a step waited while the agent served other sims, so that it does not count as latency."""
+        """Record how long a step's observation waited while the agent was busy with other sims.
+
+        That time is not counted as inference latency.
+        """
         if self._run and self._run.log.episode_id == episode_id:
             self._run.log.queued_ms[step] = waited_ms
 
@@ -172,7 +187,10 @@ class EpisodeMachine:
         self._timeout_starts_at = self.clock() + seconds
 
     def on_agent_starting(self) -> None:
-        """Note that the user's node is starting or being reset, so that the episode begins with its first answer."""
+        """Note that the user's ROS node is starting or being reset.
+
+        The episode then waits for the node's first action.
+        """
         self._agent_is_starting = self._timing.await_agent
 
     def on_agent_started(self) -> None:
@@ -273,7 +291,7 @@ class EpisodeMachine:
         self._publish_step(run, action, is_due and not log.time_step.done)
         if log.time_step.done and self._run is run:
             run.ends_as = _outcome(time_step)
-            # A node that is one step behind still has an answer on its way. Only silence shows that it is not behind.
+            # If the user's node lags one step behind, one more command will arrive. Wait to see that none does.
             if self._hooks.commands_are_counted():
                 run.ends_at = self.clock() + SURPLUS_WAIT_S + 2 * run.slowest_answer_s
             if not self._awaits_last_answer(run):
@@ -287,7 +305,11 @@ class EpisodeMachine:
         self._hooks.on_observation(run.latest, False)
 
     def _awaits_last_answer(self, run: RunningEpisode) -> bool:
-        """Return whether the episode ended during an inference, whose answer is needed to rule out an agent crash."""
+        """Return whether the policy node still has to answer an observation before the episode may be finished.
+
+        An episode can end in the middle of an inference. The answer is still needed, as proof that the agent did not
+        crash.
+        """
         return self.has_policy_node and run.unanswered is not None and run.agent_id is not None
 
     def _end_when_due(self, run: RunningEpisode, outcome: Outcome, now: float) -> float:

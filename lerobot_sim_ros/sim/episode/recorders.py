@@ -35,9 +35,9 @@ class RecorderGate:
         return bool(self._members)
 
     def on_progress(self, progress: Progress, now: float, may_join: bool) -> None:
-        """Store a recorder's progress report, and add the recorder to the running episode if `may_join` is true.
+        """Store a recorder's progress report. If `may_join` is true, also let the recorder join the running episode.
 
-        Set `may_join` while the sim is still at a step 0 that has images, because a new recorder has then missed
+        Set `may_join` only while the episode is at step 0 and that step was rendered. A new recorder has then missed
         nothing.
         """
         old = self._known.get(progress.name)

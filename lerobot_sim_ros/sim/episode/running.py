@@ -39,7 +39,10 @@ class RunningEpisode:
         self._repeat_s, self._repeat_at = FIRST_REPEAT_S, now + FIRST_REPEAT_S
 
     def take_repeat(self, now: float) -> bool:
-        """Return whether it is time to publish the observation again. Each repeat doubles the wait for the next."""
+        """Return whether it is time to publish the latest observation again, in case a subscriber missed it.
+
+        Each time this returns true, the wait until the next repeat doubles, up to a limit.
+        """
         if now < self._repeat_at:
             return False
         self._repeat_s = min(2 * self._repeat_s, LAST_REPEAT_S)

@@ -27,7 +27,7 @@ class Stepper:
             raise self._close_after("reset", error) from error
 
     def is_last_step(self, run: RunningEpisode) -> bool:
-        """Return whether the next step reaches the run's step cap or the benchmark's step limit."""
+        """Return whether the next step reaches the benchmark's step limit, or the limit set in the reset request."""
         return run.log.step + 1 in (run.request.max_steps, self._simulator.step_limit)
 
     def step(self, run: RunningEpisode, action: Floats, cameras: Collection[str] | None) -> TimeStep:

@@ -16,10 +16,10 @@ TRIAL_PAUSE_S, TRIAL_PAUSE_AT = 0.5, 2
 
 
 class Pace:
-    """Slows an episode in lockstep down, so that it runs no faster than real time.
+    """Slows down an episode that runs in lockstep, so that it runs no faster than real time.
 
-    A trial (an unscored test episode) also pauses once, so that its timing differs from full speed even if the sim is
-    slower than real time.
+    An unscored test episode (`is_trial`) also pauses once. That makes its timing differ from a run at full speed, even
+    if the sim is slower than real time.
     """
 
     def __init__(self, is_trial: bool) -> None:
@@ -27,7 +27,11 @@ class Pace:
         self._due_at: float | None = None
 
     def next_due_at(self, now: float, period_s: float) -> float:
-        """Return the earliest time for the next step or timer tick. Call this once for each, as soon as it is ready."""
+        """Return the earliest time at which the sim may advance by another `period_s` without outrunning real time.
+
+        Call this once for each step, or for each firing of the timer in the user's node, as soon as the sim is ready
+        for it.
+        """
         self._due_at = max((now if self._due_at is None else self._due_at) + period_s, now)
         self._count += 1
         if self._is_trial and self._count == TRIAL_PAUSE_AT:
@@ -36,7 +40,10 @@ class Pace:
 
 
 class TimeMode(ABC):
-    """Makes the decisions in which lockstep and real time differ. Times are seconds on the `EpisodeMachine`'s clock."""
+    """Defines when a sim steps and which actions it accepts. The subclasses implement lockstep and real time.
+
+    Times are seconds on the `EpisodeMachine`'s clock.
+    """
 
     pace: Pace | None = None  # This is set while an episode in lockstep is kept to real time.
 
@@ -68,7 +75,10 @@ class TimeMode(ABC):
 
     @abstractmethod
     def stand_still(self, run: RunningEpisode, now: float, agent_is_starting: bool) -> float:
-        """Keep the sim paused while it waits for the agent or a recorder. Return the seconds until the next call."""
+        """Keep the sim paused while it waits for the agent or a recorder.
+
+        Returns the seconds after which this method should be called again.
+        """
 
     @abstractmethod
     def time_until_step(self, now: float) -> float:
@@ -76,7 +86,10 @@ class TimeMode(ABC):
 
 
 class Lockstep(TimeMode):
-    """Waits for the agent's action, and then steps at once. Each inference costs the episode's latency in sim time."""
+    """Waits for the agent's action, and then steps at once.
+
+    In sim time, each inference takes the latency that is set for the episode, however long it really takes.
+    """
 
     _step_at: float | None = None
 
@@ -116,7 +129,10 @@ class Lockstep(TimeMode):
 
 
 class RealTime(TimeMode):
-    """Steps by the wall clock. The newest chunk of actions wins, and its actions for past steps are skipped."""
+    """Steps the sim by the wall clock, without waiting for the agent.
+
+    Each new chunk of actions replaces the queued actions. Its actions for steps that have already passed are skipped.
+    """
 
     _step_at = 0.0
 

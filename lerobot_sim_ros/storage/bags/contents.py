@@ -136,7 +136,7 @@ class Bag:
         return sorted(episodes, key=lambda episode: (episode.description.benchmark, episode.key))
 
     def _with_current_name(self, key: EpisodeKey, description: Description) -> EpisodeKey:
-        """Return the episode key with its agent under the name that the bag's latest description gives it.
+        """Return a copy of the episode key in which the agent has the most recent name that the bag gives it.
 
         A resume that adds checkpoints may rename the checkpoints that the run already had.
         """

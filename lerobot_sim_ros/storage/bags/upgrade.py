@@ -31,8 +31,8 @@ ADDED: dict[str, dict[int, dict[str, Any]]] = {
 def upgraded_messages(reader: BagReader) -> Iterator[RawMessage]:
     """Yield the bag's messages, converting those of an earlier format to the current format.
 
-    A message has the format of the latest sim description before it. If there is none, it has the format of the bag's
-    first description, which may have been recorded late.
+    Only `SimDescription` messages state a format version, so any other message is read in the version of the latest one
+    before it. A message that comes before all of them uses the version of the first, which may have been recorded late.
     """
     version = next((_format_version(raw) for raw in reader.messages() if raw.type == DESCRIPTION), MESSAGE_FORMAT)
     for raw in reader.messages():

@@ -33,7 +33,10 @@ def _yaml(content: object) -> str:
 
 
 def _qos(message_type: str) -> list[Json]:
-    """Return the QoS profiles to store for a message type. `ros2 bag play` needs them to latch the description."""
+    """Return the QoS profiles to store for a message type.
+
+    `ros2 bag play` needs them to publish the `SimDescription` message as latched (transient local).
+    """
     latched = message_type in LATCHED_TYPES
     forever = {"sec": 9223372036, "nsec": 854775807}
     return [

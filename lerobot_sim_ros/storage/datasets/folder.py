@@ -147,7 +147,10 @@ class DatasetFolder:
         return parts
 
     def _install_merged(self) -> None:
-        """Move a committed merge into place as the dataset. This is safe to repeat after a kill."""
+        """Replace the dataset with the verified merge result in `.recording/merged`.
+
+        This is safe to repeat after a kill.
+        """
         merged = self._staging / layout.MERGED
         if (merged / "meta").exists():
             replaced = Path(tempfile.mkdtemp(dir=self._staging))
@@ -163,7 +166,10 @@ class DatasetFolder:
             self._return_users_files(replaced)
 
     def _return_users_files(self, replaced: Path) -> None:
-        """Move the files that the user had added to the replaced dataset folders into the new dataset."""
+        """Move the files that the user had added to the old dataset into the new dataset.
+
+        `replaced` is the folder to which the old dataset was moved.
+        """
         for folder, _, names in replaced.walk():
             for path in (folder / name for name in names):
                 relative = path.relative_to(replaced)

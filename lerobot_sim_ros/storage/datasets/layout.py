@@ -163,9 +163,9 @@ def _entry(stored: Json) -> Entry:
 
 
 def latest_description(folder: Path) -> Description | None:
-    """Return the sim description of an episode that the latest recording in this folder saved, or None.
+    """Return the `Description` of the sim that the latest recording in this folder used.
 
-    The recording does not have to be finished.
+    The recording does not have to be finished. The result is None if the folder has no saved episode.
     """
     for dataset in (*folder.glob(f"{STAGING}/{PARTS}/*"), folder / STAGING / MERGED, folder):
         if (dataset / INDEX).exists() and (index := Index.read(dataset)).episodes:

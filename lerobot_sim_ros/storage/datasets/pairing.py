@@ -1,4 +1,7 @@
-"""Matches a dataset's episodes to their stored episode keys by content, even after lerobot's tools have edited it."""
+"""Finds the task and seed of each episode in a dataset, even after lerobot's tools have edited the dataset.
+
+Episodes are recognised by a hash of their content, which is stored with their task and seed.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,10 +17,11 @@ SPARE_COPIES = ".sim_episodes"
 
 
 def paired_index(root: Path) -> Index:
-    """Return a dataset's index of episode keys, with each entry matched to the episode that now has its content.
+    """Read the index that lists each episode's task and seed, and update it for any edits to the dataset.
 
-    The index's `episodes` are those still in the dataset, with their current numbers. All other entries are in
-    `removed`. Entries that the dataset's own index lacks are looked up in the indexes of nearby datasets.
+    Entries are matched to episodes by content hash. In the result, `episodes` has the entries that are still in the
+    dataset, with their current episode numbers, and `removed` has the rest. Episodes that the dataset's own index lacks
+    are looked up in the indexes of nearby datasets.
     """
     index = _with_fingerprints(Index.read(root), root) if (root / INDEX).exists() else None
     if index is None and not (root / INFO).exists():
@@ -66,7 +70,10 @@ def _indexes_nearby(root: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _with_keys_of(index: Index | None, other: Index, fingerprints: list[str]) -> Index | None:
-    """Add the entries of `other` to the index, if they identify any episode in `fingerprints` that has no entry yet."""
+    """Add the entries of the `other` dataset's index to `index`, if at least one of them fills a gap.
+
+    A gap is an episode whose content hash is in `fingerprints`, but for which `index` has no entry.
+    """
     known = {entry.fingerprint for entry in index.episodes} if index else set()
     # The episode numbers of the original dataset do not apply to this dataset.
     new = [replace(entry, episode_index=-1) for entry in other.episodes if entry.fingerprint not in known]
@@ -101,7 +108,10 @@ def _with_fingerprints(index: Index, root: Path) -> Index:
 
 
 def _paired(index: Index, fingerprints: list[str]) -> Index:
-    """Give each entry the number of the episode that has its fingerprint, and move the rest to `removed`."""
+    """Renumber the index's entries to match the dataset, whose episodes have the content hashes `fingerprints`.
+
+    Entries that match no episode are moved to the index's `removed` list.
+    """
     numbers: dict[str, list[int]] = defaultdict(list)
     for number, fingerprint in enumerate(fingerprints):
         numbers[fingerprint].append(number)

@@ -24,7 +24,11 @@ class StreamWriter:
         by_key: bool,
         on_settled: Callable[[str, EpisodeKey, Settled], None],
     ) -> None:
-        """Set `by_key` to save one episode per episode key, sorted by key, instead of all in order of arrival."""
+        """Set up the writer. By default, it saves every episode, in order of arrival.
+
+        With `by_key`, it saves only one episode for each episode key, and the dataset is ordered by episode index and
+        task.
+        """
         self.description = description
         self._dataset, self._by_key, self._on_settled = dataset, by_key, on_settled
         self._assembler = EpisodeAssembler[Episode]()
