@@ -30,7 +30,10 @@ class Rule(Section):
     latch: dict[Latch, Factor] = field(default_factory=dict)
 
     def apply(self, held: float, inputs: Mapping[str, float]) -> float:
-        """Return the action component's new value for these inputs. `held` is the value that would keep it still."""
+        """Return the action component's new value for these inputs.
+
+        `held` is the value of that component which would keep the robot still.
+        """
         value = held
         if self.set.keys() & inputs.keys():
             value = self.offset + sum(factor * inputs.get(name, 0.0) for name, factor in self.set.items())
@@ -56,7 +59,10 @@ class InputMap:
         self.covers_any = bool(rules.keys() & set(names))
 
     def action(self, held: Floats, inputs: Mapping[str, float]) -> Floats:
-        """Return the action for these inputs, clipped to its bounds. `held` is the action that holds the robot."""
+        """Return the action for these inputs, clipped to its bounds.
+
+        `held` is the action that would keep the robot still.
+        """
         values = self.unbounded(held, inputs)
         return np.where(values == held, held, np.clip(values, *self._bounds)).astype(np.float32)
 

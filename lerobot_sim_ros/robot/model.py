@@ -1,4 +1,4 @@
-"""Binds a robot profile to a benchmark: maps state and action components to named joints in the robot's units."""
+"""Maps the components of a benchmark's state and action to the joint names and units of the user's robot."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -32,7 +32,10 @@ class Joint:
 
 @dataclass(frozen=True)
 class Hand:
-    """Holds a benchmark's end-effector speeds and finger travel, which its description does not include."""
+    """Holds how fast a benchmark's end effector moves, and how far its gripper's fingers open and close.
+
+    The sim's `Description` does not include these values.
+    """
 
     # The speeds in m/s and rad/s at which a steady action of 1 moves the hand, where they are known.
     full_speeds: tuple[float | None, float | None] = (None, None)
@@ -47,7 +50,7 @@ class Robot:
     """
 
     def __init__(self, description: Description, profile: RobotProfile | None = None, hand: Hand | None = None):
-        """Bind the robot profile to the benchmark.
+        """Map the benchmark's joints and cameras to the names and units in the user's robot profile.
 
         If the profile does not fit, raise a UsageError that lists the benchmark's joints and cameras.
         """
@@ -82,7 +85,8 @@ class Robot:
     def reported_joints(self) -> list[Joint]:
         """Return the joints to publish on `joint_states`.
 
-        Without a robot profile, these are only the joints in the state, and the grippers that are called NAME.pos.
+        With a robot profile, these are all joints. Without one, they are only the joints that `observation.state`
+        measures, and a gripper counts only if its name there ends in `.pos`.
         """
         names = self.description.state_names
         return [
@@ -199,7 +203,10 @@ class Robot:
         return replace(spec, full_linear_speed=linear, full_rotational_speed=rotational)
 
     def _connect_finger(self, name: str, spec: GripperSpec) -> None:
-        """Map a finger's travel from open to closed onto the range of a gripper command that is not a position."""
+        """Let a finger's target position drive a gripper whose action component is an open/close value.
+
+        The finger's open position maps to the lowest value of that component, and its closed position to the highest.
+        """
         joint, description = self.joints[spec.joints[0]], self.description
         commands = [index for index, x in enumerate(description.action.names) if description.is_gripper(x)]
         assert joint.state_index is not None

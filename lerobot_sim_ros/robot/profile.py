@@ -1,4 +1,4 @@
-"""Reads and validates a `--robot_profile` file, as far as that needs no benchmark. See docs/robot-profile.md."""
+"""Reads a `--robot_profile` file, and runs the checks that do not need a benchmark. See docs/robot-profile.md."""
 
 import hashlib
 import json
@@ -37,9 +37,10 @@ Positive = Annotated[float, number("a number above 0", lambda value: value >= 1e
 
 @dataclass(frozen=True)
 class JointSpec(Section):
-    """Maps a benchmark's joint to the user's robot, whose value is `offset + scale * value`.
+    """Gives the name and units that a benchmark's joint has on the user's robot.
 
-    An empty name keeps the benchmark's name for the joint.
+    The robot's position is `offset + scale * p`, where p is the benchmark's position. If `name` is empty, the joint
+    keeps the benchmark's name.
     """
 
     name: Name = ""
@@ -134,7 +135,8 @@ class ParallelGripperSpec(GripperSpec):
 class TwistSpec(ControllerSpec):
     """Holds the options of a `twist` controller, which emulates MoveIt Servo.
 
-    The full speeds, in m/s and rad/s, are the speeds at which an action of 1 moves the benchmark's end effector.
+    `full_linear_speed` (m/s) and `full_rotational_speed` (rad/s) say how fast an action value of 1 moves the
+    benchmark's end effector.
     """
 
     TOPIC = "delta_twist_cmds"
@@ -159,7 +161,7 @@ CONTROLLERS: dict[str, type[ControllerSpec]] = {
 
 
 def _short_for(key: str) -> Convert:
-    """Return a type annotation that expands any value other than a mapping to `{key: value}`."""
+    """Return a type annotation that lets a YAML file write a plain `value` as shorthand for `{key: value}`."""
     return Convert(lambda entry: entry if isinstance(entry, dict) else {key: entry})
 
 
@@ -167,8 +169,8 @@ def _short_for(key: str) -> Convert:
 class RobotProfile(Section):
     """Describes the joint names, units, topics and controllers with which the sim imitates the user's robot.
 
-    Joints and cameras are listed under the benchmark's names. ROS names are absolute, and an empty name selects the
-    sim's default.
+    The keys of `joints` and `cameras` are the benchmark's names. Topic and service names are absolute, and an empty one
+    selects the sim's default.
     """
 
     joints: ByName[Annotated[JointSpec, _short_for("name")]] = field(default_factory=dict)
@@ -209,7 +211,7 @@ def read_profile(name: str) -> Json:
 
 
 def profile_digest(content: Json) -> str:
-    """Return a hash of a robot profile's content, which ignores the file's layout, key order and comments."""
+    """Return a hash of a robot profile's content. The file's formatting, key order and comments do not affect it."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -1,4 +1,4 @@
-"""Computes which ticks of a node's timer belong to which simulator steps, and when a camera is due."""
+"""Matches the periods of the user's timer to simulator steps, and computes when a camera must publish an image."""
 
 import math
 from fractions import Fraction
@@ -10,7 +10,10 @@ def exact(rate: float) -> Fraction:
 
 
 def period_ns(rate: float) -> int:
-    """Return the period of a rate in nanoseconds, rounded up so that a timer of that rate fires in every period."""
+    """Return the period of a rate in Hz, in nanoseconds.
+
+    It is rounded up, so that advancing the clock by this much always fires a timer of that rate.
+    """
     return math.ceil(10**9 / exact(rate))
 
 
@@ -26,21 +29,24 @@ def is_due(number: int, rate: float, hz: float | None) -> bool:
 
 
 class Ticks:
-    """Maps the ticks of a timer at `hz` to simulator steps at `fps`. Tick k is at k / hz, and step n at n / fps."""
+    """Matches the firings (ticks) of a timer that runs at `hz` to the steps of a simulator that runs at `fps`.
+
+    Tick k happens at k / hz seconds, and step n at n / fps seconds.
+    """
 
     def __init__(self, hz: float, fps: float) -> None:
         self.hz, self.period_ns = hz, period_ns(hz)
         self._ticks_a_step = exact(hz) / exact(fps)
 
     def before(self, step: int) -> range:
-        """Return the timer ticks that publish this step's observation.
+        """Return the numbers of the timer periods in which the user's node receives this step's observation.
 
-        These are the ticks after the time of the previous step, up to and including the time of this step.
+        These are the periods that start after the previous step's time, up to and including this step's time.
         """
         return range(self._last(step - 1) + 1 if step else 0, self._last(step) + 1)
 
     def step_ns(self, step: int) -> int:
-        """Return the time at which a step begins, in nanoseconds since the timer's tick 0."""
+        """Return the time at which a step begins, in nanoseconds since the timer first fired."""
         return math.ceil(step * self._ticks_a_step * self.period_ns)
 
     def _last(self, step: int) -> int:

@@ -27,7 +27,10 @@ _PER_JOINT = {"trajectory": "path_tolerances", "goal": "goal_tolerances"}
 
 
 def flat_controllers(entries: Mapping[str, object]) -> Json:
-    """Return each controller's options by its name. Broadcasters are left out, since the sim publishes its state."""
+    """Return the options of each controller in a ros2_control YAML file, by the controller's name.
+
+    Broadcasters are left out, because the sim publishes the robot's state itself.
+    """
     controllers: Json = {}
     declared: dict[str, Json] = {}  # The options given under a controller manager, by the controller's full name.
     for name, entry in _by_node(entries, "").items():

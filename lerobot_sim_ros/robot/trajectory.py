@@ -35,7 +35,7 @@ class Point:
 
     @property
     def derivatives(self) -> list[Values]:
-        """Return the positions, then the velocities if there are any, then the accelerations if there are both."""
+        """Return the list [positions, velocities, accelerations], cut off before the first one that the point lacks."""
         if not self.velocities.size:
             return [self.positions]
         return [self.positions, self.velocities, *([self.accelerations] if self.accelerations.size else [])]
@@ -155,7 +155,10 @@ class Path:
 
 
 class Follower:
-    """Follows one joint trajectory from the state `start`. Joints that it does not name keep their `held` targets."""
+    """Follows one joint trajectory from the state `start`.
+
+    A joint that the trajectory does not name stays at its position in `held`.
+    """
 
     def __init__(
         self, trajectory: Trajectory, tolerances: Tolerances, spec: TrajectorySpec, start: Point, held: Values
@@ -184,7 +187,10 @@ class Follower:
         self._path, self._began_ns = Path(start, points, spec.interpolation_method != "none"), start.time_ns
 
     def advance(self, measured: Point, period_ns: int) -> Progress:
-        """Return the joint targets for the step that starts at the time of `measured`, and check the tolerances."""
+        """Return the joint targets for the next sim step, and check the trajectory's tolerances.
+
+        `measured` gives the joints' state and the time at the start of that step.
+        """
         now_ns, end_ns = measured.time_ns, self._path.end_ns
         desired, target = self._path.sample(now_ns), self._path.sample(now_ns + period_ns)
         errors = np.abs([desired.positions - measured.positions, desired.velocities - measured.velocities])

@@ -1,4 +1,7 @@
-"""Converts records to rclpy's messages and back. `core/episode/messages.py` converts the records that bags hold."""
+"""Converts this package's dataclasses to rclpy's messages and back.
+
+The conversions for the messages that are stored in bags are in `core/episode/messages.py`.
+"""
 
 import time
 from array import array
@@ -28,7 +31,10 @@ def _build(name: str, /, **values: object) -> Message:
 
 
 def _packed(values: np.ndarray) -> array | list[bool]:
-    """Convert a NumPy array for a message field. rclpy takes an `array` as it is, but checks other types slowly."""
+    """Convert a NumPy array to the value of a message's array field.
+
+    rclpy accepts Python's `array.array` at once, but checks any other type slowly, element by element.
+    """
     return values.tolist() if values.dtype == np.bool_ else array(_TYPE_CODES[values.dtype.name], values.tobytes())
 
 
@@ -57,7 +63,7 @@ def image_message(frame_id: str, pixels: Image, stamp_ns: int) -> ImageMessage:
 
 
 def description_message(description: Description) -> msg.SimDescription:
-    """Convert a sim's description to its message for the `description` topic."""
+    """Convert the description of a sim's features, tasks and fps to a message for the `description` topic."""
     return messages.description_message(description, _build)
 
 

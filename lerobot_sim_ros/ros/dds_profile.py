@@ -1,4 +1,7 @@
-"""Checks a user's Fast DDS profile. Fast DDS only logs an invalid profile, and then listens on every interface."""
+"""Checks that a user's Fast DDS XML profile is valid.
+
+Given an invalid profile, Fast DDS itself only logs an error, and then listens on every network interface.
+"""
 
 import re
 import subprocess

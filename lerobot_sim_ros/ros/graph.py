@@ -36,17 +36,18 @@ def own(node: RosNode, topic: str) -> list[Endpoint]:
 
 
 def participants(endpoints: Iterable[Endpoint]) -> set[bytes]:
-    """Return the ids of the DDS participants that own these endpoints.
+    """Return the ids of the DDS participants that own these publishers or subscriptions.
 
-    An endpoint's id starts with its participant's id, which is therefore known before the name of its node is.
+    The participant's id is the start of an endpoint's id. So it is known even before DDS discovers the node's name.
     """
     return {bytes(endpoint.endpoint_gid[:12]) for endpoint in endpoints}
 
 
 def with_sources(node: RosNode, endpoints: Iterable[Endpoint]) -> list[set[str]]:
-    """Return the names of these endpoints' nodes and of all nodes upstream of them, in stages.
+    """Return the names of these endpoints' nodes and of all nodes that send data to them, directly or indirectly.
 
-    The last stage has the endpoints' own nodes. Each earlier stage has the nodes that publish to the stage after it.
+    The names are grouped in the order in which the data flows. The last group has the endpoints' own nodes, and each
+    earlier group has the nodes that publish to the group after it.
     """
     stages: list[set[str]] = []
     seen: set[str] = set()
@@ -65,9 +66,9 @@ def names(endpoints: Iterable[Endpoint]) -> set[str]:
 
 
 def await_names(look_up: Callable[[], Iterable[Endpoint]]) -> None:
-    """Block until DDS has discovered the node names of some endpoints, for at most `DISCOVERY_S`.
+    """Block until DDS knows the node name of every endpoint that `look_up` returns, for at most `DISCOVERY_S`.
 
-    Use this only to name the nodes in an error that ends the run.
+    Because it blocks, use this only to get the names for an error message that ends the run.
     """
     deadline = time.monotonic() + DISCOVERY_S
     while not all(map(has_name, look_up())) and time.monotonic() < deadline:
@@ -98,9 +99,9 @@ def without_known_observers(endpoints: Iterable[Endpoint]) -> list[Endpoint]:
 
 
 def shares_memory(node: RosNode, endpoint: Endpoint) -> bool:
-    """Return whether an endpoint uses the same DDS vendor on the same machine, and so can use shared memory.
+    """Return whether `node` can reach an endpoint through shared memory.
 
-    The first four bytes of an endpoint's id identify both.
+    Both must use the same DDS vendor and machine, which the first four bytes of an endpoint's id identify.
     """
     ours = own(node, inside(node.namespace, DESCRIPTION.name))
     return any(bytes(end.endpoint_gid[:4]) == bytes(endpoint.endpoint_gid[:4]) for end in ours)

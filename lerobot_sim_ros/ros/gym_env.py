@@ -17,12 +17,12 @@ from .clients.sim_client import RosSimClient
 from .node import ACTION, OBSERVATION, RosNode
 from .transport import claim_namespace
 
-# By LeRobot feature name, without a batch axis. An image has the shape (height, width, 3).
+# The keys are LeRobot feature names. The arrays have no batch axis, so an image has the shape (height, width, 3).
 type Arrays = dict[str, Any]
 
 
 def read_description(namespace: str, timeout_s: float) -> Description:
-    """Return the description of the sim in a namespace. Raise a RunError if no sim responds in time."""
+    """Return the features, tasks and fps of the sim in a namespace. Raise a RunError if no sim responds in time."""
     node = RosNode("gym_probe")
     try:
         return _await_sim(node, RosSimClient(node, namespace, timeout_s=timeout_s))

@@ -16,9 +16,10 @@ USUAL_START_S = 20.0  # A node that imports torch takes most of this time to app
 
 
 class Heartbeat:
-    """Publishes a sim's status, including what it is waiting for.
+    """Publishes a sim's status message, whose `waiting_for` field says what the sim is waiting for.
 
-    After a long wait, `waiting_for` has a further line for each likely cause. A standalone sim also prints them.
+    After a long wait, that field also lists the likely causes, one on each line. A sim that was started on its own,
+    outside an evaluation or a recording, also prints the causes.
     """
 
     def __init__(self, node: RosNode, description: Description, machine: EpisodeMachine, robot: RobotSide) -> None:

@@ -1,4 +1,4 @@
-"""Wraps an rclpy node with its own context and executor, and defines the topics between this package's nodes."""
+"""Wraps an rclpy node, and defines the topics through which this package's nodes communicate."""
 
 import copy
 import time
@@ -109,7 +109,8 @@ class RosNode:
     def in_domain(self, domain_id: int) -> "RosNode":
         """Return a node with this node's name and namespace in the given ROS domain.
 
-        In this node's own domain, that is the node itself. Any other node spins and closes together with this node.
+        If this node is already in that domain, return this node. Otherwise create a new one, which spins and closes
+        together with this node.
         """
         if domain_id == self._context.get_domain_id():
             return self
@@ -232,7 +233,11 @@ class Every:
     """Limits how often something happens: calling an instance returns true at most once in each period."""
 
     def __init__(self, seconds: float, at_first: float | None = None) -> None:
-        """Set the period to `seconds`. With `at_first`, the period starts at that value and doubles up to `seconds`."""
+        """Set the period to `seconds`.
+
+        If `at_first` is given, the first period has that length instead. Each later period is twice as long as the one
+        before, up to `seconds`.
+        """
         self._seconds, self._period, self._next = seconds, at_first or seconds, 0.0
 
     def __call__(self) -> bool:

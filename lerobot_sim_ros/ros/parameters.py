@@ -1,7 +1,8 @@
 """Converts a node's config dataclass to ROS parameters and back. Values that ROS has no type for become JSON.
 
-Each field, however deeply nested, is a parameter named by its dotted path. A config's `NAMES` gives shorter names to
-some paths or groups. So a new field of `RunSpec` reaches the nodes without further code.
+Each field, however deeply nested, becomes a parameter named by its dotted path. So a new field of `RunSpec` reaches the
+nodes without further code. A config class can define `NAMES`, which gives shorter names to single fields or to nested
+dataclasses.
 """
 
 import io
@@ -20,7 +21,10 @@ _NATIVE = (bool, int, float, str)
 
 
 def to_parameters(config: Any) -> dict[str, Value]:
-    """Convert a config dataclass to ROS parameters. Those under `run.` are left out if they have their default."""
+    """Convert a config dataclass to ROS parameters.
+
+    A parameter whose name starts with `run.` is left out if it has its default value.
+    """
     names, parameters = getattr(config, "NAMES", {}), {}
 
     def add(part: Any, defaults: object, prefix: str) -> None:

@@ -35,8 +35,8 @@ from .user_node.supervisor import Supervisor
 class RobotSide:
     """Gives a sim the ROS interface of a robot: sensor topics, commands, `/clock` and the 3D scene.
 
-    It also supervises the user's node. Its owner forwards the episode machine's callbacks, calls `tick` in its loop,
-    and calls `poll_graph` a few times a second.
+    It also supervises the user's node. The sim node must report each step and each episode's end to this object, call
+    `tick` in its main loop, and call `poll_graph` a few times a second.
     """
 
     def __init__(
@@ -113,7 +113,10 @@ class RobotSide:
             self._monitor.on_step(observation)
 
     def may_end(self) -> bool:
-        """Return whether an episode that has taken its last step can be scored, because the user's node is alive."""
+        """Return whether an episode that has taken its last step can be scored now.
+
+        The result is false while the sim is still checking that the user's node has not crashed.
+        """
         if self._supervisor:
             self._supervisor.require_living_threads(self._run.allowed)
         return self._monitor is None or self._monitor.may_end()
@@ -125,7 +128,10 @@ class RobotSide:
             self._supervisor.on_end()
 
     def tick(self) -> float:
-        """Advance the clock and resume pending work. Return the seconds for which there is nothing to do."""
+        """Advance `/clock` in real time, and continue any task that is waiting for the user's node.
+
+        Return how many seconds the caller may wait before calling this again.
+        """
         benchmark, idle_s = self._run.benchmark, math.inf
         if self._clock and benchmark.realtime:
             idle_s = self._clock.flow(benchmark.speed, 1 / self._robot.description.fps)
@@ -173,7 +179,8 @@ class RobotSide:
     def _check_connections(self) -> None:
         """Report topics and actions on which the user's node and the sim fail to connect.
 
-        A node can move the arm normally while its commands for the gripper reach nobody, so no timeout would show this.
+        A timeout would not reveal every such case. For example, a node can move the arm normally while its gripper
+        commands reach nobody.
         """
         for line in self._mismatches.of_topics():
             self._machine.add_caveat(line)

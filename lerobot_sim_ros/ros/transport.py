@@ -33,7 +33,7 @@ _taken_domains: list[socket.socket] = []
 
 
 def choose_network(network: bool) -> None:
-    """Configure DDS for this process and its children, to reach other machines or only this machine."""
+    """Configure DDS for this process and its children. It reaches other machines only if `network` is true."""
     os.environ[NETWORK_VARIABLE] = "true" if network else "false"
     configure_dds()
 
@@ -89,9 +89,10 @@ def current_domain() -> int:
 
 
 def claim(name: str, domain_id: int | None = None) -> socket.socket | None:
-    """Lock a name within a ROS domain on this machine. Return the socket that holds it, or None if it is taken.
+    """Take a machine-wide lock on a name within a ROS domain.
 
-    The lock lasts until the socket is closed or the process ends.
+    Return a socket that holds the lock, or None if the name is already locked. The lock lasts until the socket is
+    closed or the process ends.
     """
     holder = socket.socket(socket.AF_UNIX)
     try:
@@ -117,16 +118,16 @@ def namespace_taken_error(namespace: str) -> UsageError:
 
 
 def free_participants() -> int:
-    """Return how many more DDS participants could discover each other in this ROS domain.
+    """Return how many more DDS participants fit into this ROS domain and can still discover each other.
 
-    Each participant binds two UDP ports that follow from its index, so the bound ports show how many exist.
+    Each participant binds two UDP ports at known numbers, so the existing ones are counted by the ports in use.
     """
     first = _ports(current_domain())[10]
     return MOST_PARTICIPANTS - len(_bound_ports() & set(range(first, first + 2 * MOST_PARTICIPANTS, 2)))
 
 
 def take_free_domains(count: int) -> list[int]:
-    """Reserve and return `count` ROS domains that no node on this machine uses, until this process ends.
+    """Return `count` ROS domains that no node on this machine uses, and reserve them until this process ends.
 
     The caller's own domain is never among them.
     """

@@ -43,10 +43,10 @@ class Machine:
 
 @dataclass(frozen=True)
 class Layout:
-    """Describes how a run is spread over one machine.
+    """Holds the numbers of sim batches, worker processes and parallel inferences that a run uses on one machine.
 
-    It counts the batches of sims, the worker processes that run those sims, and the parallel inferences (`lanes`) of a
-    policy node. The fields have the same names as in `Resources`.
+    The workers run the sims, and `lanes` is the number of inferences that one policy node runs at a time. The fields
+    have the same names as in `Resources`.
     """
 
     batches: int
@@ -54,12 +54,12 @@ class Layout:
     lanes: int
 
     def applied_to(self, run: RunSpec) -> RunSpec:
-        """Return a copy of the run that uses this layout's numbers of batches, workers and parallel inferences."""
+        """Return a copy of the run that uses these numbers of batches, workers and parallel inferences."""
         return replace(run, resources=replace(run.resources, **vars(self)))
 
 
 class Demand:
-    """Estimates the resources that an evaluation or a recording needs, and finds a layout that fits a machine."""
+    """Estimates what resources an evaluation or a recording needs, and how many sims and processes fit a machine."""
 
     def __init__(self, run: RunSpec) -> None:
         simulator, agent = run.benchmark.simulator, run.agent
@@ -90,7 +90,7 @@ class Demand:
             self.most_batches = tasks and batches and math.ceil(tasks * batches / run.episodes.shard[1])
 
     def without_limits(self) -> Self:
-        """Return a copy that is limited neither by `--workers` nor by the number of episodes, so it fills a machine."""
+        """Return a copy that ignores `--workers` and the number of episodes, to find out what a machine can hold."""
         unlimited = copy(self)
         unlimited.asked = unlimited.most_batches = None
         return unlimited
@@ -110,9 +110,10 @@ class Demand:
         return busy if self._packs else max(filling, busy)
 
     def packed(self, batches: int, machine: Machine) -> Layout:
-        """Return the layout for running `batches` batches of sims in parallel, even if it does not fit the machine.
+        """Choose the numbers of worker processes and parallel inferences for running `batches` batches of sims at once.
 
-        If lightweight sims can share a process, use fewer worker processes where that is needed to fit.
+        If the sims are light enough to share a process, use fewer processes where the machine requires it. The result
+        may still be too large for the machine.
         """
         workers = sims = batches * self.agent.rows
         if self._packs:
@@ -123,7 +124,7 @@ class Demand:
         return layout
 
     def memory_gb(self, layout: Layout) -> float:
-        """Estimate the total memory of all processes of a run with this layout, in gigabytes."""
+        """Estimate the total gigabytes of memory that the run needs with the given numbers of sims and processes."""
         sims = layout.batches * self.agent.rows
         total = layout.workers * self._sim_gb + sims * ROW_MEMORY_GB + (layout.lanes - 1) * LANE_MEMORY_GB
         if self._records:
@@ -131,7 +132,10 @@ class Demand:
         return total + self._policy_nodes(layout) * self.agent.footprint.memory_gb
 
     def lack(self, layout: Layout, machine: Machine) -> str:
-        """Return a phrase that says which resource the machine lacks for this layout, or "" if the layout fits."""
+        """Return a phrase that names the resource which the machine lacks for this many sims and processes.
+
+        Return "" if the machine has enough of everything.
+        """
         nodes = self._nodes(layout)
         if nodes > machine.participants and not self._own_domains:
             return f"this ROS_DOMAIN_ID has room for only {machine.participants} more nodes"
@@ -142,9 +146,10 @@ class Demand:
         return ""
 
     def fit(self, machine: Machine) -> tuple[Layout, str]:
-        """Return the largest layout that fits the machine, and the reason if it is smaller than wanted.
+        """Return the largest numbers of batches, worker processes and parallel inferences that fit the machine.
 
-        Raise a UsageError if not even one batch fits. A batch of one sim is tried even if memory is short.
+        Also return the reason if there are fewer batches than wanted, or else "". Raise a UsageError if not even one
+        batch fits. As an exception, a single sim is still tried when memory is short.
         """
         wanted, reason = self.wanted_batches(machine), ""
         if self.most_batches and self.most_batches < wanted:
@@ -190,7 +195,10 @@ class Demand:
 
 
 def fitted_here(run: RunSpec) -> RunSpec:
-    """Return the run with as many workers and batches as fit on this machine. Print a note if `--workers` differs."""
+    """Return the run with as many worker processes and batches of sims as fit on this machine.
+
+    Print a note if that is not the number of workers that `--workers` asked for.
+    """
     layout, reason = Demand(run).fit(Machine.here())
     asked = run.resources.workers
     if asked and layout.workers != asked:

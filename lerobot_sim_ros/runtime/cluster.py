@@ -1,6 +1,7 @@
 """Runs an evaluation on a Ray cluster.
 
-Each actor runs its own ROS graph on the loopback interface. Only episode keys and episodes cross the network.
+Each Ray actor runs its own ROS graph on the loopback interface. Only the requests to run an episode and the episodes'
+results cross the network.
 """
 
 from __future__ import annotations
@@ -34,7 +35,10 @@ FAIL_TO_START = "Ray workers fail to start. Check that lerobot_sim_ros and the b
 
 
 class Cluster(SimPool):
-    """Keeps as many Ray actors running as the evaluation needs, and offers their sims to the job on the Ray driver."""
+    """Keeps as many Ray actors running as an evaluation needs, and gives the evaluation access to their sims.
+
+    This object lives in the Ray driver process.
+    """
 
     def __init__(self, ray: ModuleType, run: RunSpec) -> None:
         self._ray, self._run, self._demand = ray, run, Demand(run)
@@ -99,7 +103,8 @@ class Cluster(SimPool):
     def _most_actors(self, name: str) -> int:
         """Return the largest number of Ray actors that the named machine may run.
 
-        A checkpoint gets one actor for each device, so that each device holds the weights only once.
+        When a policy checkpoint is evaluated, there is one actor for each device, so that the device holds the weights
+        only once.
         """
         if self._run.agent.origin is Origin.CHECKPOINT:
             return min(self._gpus[name], self._machines[name].cores) if self._on_gpu else 1
@@ -123,7 +128,10 @@ class Cluster(SimPool):
         return self._count - sum(len(actor.groups) for actor in self._actors)
 
     def _lacking(self) -> list[tuple[str, Layout]]:
-        """Return the machine and the layout for each Ray actor that the run still needs and that there is room for."""
+        """List the Ray actors that the run still needs and that the cluster has room for.
+
+        Each entry gives the actor's machine, and its numbers of sim batches and processes.
+        """
         free, places = Counter(self._rooms), Counter({name: self._most_actors(name) for name in +Counter(self._rooms)})
         for actor in self._actors:
             free[actor.machine] -= len(actor.groups)
@@ -197,8 +205,8 @@ class Cluster(SimPool):
 def _machine_here(name: str, resources: dict[str, float], takes_it_all: bool) -> Machine:
     """Return the resources of the cluster machine on which this Ray task runs.
 
-    Set `takes_it_all` if an actor may request the entire machine. Resources that other Ray jobs hold are then left out,
-    because the actor could not be scheduled otherwise.
+    Set `takes_it_all` if one Ray actor may request all of the returned resources. The result then excludes what other
+    Ray jobs hold, because Ray could not schedule an actor that asks for that too.
     """
     from ray._private.state import available_resources_per_node
 

@@ -92,9 +92,10 @@ def plan_eval(run: RunSpec) -> Plan:
 
 
 def plan_record(run: RunSpec) -> Plan:
-    """Return the nodes of a recording: the sims, their policy nodes and recorders, and a director to run episodes.
+    """Return the nodes that record a dataset: the sims, their policy nodes and recorders, and a director.
 
-    If the run attaches to a sim that is already running, the plan has only a recorder.
+    The director node starts the episodes. If the run attaches to a sim that is already running, the plan has only a
+    recorder.
     """
     from ..ros.nodes import director, recorder  # These modules import torch.
 
@@ -126,7 +127,7 @@ def plan_sim(run: RunSpec) -> Plan:
 
 
 def worker_spec(run: RunSpec, recorders: tuple[str, ...] = ()) -> WorkerSpec:
-    """Choose a new run id, and a namespace and any ROS domain for each sim of the run."""
+    """Choose a new run id, and a namespace for each sim. Also choose the sims' ROS domains if they need their own."""
     run_id, count = uuid.uuid4().hex[:8], run.resources.batches * run.agent.rows
     root = _root(run, run_id)
     domains = _domains(run, count)
@@ -179,7 +180,7 @@ def _in_domain(run: RunSpec, domain_id: int | None) -> RunSpec:
 
 
 def _in_domains(workers: WorkerSpec, nodes: list[NodeSpec]) -> list[NodeSpec]:
-    """Put each node into the ROS domain of its sim, if the sims have their own. `nodes` has one node for each sim."""
+    """Assign the nth node to the ROS domain of the nth sim. Change nothing if the sims have no domains of their own."""
     if not workers.domains:
         return nodes
     return [
@@ -191,7 +192,7 @@ def _in_domains(workers: WorkerSpec, nodes: list[NodeSpec]) -> list[NodeSpec]:
 def _at_root(run: RunSpec, workers: WorkerSpec, node: NodeSpec) -> NodeSpec:
     """Put a node that exists once in a run, such as the evaluator, into the run's root namespace.
 
-    If the sims have their own ROS domains, the node starts in the first of those instead of the caller's domain.
+    If the sims have their own ROS domains, the node starts in the first sim's domain instead of the caller's.
     """
     return replace(node, namespace=_root(run, workers.run_id), domain_id=next(iter(workers.domains), None))
 

@@ -132,9 +132,9 @@ class Graph:
             raise
 
     def poll(self) -> int | None:
-        """Restart any killed node, and return the run's exit code once the lead node has exited, or else None.
+        """Restart any node that was killed, and return the run's exit code, or None while the run is still going.
 
-        The lead node is the one whose exit ends the run, such as the evaluator. Raise the error of any node that fails.
+        The run ends when its main node, such as the evaluator, exits. Raise the error of any node that fails.
         """
         for child in self.children:
             code = child.poll()
@@ -172,7 +172,7 @@ class Graph:
 
 
 def run_plan(plan: Plan, verbose: bool = False) -> int:
-    """Run the plan's nodes until the lead node, such as the evaluator, exits or a signal arrives.
+    """Start the plan's ROS nodes, and wait until the main one, such as the evaluator, exits or a signal arrives.
 
     Return 0 or INTERRUPTED. Raise the error of any node that fails.
     """

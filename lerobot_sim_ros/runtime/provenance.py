@@ -41,9 +41,10 @@ def provenance(run: RunSpec) -> Provenance:
 
 
 def _replay_flags(run: RunSpec) -> list[str]:
-    """Return the `--env.*` flags that `replay` needs to rebuild the benchmark, or none if it is built in.
+    """Return the `--env.*` flags that the `replay` command needs to rebuild the benchmark.
 
-    A bag alone rebuilds only built-in benchmarks. A server's address is left out, because results get shared.
+    A built-in benchmark needs none, because its bag has all that is required. The address of an env server is left out,
+    because these flags are stored in results that may be shared.
     """
     if is_built_in(run.benchmark.simulator.sim):
         return []

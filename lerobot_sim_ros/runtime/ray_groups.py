@@ -15,7 +15,10 @@ if TYPE_CHECKING:  # Ray is an optional dependency.
 
 
 class Actor:
-    """Tracks one Ray actor that runs sims. At most one remote call is in flight, and it serves all of those sims."""
+    """Tracks one Ray actor that runs sims, from the Ray driver's side.
+
+    Only one remote call to the actor is pending at a time. That call carries the requests and results of all its sims.
+    """
 
     def __init__(self, handle: ActorHandle, machine: str, batches: int) -> None:
         self.handle, self.machine = handle, machine
@@ -33,7 +36,10 @@ class Actor:
                 group.unsent = []
 
     def receive(self, answer: Description | list[Episode]) -> None:
-        """Store the actor's answer to the pending remote call: the sims' description, or some finished episodes."""
+        """Store the result of the pending remote call to the actor.
+
+        The first result describes the sims' features, tasks and fps. Each later result is a list of finished episodes.
+        """
         self.call = None
         if isinstance(answer, Description):
             self.description = answer
@@ -49,7 +55,10 @@ class Actor:
 
 
 class RayGroup(SimGroup):
-    """Represents one batch of sims in a Ray actor. It buffers requests and episodes, which its `Actor` exchanges."""
+    """Represents one batch of sims in a Ray actor, on the Ray driver's side.
+
+    It holds episode requests until `Actor` sends them, and finished episodes until they are polled.
+    """
 
     def __init__(self, actor: Actor) -> None:
         self.host = self._actor = actor

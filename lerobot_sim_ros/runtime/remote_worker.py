@@ -25,7 +25,7 @@ class RemoteWorker:
         self._pending: dict[int, list[ResetRequest]] = {}
 
     def describe(self) -> Description | RunError:
-        """Start the ROS nodes, wait until all are ready, and return the description of the simulated benchmark."""
+        """Start the ROS nodes, wait until all are ready, and return the benchmark's features, tasks and fps."""
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         workers = worker_spec(self._run)
         self._graph = Graph(Plan(worker_nodes(self._run, workers)))
@@ -41,7 +41,8 @@ class RemoteWorker:
     def exchange(self, batches: dict[int, list[ResetRequest]]) -> list[Episode] | RunError:
         """Start the given batches of episodes, wait until any running episode ends, and return those that ended.
 
-        The keys of `batches` are the indices of this actor's groups of sims.
+        This actor's sims form numbered groups, which each run one batch. `batches` maps a group's number to its
+        requests.
         """
         self._pending |= batches
         try:

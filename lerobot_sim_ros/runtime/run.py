@@ -31,8 +31,8 @@ def execute(run: RunSpec, planner: Callable[[RunSpec], Plan]) -> int:
 def _at_a_batch_size_that_fits[T](run: RunSpec, attempt: Callable[[RunSpec], T]) -> T:
     """Call `attempt`, and retry with a smaller batch or fewer workers if the default turns out to be too large.
 
-    Only a policy node can find out what fits on its device, or what its server allows. It does so before any episode
-    has finished, so a retry loses nothing.
+    This cannot be fully known in advance. Only the running policy node finds out what fits on its device, or what its
+    policy server allows. It finds out before any episode has finished, so a retry loses nothing.
     """
     while True:
         try:

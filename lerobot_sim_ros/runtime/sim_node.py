@@ -1,4 +1,7 @@
-"""Plays actions through a temporary sim node, so that `check` can compare ROS with stepping the simulator directly."""
+"""Plays actions through a temporary sim node.
+
+The `check` command uses this to verify that a benchmark behaves the same over ROS as when it is stepped directly.
+"""
 
 import uuid
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""Implements the client side of the sim's ROS interface, for the evaluator, the director and the recorders."""
+"""Implements the client side of a sim's ROS interface, for the nodes that start episodes or record them."""

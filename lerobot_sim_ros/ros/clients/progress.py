@@ -8,13 +8,14 @@ from ...core.episode.records import Observation, Progress, Settled
 from ..convert import progress_message
 from ..node import HEARTBEAT_S, PROGRESS, RosNode
 
-REPORT_EVERY = 4  # In steps. This is well below the number of steps by which the sim may run ahead.
+REPORT_EVERY = 4  # This number of steps is well below the number by which the sim may run ahead.
 
 
 class ProgressReporter:
     """Tells a sim which steps a recorder has received and which episodes it has saved.
 
-    The heartbeat has its own thread, so that a long write is not mistaken for a crash.
+    The report is also repeated regularly, as a heartbeat. A separate thread does that, so that a long write to disk is
+    not mistaken for a crash.
     """
 
     def __init__(self, node: RosNode, name: str, namespace: str = "") -> None:
@@ -36,7 +37,10 @@ class ProgressReporter:
                 self._publish()
 
     def settled(self, episode_id: str, how: Settled) -> None:
-        """Report whether an episode was saved. A job counts an episode only after this report."""
+        """Tell the sim whether the recorder saved, skipped or lost an episode.
+
+        An evaluation or a recording counts the episode only after this report.
+        """
         self._progress = replace(self._progress, settled_episode_id=episode_id, settled_as=str(how))
         self._publish()
 

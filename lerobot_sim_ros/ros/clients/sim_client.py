@@ -22,13 +22,13 @@ from .. import convert
 from ..node import DESCRIPTION, EPISODE, PROGRESS, STATUS, WANTED_AGENT, RosNode, inside
 from ..transport import discovery_hint
 
-RESEND_S = 1.0  # A request or its response is lost if it is sent before the other side has matched.
+RESEND_S = 1.0  # A request or its response is lost if it is sent before DDS has connected the two sides.
 
 
 def await_description(node: RosNode, namespace: str, run_id: str, timeout_s: float) -> Description | None:
-    """Wait for the sim in a namespace to publish its description, and return that.
+    """Wait for the sim in a namespace to publish its description (features, tasks and fps), and return it.
 
-    Return None if the node is told to stop first, and raise a RunError after `timeout_s`.
+    Return None if `node` is told to stop first, and raise a RunError after `timeout_s`.
     """
     found: list[msg.SimDescription] = []
     subscription = node.subscribe(DESCRIPTION, found.append, namespace)
@@ -75,7 +75,7 @@ class RosSimClient(SimClient):
         self.waiting_for = ""
         self._node, self._agent_needs_images = node, True
         self._loaded_agent, self._agent_waits_for = "", ""
-        self._agent_requests: Publisher | None = None  # Tells a policy node with several agents which one to load.
+        self._agent_requests: Publisher | None = None  # This tells a policy node which of its agents to load.
         self._last_seen_at: dict[str, float] = {}
         self._waiting_since = time.monotonic()
         self._progress: dict[str, Progress] = {}
@@ -99,9 +99,10 @@ class RosSimClient(SimClient):
         return self._attempt.episode_id if self._attempt else ""
 
     def ready(self) -> bool:
-        """Return whether the sim and its helper nodes have all sent a heartbeat since the last error.
+        """Return whether the sim and the policy and recorder nodes that it needs are all alive.
 
-        Raise a RunError if that takes longer than the timeout.
+        Each must have sent a heartbeat since the last episode that ended in an error. Raise a RunError if the wait for
+        them exceeds the timeout.
         """
         silent = [name for name in ("sim", *self._helpers) if self._last_seen_at.get(name, 0.0) < self._waiting_since]
         if self.description is not None and not silent:

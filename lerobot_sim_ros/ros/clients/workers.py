@@ -40,7 +40,7 @@ class WorkerSpec:
 
 
 class LocalPool(SimPool):
-    """Reaches the sims of a `WorkerSpec` through one ROS node."""
+    """Gives an evaluation or a recording access to its sims, through ROS clients on one node."""
 
     def __init__(self, node: RosNode, workers: WorkerSpec) -> None:
         self._node, self._groups, self.rows = node, workers.groups(node), workers.batch_size
@@ -61,7 +61,7 @@ class LocalPool(SimPool):
 
 
 def run_job(node: RosNode, workers: WorkerSpec, job: Job) -> int:
-    """Run a job until it is finished or the node is told to stop. Return the exit code."""
+    """Run an evaluation or a recording until it is finished or the node is told to stop. Return the exit code."""
     if not dispatch_episodes(job, LocalPool(node, workers)):
         return INTERRUPTED
     job.finish()

@@ -33,11 +33,17 @@ class Inbox(Protocol):
         """Convert a command's stamp to sim time, in nanoseconds. Raise a RunError if it cannot be converted."""
 
     def is_over(self, start_ns: int, duration_ns: int) -> bool:
-        """Return whether a command for this span of sim time would have expired when it reached a real controller."""
+        """Return whether a command has arrived too late, so that a real controller would treat it as expired.
+
+        The command is valid for `duration_ns` from `start_ns`, in sim time.
+        """
 
 
 class Controller(ABC):
-    """Accepts commands whenever they arrive, and turns the latest command into its part of each step's action."""
+    """Emulates one robot controller, which accepts commands at any time.
+
+    At each sim step, it converts the latest command to the action components that it controls.
+    """
 
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, name: str, spec: ControllerSpec) -> None:
         self.name, self.every_tick = name, spec.every_tick
@@ -82,7 +88,10 @@ class Controller(ABC):
         self.topics.append(self._node.subscribe_to_any_reliability(topic, kind, on_command))
 
     def _catch_up(self, sent_ns: int) -> None:
-        """Apply the side inputs, such as a gripper value, that were sent before a command from this wall-clock time."""
+        """Apply the inputs that accompany a command on another topic, such as the gripper value for a twist.
+
+        `sent_ns` is the wall-clock time at which the command was sent. Inputs that were sent before then apply.
+        """
         return
 
     def _take_goal(self, take: Callable[[Message], None], goal: Message) -> bool:

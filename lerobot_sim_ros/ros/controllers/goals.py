@@ -1,4 +1,4 @@
-"""Provides an action server with one active goal at a time, which its owner finishes between two sim steps."""
+"""Provides a ROS action server that has one active goal at a time, for the emulated controllers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,13 +11,13 @@ from rclpy.task import Future
 from ...core.episode.messages import Message
 from ..node import RosNode
 
-# Each status message lists all goals whose results are kept, so a controller that gets a goal in every tick needs a
-# shorter time.
+# The result of a finished goal is kept for this long. Each status message lists all goals whose results are kept, so a
+# controller that gets a goal in every period of the user's timer needs a shorter time.
 RESULT_KEPT_S = 10
 
 
 class GoalServer:
-    """Serves a ROS action with one active goal at a time, which its owner finishes between two sim steps.
+    """Serves a ROS action with one active goal at a time. A controller calls `finish` between two sim steps.
 
     `on_goal` returns whether a new goal is accepted, and must finish the previous goal if so. `on_cancel` must finish
     the active goal.

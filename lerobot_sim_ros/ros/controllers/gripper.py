@@ -19,7 +19,10 @@ from .goals import RESULT_KEPT_S, GoalServer
 
 
 class GripperController(Controller):
-    """Serves the `GripperCommand` action. The benchmark sets the effort, so `max_effort` is ignored and 0 reported."""
+    """Serves the `GripperCommand` action.
+
+    The benchmark decides the gripper's force. So a goal's `max_effort` is ignored, and the reported effort is 0.
+    """
 
     KIND: Any = GripperCommand
 

@@ -18,7 +18,7 @@ from .standard_actions import Conversion, StandardActions
 class StandardController(Controller):
     """Takes commands from the sim's standard topics, such as `twist` and `command`, and ignores their stamps.
 
-    In lockstep, a command applies to every step until the next tick of the user's timer.
+    In lockstep, a command is applied again at every step, until the timer of the user's node sends the next one.
     """
 
     def __init__(self, node: RosNode, robot: Robot, inbox: Inbox, joy_map: Path) -> None:

@@ -29,7 +29,10 @@ type Conversion = Callable[[Message], Floats]
 
 
 class GripperValue:
-    """Tracks the value that the `gripper` topic had when a twist was sent, whichever message arrives first."""
+    """Pairs each twist command with the value that the `gripper` topic had when the twist was sent.
+
+    It compares the times of sending, because messages on the two topics may arrive in a different order.
+    """
 
     def __init__(self, since_ns: int = 0) -> None:
         """Start with a value of 0, and ignore messages that arrived before `since_ns`, in an earlier episode."""
@@ -48,10 +51,10 @@ class GripperValue:
 
 
 class StandardActions:
-    """Holds the standard command topics that fit a benchmark, each with its conversion from message to actions.
+    """Lists the standard command topics that fit a benchmark, and converts their messages to actions.
 
-    It subscribes only to `gripper`. Its owner subscribes to `topics` afterwards, so that the executor handles `gripper`
-    first.
+    This class subscribes only to `gripper`. The caller must then subscribe to the command topics in `topics`. That
+    order makes the executor handle `gripper` first.
     """
 
     def __init__(self, node: RosNode, robot: Robot, joy_map: Path, one_step: bool) -> None:

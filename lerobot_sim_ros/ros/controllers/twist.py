@@ -1,4 +1,4 @@
-"""Emulates MoveIt Servo's twist commands: an end-effector velocity that applies until it is stale."""
+"""Emulates MoveIt Servo's twist commands. Each sets an end-effector velocity, which applies until it times out."""
 
 from typing import override
 

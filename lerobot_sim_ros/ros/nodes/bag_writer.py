@@ -26,7 +26,10 @@ class Config:
 
 
 class LazyBag:
-    """Opens a bag only at the first write, by which time the evaluator or director has accepted the output folder."""
+    """Delays creating a bag until the first message is written.
+
+    By then, the node that manages the run has checked that the output folder may be used.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

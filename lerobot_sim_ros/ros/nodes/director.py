@@ -1,4 +1,7 @@
-"""Implements the director node, which starts a recording's episodes and owns the dataset that recorders write to."""
+"""Implements the director node, which manages the recording of a dataset.
+
+It starts the episodes and owns the dataset. Separate recorder nodes write the episodes to that dataset.
+"""
 
 from dataclasses import dataclass, field
 

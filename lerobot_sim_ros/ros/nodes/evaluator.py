@@ -13,7 +13,10 @@ from ..parameters import missing_parameter
 
 @dataclass(frozen=True)
 class Config:
-    """Holds the evaluator node's ROS parameters. The node knows the run's agent only through `agent_settings`."""
+    """Holds the evaluator node's ROS parameters.
+
+    The agent that is evaluated is described in `agent_settings`. The node does not read it from `run`.
+    """
 
     run: RunSpec
     workers: WorkerSpec = field(default_factory=WorkerSpec)

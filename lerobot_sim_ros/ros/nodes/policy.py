@@ -1,4 +1,7 @@
-"""Implements the policy node, which runs one agent for each batch of sims that it serves."""
+"""Implements the policy node, which answers the sims' observations with the actions of an agent, such as a policy.
+
+Each batch of sims gets its own instance of the agent.
+"""
 
 import queue
 import threading
@@ -59,7 +62,7 @@ class Config:
 class Lane:
     """Runs queued inference calls one after the other, optionally on its own thread.
 
-    Heartbeats are published between the calls, so a missing heartbeat means that a call is taking long.
+    It publishes the policy node's heartbeat between the calls. So a missing heartbeat means that a call is slow.
     """
 
     def __init__(self, has_thread: bool) -> None:
@@ -146,10 +149,11 @@ class Responder:
         self.report()
 
     def report(self, may_block: bool = False) -> None:
-        """Publish the policy node's heartbeat, with whether the agent is ready or what it is waiting for.
+        """Publish the policy node's heartbeat, which says that the agent is ready or else what it is waiting for.
 
-        A job starts episodes only once the agent is ready, and a sim that shares the agent extends its action timeout.
-        With `may_block`, the agent may first try to get ready, for example by connecting to its server.
+        Episodes are started only once the agent is ready. If several sims share the agent, each heartbeat also makes
+        them wait longer for an action before they time out. With `may_block`, the agent may first try to get ready, for
+        example by connecting to its policy server.
         """
         agent = self._agent
         waits_for = agent.waiting_for(may_block) if agent else ""
@@ -183,7 +187,7 @@ class Responder:
             self._lane.submit(partial(self._answer, turn))
 
     def _answer(self, turn: Turn) -> None:
-        # Without an agent, the turn's episodes have ended in an error, and the run has moved on to the next agent.
+        # Without an agent, these episodes have ended in an error, and the run has moved on to the next agent.
         if (agent := self._agent) is None:
             return
         now_ns = time.time_ns()
@@ -239,9 +243,9 @@ def run(node: RosNode, config: Config) -> int:
 
 @contextmanager
 def _loading(spec: AgentKind, roster: AgentLoader, responders: Sequence[Responder]) -> Iterator[None]:
-    """Pause the responders while the block loads an agent, and then give them the loaded agent.
+    """Stop answering observations while the `with` block loads an agent, and then answer with the new agent.
 
-    While an agent compiles, a thread keeps reporting that, so that no timeout expires.
+    If the agent needs compiling, a thread keeps publishing heartbeats meanwhile, so that no timeout expires.
     """
     is_loaded = threading.Event()
 

@@ -1,4 +1,4 @@
-"""Implements the sim node, whose one thread owns the simulator and its GL context, and runs the episodes."""
+"""Implements the sim node, which runs the episodes. Its only thread owns the simulator and the OpenGL context."""
 
 import gc
 import time
@@ -52,7 +52,8 @@ HOUSEKEEPING_S = 0.25
 class Config:
     """Holds the sim node's ROS parameters.
 
-    The seed, latency, conditions and step limit apply only to a standalone sim. In a run, each reset request has them.
+    The seed, latency, step limit and `conditions` (changes to the world, such as a moved camera) apply only to a sim
+    that was started on its own. An evaluation or a recording sends them in each reset request instead.
     """
 
     NAMES: ClassVar = {
@@ -85,7 +86,7 @@ class Config:
 
 
 class SimNode:
-    """Connects an `EpisodeMachine` to the topics and services of docs/interface.md."""
+    """Connects the state machine that runs the episodes to the ROS topics and services in docs/interface.md."""
 
     def __init__(
         self, node: RosNode, config: Config, simulator: LerobotSimulator, clock: Callable[[], float] = time.monotonic
@@ -144,7 +145,7 @@ class SimNode:
         node.publisher(DESCRIPTION).publish(convert.description_message(self._description))
 
     def tick(self) -> float:
-        """Step the simulator if a step is due. Return the seconds for which there is nothing to do."""
+        """Step the simulator if a step is due. Return how many seconds the caller may wait before the next call."""
         if self._housekeeping():
             self._robot.poll_graph()
             if self._beat():
@@ -186,7 +187,7 @@ class SimNode:
     def _on_status(self, message: msg.Status) -> None:
         if message.role == "agent" and self._config.shared_agent:
             self._machine.extend_action_timeout(2 * HEARTBEAT_S)
-        # The claim on the namespace cannot see a sim on another machine, but its status can. The newer sim exits.
+        # The namespace lock covers only this machine. A sim elsewhere is found by its status, and the newer sim exits.
         is_other_sim = message.role == "sim" and message.instance_id != self._node.instance_id
         if is_other_sim and message.uptime_s > time.monotonic() - self._node.started_at:
             raise namespace_taken_error(self._node.namespace)

@@ -1,4 +1,4 @@
-"""Makes sure that a node which resets itself on `episode_start` has done so before it is asked to act."""
+"""Gives the user's node time to reset itself on an `episode_start` message, before it gets the first observation."""
 
 from .. import graph
 from ..node import RosNode

@@ -1,9 +1,9 @@
 """Confirms that the user's nodes have processed all messages sent to them, by calling their parameter service.
 
-Messages on different topics arrive in no fixed order, and rclcpp receives `/clock` on a separate thread. But an
-executor runs a service callback after the timers and subscriptions that are ready at the same time, and the response is
-sent after everything that the node has published before. A callback on another thread may still be running at that
-point, which only the thread states of the node's process can show.
+This is needed because messages on different topics arrive in no fixed order, and rclcpp receives `/clock` on a separate
+thread. It works because an executor runs ready timers and subscriptions before a service callback. The response is
+therefore sent after anything that those callbacks published. A callback on another thread may still be running at that
+point. Only the thread states of the node's process can show that.
 """
 
 import math
@@ -18,7 +18,7 @@ from ..node import RosNode
 from .work import POLL_S, WallClock, Work
 
 SILENCE_S = 5.0
-RESEND_S = 1.0  # A request or its response is lost if it is sent before the other side has matched.
+RESEND_S = 1.0  # A request or its response is lost if it is sent before DDS has connected the two sides.
 BUSY_TIMEOUT_S = 10.0  # A process that computes for longer than this may never become idle.
 THREAD_POLL_S = 0.0005
 
@@ -28,30 +28,32 @@ type Condition = Callable[[], bool]
 class Barrier:
     """Waits until the user's nodes have processed their pending messages, by calling `get_parameters` on each.
 
-    A node that does not respond is left out from then on, because it may spin only between two ticks.
+    A node that does not respond in time is skipped from then on, because it may spin its executor only between two
+    periods of its control loop.
     """
 
     def __init__(self, node: RosNode, wall: WallClock, is_at_rest: Condition | None = None) -> None:
-        """Create a barrier that waits for no node until some are selected.
+        """Prepare to wait for the user's nodes. No node is waited for until a `select_nodes` method is called.
 
-        `is_at_rest` returns whether all threads of the nodes are idle. It is known only for nodes that the sim started.
+        `is_at_rest` returns whether all threads of those nodes are idle. It is available only if the sim started the
+        nodes.
         """
         self._node, self._wall, self._is_at_rest = node, wall, is_at_rest
         self._clients: dict[str, Client] = {}
         self._stages: list[list[Client]] = []
-        self._ignores_threads = False  # The barrier has given up waiting for the threads of the agent command.
+        self._ignores_threads = False  # This is set once the wait for the threads of the user's node has timed out.
         self._limit_s = SILENCE_S
-        self.caveat = ""  # Why the barrier no longer proves that the nodes have processed their messages.
+        self.caveat = ""  # This says why the nodes may not have processed their messages after all.
 
     def select_nodes(self, commanders: Iterable[graph.Endpoint]) -> None:
-        """Wait for the nodes of these endpoints from now on, and before them for the nodes that publish their inputs.
+        """Choose the nodes to wait for: those that own these endpoints, and those that send data to them.
 
-        Nodes that were left out for not responding are included again.
+        The senders are waited for first. A node that was dropped earlier for not responding is included again.
         """
         self.select_nodes_by_name(graph.with_sources(self._node, commanders))
 
     def select_nodes_by_name(self, stages: Sequence[Collection[str]]) -> None:
-        """Wait for the nodes with these names from now on, one stage after the other."""
+        """Choose the nodes to wait for, as groups of node names. The groups are waited for one after the other."""
         wanted = {name for stage in stages for name in stage}
         for name in self._clients.keys() - wanted:
             self._node.rclpy_node.destroy_client(self._clients.pop(name))
@@ -65,7 +67,10 @@ class Barrier:
         return all(client.service_is_ready() for stage in self._stages for client in stage)
 
     def trust(self) -> None:
-        """Remove the response timeout, because the nodes have shown that they respond while sim time is paused."""
+        """Wait for the nodes' service responses without a timeout from now on.
+
+        Call this once the nodes have shown that they respond even while sim time is paused.
+        """
         self._limit_s = math.inf
 
     def cross(self, limit_s: float = 0.0, unless: Condition = lambda: False) -> Work[bool]:

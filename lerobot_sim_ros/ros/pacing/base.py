@@ -1,4 +1,4 @@
-"""Defines `Pacing`, which times a sim's sensor topics and incoming commands against its steps."""
+"""Defines the base class that decides when a sim publishes its sensor data and when it applies commands."""
 
 import math
 from abc import ABC, abstractmethod
@@ -34,9 +34,9 @@ class SimParts:
 
 
 class Pacing(ABC):
-    """Decides when each step's sensor data is published, and submits the agent's commands to the episode machine."""
+    """Decides when each step's sensor data is published, and passes the agent's commands to the running episode."""
 
-    command_topics: list[str]  # Fully qualified names, as in `actions`.
+    command_topics: list[str]  # These names are fully qualified, and so are those in `actions`.
     actions: list[str]
 
     def __init__(self, parts: SimParts) -> None:
@@ -61,14 +61,14 @@ class Pacing(ABC):
 
     @abstractmethod
     def cameras_wanted(self, step: int) -> set[str]:
-        """Return the feature names of the cameras that must be rendered for this step, which is the next one."""
+        """Return the feature names of the cameras that must be rendered for `step`, which the sim is about to take."""
 
     @abstractmethod
     def on_step(self, observation: Observation) -> None:
         """Publish a new step's sensor data, either now or when the agent is ready for it."""
 
     def on_wait(self, observation: Observation) -> None:
-        """Handle a period of real time that passed at step 0 without a command.
+        """Handle one step period in which a real-time sim stayed at step 0, waiting for the agent's first command.
 
         The observation is that of step 0, with a later stamp.
         """
@@ -83,7 +83,10 @@ class Pacing(ABC):
         self._work = None
 
     def tick(self) -> float:
-        """Resume any pending work. Return the seconds for which there is nothing to do, unless a message arrives."""
+        """Continue any task that is waiting for the user's node.
+
+        Return how many seconds the caller may wait before calling this again. It must call sooner if a message arrives.
+        """
         work = self._work
         if work is None:
             return math.inf
@@ -100,7 +103,10 @@ class Pacing(ABC):
         return
 
     def counts_commands(self) -> bool:
-        """Return whether the agent's commands name no step, so that the run must pair them with steps by counting."""
+        """Return whether the agent's commands are matched to steps by counting them.
+
+        That is needed when a command does not say which step it answers.
+        """
         return False
 
     def findings(self) -> list[str]:

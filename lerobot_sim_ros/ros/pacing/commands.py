@@ -21,7 +21,7 @@ from ..node import MessageInfo, RosNode, Topic
 
 
 class StandardCommands:
-    """Subscribes to the command topics that fit the benchmark, and submits each command to the episode machine."""
+    """Subscribes to the command topics that fit the benchmark, and passes each command to the running episode."""
 
     def __init__(self, node: RosNode, machine: EpisodeMachine, robot: Robot, joy_map: Path, in_run: bool) -> None:
         self._node, self._machine, self._in_run = node, machine, in_run
@@ -38,17 +38,24 @@ class StandardCommands:
 
     @property
     def counts_steps(self) -> bool:
-        """Return whether the agent sends unstamped commands in lockstep, and so must see only steps that need one."""
+        """Return whether the sim is in lockstep and the agent's commands have no stamp.
+
+        Such an agent answers every observation that it gets. So the sim must publish only the steps that need a
+        command.
+        """
         return self._lockstep and self._stamped is False
 
     def step_counters(self) -> set[bytes]:
-        """Return the DDS participants that would mistake a republished step for the next step, and answer it again."""
+        """Return the DDS participant ids of the nodes that must not receive the same observation twice.
+
+        These nodes may send unstamped commands in lockstep, so their second answer would count for the next step.
+        """
         if self._stamped or not self._lockstep:
             return set()
         return graph.participants(self._publishers(self.topics))
 
     def must_keep_count(self) -> bool:
-        """Return whether the agent's commands name no step, so that the run must pair them with steps by counting."""
+        """Return whether commands are matched to steps by counting them, because they have no stamp."""
         if not self._strict or self._stamped:
             return False
         present = graph.participants(self._publishers(self.topics.keys() - {"joy"}))
@@ -131,7 +138,10 @@ class StandardCommands:
             )
 
     def _senders(self, now: Observation | None) -> str:
-        """Return the names of the nodes that publish commands, cached per episode unless `now` is None."""
+        """Return the names of the nodes that publish commands, as text for a message.
+
+        The names are looked up once in each episode. Pass None as `now` to look them up again.
+        """
         if now is None or not self._sender_names:
             self._sender_names = graph.node_names(self._publishers(self.topics))
         return self._sender_names

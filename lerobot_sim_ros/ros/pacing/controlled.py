@@ -1,4 +1,4 @@
-"""Implements what lockstep and real time share when a sim takes its commands through emulated controllers."""
+"""Passes commands from the emulated ros2_control controllers to the sim, both in lockstep and in real time."""
 
 import sys
 import time
@@ -20,7 +20,7 @@ WALL_CLOCK_NS = 10**18  # A larger stamp is wall-clock time, not sim time.
 
 
 class ControlledPacing(Pacing, Inbox):
-    """Owns the controllers of the robot profile, and submits the action that they compute from their commands."""
+    """Creates the robot profile's emulated controllers, and passes the action that they compute to the episode."""
 
     def __init__(self, parts: SimParts) -> None:
         super().__init__(parts)
@@ -110,9 +110,9 @@ class ControlledPacing(Pacing, Inbox):
         self._clear()
 
     def _submit(self, observation: Observation, now_ns: int, is_answer: bool) -> None:
-        """Collect the controllers' action for the step that starts at `now_ns`, and submit it to the episode machine.
+        """Build the action for the step that starts at `now_ns` from all controllers, and pass it to the episode.
 
-        In real time, nothing is submitted if no controller contributes to the action.
+        In real time, nothing is passed on if no controller contributes to the action.
         """
         action = self._robot.held()
         moving = [controller.update(now_ns, action) for controller in self._controllers]

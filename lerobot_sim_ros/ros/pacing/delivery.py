@@ -1,4 +1,4 @@
-"""Delivers sensor data to the user's node in an order that ensures that it has all of it before it acts."""
+"""Publishes the sensor topics in such an order that the user's node has all of a step's data before it acts."""
 
 from collections.abc import Collection, Iterable
 
@@ -11,9 +11,10 @@ SLOWEST_CALLBACK_S = 20.0
 
 
 class Delivery:
-    """Publishes one timer tick's sensor data so that the user's node has all of it before it acts.
+    """Publishes the sensor data for one cycle of the user's node, so that the node has all of it before it acts.
 
-    A node may act in the callback of one sensor instead of on a timer. That trigger topic is then published last.
+    The user's node may send its command from the callback of one sensor topic instead of from a timer. That topic,
+    called the trigger, is then published last.
     """
 
     def __init__(self, topics: StandardTopics, barrier: Barrier) -> None:
@@ -22,9 +23,10 @@ class Delivery:
         self.trigger = ""
 
     def deliver(self, observation: Observation, cameras: Collection[str], wait: Iterable[float] = ()) -> Work[bool]:
-        """Publish the sensor data, and return whether the user's node confirmed that it has processed it.
+        """Publish the sensor data, and return whether the user's node confirmed that it has processed the data.
 
-        `wait` runs before the trigger topic is published, and so before the node can act.
+        If the node sends its command from the callback of one topic, that topic is published last, and is not
+        confirmed. `wait` is a non-blocking wait that runs just before that last topic, and so before the node can act.
         """
         self._topics.publish(observation, cameras, skip=self.trigger)
         is_confirmed = yield from self._barrier.cross()
@@ -34,10 +36,10 @@ class Delivery:
         return is_confirmed
 
     def introduce(self, observation: Observation, cameras: Collection[str], has_acted: Condition) -> Work[bool]:
-        """Publish the sensor topics one at a time to a new node, to find out which topic triggers its command.
+        """Publish the sensor topics one at a time to a new node, to find out which topic makes it send a command.
 
-        Return whether the node confirmed that it has processed them. A new node has no older data, so it cannot act on
-        anything stale.
+        Return whether the node confirmed that it has processed the messages. Any order is safe here, because a new node
+        has no older sensor data that it could act on.
         """
         if self.trigger or not (yield from self._barrier.cross()):
             return (yield from self.deliver(observation, cameras))

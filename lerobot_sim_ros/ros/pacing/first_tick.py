@@ -1,4 +1,7 @@
-"""Starts an episode for a node on a timer: finds the node, resets it, and repeats tick 0 until it answers."""
+"""Starts an episode for a user's node that runs on a timer.
+
+It finds the node, resets it, and repeats the timer's first period until the node sends a command.
+"""
 
 import math
 from dataclasses import replace
@@ -14,18 +17,18 @@ from .controlled import SETTLE_S, ControlledPacing
 from .ticker import Ticker
 from .work import WallClock, Work
 
-PATIENCE_S = 1.0  # The wait for the answer to tick 0, once the node's executor is known to be idle.
+PATIENCE_S = 1.0  # The sim waits this long for a first command, once the node's executor is known to be idle.
 GREETING_S = 2.0
 
 
 class FirstTick:
-    """Runs the first tick (one period of the user's timer) of each episode.
+    """Runs the first period of the timer in the user's node, called tick 0, at the start of each episode.
 
-    A node ignores ticks until it has received every sensor, so tick 0 may have to be repeated.
+    A node sends no command until it has received data from every sensor, so tick 0 may have to be repeated.
     """
 
     def __init__(self, parts: SimParts, pacing: ControlledPacing, ticker: Ticker, rate_is_guessed: bool) -> None:
-        """Prepare to run first ticks. Set `rate_is_guessed` if the user did not give the rate of the node's timer."""
+        """Prepare to start episodes. Set `rate_is_guessed` if the user did not give the rate of their node's timer."""
         assert parts.clock is not None
         self._parts, self._clock, self._wall = parts, parts.clock, WallClock(parts.machine.clock)
         self._pacing, self._ticker, self._answers, self._barrier = pacing, ticker, ticker.answers, ticker.barrier
@@ -33,11 +36,14 @@ class FirstTick:
         self._patience_s = PATIENCE_S
         self._must_rest = False  # Answers to an aborted episode may still be on their way.
         self.known: set[bytes] = set()  # The DDS participants that answered the latest tick 0.
-        self.has_begun = False  # Tick 0 of the running episode has been opened.
+        self.has_begun = False  # The first timer period of the running episode has begun.
         self.repeated_s = 0.0  # How long tick 0 of the running episode had to be repeated.
 
     def run(self, observation: Observation) -> Work[None]:
-        """Wait for the user's node, reset it, and repeat timer tick 0 until every awaited controller has a command."""
+        """Wait for the user's node, reset it, and repeat the first period of its timer until it sends a command.
+
+        Then wait until every controller that needs a command in each period has received one.
+        """
         answers, pacing = self._answers, self._pacing
         is_new = yield from self._find_node(observation)
         yield from pacing.reset_user_node()
@@ -65,7 +71,10 @@ class FirstTick:
         self._must_rest, self.has_begun = self.has_begun and self._parts.in_run and not is_whole, False
 
     def wait_longer(self) -> None:
-        """Increase the wait before the first timer tick is repeated, because the node answered it and its repeat."""
+        """Give the user's node more time to send its first command, before the timer's first period is repeated.
+
+        Call this when a slow node has answered both the first period and its repetition.
+        """
         self._patience_s = max(self._patience_s, 4 * self.repeated_s)
 
     def nodes_off_sim_time(self) -> list[graph.Endpoint]:
@@ -99,7 +108,7 @@ class FirstTick:
         return is_new
 
     def _try(self, observation: Observation, is_new: bool) -> Work[bool]:
-        """Run the first timer tick once, and return whether the user's node sent a command for it."""
+        """Run the first period of the user's timer once, and return whether the user's node sent a command in it."""
         answers, ticker = self._answers, self._ticker
         answers.awaited, ticker.origin_ns = answers.controllers_to_await(), self._clock.now_ns + ticker.ticks.period_ns
         if answers.awaited and self.repeated_s:
@@ -122,9 +131,10 @@ class FirstTick:
         return not answers.were_withheld
 
     def _refuse_a_faster_timer(self) -> Work[None]:
-        """Move the clock almost one period, and refuse a new node whose timer fires by then.
+        """Raise a RunError if the timer of a new user's node is faster than the benchmark's fps.
 
-        Such a timer would fire once in each tick, so the node would be scored at a lower rate than its own.
+        The test advances `/clock` by just under one step, and looks for a command. A faster timer would still fire only
+        once in each step, so the node would be scored at a lower rate than it was written for.
         """
         answers, ticks = self._answers, self._ticker.ticks
         yield from self._barrier.cross(unless=answers.have_begun)

@@ -1,4 +1,4 @@
-"""Paces a sim that has a robot profile in real time: each step applies whatever the controllers have by then."""
+"""Runs a sim with a robot profile in real time. Each step applies the commands that have arrived by then."""
 
 import math
 from typing import override
@@ -15,7 +15,8 @@ from .work import Work
 class RealtimePacing(ControlledPacing):
     """Publishes sensor data at each step in real time, and applies the controllers' latest commands.
 
-    In a run, each episode stays at step 0 until the user's node has been reset and has sent a command.
+    In an evaluation or a recording, each episode stays at step 0 until the user's node has been reset and has sent a
+    command.
     """
 
     def __init__(self, parts: SimParts) -> None:

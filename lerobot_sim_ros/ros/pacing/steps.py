@@ -1,4 +1,7 @@
-"""Paces a sim that has no robot profile. In lockstep one command is one step, and in real time the newest wins."""
+"""Publishes the steps and takes the commands of a sim that emulates no controllers.
+
+In lockstep, each command advances the sim by one step. In real time, each step applies the newest command.
+"""
 
 from typing import override
 

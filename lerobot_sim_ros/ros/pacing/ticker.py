@@ -27,16 +27,19 @@ class Ticker:
         self.origin_ns = 0  # The sim time of the episode's tick 0.
 
     def cameras_due(self, tick: int) -> set[str]:
-        """Return the cameras that publish an image in this tick, at the rates of the robot profile."""
+        """Return the cameras that publish an image in timer period number `tick`, given their rates in the profile."""
         return {feature for feature, camera in self._cameras.items() if is_due(tick, self.ticks.hz, camera.hz)}
 
     def open(self, observation: Observation, tick: int) -> Observation:
-        """Start counting the commands for this timer tick. Return the observation with the tick's stamp."""
+        """Start counting the commands for timer period number `tick`. Return the observation stamped with its time."""
         self.answers.count.open_turn(time.time_ns())
         return replace(observation, stamp_ns=self.origin_ns + tick * self.ticks.period_ns)
 
     def run(self, observation: Observation, tick: int) -> Work[None]:
-        """Publish the observation, advance `/clock` to this tick, and wait for each awaited controller's command."""
+        """Run period number `tick` of the timer in the user's node.
+
+        Publish the observation, advance `/clock` so that the timer fires, and wait for the node's commands.
+        """
         answers, shown = self.answers, self.open(observation, tick)
         has_sensors = yield from self.delivery.deliver(shown, self.cameras_due(tick), self._keep_pace(observation))
         if has_sensors and answers.awaited:
@@ -56,7 +59,7 @@ class Ticker:
     def _keep_pace(self, observation: Observation) -> Work[None]:
         """Wait for the rest of the timer period, if the episode is being slowed down to real time.
 
-        This gives the other threads of the user's node time to work on the tick's sensor data.
+        This gives the other threads of the user's node time to work on the sensor data that was just published.
         """
         if (pace := self._machine.pace) and (log := self._machine.log):
             now = self._wall.now()

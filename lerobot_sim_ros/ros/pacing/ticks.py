@@ -16,13 +16,15 @@ from .work import Work
 
 
 class TickPacing(ControlledPacing):
-    """Runs the ticks (periods of the user's timer) that belong to each step, then submits the controllers' action.
+    """Runs a sim in lockstep with the timer of the user's node.
 
-    Commands do not name their tick. So in a run they are counted, and a surplus command stops the run.
+    For each step, it runs the timer periods that belong to the step, and then submits the controllers' action. A
+    command does not say which period it answers, so an evaluation or a recording counts the commands. One command too
+    many stops the run.
     """
 
     def __init__(self, parts: SimParts, hz: float | None) -> None:
-        """Set up ticks for a timer that runs at `hz`, or at the benchmark's fps if `hz` is None."""
+        """Prepare for a user's node whose timer runs at `hz`, or at the benchmark's fps if `hz` is None."""
         super().__init__(parts)
         fps = self._robot.description.fps
         self._ticks, self._answers = Ticks(hz or fps, fps), TickAnswers(self._controllers)
@@ -95,7 +97,7 @@ class TickPacing(ControlledPacing):
 
     @override
     def note_goal(self, controller: Controller) -> None:
-        if controller.topics:  # The goal is a trajectory, which answers every tick for as long as it lasts.
+        if controller.topics:  # The goal is a trajectory, which counts as the command of every tick while it lasts.
             self.has_command = True
             self._warn_of_untimed_command(controller)
         elif self._first.has_begun or not controller.every_tick:
@@ -115,7 +117,7 @@ class TickPacing(ControlledPacing):
         self._submit(observation, self._ticker.origin_ns + self._ticks.step_ns(observation.step), is_answer=bool(ticks))
 
     def _count(self, controller: Controller, received_ns: int) -> bool:
-        """Count a command for the current timer tick, and return whether the controller should follow it."""
+        """Count a command for the current timer period, and return whether the controller should follow the command."""
         if controller not in self._answers.awaited:
             self._warn_of_untimed_command(controller)
         elif self._in_run and self._first.has_begun and self._answers.count.is_surplus(controller, received_ns):

@@ -11,7 +11,10 @@ type Work[T] = Generator[float, None, T]
 
 
 class WallClock:
-    """Creates non-blocking waits, as generators. They run on the given clock, which a test can replace."""
+    """Provides ways to wait without blocking the thread. Each is a generator that yields the seconds to sleep.
+
+    The time comes from the function `now`, which a test can replace.
+    """
 
     def __init__(self, now: Callable[[], float]) -> None:
         self.now = now

@@ -18,7 +18,10 @@ RESOLUTION_S = 0.005  # In real time, the wall-clock interval at which `/clock` 
 
 
 class SimClock:
-    """Publishes sim time on `/clock`. If another node does so too, it stops, or raises an error if `required`."""
+    """Publishes sim time on `/clock`, unless another node publishes that topic.
+
+    In that case, this class stops publishing, or raises a UsageError if `required` is set.
+    """
 
     def __init__(self, node: RosNode, required: bool) -> None:
         self._node, self._required = node, required
@@ -45,7 +48,7 @@ class SimClock:
             self._publisher.publish(Clock(clock=stamp(time_ns)))
 
     def begin_step(self, time_ns: int) -> None:
-        """Publish the sim time of a new step, from which `flow` advances the clock until the next step."""
+        """Publish the sim time of a new step. In real time, `flow` then advances the clock from that time."""
         self._step_ns, self._stepped_at = time_ns, time.monotonic()
         self.set(time_ns)
 
@@ -80,7 +83,7 @@ class SimClock:
             self._yield_clock_to(graph.node_names(others))
 
     def close(self) -> None:
-        """Release the claim on `/clock`, so that another sim can publish it."""
+        """Release this sim's lock on `/clock`, so that another sim can publish the topic."""
         if self._claim:
             self._claim.close()
 

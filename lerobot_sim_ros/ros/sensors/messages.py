@@ -21,7 +21,7 @@ JPEG_QUALITY = 95
 class Sensors:
     """Builds standard ROS sensor messages from an observation.
 
-    Cameras are identified by their LeRobot feature name. `robot` must already have observed the same step.
+    Cameras are identified by their LeRobot feature name. Pass each observation to `robot.observe` first.
     """
 
     def __init__(self, robot: Robot, calibrate: Callable[[Image], Pinhole | None], frames: Frames) -> None:
@@ -62,7 +62,7 @@ class Sensors:
         return pinhole and self._pose(observation, pinhole.position, Rotation.from_matrix(pinhole.rotation).as_quat())
 
     def state(self, observation: Observation) -> Float64MultiArray:
-        """Return the `observation.state` vector, with the names of its components in the layout's label."""
+        """Return the `observation.state` vector as a message. The label in `layout.dim` names its components."""
         names = self._robot.description.state_names
         message = Float64MultiArray(data=observation.time_step.vectors[STATE].tolist())
         message.layout.dim = [MultiArrayDimension(label=",".join(names), size=len(names), stride=len(names))]

@@ -35,7 +35,10 @@ class SceneTopics:
         self._shown = b""  # The scene's appearance when the latched markers were published.
 
     def cameras_wanted(self) -> set[str]:
-        """Return the cameras that must be rendered for `/tf`, which locates each camera from one image per episode."""
+        """Return the cameras that must be rendered so that their poses can be published on `/tf`.
+
+        A camera's pose is derived from a rendered image, once in each episode.
+        """
         return self._cameras - self._mounts.keys() if self._transforms.get_subscription_count() else set()
 
     def publish(self, observation: Observation) -> None:

@@ -49,7 +49,7 @@ class _Outlet:
 class StandardTopics:
     """Publishes cameras, state, joints, the end effector's pose and the task on standard ROS topics.
 
-    `robot` must already have observed the step that is published.
+    Pass each observation to `robot.observe` before publishing it.
     """
 
     def __init__(
@@ -130,8 +130,8 @@ class StandardTopics:
     def republish_for_new_subscribers(self, observation: Observation, counting_steps: Callable[[], set[bytes]]) -> None:
         """Publish the current step again on each topic that has gained a subscriber since the step was published.
 
-        A topic is skipped if one of the DDS participants from `counting_steps` has already received the step there,
-        because that node would answer it a second time.
+        `counting_steps` returns the DDS participant ids of the nodes that would answer a repeated step a second time. A
+        topic is skipped if one of those nodes has already received the step on it.
         """
         for outlet in self._outlets.values():
             count = outlet.publisher.get_subscription_count()
@@ -143,7 +143,10 @@ class StandardTopics:
                 self._send(outlet, observation)
 
     def may_lose_frames(self, participants: Collection[bytes]) -> str:
-        """Return why a best-effort subscriber in these DDS participants might miss an image, or "" if none would."""
+        """Return the reason why one of the given nodes might miss an image, or "" if none of them would.
+
+        The nodes are given by their DDS participant ids. Only a best-effort subscription can miss images.
+        """
         sizes = {camera.name: camera.shape[0] * camera.shape[1] * 3 for camera in self._robot.description.cameras}
         cameras = {name: outlet for name, outlet in self._outlets.items() if outlet.camera}
         raw = [x for x in cameras.values() if x.publisher.msg_type is ImageMessage]

@@ -26,7 +26,11 @@ OUR_VARIABLES = {
 
 
 class AgentCommand:
-    """Runs a shell command under a guard process, which kills all its descendants when this process stops or dies."""
+    """Runs the shell command that starts the user's node.
+
+    A helper process sits between this process and the command. It kills everything that the command started when this
+    process stops the command or dies.
+    """
 
     def __init__(self, command: str, log: Path) -> None:
         """Prepare the command without starting it. Its output will be appended to `log`."""
@@ -84,7 +88,7 @@ class AgentCommand:
         raise RunError(f"The agent command {how}. {output}\n{hint}".strip())
 
     def dead_thread(self) -> str:
-        """Return the traceback of a Python thread that has crashed since the last call, from the log, or else ""."""
+        """Search the command's new output for a crashed Python thread. Return its traceback, or "" if there is none."""
         if self._guard is None or not self.log.exists():
             return ""
         with self.log.open("rb") as log:

@@ -1,7 +1,7 @@
 """Runs a shell command until standard input closes, and then stops every process that the command started.
 
-A parent that is killed cannot clean up, but its pipe to this program closes. The first line of standard input is a JSON
-list of the command and its environment.
+Standard input is a pipe from the parent process. The pipe closes even if the parent is killed and cannot clean up
+itself. Its first line is a JSON list of the command and its environment.
 """
 
 import ctypes

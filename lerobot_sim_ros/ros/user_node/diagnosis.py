@@ -29,7 +29,7 @@ class Diagnosis:
     ) -> None:
         self._node, self._topics, self._pacing = node, topics, pacing
         self._mismatches, self._joints = mismatches, joints
-        self._joint_lists: dict[str, dict[str, list[str]]] = {}  # By node name, then by parameter name.
+        self._joint_lists: dict[str, dict[str, list[str]]] = {}  # The keys are node names, then parameter names.
         self._warnings: deque[Log] = deque(maxlen=50)
         node.subscribe(Topic("/rosout", Log, latched(100)), self._on_log)
 
@@ -80,7 +80,10 @@ class Diagnosis:
                     )
 
     def _ask_for_joint_lists(self, name: str) -> None:
-        """Request a node's parameters that list joint names, since nothing else shows which joints it waits for."""
+        """Ask a node for its ROS parameters that list joint names.
+
+        They are the only way to see whether the node is waiting for joints that the sim does not have.
+        """
         node, lists = self._node.rclpy_node, self._joint_lists.setdefault(name, {})
         lister = node.create_client(ListParameters, f"{name}/list_parameters")
         getter = node.create_client(GetParameters, f"{name}/get_parameters")
@@ -96,4 +99,4 @@ class Diagnosis:
         def on_values(names: list[str], got: Future) -> None:
             lists.update(zip(names, (list(value.string_array_value) for value in got.result().values), strict=False))
 
-        timer = node.create_timer(0.3, ask)  # The service clients have matched by then.
+        timer = node.create_timer(0.3, ask)  # DDS has connected the service clients by then.

@@ -10,7 +10,7 @@ from rclpy.qos import QoSCompatibility, qos_check_compatible
 from .. import graph
 from ..node import RosNode
 
-MOST_STRAYS = 4  # The limit for each role, because a shared ROS domain may have any number of unconnected topics.
+MOST_STRAYS = 4  # Report only a few of each kind, because a shared ROS domain may have many unconnected topics.
 CONTROL_ACTIONS = "control_msgs/action/"
 
 
@@ -18,7 +18,8 @@ CONTROL_ACTIONS = "control_msgs/action/"
 class _Role:
     """Describes one way in which the user's node uses the sim's topics, such as subscribing or publishing.
 
-    `theirs` finds that node's endpoints on some topics, and `partners` finds the endpoints at the other end.
+    `theirs` and `partners` are functions that search the ROS graph. For the role of subscribing, `theirs` finds the
+    subscriptions to some topics, and `partners` finds the publishers. For publishing, it is the reverse.
     """
 
     verb: str

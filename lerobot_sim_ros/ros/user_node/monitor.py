@@ -42,7 +42,7 @@ class NodeMonitor:
         self._confirmation: Work[None] | None = None
 
     def on_step(self, observation: Observation) -> None:
-        """Check the user's nodes at the first and last steps of an episode."""
+        """Check that the user's nodes are alive at an episode's start and end, and that they will be reset after it."""
         if observation.step == 0:
             self._watched, self._confirmation = {}, None
         if observation.step == 1:
@@ -69,7 +69,10 @@ class NodeMonitor:
             )
 
     def may_end(self) -> bool:
-        """Return whether the check that the user's nodes were alive at the episode's last step has finished."""
+        """Return whether the episode can be scored now.
+
+        The result is false while the sim is still checking that the user's nodes were alive at the last step.
+        """
         return self._confirmation is None or next(self._confirmation, None) is None
 
     def _endpoints(self) -> list[graph.Endpoint]:

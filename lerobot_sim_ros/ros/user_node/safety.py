@@ -11,10 +11,11 @@ from ..transport import current_domain
 
 
 def require_no_real_robot(node: RosNode, profile: RobotProfile, allowed: Collection[str], starts_node: bool) -> None:
-    """Raise a UsageError if another node publishes the robot profile's sensors or serves its controllers.
+    """Raise a UsageError if a real robot may be running in this ROS domain.
 
-    Set `starts_node` if the sim runs the user's node, which may subscribe to its own command topic before it creates
-    the publisher.
+    The sign is another node that publishes the robot profile's sensor topics, or takes its controllers' commands. Set
+    `starts_node` if the sim starts the user's node. A subscriber to a command topic is then tolerated until that topic
+    has a publisher, because it may be the user's own node, which has not created its publisher yet.
     """
     for topic in profile.sensor_topics:
         _refuse(graph.publishers(node, [topic]), f"publishes {topic}")

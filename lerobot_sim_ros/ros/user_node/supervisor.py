@@ -10,14 +10,15 @@ from ..pacing.base import Pacing
 from ..transport import current_domain, remove_dead_segments
 from .command import AgentCommand
 
-LEASE_S = 12.0  # A killed node stays in the ROS graph for 10 s.
+LEASE_S = 12.0  # With this package's loopback DDS profile, a killed node stays in the ROS graph for 10 s.
 NO_VENV = "The command runs outside this program's virtual environment. Activate one in it, or give Python's full path."
 
 
 class Supervisor:
     """Starts, restarts and stops the shell command that runs the user's node, and checks its processes.
 
-    The command first starts with the first episode, because the run has accepted its output folder by then.
+    The command is not started before the first episode. By then, the run has checked that its output folder, which
+    holds the command's log, may be used.
     """
 
     def __init__(self, node: RosNode, command: AgentCommand, restart: bool | None, pacing: Pacing) -> None:
@@ -35,7 +36,10 @@ class Supervisor:
 
     @property
     def starting_for_s(self) -> float | None:
-        """Return how long the agent command has been running without creating a ROS node, or None once it has one."""
+        """Return how long `--agent_command` has been running without creating a ROS node.
+
+        Return None once it has created one, or if it is not running.
+        """
         return None if self._nodes_before is None else time.monotonic() - self._started_at
 
     def start(self) -> bool:

@@ -8,7 +8,8 @@ from contextlib import suppress
 def are_at_rest(pids: Collection[int]) -> bool:
     """Return whether every thread of these processes is idle.
 
-    The threads are read twice, because a thread may hand work to one that was already read, and then go to sleep.
+    All threads are checked twice. In a single pass, a thread could wake one that was already checked, and then go to
+    sleep before its own check.
     """
     first = _time_slices(pids)
     return first is not None and first == _time_slices(pids)
