@@ -14,6 +14,7 @@ type Endpoint = TopicEndpointInfo
 # The names of tools that only watch. ROS's command-line tools have names that start with an underscore.
 OBSERVERS = re.compile(r"_.*|rosbag2_recorder|foxglove_bridge|rosbridge_websocket|(rqt|rviz|plotjuggler).*")
 DISCOVERY_S = 1.5  # A running node is discovered within this time.
+LEASE_S = 23.0  # A killed node has left the graph by then. With Fast DDS's default settings, that takes 20 s.
 # An action's clients subscribe to its feedback topic, and its server publishes its status topic.
 FEEDBACK, STATUS = "/_action/feedback", "/_action/status"
 

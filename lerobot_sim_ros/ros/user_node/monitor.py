@@ -14,7 +14,6 @@ from .supervisor import Supervisor
 
 JOY = "sensor_msgs/msg/Joy"
 NOTABLE_SILENCE_S = 2.0
-LEASE_S = 23.0  # With Fast DDS's default settings, a killed node stays in the ROS graph for 20 s.
 
 
 class NodeMonitor:
@@ -108,7 +107,7 @@ class NodeMonitor:
 
         The proof is a new command, a service response, or staying in the graph for longer than a killed node would.
         """
-        deadline, is_alone = self._machine.clock() + LEASE_S, len(self._watched) == 1
+        deadline, is_alone = self._machine.clock() + graph.LEASE_S, len(self._watched) == 1
 
         def has_commanded() -> bool:
             return is_alone and self._pacing.last_command_at >= since

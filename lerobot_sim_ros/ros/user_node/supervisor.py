@@ -10,7 +10,6 @@ from ..pacing.base import Pacing
 from ..transport import current_domain, remove_dead_segments
 from .command import AgentCommand
 
-LEASE_S = 12.0  # With this package's loopback DDS profile, a killed node stays in the ROS graph for 10 s.
 NO_VENV = "The command runs outside this program's virtual environment. Activate one in it, or give Python's full path."
 
 
@@ -62,7 +61,7 @@ class Supervisor:
         """Stop the user's node after an episode if it is to be restarted, and wait until it has left the ROS graph."""
         if not self._restart:
             return
-        old, deadline = self._participants(), time.monotonic() + LEASE_S
+        old, deadline = self._participants(), time.monotonic() + graph.LEASE_S
         self.close()
         # Otherwise the new node could be mistaken for the old one, or a service of the old node could be called.
         while self._node.running and old & self._participants() and time.monotonic() < deadline:
