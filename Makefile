@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml \
 	$(wildcard msg/* srv/* interfaces/*.cmake interfaces/*/*/* launch/*.py scripts/node)
 
-.PHONY: install system demo test lint perf reference lock
+.PHONY: install system demo test test-quick lint perf reference lock
 
 install: system .venv/.built
 
@@ -30,7 +30,10 @@ demo: install
 
 test: install
 	@scripts/install-system-packages.sh --tests
-	$(BIN)/pytest --numprocesses=3 --dist=worksteal --durations=10 $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadgroup --durations=10 $(PYTEST_ARGS)
+
+test-quick: install
+	$(BIN)/pytest --numprocesses=2 test/unit test/runs/test_first_run.py $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .

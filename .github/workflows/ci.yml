@@ -44,4 +44,4 @@ jobs:
           source install/setup.bash
           python -c 'import launch_testing'  # the test would skip without it
           cp -r src/lerobot_sim_ros/{launch,test} /opt/env/
-          PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest --noconftest /opt/env/test/test_launch.py
+          PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest --noconftest /opt/env/test/ros/test_launch.py

@@ -1,0 +1,1 @@
+"""This plugin is an ACT with a memory that its config does not show."""

@@ -1,0 +1,17 @@
+"""The finished runs and datasets of every format version open in this release."""
+
+import pytest
+from dataset_checks import open_dataset
+from harness import STORED, episodes, run_here
+
+
+@pytest.mark.parametrize("version", ["format_1", "format_2", "format_3", "format_4", "format_5"])
+def test_finished_work_opens(version):
+    folder = STORED / version
+    count = 4 if version == "format_3" else 2  # it has a second condition
+    assert f"identical: {count} episodes" in run_here("replay", folder / "eval/bag")
+    assert "identical: 1 episodes" in run_here("replay", f"--dataset.root={folder / 'dataset'}")
+    assert episodes(folder / "eval")[0].inferred_at.tolist() == [0, 1, 2, 3, 4] * (version >= "format_4")
+    assert [episode.steps for episode in episodes(folder / "eval")] == [5] * count
+    assert "No significant difference" in run_here("compare", folder / "eval", STORED / "format_2/eval")
+    assert len(open_dataset(folder / "dataset")) == 5
