@@ -40,7 +40,8 @@ def test_a_bad_reply_runs_the_episode_again_and_neither_key_nor_address_is_store
     assert not any(secret in stored for secret in (b"secret-key", b"127.0.0.1", b"somebody"))
     drop_last_episode(tmp_path)
     flags += [f"--output_dir={tmp_path}", "--resume=true"]
-    assert "replan_steps: null against 2" in run(*flags, "--policy_server.replan_steps=2", code=2)
+    output = run(*flags, "--policy_server.replan_steps=2", code=2)
+    assert "replan_steps: the stored run has null, but this command has 2" in output
 
 
 def test_a_server_that_stays_down_stops_the_run_and_one_with_other_chunks_is_noticed(tmp_path):

@@ -196,7 +196,7 @@ def test_a_missed_gate_raises_after_the_results_are_written(tmp_path):
     assert list(results.by_latency) == [100, 0] and results.episodes == results.by_latency[100].episodes
     assert [episode.key.latency_ms for episode in results.by_latency[0].episodes] == [0, 0]
     assert "Smoke run" in results.caveats[0] and api.compare(results, results.by_latency[100]).pairs == 2
-    with pytest.raises(api.UsageError, match=r"latency_ms: 100\.0 against 0\.0"):
+    with pytest.raises(api.UsageError, match=r"latency_ms: A has 100\.0, but B has 0\.0"):
         api.compare(results, results.by_latency[0])
 
 

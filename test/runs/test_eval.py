@@ -63,7 +63,7 @@ def test_results_are_never_overwritten_or_mixed(pusht_run, tmp_path):
     flags = ["eval", *flags, f"--output_dir={folder}"]
     assert "already holds results" in run(*flags, code=2)
     output = run(*flags, "--resume=true", "--seed=5", "--policy.num_inference_steps=3", code=2)
-    assert "seed: 1000 against 5" in output and "num_inference_steps" in output
+    assert "seed: the stored run has 1000, but this command has 5" in output and "num_inference_steps" in output
     for name in ("journal.jsonl", "eval_info.json", "bag/bag_0.mcap"):
         assert (folder / name).read_bytes() == (undisturbed / name).read_bytes()
 
@@ -87,7 +87,7 @@ def test_shards_merge_into_the_whole_run(pusht_run, tmp_path):
     merged = f"--output_dir={tmp_path / 'merged'}"
     assert "gap: 1/2" in run("merge", a, merged, code=2)
     assert "overlap" in run("merge", a, a, b, merged, code=2)
-    assert "seed: 1000 against 3" in run("merge", a, other, merged, code=2)
+    assert f"seed: {a} has 1000, but {other} has 3" in run("merge", a, other, merged, code=2)
     run("merge", b, a, merged)
     assert scores(tmp_path / "merged") == scores(undisturbed)
     shard_times = [read_json(folder / "eval_info.json")["overall"]["eval_s"] for folder in (a, b)]

@@ -32,7 +32,7 @@ def test_async_depends_neither_on_workers_nor_on_the_policys_speed_and_is_an_axi
     run(*flags)
     run(*flags, "--inference.type=sync,async")
     assert essence(grown) == essence(whole) and len({x[0] for x in actions_by_cell(whole).values()}) == 4
-    assert "queue_threshold: null against 1" in run(
+    assert "queue_threshold: the stored run has null, but this command has 1" in run(
         *flags, "--inference.type=sync,async", "--inference.queue_threshold=1", code=2
     )
 

@@ -104,7 +104,8 @@ def test_a_dataset_is_never_overwritten_or_mixed(pusht_recording, tmp_path):
     root = shutil.copytree(undisturbed, tmp_path / "dataset")
     assert "already holds a dataset" in run("record", *flags, f"--dataset.root={root}", code=2)
     output = run("record", *ARM, "--agent=random", f"--dataset.root={root}", "--resume=true", code=2)
-    assert 'robot_type: "sim_robot" against "reach_arm"' in output and "fps: 10 against 20" in output
+    assert 'robot_type: the dataset has "sim_robot", but this command has "reach_arm"' in output
+    assert "fps: the dataset has 10, but this command has 20" in output
     assert "did not record" in run("record", *flags, f"--dataset.root={tmp_path}", "--resume=true", code=2)
     assert_same_dataset(root, undisturbed)
 

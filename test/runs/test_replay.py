@@ -50,7 +50,8 @@ def test_another_version_is_named_as_the_likely_cause(pusht_run, tmp_path):
         else:
             message.digests[5] += 1
 
-    assert 'pymunk: "6.0.0" against' in run("replay", edited(pusht_run[1], tmp_path / "old.mcap", edit), code=1)
+    output = run("replay", edited(pusht_run[1], tmp_path / "old.mcap", edit), code=1)
+    assert 'pymunk: the recording has "6.0.0", but this replay has' in output
 
 
 @pytest.mark.parametrize(

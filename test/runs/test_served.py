@@ -51,7 +51,8 @@ def test_another_environment_is_refused_and_a_dead_server_is_an_error(tmp_path):
     server, endpoint = serve(tmp_path, "pusht")
     flags = ["eval", *PUSHT, endpoint, "--env.server.handshake_timeout_s=2", "--agent=random"]
     flags += [f"--output_dir={tmp_path / 'out'}"]
-    assert "max_episode_steps: 300 against 50" in run(*flags, "--env.episode_length=50", code=2)
+    output = run(*flags, "--env.episode_length=50", code=2)
+    assert "max_episode_steps: the server has 300, but this command has 50" in output
     assert "another environment" in run(*flags, "--env.fps=20", code=2)
     process = start(*flags, "--eval.max_episode_steps=50", "--sim_timeout_s=15")
     process.until(lambda: journaled(tmp_path / "out"))

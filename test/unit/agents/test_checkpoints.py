@@ -160,7 +160,7 @@ def test_only_a_policy_that_is_known_to_ignore_frames_acts_ahead_of_them(act, tm
 def test_an_adapter_and_its_base_are_both_whole(act, tmp_path):
     adapter = adapter_of(act, tmp_path / "lora")
     assert first_chunk(adapter) != first_chunk(act)
-    assert resolved(adapter).memory_gb > resolved(act).memory_gb
+    assert resolved(adapter).footprint.memory_gb > resolved(act).footprint.memory_gb
     change_tensors(adapter, "adapter_model.safetensors", without("lora_B"))
     with pytest.raises(UsageError, match=r"lacks weights.*lora_B"):
         first_chunk(adapter)

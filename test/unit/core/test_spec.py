@@ -14,6 +14,7 @@ from lerobot_sim_ros.cli.flags.parsing import parse
 from lerobot_sim_ros.cli.resolving.run import resolve_eval
 from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.core.run import header
+from lerobot_sim_ros.core.run.provenance import Provenance
 from lerobot_sim_ros.core.run.spec import BenchmarkSpec, RunSpec
 from lerobot_sim_ros.core.settings import Effect, effect_of, setting
 from lerobot_sim_ros.results.statistics import compare
@@ -49,14 +50,14 @@ def test_a_new_setting_is_stored_and_compared_by_its_effect_alone(monkeypatch, t
 
     def asked(**changes):
         spec = RunSpec(WithGravity(max_episode_steps=5, **changes), episodes=replace(RunSpec().episodes, n_episodes=2))
-        return header.Header.of(spec, journal.header.description, {"agent": {"kind": "random"}}, {})
+        return header.Header.of(spec, journal.header.description, {"agent": {"kind": "random"}}, Provenance())
 
     assert len(journal.rewritten(*journal.resumed_header(asked(theme="dark")))) == 2
-    with pytest.raises(UsageError, match=r"gravity: 9\.8 against 1\.6"):
+    with pytest.raises(UsageError, match=r"gravity: the stored run has 9\.8, but this command has 1\.6"):
         Journal(journal.path).resumed_header(asked(gravity=1.6))
     old = load_results(STORED / "format_1/eval")
     new = replace(old, metrics={**old.metrics, "settings": asked(gravity=1.6).identity()})
-    with pytest.raises(UsageError, match=r"not comparable:\n  gravity: 9\.8 against 1\.6$"):
+    with pytest.raises(UsageError, match=r"not comparable:\n  gravity: A has 9\.8, but B has 1\.6$"):
         compare.Comparison.of(old, new)
 
 

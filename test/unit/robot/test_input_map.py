@@ -13,7 +13,8 @@ from lerobot_sim_ros.robot.input_map import InputMap
     [
         ("agent.z: {move: {a: 1}}", "agent.x, agent.y"),
         ("agent.x: {mvoe: {a: 1}}", "move"),
-        ("agent.x: {move: 3}", "number"),
+        ("agent.x: {move: 3}", "move must be 'key: value' lines, not 3"),
+        ("agent.x: {move: {a: fast}}", "move.a must be a number"),
     ],
 )
 def test_a_bad_map_names_the_cause(content, expected, tmp_path):

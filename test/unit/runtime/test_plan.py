@@ -67,7 +67,7 @@ def test_two_batches_take_turns_and_light_sims_share_processes():
 def test_each_visible_gpu_gets_one_policy_node_with_whole_batches():
     plan = plan_for(replace(ON_GPU, gpus=2, batch_size=4), "pusht")
     policies = [node.parameters for node in plan.nodes if node.executable == "policy"]
-    assert [json.loads(node["agent.options"])["overrides"]["device"] for node in policies] == ["cuda:0", "cuda:1"]
+    assert [json.loads(node["options"])["overrides"]["device"] for node in policies] == ["cuda:0", "cuda:1"]
     numbers = [[int(name.rpartition("_")[2]) for name in json.loads(node["sims"])] for node in policies]
     assert numbers == [[0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]]
     assert json.loads(plan.nodes[-1].parameters["agent_settings"])["agent"]["overrides"] == {"device": "cuda"}
