@@ -24,7 +24,7 @@ def test_a_damaged_checkpoint(name, change, expected, checkpoint, tmp_path):
         (folder / name).write_bytes(change((folder / name).read_bytes()))
     else:
         (folder / name).unlink()
-    assert expected in refused(tmp_path, *PUSHT, f"--policy.path={folder}")
+    assert expected in refused(tmp_path, *PUSHT, "--workers=1", f"--policy.path={folder}")
 
 
 def test_the_bad_checkpoints_of_a_training_run_are_named_and_the_others_scored(checkpoint, tmp_path):

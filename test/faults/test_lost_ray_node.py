@@ -3,6 +3,7 @@
 import threading
 from pathlib import Path
 
+import pytest
 from harness import (
     PUSHT,
     Process,
@@ -37,6 +38,7 @@ def _evaluate_on_two_ray_nodes(host, folder, *arguments):
         cluster.shutdown()
 
 
+@pytest.mark.long
 def test_a_ray_node_killed_in_mid_run_changes_no_score(hosts, tmp_path):
     flags = ["eval", *PUSHT, "--agent=random", "--eval.n_episodes=40", "--eval.max_episode_steps=60"]
     run(*flags, f"--output_dir={tmp_path / 'local'}")

@@ -81,6 +81,7 @@ def _no_merge():
     DatasetFolder.finish = lambda _: os._exit(1)
 
 
+@pytest.mark.long
 def test_a_kill_at_any_point_of_the_merge_loses_nothing(pusht_recording, tmp_path):
     """The worst case: the merge replaces a finished dataset, which is being extended."""
     flags, undisturbed = pusht_recording

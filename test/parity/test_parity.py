@@ -32,6 +32,7 @@ def assert_parity(ours, reference, same_sums=True):
 
 
 @pytest.mark.parametrize("name", local_benchmarks())
+@pytest.mark.long
 def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path):
     entry = local_benchmarks()[name]
     several_tasks = "task_ids" in entry.smoke
@@ -68,7 +69,7 @@ def test_diffusion_equals_rollout_seeded_for_each_episode(name, checkpoint, tmp_
         f"--policy.path={checkpoint(name, kind='diffusion')}",
     ]
     flags += ["--eval.n_episodes=2", f"--eval.max_episode_steps={entry.max_episode_steps}"]
-    run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
+    run("eval", *flags, "--workers=1", f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags, seed_each=True))
     assert all(episode.stats.rendered_steps < episode.steps for episode in episodes(tmp_path / "ours"))
 
@@ -78,23 +79,43 @@ ONE_BATCH = "--workers=4"
 
 
 def lerobot_eval_in_batches(output_dir, *flags):
-    """It also runs episodes 6 and 7, and drops them. Its sync envs would draw into each other's GL context."""
+    """Use async envs, since sync envs would share one GL context. Drop the episodes that only fill the last batch."""
     info, actions = lerobot_eval(output_dir, *flags, "--eval.use_async_envs=true")
     return info, actions[:6]
 
 
-def test_a_batch_of_episodes_that_end_at_different_steps_equals_lerobot_eval(checkpoint, tmp_path):
-    """The policy sweeps forwards whatever it sees, which closes some drawers in time and others not."""
+@pytest.fixture(scope="module")
+def drawer_runs(checkpoint, tmp_path_factory):
+    """Return the folders of our run and of lerobot-eval's, and the result of the latter.
+
+    The policy sweeps forwards whatever it sees, which closes some drawers in time and others not.
+    """
     pushing = checkpoint("metaworld", action_mean=(-2.0, -0.4, -0.28, -0.5), chunk_size=20, n_action_steps=14)
     flags = ["--env.type=metaworld", "--env.task=drawer-close-v3", f"--policy.path={pushing}"]
-    flags += [*IN_BATCHES, "--eval.max_episode_steps=30"]
-    run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
-    # Of the first batch, some rows end before the last inference, which then runs with padding.
-    first_batch = episodes(tmp_path / "ours")[:4]
+    flags += ["--eval.n_episodes=4", "--eval.batch_size=4", "--eval.max_episode_steps=30"]
+    ours, theirs = (tmp_path_factory.mktemp(name) for name in ("ours", "theirs"))
+    run("eval", *flags, f"--output_dir={ours}")
+    return ours, theirs, lerobot_eval_in_batches(theirs, *flags)
+
+
+@pytest.mark.xdist_group("drawer_runs")
+def test_a_batch_of_episodes_that_end_at_different_steps_equals_lerobot_eval(drawer_runs):
+    ours, _, reference = drawer_runs
+    # Some rows end before the last inference, which then runs with padding.
+    first_batch = episodes(ours)
     assert {(episode.success, episode.steps <= 28) for episode in first_batch} >= {(True, True), (False, False)}
-    assert_parity(tmp_path / "ours", lerobot_eval_in_batches(tmp_path / "theirs", *flags), same_sums=False)
+    assert_parity(ours, reference, same_sums=False)
 
 
+@pytest.mark.xdist_group("drawer_runs")
+def test_compare_reads_lerobot_evals_own_output(drawer_runs):
+    ours, theirs, _ = drawer_runs
+    solved, output = sum(episode.success for episode in episodes(ours)), run("compare", theirs, ours)
+    assert 0 < solved < 4 and f"A: {solved}/4" in output and f"B: {solved}/4" in output
+    assert "Succeeded in A only: 0" in output and "Succeeded in B only: 0" in output
+
+
+@pytest.mark.long
 def test_a_chained_task_equals_lerobot_eval_in_batches_in_a_shard_and_after_a_resume(checkpoint, tmp_path):
     """push-v3's first frame depends on the episode before in the same row."""
     flags = ["--env.type=metaworld", "--env.task=push-v3", f"--policy.path={checkpoint('metaworld')}"]
@@ -118,12 +139,6 @@ def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):
     (folder / "config.json").write_text(json.dumps({**read_json(folder / "config.json"), "type": "remembering"}))
     flags = [*PUSHT, f"--policy.path={folder}", "--env.discover_packages_path=remembering_policy"]
     flags += ["--eval.n_episodes=2", "--eval.max_episode_steps=12"]
-    run("eval", *flags, f"--output_dir={tmp_path / 'ours'}")
+    run("eval", *flags, "--workers=1", f"--output_dir={tmp_path / 'ours'}")
     assert_parity(tmp_path / "ours", lerobot_eval(tmp_path / "theirs", *flags))
     assert [episode.stats.rendered_steps for episode in episodes(tmp_path / "ours")] == [12, 12]
-
-
-def test_compare_reads_lerobot_evals_own_output(pusht_run, tmp_path):
-    flags, ours = pusht_run
-    lerobot_eval(tmp_path / "theirs", *flags)
-    assert "B: 0/6" in run("compare", tmp_path / "theirs", ours)

@@ -1,5 +1,7 @@
 """Each shipped preset against the client that it stands for, on the real simulator in the same state."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from harness import PUSHT, elsewhere, episodes, read_json, run
@@ -82,6 +84,7 @@ def _converted_by_us(params, folder):
     return [Conversion(preset, description, each).request(now) for each in params]
 
 
+@pytest.mark.long
 def test_libero_presets_send_what_the_clients_of_openpi_and_vla_eval_send(tmp_path):
     theirs, asks = elsewhere(_libero_clients, TURN), {"send_wrist_image": True, "send_state": True}
     assert np.abs(theirs["short"]["states"] - theirs["long"]["states"]).max() > 6
@@ -105,9 +108,11 @@ def _aloha_client(actions):
     import gymnasium
 
     env = gymnasium.make("gym_aloha/AlohaTransferCube-v0", obs_type="pixels_agent_pos")
-    env.reset(seed=1000)
-    for action in actions:
-        raw, *_ = env.step(action)
+    with patch("dm_control.mujoco.Physics.render"):  # Only the last step's frames are needed.
+        env.reset(seed=1000)
+        for action in actions[:-1]:
+            env.step(action)
+    raw, *_ = env.step(actions[-1])
     image = image_tools.resize_with_pad(raw["pixels"]["top"], 224, 224)
     return {"state": raw["agent_pos"], "images": {"cam_high": image.transpose(2, 0, 1)}}
 

@@ -208,6 +208,7 @@ def test_stored_results_load_and_replay(version, tmp_path):
     assert (replayed.n_episodes, replayed.n_checked, replayed.videos) == (1, 1, tuple(tmp_path.glob("*/*.mp4")))
 
 
+@pytest.mark.long
 def test_the_training_loop_example(tmp_path):
     output = command(sys.executable, ROOT / "examples/training_loop.py", env={"TMPDIR": str(tmp_path)}).wait()
     (folder,) = tmp_path.glob("training_loop_*")

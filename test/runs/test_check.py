@@ -11,6 +11,7 @@ GOLDEN = ROOT / "test/golden"
 
 
 @pytest.mark.parametrize("name", [*local_benchmarks(), "reach_arm"])
+@pytest.mark.long
 def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path):
     entry = local_benchmarks().get(name)
     flags = [f"--env.type={name}", *as_flags("env.", entry.smoke)] if entry else ARM

@@ -134,7 +134,7 @@ def test_a_wrong_condition_is_refused_by_name(flags, message, tmp_path):
 
 def test_all_lists_what_the_benchmark_has_and_its_bag_replays(tmp_path):
     flags = ["--agent=expert", "--eval.n_episodes=1", "--eval.max_episode_steps=4", "--sim.conditions=all"]
-    run("eval", *ARM, *flags, f"--output_dir={tmp_path}")
+    run("eval", *ARM, *flags, "--workers=1", f"--output_dir={tmp_path}")
     factors = (*VISUAL, "image_noise", "state_noise", "action_noise")
     listed = [cell["condition"] for cell in read_json(tmp_path / "metrics.json")["cells"]]
     assert listed == ["nominal", *(f"{factor}:{level}" for factor in factors for level in "123")]

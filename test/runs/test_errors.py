@@ -3,7 +3,7 @@
 import pytest
 from harness import BROKEN, PUSHT, fresh_namespace, refused
 
-RANDOM = ["--agent=random", "--eval.n_episodes=2"]
+RANDOM = ["--agent=random", "--eval.n_episodes=2", "--workers=1"]
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_no_gl(tmp_path):
 
 
 def test_missing_libero_assets(tmp_path):
-    output = refused(tmp_path, "--env.type=libero", "--workers=1", *RANDOM, env={"HOME": str(tmp_path)})
+    output = refused(tmp_path, "--env.type=libero", *RANDOM, env={"HOME": str(tmp_path)})
     assert "hf download lerobot/libero-assets" in output
 
 
@@ -42,11 +42,11 @@ def test_a_silent_external_policy(tmp_path):
 
 
 def test_a_checkpoint_for_another_robot_shows_both_sides(checkpoint, tmp_path):
-    output = refused(tmp_path, *PUSHT, f"--policy.path={checkpoint('metaworld', kind='diffusion')}")
+    output = refused(tmp_path, *PUSHT, "--workers=1", f"--policy.path={checkpoint('metaworld', kind='diffusion')}")
     assert "observation.state (4,)" in output and "observation.state (2,)" in output and "It fits" not in output
 
 
 def test_a_checkpoint_with_other_names_gets_the_rename_map(checkpoint, tmp_path):
     folder = checkpoint("pusht", rename_map={"observation.image": "observation.images.top"})
-    output = refused(tmp_path, *PUSHT, f"--policy.path={folder}")
+    output = refused(tmp_path, *PUSHT, "--workers=1", f"--policy.path={folder}")
     assert """--rename_map='{"observation.image": "observation.images.top"}'""" in output

@@ -114,6 +114,7 @@ def test_memory_does_not_grow_with_the_number_of_checkpoints(workers, checkpoint
     assert sizes[1] - sizes[0] < 2 * (checkpoint("pusht") / "model.safetensors").stat().st_size
 
 
+@pytest.mark.long
 def test_stopping_early(checkpoint, tmp_path):
     means = {"100": 1000.0, "200": 9500.0, "300": 5000.0}  # of 10,000 for a sure success
     train = training_run(

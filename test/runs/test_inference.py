@@ -23,6 +23,7 @@ def actions_by_cell(folder):
     return cells
 
 
+@pytest.mark.long
 def test_async_depends_neither_on_workers_nor_on_the_policys_speed_and_is_an_axis(quirky, tmp_path):
     flags = [*SHORT, *quirky, "--eval.n_episodes=3", "--eval.batch_size=2", "--sim.latency_ms=100,300"]
     whole, grown = tmp_path / "whole", tmp_path / "grown"
@@ -67,7 +68,7 @@ def test_async_depends_neither_on_workers_nor_on_the_policys_speed_and_is_an_axi
 def test_async_at_threshold_0_is_sync(options, checkpoint, tmp_path):
     flags = [*SHORT, *PUSHT, f"--policy.path={checkpoint('pusht', **options)}", "--policy.n_action_steps=3"]
     flags += ["--inference.type=sync,async", "--inference.queue_threshold=0", "--sim.latency_ms=0,200"]
-    run(*flags, f"--output_dir={tmp_path}")
+    run(*flags, "--workers=1", f"--output_dir={tmp_path}")
     cells = actions_by_cell(tmp_path)
     assert cells["async", 0] == cells["sync", 0] != cells["sync", 200] == cells["async", 200]
 
@@ -137,7 +138,7 @@ def test_rtc_equals_lerobots_functions_driven_by_hand(smolvla, tmp_path):
     task = episodes(tmp_path / "all")[0].task
     for delay in (0, 2, 5):  # at 5 the queue runs dry
         assert cells["rtc", 100 * delay][1] == elsewhere(_rtc_by_hand, smolvla, task, 1001, delay, 4, 20)
-    run(*flags, "--inference.type=sync,async", f"--output_dir={tmp_path / 'without'}")
+    run(*flags, "--inference.type=sync,async", f"--output_dir={tmp_path / 'without'}", "--workers=1")
     assert actions_by_cell(tmp_path / "without").items() < cells.items()
     assert "identical: 18 episodes" in run("replay", tmp_path / "all")
 
@@ -170,7 +171,7 @@ def _in_memory(path, folder):
 def test_a_policy_in_memory_does_rtc_and_is_left_as_it_was(smolvla, tmp_path):
     assert elsewhere(_in_memory, smolvla, tmp_path / "memory") is None
     flags = ["--inference.type=rtc", "--inference.rtc.execution_horizon=5", "--sim.latency_ms=200"]
-    run(*SHORT, *PUSHT, f"--policy.path={smolvla}", *flags, f"--output_dir={tmp_path / 'saved'}")
+    run(*SHORT, *PUSHT, f"--policy.path={smolvla}", *flags, "--workers=1", f"--output_dir={tmp_path / 'saved'}")
     assert essence(tmp_path / "memory") == essence(tmp_path / "saved")
 
 
@@ -192,7 +193,7 @@ def test_a_policy_in_memory_does_rtc_and_is_left_as_it_was(smolvla, tmp_path):
 )
 def test_what_cannot_work_is_refused_before_any_episode(policy, flags, cause, checkpoint, tmp_path):
     agent = "--agent=random" if policy is None else f"--policy.path={checkpoint('pusht', **policy)}"
-    assert cause in run(*SHORT, *PUSHT, agent, *flags, f"--output_dir={tmp_path}", code=2)
+    assert cause in run(*SHORT, *PUSHT, agent, *flags, "--workers=1", f"--output_dir={tmp_path}", code=2)
     assert not (tmp_path / "journal.jsonl").exists()
 
 

@@ -1,6 +1,7 @@
 """What results and datasets say about an episode is what happened."""
 
 import numpy as np
+import pytest
 from dataset_checks import columns, open_dataset
 from harness import BROKEN, episodes, journaled, read_json, run
 
@@ -29,6 +30,7 @@ def test_a_rerun_is_listed_through_a_resume_and_a_merge_and_a_resume_adds_no_tim
         assert metrics["reruns"] == [rerun] and metrics["effort"]["eval_s"] == first["effort"]["eval_s"]
 
 
+@pytest.mark.long
 def test_a_libero_recording_has_starts_of_its_own_and_keeps_its_setting(tmp_path):
     scene = ["type=libero", "task=libero_goal", "task_ids=[0]", "observation_height=64", "observation_width=64"]
     flags = ["record", *(f"--robot.env.{flag}" for flag in scene), "--agent=random", "--dataset.repo_id=test/libero"]

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from harness import (
     PUSHT,
     Process,
@@ -37,6 +38,7 @@ def _evaluate_on_a_large_ray_machine(host, folder, in_batches, *arguments):
         cluster.shutdown()
 
 
+@pytest.mark.long
 def test_ray_runs_a_grid_in_batches_and_keeps_each_machines_limits_and_the_defaults_of_one_worker(
     hosts, grid, tmp_path
 ):

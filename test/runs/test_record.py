@@ -46,7 +46,7 @@ def test_the_dataset_equals_a_direct_run(pusht_recording):
 def test_several_tasks_of_an_expert_without_its_privileged_state(tmp_path):
     flags = ["--robot.env.type=metaworld", "--robot.env.task=reach-v3,push-v3", "--agent=expert"]
     flags += ["--dataset.repo_id=test/two", f"--dataset.root={tmp_path}", "--dataset.num_episodes=3"]
-    run("record", *flags, "--eval.max_episode_steps=3")
+    run("record", *flags, "--eval.max_episode_steps=3", "--workers=1")
     dataset = open_dataset(tmp_path)
     assert (dataset.meta.robot_type, dataset.fps, dataset.meta.total_tasks) == ("sawyer", 80, 2)
     assert [(key.suite, key.episode_index) for key in keys(tmp_path)] == [

@@ -79,7 +79,7 @@ def test_a_bag_is_data(change, pusht_run, tmp_path, monkeypatch):
 
 def test_a_users_benchmark_replays_with_its_flags_and_films_its_failures(tmp_path):
     flags = [*ARM, "--agent=expert", "--eval.n_episodes=5", "--eval.max_episode_steps=5"]
-    run("eval", *flags, f"--output_dir={tmp_path}")
+    run("eval", *flags, "--workers=1", f"--output_dir={tmp_path}")
     failures = [episode for episode in episodes(tmp_path) if not episode.success]
     assert "not a built-in benchmark" in run("replay", tmp_path / "bag", code=2)
     run("replay", tmp_path / "bag", *ARM, "--episodes=failures", f"--video={tmp_path / 'films'}")

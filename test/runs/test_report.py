@@ -21,6 +21,8 @@ from lerobot_sim_ros.results.scores import Score
 from lerobot_sim_ros.results.summary import Summary
 from lerobot_sim_ros.storage.journal import Journal
 
+# One worker runs all of these tests, so that Chromium starts only once.
+pytestmark = pytest.mark.xdist_group("browser")
 TASK = "=1+1 Touch </small></script><script>document.title='ran'</script> & <img src=x> \"it\", größer"
 
 

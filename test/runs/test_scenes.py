@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from harness import STORED, elsewhere, run
 
 from lerobot_sim_ros.cli.flags.commands import EVAL
@@ -20,6 +21,7 @@ def _floor(*flags):
     return image[-8:].mean(), simulator.description.to_json()["settings"].get("look")
 
 
+@pytest.mark.long
 def test_liberos_floor_is_as_bright_as_in_its_demonstrations_and_an_older_run_keeps_its_look(tmp_path):
     folder = shutil.copytree(STORED / "format_4/libero", tmp_path / "out")
     (bright, look), (dark, old_look) = elsewhere(_floor), elsewhere(_floor, "--resume=true", f"--output_dir={folder}")

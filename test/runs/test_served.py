@@ -4,13 +4,19 @@ import json
 import signal
 import socket
 import sys
-from pathlib import Path
 
 import pytest
-from harness import PUSHT, as_flags, command, episodes, essence, journaled, run, start
+from harness import PUSHT, Process, as_flags, episodes, essence, journaled, run, start
 from policy_servers import free_port
 
 from lerobot_sim_ros.core.manifest import local_benchmarks
+
+
+def _env_server(*arguments):
+    from lerobot.scripts import lerobot_env_server
+
+    sys.argv = ["lerobot-env-server", *arguments]
+    lerobot_env_server.main()
 
 
 def serve(folder, name, **options):
@@ -20,7 +26,7 @@ def serve(folder, name, **options):
     endpoint = f"tcp/127.0.0.1:{port}"
     config = {"deployment": name, "sim": make_env_config(name, **options).sim_settings()}
     (folder / "server.json").write_text(json.dumps({**config, "zenoh": {"listen_endpoints": [endpoint]}}))
-    server = command(Path(sys.executable).with_name("lerobot-env-server"), f"--config_path={folder / 'server.json'}")
+    server = Process(_env_server, f"--config_path={folder / 'server.json'}")
 
     def listening():
         with socket.socket() as client:

@@ -13,6 +13,7 @@ from lerobot_sim_ros import load_results
 from lerobot_sim_ros.storage.datasets.layout import Index
 
 RECORD = ["record", "--robot.env.type=pusht", "--agent=random", "--dataset.repo_id=test/push", "--resume=true"]
+RECORD += ["--workers=1"]
 
 
 def test_an_evaluation_of_format_1_resumes(tmp_path):
@@ -22,7 +23,7 @@ def test_an_evaluation_of_format_1_resumes(tmp_path):
         folder / "metrics.json", (folder / "metrics.json").stat().st_size - 9
     )  # it is derived, and written anew
     flags = [*PUSHT, "--agent=random", "--eval.n_episodes=2", "--eval.max_episode_steps=5"]
-    run("eval", *flags, "--resume=true", f"--output_dir={folder}")
+    run("eval", *flags, "--workers=1", "--resume=true", f"--output_dir={folder}")
     assert essence(folder) == essence(STORED / "format_1/eval")
     assert episodes(folder)[0].episode_id == episodes(STORED / "format_1/eval")[0].episode_id
 
@@ -41,6 +42,7 @@ def test_a_full_bag_of_format_1_is_filmed_and_grows(cut_off, tmp_path):
         *flags,
         "--sim.conditions=nominal,image_noise:1",
         "--bag=full",
+        "--workers=1",
         "--resume=true",
         f"--output_dir={folder}",
     )
@@ -75,5 +77,5 @@ def test_a_run_resumes_under_another_version_of_this_package(tmp_path):
     journal.write_text(journal.read_text().replace('"0.1.0"', '"0.0.9"'))
     drop_last_episode(folder)
     flags = [*PUSHT, "--agent=random", "--eval.n_episodes=2", "--eval.max_episode_steps=5"]
-    run("eval", *flags, "--resume=true", f"--output_dir={folder}")
+    run("eval", *flags, "--workers=1", "--resume=true", f"--output_dir={folder}")
     assert essence(folder) == essence(STORED / "format_1/eval")
