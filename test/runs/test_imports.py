@@ -1,11 +1,13 @@
 """What runs without torch, and what without ROS: the installed command, with that package made unimportable."""
 
+import os
 import sys
 from pathlib import Path
 
 import pytest
 from dataset_checks import open_dataset
-from harness import PUSHT, command, essence, journaled, run
+from harness import PUSHT, ROOT, command, essence, journaled, run
+from made_up import flips, with_successes
 
 PROGRAM = Path(sys.executable).with_name("lerobot-sim-ros")
 ROS = ["rclpy", "rosidl_parser", "builtin_interfaces", "sensor_msgs", "std_msgs"]
@@ -25,7 +27,7 @@ sys.meta_path.insert(0, Missing())
 def without(tmp_path):
     def run_without(modules, *arguments, code=0):
         (tmp_path / "sitecustomize.py").write_text(UNINSTALL.format(modules))
-        return command(PROGRAM, *arguments, env={"PYTHONPATH": str(tmp_path)}).wait(code)
+        return command(PROGRAM, *arguments, env={"PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}).wait(code)
 
     return run_without
 
@@ -62,6 +64,8 @@ def test_merge_compare_and_replay_need_no_ros(without, tmp_path):
     whole = tmp_path / "whole"
     without(ROS, "merge", tmp_path / "0", tmp_path / "1", f"--output_dir={whole}")
     assert journaled(whole) == 2 and "No significant difference" in without(ROS, "compare", whole, whole)
+    compared = without(ROS, "compare", with_successes(whole, tmp_path / "better", [1000]), whole)
+    assert "A: 1/2" in compared and "B: 0/2" in compared and flips(compared) == ([1000], [])
     assert "identical: 2 episodes, 8 steps" in without(ROS, "replay", whole / "bag")
     dataset = ["--dataset.repo_id=test/push", f"--dataset.root={tmp_path / 'data'}"]
     without(ROS, "replay", whole / "bag", f"--video={tmp_path / 'videos'}", *dataset)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from harness import PUSHT, command, fresh_namespace, installed, printed_plan, run
+from made_up import flips, with_successes
 
 from lerobot_sim_ros.runtime.plan import NodeSpec
 
@@ -21,6 +22,9 @@ def test_each_command_runs_as_installed(tmp_path):
     run("eval", *PUSHT, *SHORT, "--eval.n_episodes=2", "--videos=1", f"--output_dir={tmp_path / 'out'}")
     assert "0/2" in output("merge", "out", "--output_dir=merged")
     assert "No significant difference" in output("compare", "out", "merged")
+    with_successes(tmp_path / "merged", tmp_path / "better", [1001])
+    compared = output("compare", "out", "better")
+    assert "A: 0/2" in compared and "B: 1/2" in compared and flips(compared) == ([], [1001])
     dataset = ["--dataset.repo_id=test/installed", "--dataset.root=data", "--resume=true"]
     assert "Recorded 1 episodes" in output(
         "record", "--robot.env.type=pusht", *SHORT, *dataset, "--dataset.num_episodes=1"

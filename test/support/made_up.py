@@ -1,8 +1,10 @@
 """Makes results with chosen scores from one stored episode, without running anything."""
 
+import json
+import re
 from dataclasses import replace
 
-from harness import STORED
+from harness import STORED, read_json, write
 
 from lerobot_sim_ros.results.scores import Score
 from lerobot_sim_ros.results.summary import Summary
@@ -50,3 +52,22 @@ def written(summary, folder):
     """Write the results into the folder, and return the path of their report."""
     summary.write(folder)
     return folder / "report.html"
+
+
+def with_successes(source, target, seeds):
+    """Copy a run's eval_info.json as if only the episodes of these seeds had succeeded, and return the new folder.
+
+    The episodes are listed in reverse, so that a comparison which pairs them by their position goes wrong.
+    """
+    info = read_json(source / "eval_info.json")
+    for task in info["per_task"]:
+        entries = task["metrics"]["per_episode"]
+        entries[:] = [{**entry, "success": entry["seed"] in seeds} for entry in reversed(entries)]
+    write(target, {"eval_info.json": json.dumps({"per_task": info["per_task"]})})
+    return target
+
+
+def flips(output):
+    """Return the seeds that `compare` lists as successes of A only, and those of B only."""
+    sides = output.partition("Succeeded in A only")[2].split("Succeeded in B only")
+    return tuple([int(seed) for seed in re.findall(r"\(seed (\d+)\)", side)] for side in sides)
