@@ -28,12 +28,16 @@ def simulator():
 
 
 class Bench:
-    def __init__(self, simulator, key=KEY, max_steps=12, recorders=(), in_run=False, **timing):
+    def __init__(self, simulator, key=KEY, max_steps=12, recorders=(), in_run=False, counted=False, **timing):
         self.now, self.seen, self.repeats, self.ended = 0.0, [], [], []
         self.machine = EpisodeMachine(
             simulator,
             Timing(**timing),
-            Hooks(lambda step, repeat: (self.repeats if repeat else self.seen).append(step), self.ended.append),
+            Hooks(
+                lambda step, repeat: (self.repeats if repeat else self.seen).append(step),
+                self.ended.append,
+                commands_are_counted=lambda: counted,
+            ),
             clock=lambda: self.now,
             in_run=in_run,
         )
@@ -274,3 +278,33 @@ def test_a_real_time_episode_that_runs_out_during_an_inference_counts_only_if_th
     else:
         bench.send(1, [target(1)], **last_answer)
     assert [(episode.outcome, episode.steps) for episode in bench.ended] == [(outcome, 4)]
+
+
+@pytest.mark.parametrize(("counted", "outcome"), [(False, Outcome.ERROR), (True, Outcome.FATAL)])
+def test_a_timeout_is_retried_unless_a_late_command_would_be_taken_for_the_next(simulator, counted, outcome):
+    bench = Bench(simulator, in_run=True, counted=counted, timeout_s=30)
+    bench.wait(29.9)
+    assert not bench.ended
+    bench.wait(0.2)
+    assert bench.ended[0].outcome is outcome and ("a late one" in bench.ended[0].error) == counted
+
+
+def test_the_timeout_starts_again_for_an_agent_that_is_alive_but_busy(simulator):
+    bench = Bench(simulator, timeout_s=30)
+    bench.wait(20)
+    bench.machine.extend_action_timeout(5)
+    bench.wait(34.9)
+    assert not bench.ended
+    bench.wait(0.2)
+    assert "No action for step 0 within 30 s" in bench.ended[0].error
+
+
+def test_counted_commands_are_scored_only_after_a_silence_of_twice_the_slowest_answer(simulator):
+    bench = Bench(simulator, max_steps=2, in_run=True, counted=True)
+    for step, answer_s in enumerate((3, 1)):
+        bench.wait(answer_s)
+        bench.send(step, target(step))
+    bench.wait(6.05)
+    assert bench.seen[-1].step == 2 and not bench.ended
+    bench.wait(0.1)
+    assert bench.ended[0].outcome is Outcome.CAPPED
