@@ -61,10 +61,8 @@ def test_a_run_grows_along_every_axis_and_keeps_what_it_has(grid, train, tmp_pat
     assert "identical: 3 episodes" in run("replay", tmp_path, "--agent=1000", "--condition=nominal", "--latency_ms=200")
     before = files(tmp_path)
     output = run("eval", *IN_PAIRS, f"--policy.path={train / 'checkpoints/999'}", "--eval.n_episodes=2", *rest, code=2)
-    assert all(
-        part in output
-        for part in ("agent 1000 is left out", "training step 1000", "n_episodes: 3", "conditions: ", "latencies_ms: ")
-    )
+    dropped = ["agent 1000 is left out", "training step 1000", "n_episodes: the stored run has 3"]
+    assert all(part in output for part in (*dropped, "conditions: ", "latencies_ms: ")), output
     assert files(tmp_path) == before
 
 

@@ -69,7 +69,7 @@ def test_a_checkpoint_that_was_trained_compiled_runs_uncompiled(checkpoint, tmp_
     assert first_chunk(folder) == first_chunk(plain)
     assert "uncompiled" in run("eval", *PUSHT, f"--policy.path={folder}", "--print_plan=true")
     asked = resolved(folder, "--policy.compile_model=true", "--eval.batch_size=4")
-    assert asked.compiles and asked.rows == 1 and not resolved(folder).compiles
+    assert asked.footprint.compiles and asked.rows == 1 and not resolved(folder).footprint.compiles
 
 
 def test_no_time_limit_runs_while_a_policy_compiles(quirky, tmp_path):

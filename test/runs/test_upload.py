@@ -19,6 +19,6 @@ def test_a_refused_upload_keeps_the_dataset_and_a_resume_uploads_all_of_it(tmp_p
         record(env={"HF_TOKEN": TOKEN})
     (repository,) = hub.repositories
     assert (repository["organization"], repository["name"], repository["type"]) == ("test", "push", "dataset")
-    assert repository["visibility"] == "private" and hub.tags == [open_dataset(root).meta.info["codebase_version"]]
+    assert repository["visibility"] == "private" and hub.tags == [open_dataset(root).meta.info.codebase_version]
     assert b"- pushing" in hub.files.pop("README.md") and "meta/sim_episodes.json" in hub.files
     assert hub.files == {str(path): content for path, content in files(root).items()}
