@@ -64,8 +64,8 @@ def test_merge_compare_and_replay_need_no_ros(without, tmp_path):
     whole = tmp_path / "whole"
     without(ROS, "merge", tmp_path / "0", tmp_path / "1", f"--output_dir={whole}")
     assert journaled(whole) == 2 and "No significant difference" in without(ROS, "compare", whole, whole)
-    compared = without(ROS, "compare", with_successes(whole, tmp_path / "better", [1000]), whole)
-    assert "A: 1/2" in compared and "B: 0/2" in compared and flips(compared) == ([1000], [])
+    compared = without(ROS, "compare", whole, with_successes(whole, tmp_path / "better", [1000]))
+    assert "A: 0/2" in compared and "B: 1/2" in compared and flips(compared) == ([], [1000])
     assert "identical: 2 episodes, 8 steps" in without(ROS, "replay", whole / "bag")
     dataset = ["--dataset.repo_id=test/push", f"--dataset.root={tmp_path / 'data'}"]
     without(ROS, "replay", whole / "bag", f"--video={tmp_path / 'videos'}", *dataset)
