@@ -43,7 +43,7 @@ def test_the_bad_checkpoints_of_a_training_run_are_named_and_the_others_scored(c
     assert "2 could not be scored" in (out / "report.html").read_text()
     assert {rerun["key"]["agent"] for rerun in read_json(out / "metrics.json")["reruns"]} <= set("245")
     assert "In B, 2 could not be scored" in run("compare", out, out, code=1)
-    for step in "1245":  # a resume keeps the score of one that training has deleted since
+    for step in "1245":  # A resume keeps the score of a checkpoint that training has deleted since.
         shutil.rmtree(folders[step].parent)
     run(*flags)
     assert [cell["agent"] for cell in read_json(out / "metrics.json")["cells"]] == ["1", "3", "6"]

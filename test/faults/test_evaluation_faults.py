@@ -40,7 +40,7 @@ def test_workers_are_lowered_to_fit_dockers_shared_memory(pusht_run, tmp_path):
     output = run(
         "eval", *flags, "--workers=6", "--verbose=true", f"--output_dir={tmp_path}", before=small_shared_memory
     )
-    assert "Using 5 of --workers=6: /dev/shm" in output and "RTPS" not in output  # Fast DDS's complaints
+    assert "Using 5 of --workers=6: /dev/shm" in output and "RTPS" not in output  # Fast DDS tags its errors with RTPS.
     assert essence(tmp_path) == essence(undisturbed)
 
 
@@ -49,7 +49,7 @@ def test_a_killed_node_changes_no_score(victim, pusht_run, tmp_path):
     flags, undisturbed = pusht_run
     flags = ["eval", *flags, "--workers=1", f"--output_dir={tmp_path}"]
     process = start(*flags)
-    process.until(lambda: journaled(tmp_path) >= 2)  # an episode reaches the bag after the journal
+    process.until(lambda: journaled(tmp_path) >= 2)  # An episode reaches the bag after the journal.
     time.sleep(0.05)
     process.nodes(victim)[0].kill()
     if victim == "evaluator":
@@ -98,7 +98,8 @@ def test_two_runs_stay_on_loopback_hear_only_themselves_and_leave_nothing(tmp_pa
     killed.signal(signal.SIGKILL)
     until(lambda: not any(node.is_running() and node.status() != psutil.STATUS_ZOMBIE for node in nodes))
     assert segments
-    until(lambda: remove_dead_segments() or not any(segment.exists() for segment in segments))  # as the next run does
+    # The next run would remove the dead segments in the same way.
+    until(lambda: remove_dead_segments() or not any(segment.exists() for segment in segments))
     assert essence(folders[0])[:3] == essence(folders[1])[:3]
     assert "again" not in interrupted.output + killed.output and (folders[0] / "bag/metadata.yaml").exists()
 
@@ -115,7 +116,7 @@ def test_a_kill_changes_no_episode_and_a_dead_sim_costs_only_its_own(victim, bat
     assert len(lanes) == 2
     policy.send_signal(signal.SIGSTOP)
     time.sleep(0.5)
-    (process.nodes("sim")[1] if victim == "sim" else lanes[0]).kill()  # a lane takes its policy node with it
+    (process.nodes("sim")[1] if victim == "sim" else lanes[0]).kill()  # A lane takes its policy node with it.
     policy.send_signal(signal.SIGCONT)
     assert "Starting it again" in process.wait() and "Two agents" not in process.output
     assert essence(tmp_path) == essence(whole)
@@ -128,7 +129,7 @@ def test_shards_and_a_kill_change_no_cell(grid, train, tmp_path):
     for name in "02":
         run("eval", *flags, f"--shard={name}/3", "--workers=1", f"--output_dir={tmp_path / name}")
     middle = ["eval", *flags, "--shard=1/3", "--workers=2", "--resume=true", f"--output_dir={tmp_path / '1'}"]
-    process = start(*middle)  # it has both agents
+    process = start(*middle)  # This shard has episodes of both agents.
     process.until(lambda: journaled(tmp_path / "1") >= 1)
     process.signal(signal.SIGKILL)
     process.wait(-signal.SIGKILL)

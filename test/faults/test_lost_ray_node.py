@@ -22,7 +22,7 @@ def _evaluate_on_two_ray_nodes(host, folder, *arguments):
 
     from lerobot_sim_ros.cli import main
 
-    join_host(host)  # Ray listens on every interface
+    join_host(host)  # Ray listens on every interface.
     small = {"num_cpus": 1, "object_store_memory": 100_000_000, "memory": 4_000_000_000}
     cluster = Cluster(initialize_head=True, head_node_args={**small, "include_dashboard": False})
     doomed = cluster.add_node(**small)
@@ -42,7 +42,7 @@ def _evaluate_on_two_ray_nodes(host, folder, *arguments):
 def test_a_ray_node_killed_in_mid_run_changes_no_score(hosts, tmp_path):
     flags = ["eval", *PUSHT, "--agent=random", "--eval.n_episodes=40", "--eval.max_episode_steps=60"]
     run(*flags, f"--output_dir={tmp_path / 'local'}")
-    scratch = Path("/tmp") / hosts[0]  # short, for Ray's socket paths
+    scratch = Path("/tmp") / hosts[0]  # Ray's socket paths must be short.
     environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_TMPDIR": str(scratch)}
     output = Process(_evaluate_on_two_ray_nodes, hosts[0], tmp_path / "ray", *flags, env=environment).wait()
     assert "Its Ray worker was lost" in output and journaled(tmp_path / "ray") == 40

@@ -22,7 +22,8 @@ def test_kills_at_seeded_moments_then_resume_give_the_undisturbed_dataset(pusht_
     chance, reported = random.Random(3), 0
     arguments = ["record", *flags, "--workers=1", f"--dataset.root={tmp_path}"]
     for victim in ("recorder", "sim", "director"):
-        process = start(*arguments, before=slow_recorder)  # an episode takes over a second, so each kill is in one
+        # An episode takes over a second, so each kill comes in mid-episode.
+        process = start(*arguments, before=slow_recorder)
         process.until(lambda: staged(tmp_path) > reported)  # noqa: B023
         time.sleep(chance.uniform(0.1, 0.7))
         process.nodes(victim)[0].kill()
@@ -91,9 +92,8 @@ def test_a_kill_at_any_point_of_the_merge_loses_nothing(pusht_recording, tmp_pat
     assert staged(tmp_path / "base") == 2
     (tmp_path / "base/meta/modality.json").write_text("the user's")
     (description,) = Index.read(undisturbed).descriptions.values()
-    for fatal in range(
-        10
-    ):  # in the merge, at the commit, at three moves out and three in, at the user's file, after all
+    # The kills hit the merge, the commit, three moves out, three moves in, the user's file, and the end.
+    for fatal in range(10):
         root = shutil.copytree(tmp_path / "base", tmp_path / str(fatal))
         Process(_finish_and_die_at, root, fatal).wait(code=-signal.SIGKILL)
         Process(_resume, root, description).wait()

@@ -14,7 +14,7 @@ def assert_parity(ours, reference, same_sums=True):
     info, actions = reference
     ours_info = read_json(ours / "eval_info.json")
     played = episodes(ours)
-    assert len(played) == len(actions) and len(np.unique(actions[0])) > 4  # equal constants would prove nothing
+    assert len(played) == len(actions) and len(np.unique(actions[0])) > 4  # Equal constants would prove nothing.
     for episode, expected in zip(played, actions, strict=True):
         assert episode.actions.tobytes() == expected.tobytes()
     entries = [entry for task in ours_info["per_task"] for entry in task["metrics"]["per_episode"]]
@@ -22,7 +22,7 @@ def assert_parity(ours, reference, same_sums=True):
     assert [entry.pop("steps") for entry in entries] == [len(expected) // width for expected in actions]
 
     def comparable(tree):
-        if isinstance(tree, float) and not same_sums:  # lerobot adds the zeros of a finished row in too
+        if isinstance(tree, float) and not same_sums:  # lerobot also adds up the zeros of a finished row.
             return pytest.approx(tree, rel=1e-6)
         if isinstance(tree, dict):
             return {k: None if k in ("video_paths", "eval_s", "eval_ep_s") else comparable(v) for k, v in tree.items()}
@@ -48,14 +48,14 @@ def test_act_equals_lerobot_eval_and_its_bag_replays(name, checkpoint, tmp_path)
     assert metrics["smoke"] and metrics["benchmark"] == name
     (ROOT / "outputs/smoke" / name).mkdir(parents=True, exist_ok=True)
     shutil.copy(ours / "metrics.json", ROOT / "outputs/smoke" / name)
-    if entry.parity:  # lerobot-eval draws every frame, so this also shows that drawing on demand changes no action
+    if entry.parity:  # lerobot-eval draws every frame, so this also shows that drawing on demand changes no action.
         assert_parity(ours, lerobot_eval(tmp_path / "theirs", *flags))
     assert all(episode.stats.rendered_steps == 1 + (episode.steps - 1) // 4 for episode in episodes(ours))
     assert metrics["provenance"]["renderers"][0] and (name == "pusht") == (
         metrics["provenance"]["renderers"] == ["pygame"]
     )
     assert "identical" in run("replay", ours / "bag", *["--episodes=1", "--task=libero_goal/7"] * several_tasks)
-    if several_tasks:  # episode 1 with nothing before it
+    if several_tasks:  # Run episode 1 with no episode before it.
         run("eval", *flags, look, "--shard=1/4", "--workers=1", f"--output_dir={tmp_path / 'alone'}")
         assert essence(tmp_path / "alone") == essence(ours)[1:2]
 
@@ -130,7 +130,8 @@ def test_a_chained_task_equals_lerobot_eval_in_batches_in_a_shard_and_after_a_re
     run("eval", *flags, "--resume=true", ONE_BATCH, f"--output_dir={whole}")
     assert essence(whole) == expected
     run("eval", *flags, "--seed=1004", "--eval.n_episodes=4", f"--output_dir={fresh}")
-    assert episodes(fresh)[0].actions.tobytes() != episodes(whole)[4].actions.tobytes()  # so the order does matter
+    # This shows that the order of the episodes matters.
+    assert episodes(fresh)[0].actions.tobytes() != episodes(whole)[4].actions.tobytes()
 
 
 def test_a_policy_with_memory_gets_every_frame(checkpoint, tmp_path):

@@ -36,7 +36,7 @@ def assert_same(ours, theirs):
             assert_same(ours[name], theirs[name])
     elif isinstance(theirs, str):
         assert ours == theirs
-    else:  # states are float32 on their way, and pixels must be equal
+    else:  # States are rounded to float32 on their way, but pixels must be equal.
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6)
 

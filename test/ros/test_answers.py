@@ -78,7 +78,7 @@ def test_a_late_answer_stops_the_run_in_good_order_and_the_resumed_one_lists_it(
     late_once = node(lambda number, state: [state], pause_s=lambda number: 3.0 if number == 8 else 0.0)
     output = drive(late_once, *flags, code=1)
     assert "No action for step 2 within 2 s" in output and "a late one" in output and "again" not in output
-    with AnyReader([tmp_path / "bag"]) as bag:  # it has its index and its metadata.yaml
+    with AnyReader([tmp_path / "bag"]) as bag:  # This reader needs the bag's index and its metadata.yaml.
         assert bag.topics["/sim/episode"].msgcount == journaled(tmp_path) == 1
     assert "1 episode(s) ran again" in drive(node(lambda number, state: [state]), *flags, "--resume=true", code=0)
     (rerun,) = read_json(tmp_path / "metrics.json")["reruns"]
@@ -102,7 +102,7 @@ def test_the_gripper_starts_each_episode_at_0_and_counts_from_the_next_twist(tmp
             if step == 1:
                 gripper.publish(Float64(data=1.0))
             twists.publish(TwistStamped())
-            if step >= 2:  # it may overtake the twist before it
+            if step >= 2:  # This gripper value may overtake the twist that was sent before it.
                 gripper.publish(Float64(data=-step / 8))
 
         session.subscribe(Topic("state", Float64MultiArray), answer)

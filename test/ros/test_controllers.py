@@ -88,7 +88,8 @@ def test_a_twist_and_a_gripper_move_an_end_effector():
         grip, stamp = Goal(probe, hand, gripping(0.03)), clock[0].clock
         for step in range(1, 61):
             twist = TwistStamped()
-            twist.header.stamp = stamp = clock[-1].clock if step <= 40 else stamp  # the last ones grow stale
+            # The last twists keep an old stamp, and so become stale.
+            twist.header.stamp = stamp = clock[-1].clock if step <= 40 else stamp
             twist.header.frame_id = "base_link" if step > 1 else ""
             twist.twist.linear.z, ticks = 0.2, len(clock)
             twists.publish(twist)
@@ -116,7 +117,8 @@ def test_real_time_has_a_clock_and_cameras_have_their_rates(tmp_path):
         probe.trigger("next_episode")
         starts = probe.collect("episode_start", String, latched())
         commands.publish(Float64MultiArray(data=[1.0, -0.5]))
-        goal = ParallelGripperCommand.Goal(command=JointState(name=["any"], position=[1.0]))  # beyond its limit
+        # This position is beyond the finger's limit.
+        goal = ParallelGripperCommand.Goal(command=JointState(name=["any"], position=[1.0]))
         status, result = Goal(probe, hand, goal).end()
         assert status == GoalStatus.STATUS_ABORTED and result.stalled and not result.reached_goal
         probe.until(lambda: starts and len(wrist) > 12)

@@ -10,7 +10,7 @@ def test_a_node_runs_alone_from_the_printed_plan_and_a_second_sim_is_refused(tmp
     namespace = fresh_namespace()
     (tmp_path / "sim.yaml").write_text(printed_plan("sim", *PUSHT, f"--namespace={namespace}"))
     assert list(YAML().load(tmp_path / "sim.yaml")) == [f"{namespace}/sim"]
-    executable = f"{sys.prefix}/lib/lerobot_sim_ros/sim"  # what `ros2 run` starts
+    executable = f"{sys.prefix}/lib/lerobot_sim_ros/sim"  # This is the file that `ros2 run` starts.
     arguments = ["--ros-args", "-r", f"__ns:={namespace}", "--params-file", tmp_path / "sim.yaml"]
     sim = command(sys.executable, executable, *arguments)
     sim.until(lambda: "pusht is up" in sim.output)

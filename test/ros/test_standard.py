@@ -39,9 +39,10 @@ def test_a_node_on_standard_messages_gets_the_same_episodes_whoever_watches(on_o
     with Probe(namespace) as probe:
         steps = probe.collect(OBSERVATION)
         probe.until(lambda: steps)
-        node = example("standard_node.py", namespace)  # it missed step 0, which is sent again for it
+        node = example("standard_node.py", namespace)  # The node has missed step 0, so the sim sends that step again.
         probe.until(lambda: steps[-1].step > 3)
-        node.signal(signal.SIGSTOP)  # a long inference, during which a viewer subscribes to the same topic
+        # This stands for a long inference, during which a viewer subscribes to the same topic.
+        node.signal(signal.SIGSTOP)
         states = probe.collect("state", Float64MultiArray)
         probe.ros.linger(1.2)
         node.signal(signal.SIGCONT)
@@ -56,7 +57,7 @@ def test_a_viewer_that_attaches_stalls_and_dies_changes_nothing(pusht_run, tmp_p
     process = start("eval", *flags, "--workers=1", f"--namespace={namespace}", f"--output_dir={tmp_path}")
     process.until(lambda: journaled(tmp_path))
     (policy,) = process.nodes("policy")
-    policy.suspend()  # or the run would be over before the viewers are up
+    policy.suspend()  # Otherwise the run would be over before the viewers are up.
     viewers = [command(sys.executable, "-c", VIEWER, namespace) for _ in range(2)]
     process.until(lambda: all("frame" in viewer.output for viewer in viewers))
     policy.resume()
@@ -84,13 +85,15 @@ def test_a_joint_robot():
         trajectories = probe.publisher("joint_trajectory", JointTrajectory)
         assert probe.trigger("next_episode").success
         probe.until(lambda: steps)
-        got = {topic: probe.collect(topic, kind) for topic, kind in kinds.items()}  # late: step 0 comes again
+        # These subscriptions are late, so the sim sends step 0 again.
+        got = {topic: probe.collect(topic, kind) for topic, kind in kinds.items()}
         task = probe.collect("task", String, latched())
         probe.until(lambda: task and all(got.values()))
         image, jpeg, joints, info, pose, _ = (messages[0] for messages in got.values())
         assert task[0].data == "Touch the red ball." and joints.name == ["yaw", "shoulder", "elbow"]
         frames = [message.header.frame_id for message in (image, info, steps[0].images[0].image, pose)]
-        assert frames == [*[f"{namespace[1:]}/front_optical_frame"] * 3, f"{namespace[1:]}/world"]  # as in /tf
+        # The frames have the same names as in /tf.
+        assert frames == [*[f"{namespace[1:]}/front_optical_frame"] * 3, f"{namespace[1:]}/world"]
         assert (
             np.abs(cv2.imdecode(np.frombuffer(jpeg.data, np.uint8), 1)[..., ::-1] - pixels(image).astype(int)).mean()
             < 4
@@ -109,9 +112,10 @@ def test_a_joint_robot():
             trajectories.publish(message)
 
         send(joints.header.stamp, elbow=-1.0, yaw=0.5)
-        send(joints.header.stamp, elbow=-2.0)  # the same stamp again: outdated
+        send(joints.header.stamp, elbow=-2.0)  # The same stamp is now outdated.
         probe.until(lambda: all(len(messages) == 2 for messages in got.values()) and steps[-1].step == 1)
-        assert steps[-1].action.tolist() == pytest.approx([0.5, 1.4, -1.0])  # by name; the shoulder holds
+        # Joints go by name, and the shoulder holds its position.
+        assert steps[-1].action.tolist() == pytest.approx([0.5, 1.4, -1.0])
         assert {nanoseconds(messages[1].header.stamp) for messages in got.values()} == {
             nanoseconds(steps[-1].header.stamp)
         }
@@ -121,7 +125,8 @@ def test_a_joint_robot():
         send(steps[-1].header.stamp, knee=1.0)
         probe.until(lambda: ends)
         assert "Unknown joint 'knee'" in ends[0].error
-        assert all(len(messages) == 2 for messages in got.values())  # once a step, though observations repeat
+        # Sensors are published once a step, although observations are repeated.
+        assert all(len(messages) == 2 for messages in got.values())
         probe.trigger("next_episode")
         probe.until(lambda: nanoseconds(clock[-1].clock) == 150_000_000)
         times = [nanoseconds(message.clock) for message in clock]
@@ -142,10 +147,10 @@ def test_an_end_effector_robot():
         probe.until(lambda: poses and steps and all(camera))
         vectors = {vector.name: np.array(vector.values) for vector in steps[0].vectors}
         assert poses[0].pose.position.y == vectors["observation.state"][1]
-        image, pose, info = (messages[0] for messages in camera)  # lerobot turns this camera by 180 degrees
+        image, pose, info = (messages[0] for messages in camera)  # lerobot turns this camera by 180 degrees.
         u, v = project(vectors["privileged.state"][4:7], pose, info)
         red, green, _ = pixels(image)[round(v), round(u)].astype(int)
-        assert red > 2 * green  # the puck
+        assert red > 2 * green  # The puck is red.
 
         twist = TwistStamped(header=poses[0].header)
         twist.twist.linear.x, twist.twist.linear.z = 0.25, -0.5

@@ -225,7 +225,7 @@ def test_a_gripper_value_that_follows_a_ticks_twist_is_not_applied_with_it():
         twists.publish(TwistStamped())
         probe.until(lambda: steps[-1].step == 1)
         probe.ros.linger(0.5)
-        sim.suspend()  # so that both are waiting when it looks
+        sim.suspend()  # Both messages are then waiting when the sim next looks.
         twists.publish(TwistStamped())
         gripper.publish(Float64(data=1.0))
         probe.ros.linger(0.2)

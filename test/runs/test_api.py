@@ -214,7 +214,7 @@ def test_the_training_loop_example(tmp_path):
     (folder,) = tmp_path.glob("training_loop_*")
     early, late = (episodes(folder / name) for name in ("step_10", "step_20"))
     assert "last against first" in output and [episode.steps for episode in early + late] == [40] * 6
-    assert early[0].actions.tolist() != late[0].actions.tolist()  # each call saw the weights of its moment
+    assert early[0].actions.tolist() != late[0].actions.tolist()  # Each call saw the weights of its moment.
     assert read_json(folder / "step_20/metrics.json")["settings"]["agent"] == {"kind": "policy_in_memory"}
     rows = columns(open_dataset(folder / "data"))
     assert np.allclose(rows["action"], rows["observation.state"] + np.clip(256 - rows["observation.state"], -10, 10))

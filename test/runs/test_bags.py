@@ -64,7 +64,7 @@ def test_independent_readers_decode_every_message(full_bag):
     channel, description = decoded[0]
     assert description.robot_type == "sim_robot" and "transient_local" in channel.metadata["offered_qos_profiles"]
     assert all(len(m.images[0].image.data) == 96 * 96 * 3 for c, m in decoded if c.topic == "/sim/observation")
-    with AnyReader([full_bag]) as reader:  # this one goes by metadata.yaml
+    with AnyReader([full_bag]) as reader:  # This reader goes by metadata.yaml.
         assert {connection.topic: connection.msgcount for connection in reader.connections} == counts
         assert sum(1 for link, _, data in reader.messages() if reader.deserialize(data, link.msgtype)) == len(decoded)
 
@@ -81,7 +81,8 @@ def test_every_storage_and_compression_with_and_without_metadata(storage, compre
 
 def test_split_files(full_bag, messages, tmp_path):
     (tmp_path / "bag").mkdir()
-    for number, start in enumerate(range(0, len(messages), 25)):  # more than ten, so that 10 must sort after 2
+    # There are more than ten pieces, so 10 must sort after 2.
+    for number, start in enumerate(range(0, len(messages), 25)):
         piece = write_foreign(tmp_path / f"piece{number}", messages[start : start + 25])
         next(piece.glob("*.mcap")).rename(tmp_path / f"bag/run_{number}.mcap")
     assert contents(tmp_path / "bag") == contents(full_bag)
@@ -143,7 +144,7 @@ def test_a_finished_bag_that_lost_messages_is_damaged_and_one_that_was_killed_is
     (file,) = (path for path in bag.iterdir() if path.name != "metadata.yaml")
     if storage is StoragePlugin.MCAP:
         file.write_bytes(file.read_bytes()[: file.stat().st_size * 6 // 10])
-    else:  # a sound file, with fewer messages than were counted
+    else:  # The file is intact, but has fewer messages than the metadata says.
         next(write_foreign(tmp_path / "fewer", messages[:200], storage).glob("*.db3")).replace(file)
     for path in (bag, file):
         (damage,) = Bag(path).reader.damage

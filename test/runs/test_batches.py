@@ -61,7 +61,7 @@ def test_a_resume_keeps_the_batch_size_and_one_from_before_batches_stays_at_1(ba
     content = {**json.loads(header), "format_version": 1}
     del content["settings"]["agent"]["batch_size"]
     (old / "journal.jsonl").write_text("".join([json.dumps(content) + "\n", *lines]))
-    for _ in range(2):  # the first one rewrites the header in today's format
+    for _ in range(2):  # The first resume rewrites the header in today's format.
         drop_last_episode(old)
         output = run("eval", *pusht_run[0], "--eval.batch_size=4", "--resume=true", f"--output_dir={old}")
         assert "had no batches" in output and essence(old) == essence(pusht_run[1])
@@ -141,7 +141,7 @@ def _share_weights(flags):
     for agent in agents:
         agent.reset([key])
         answers.append(agent.act([observation])[0].actions.tobytes())
-    assert answers[0] == answers[1]  # a buffer that one writes to is its own
+    assert answers[0] == answers[1]  # A buffer that an agent writes to is not shared.
     first, second = (agent._agent._calls.policy.state_dict(keep_vars=True) for agent in agents)
     assert any("running_mean" in name for name in first)
     assert all(torch._C._data_address(first[name]) == torch._C._data_address(second[name]) for name in first)

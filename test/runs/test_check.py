@@ -15,7 +15,7 @@ GOLDEN = ROOT / "test/golden"
 def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path):
     entry = local_benchmarks().get(name)
     flags = [f"--env.type={name}", *as_flags("env.", entry.smoke)] if entry else ARM
-    flags += ["--env.task_ids=[0]"] if entry and "task_ids" in entry.smoke else []  # building a second is slow
+    flags += ["--env.task_ids=[0]"] if entry and "task_ids" in entry.smoke else []  # Building a second task is slow.
     output = run("check", *flags, "--steps=3", f"--output_dir={tmp_path}")
     assert output.count("pass ") >= 10 and "FAIL" not in output and "pass  fps is that of the physics" in output
     assert "pass  each factor changes an episode" in output
@@ -25,7 +25,7 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
         now = np.asarray(Image.open(path).resize(golden.size, Image.Resampling.BOX), float)
         turned = (now, now[::-1], now[:, ::-1], now[::-1, ::-1], now[..., ::-1])
         errors = [np.abs(variant - np.asarray(golden)).mean() for variant in turned]
-        assert errors[0] < 4 and np.argmin(errors) == 0  # GL drivers differ a little
+        assert errors[0] < 4 and np.argmin(errors) == 0  # GL drivers differ a little.
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_friction_and_mass_go_both_ways_within_their_stated_range():
     ratios = elsewhere(_slides)
     for changed in (ratios["friction"][:, 0], ratios["mass"][:, 1]):
         assert changed.min() < 1 < changed.max() and np.all((abs(np.log(changed)) > 0.4) & (abs(np.log(changed)) < 1.2))
-    assert ratios["mass"][:, 0] == pytest.approx(1, abs=0.02)  # as in the real world
+    assert ratios["mass"][:, 0] == pytest.approx(1, abs=0.02)  # Mass does not change how far a block slides.
 
 
 def test_a_moved_camera_publishes_where_it_is_and_a_wrist_camera_stays():

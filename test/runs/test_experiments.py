@@ -114,7 +114,7 @@ def test_memory_does_not_grow_with_the_number_of_checkpoints(workers, checkpoint
 
 @pytest.mark.long
 def test_stopping_early(checkpoint, tmp_path):
-    means = {"100": 1000.0, "200": 9500.0, "300": 5000.0}  # of 10,000 for a sure success
+    means = {"100": 1000.0, "200": 9500.0, "300": 5000.0}  # A mean of 10,000 always succeeds.
     train = training_run(
         tmp_path / "train", {x: checkpoint("pusht", action_mean=[mean, 0.0]) for x, mean in means.items()}
     )
@@ -151,5 +151,5 @@ def test_stopping_early(checkpoint, tmp_path):
         sum(bool(episode.last_frame) for episode in episodes(tmp_path / "out") if episode.key.cell == Cell("100")) < 15
     )
 
-    run(*stopping, "--resume=true", f"--output_dir={tmp_path / 'out'}")  # more episodes change no decision
+    run(*stopping, "--resume=true", f"--output_dir={tmp_path / 'out'}")  # More episodes change no decision.
     assert cells(tmp_path / "out") == metrics["cells"]

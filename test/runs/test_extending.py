@@ -78,8 +78,8 @@ def test_keys_stay_with_their_episodes_when_lerobot_appends_and_deletes(root, tm
     away = shutil.copytree(fewer, tmp_path / "far/from/it")
     with pytest.raises(UsageError, match="lerobot-edit-dataset leaves that file out"):
         seeds(away)
-    shutil.rmtree(root)  # as a second edit in place does
-    record(fewer, 6)  # the episode that was deleted does not come back
+    shutil.rmtree(root)  # A second edit in place deletes the original like this.
+    record(fewer, 6)  # The episode that was deleted does not come back.
     shutil.rmtree(tmp_path / ".sim_episodes")
     assert seeds(fewer) == {0: 0, 1: 2, 2: 3, 4: 4, 5: 5}
 
@@ -132,7 +132,8 @@ def _spoil_joined_videos():
     join = aggregate.concatenate_video_files
 
     def join_badly(inputs, output, **options):
-        join(inputs[:1] if ".recording" in str(output) else inputs, output, **options)  # the rehearsal goes well
+        # Only the real merge is spoilt, and not its rehearsal.
+        join(inputs[:1] if ".recording" in str(output) else inputs, output, **options)
 
     aggregate.concatenate_video_files = join_badly
 

@@ -37,7 +37,7 @@ def test_a_run_shows_its_own_videos_and_names_no_folder(checkpoint, tmp_path):
     run(*flags, "--seed=1", f"--output_dir={home / 'earlier'}")
     for folder in (out, merged):
         shutil.copytree(home / "earlier/videos", folder / "videos")
-    for _ in range(2):  # the second finds its video there
+    for _ in range(2):  # The second run finds its video already there.
         run(*flags, "--resume=true", f"--output_dir={out}")
     run("merge", out, f"--output_dir={merged}")
     for folder in (out, merged):

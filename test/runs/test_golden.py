@@ -33,7 +33,7 @@ def conventions(name):
 
 def _compare(name):
     now, golden = conventions(name), read_json(ROOT / "test/golden" / name / "conventions.json")
-    np.testing.assert_allclose(now.pop("states"), golden.pop("states"), atol=2e-3)  # this catches a changed order
+    np.testing.assert_allclose(now.pop("states"), golden.pop("states"), atol=2e-3)  # This catches a changed order.
     assert now == golden, now
 
 

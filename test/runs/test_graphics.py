@@ -44,7 +44,7 @@ def _reset_after_an_episode_and_when_new(flags):
     env, kept = simulator.env, simulator.reset(second, True)
     assert simulator.env is env
     simulator.close()
-    libero.KeptScene = ExitStack  # robosuite as it is
+    libero.KeptScene = ExitStack  # This restores robosuite's own behaviour.
     new = simulator.reset(second, True)
     simulator.close()
     assert kept.digest() == new.digest() and all(

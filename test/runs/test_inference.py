@@ -136,7 +136,7 @@ def test_rtc_equals_lerobots_functions_driven_by_hand(smolvla, tmp_path):
     assert "at batch size 1" in output
     cells = actions_by_cell(tmp_path / "all")
     task = episodes(tmp_path / "all")[0].task
-    for delay in (0, 2, 5):  # at 5 the queue runs dry
+    for delay in (0, 2, 5):  # At a delay of 5 steps, the queue runs empty.
         assert cells["rtc", 100 * delay][1] == elsewhere(_rtc_by_hand, smolvla, task, 1001, delay, 4, 20)
     run(*flags, "--inference.type=sync,async", f"--output_dir={tmp_path / 'without'}", "--workers=1")
     assert actions_by_cell(tmp_path / "without").items() < cells.items()
@@ -148,7 +148,7 @@ def test_lerobots_server_does_rtc_as_by_hand(smolvla, tmp_path):
     modes = ["chunk", "rtc_guided"]
     start_server("lerobot", port := free_port(), smolvla, tmp_path, seed=1001, supported_modes=modes, rtc=rtc)
     flags = [*SHORT, *PUSHT, *server_flags("lerobot", port), "--inference.type=async,rtc"]
-    flags += ["--sim.latency_ms=200,900"]  # the second is longer than a chunk
+    flags += ["--sim.latency_ms=200,900"]  # The second latency is longer than a chunk.
     run(*flags, "--sim_timeout_s=100", f"--output_dir={tmp_path / 'out'}")
     for guided, delay in zip(episodes(tmp_path / "out")[5::2], (2, 9), strict=True):
         assert guided.actions.tobytes() == elsewhere(_rtc_by_hand, smolvla, guided.task, 1001, delay, 4, 20)

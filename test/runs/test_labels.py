@@ -9,7 +9,7 @@ from lerobot_sim_ros.storage.datasets.layout import Index
 
 
 def test_a_blow_up_that_mujoco_would_hide_ends_the_episode(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # for MuJoCo's log
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes its log into the working folder.
     flags = [*BROKEN, "--env.fault=unstable"]
     output = run("eval", *flags, "--agent=random", "--eval.n_episodes=2", "--workers=1", f"--output_dir={tmp_path}")
     assert [(episode.outcome, episode.steps) for episode in episodes(tmp_path)] == [("unstable", 4)] * 2
@@ -44,7 +44,7 @@ def test_a_libero_recording_has_starts_of_its_own_and_keeps_its_setting(tmp_path
     index = Index.read(tmp_path)
     (options,) = (description["settings"]["sim"]["kwargs"] for description in index.descriptions.values())
     assert options["init_states"] is False
-    options["init_states"] = True  # as in a recording of format 1
+    options["init_states"] = True  # A recording of format 1 has this setting.
     index.write(tmp_path)
     assert plans_stored_starts()
 

@@ -33,7 +33,8 @@ def test_a_server_gives_its_checkpoints_episodes_though_it_comes_late_and_is_kil
     output = process.wait()
     assert essence(out) == local
     assert "The agent was not seeded" in output and "no preset" in output and "Traceback" not in output
-    assert [episode.stats.rendered_steps for episode in episodes(out)] == [25] * 12  # the full bag looks at each
+    # The full bag needs the frame of every step.
+    assert [episode.stats.rendered_steps for episode in episodes(out)] == [25] * 12
     assert not any(b"127.0.0.1" in content for content in files(out).values())
     metrics = read_json(out / "metrics.json")
     assert "the connection was lost" in str(metrics["reruns"])
@@ -47,7 +48,8 @@ def test_a_server_that_buffers_its_chunks_sees_every_step_and_cannot_be_timed(ch
     run(*flags, f"--policy.path={checkpoint('pusht')}", "--policy.n_action_steps=3", f"--output_dir={tmp_path / 'a'}")
     flags += server_flags("vla_eval", port)
     run(*flags, f"--output_dir={tmp_path / 'b'}")
-    assert essence(tmp_path / "b") == essence(tmp_path / "a")  # so the buffer is emptied between episodes
+    # This shows that the server's buffer is emptied between episodes.
+    assert essence(tmp_path / "b") == essence(tmp_path / "a")
     metrics = read_json(tmp_path / "b/metrics.json")
     assert metrics["policy_latency_ms"] is None and metrics["cells"][0]["chunk_jump"] is None
     for flag in ("--inference.type=sync,async", "--sim.latency_ms=0,100", "--policy_server.replan_steps=2"):

@@ -31,7 +31,7 @@ def _evaluate_on_a_large_ray_machine(host, folder, in_batches, *arguments):
         batches = ["eval", *in_batches, command[-1], f"--output_dir={folder / 'batches'}"]
         code = main([*command, f"--output_dir={folder / 'lockstep'}"]) or main([*command, *realtime])
         ray.init(address=cluster.address)
-        ray.get(placement_group([{"CPU": 39}], lifetime="detached").ready())  # another user's
+        ray.get(placement_group([{"CPU": 39}], lifetime="detached").ready())  # Another user takes all cores but one.
         ray.shutdown()
         return code or main([*batches, "--sim_timeout_s=120"])
     finally:
@@ -51,4 +51,4 @@ def test_ray_runs_a_grid_in_batches_and_keeps_each_machines_limits_and_the_defau
         read_json(tmp_path / name / "metrics.json")["provenance"]["workers"]
         for name in ("lockstep", "realtime", "batches")
     ]
-    assert workers == [2, 1, 1]  # on the one free core, a batch's sims share a process
+    assert workers == [2, 1, 1]  # On the one free core, a batch's sims share a process.

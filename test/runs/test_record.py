@@ -73,7 +73,8 @@ def test_a_slow_recorder_gets_every_frame_because_the_sim_waits(tmp_path):
             if steps and reports:
                 leads.append(steps[-1].step - reports[-1].step)
     process.wait()
-    assert WINDOW // 2 <= max(leads) <= 2 * WINDOW  # so no queue grows; the probe hears the two topics a little apart
+    # No queue grows. The margin is for the probe, which receives the two topics a little apart.
+    assert WINDOW // 2 <= max(leads) <= 2 * WINDOW
     assert len(open_dataset(tmp_path)) == 150 and "identical" in run("replay", f"--dataset.root={tmp_path}")
 
 
@@ -95,7 +96,7 @@ def test_a_node_on_standard_messages_drives_a_recording(tmp_path):
     run("record", *flags, "--dataset.repo_id=test/node", f"--dataset.root={tmp_path}", "--dataset.num_episodes=2")
     table = columns(open_dataset(tmp_path))
     states = table["observation.state"]
-    assert len(states) == 40  # and each action answers its own frame:
+    assert len(states) == 40  # Each action must also answer the frame in its own row.
     np.testing.assert_allclose(table["action"], states + np.clip(256 - states, -30, 30), rtol=1e-6)
 
 

@@ -127,7 +127,7 @@ def test_a_recorder_fed_by_playback_writes_whole_episodes_and_reports_the_rest(p
         player = start(*play, "--episodes=1-3", "--rate=3")
         probe.until(lambda: len(steps) > 15)
         node.suspend()
-    player.wait()  # a stopped recorder slows nothing
+    player.wait()  # A stopped recorder slows nothing.
     node.resume()
     recorder.signal(signal.SIGINT)
     assert "episode 1 (seed 1000001): did not arrive whole" in recorder.wait()

@@ -49,7 +49,7 @@ def test_served_equals_local(name, checkpoint, tmp_path):
     run(*flags, f"--output_dir={tmp_path / 'local'}")
     run(*flags, endpoint, f"--output_dir={tmp_path / 'served'}")
     assert essence(tmp_path / "served") == essence(tmp_path / "local")
-    assert "identical" in run("replay", tmp_path / "served")  # rebuilt here, without the server
+    assert "identical" in run("replay", tmp_path / "served")  # The replay builds the simulator locally.
     assert "127.0.0.1" not in (tmp_path / "served/metrics.json").read_text()
 
 
@@ -63,7 +63,7 @@ def test_another_environment_is_refused_and_a_dead_server_is_an_error(tmp_path):
     process = start(*flags, "--eval.max_episode_steps=50", "--sim_timeout_s=15")
     process.until(lambda: journaled(tmp_path / "out"))
     server.signal(signal.SIGKILL)
-    output = process.wait(code=1)  # a request that was under way blocks the sim for two minutes
+    output = process.wait(code=1)  # A request that was under way blocks the sim for two minutes.
     assert "The simulator failed" in output or "has been silent for 15 s" in output
     assert {episode.steps for episode in episodes(tmp_path / "out")} == {50}
     assert not (tmp_path / "out/eval_info.json").exists()

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from harness import PUSHT, command, fresh_namespace, installed, printed_plan, run
 from made_up import flips, with_successes
 
@@ -13,6 +14,7 @@ from lerobot_sim_ros.runtime.plan import NodeSpec
 SHORT = ["--agent=random", "--eval.max_episode_steps=3", "--workers=1"]
 
 
+@pytest.mark.long
 def test_each_command_runs_as_installed(tmp_path):
     """test_eval.py and test_checkpoint_runs.py do so for `eval` and `convert`."""
 

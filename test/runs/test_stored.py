@@ -19,9 +19,8 @@ RECORD += ["--workers=1"]
 def test_an_evaluation_of_format_1_resumes(tmp_path):
     folder = shutil.copytree(STORED / "format_1/eval", tmp_path / "eval")
     drop_last_episode(folder)
-    os.truncate(
-        folder / "metrics.json", (folder / "metrics.json").stat().st_size - 9
-    )  # it is derived, and written anew
+    # metrics.json is derived from the journal, so a resume writes it anew.
+    os.truncate(folder / "metrics.json", (folder / "metrics.json").stat().st_size - 9)
     flags = [*PUSHT, "--agent=random", "--eval.n_episodes=2", "--eval.max_episode_steps=5"]
     run("eval", *flags, "--workers=1", "--resume=true", f"--output_dir={folder}")
     assert essence(folder) == essence(STORED / "format_1/eval")
@@ -47,7 +46,7 @@ def test_a_full_bag_of_format_1_is_filmed_and_grows(cut_off, tmp_path):
         f"--output_dir={folder}",
     )
     assert "8 episodes from stored frames" in run("replay", folder, f"--video={tmp_path / 'new'}")
-    with (folder / "bag/bag_0.mcap").open("rb") as file:  # other readers go by the definitions in the file
+    with (folder / "bag/bag_0.mcap").open("rb") as file:  # Other readers go by the definitions in the file.
         stored = make_reader(file, decoder_factories=[DecoderFactory()]).iter_decoded_messages("/sim/episode")
         assert [(message.key.seed, message.key.condition) for *_, message in stored] == [(1000, ""), (1001, "")] * 2
 

@@ -54,9 +54,9 @@ def _press_real_keys(display):
     for key, expected in (
         ("Up", [0, 0.5, 0, 0]),
         ("Down", [0, -0.5, 0, 0]),
-        ("Up", [0, 0.5, 0, 0]),  # in lerobot's own loop, the released Down would mask this
+        ("Up", [0, 0.5, 0, 0]),  # In lerobot's own loop, the released Down would mask this.
         ("Control_L", [0, 0, 0, 1]),
-        ("Shift_L", [0, 0, -0.5, 1]),  # the gripper stays closed
+        ("Shift_L", [0, 0, -0.5, 1]),  # The gripper stays closed.
         ("Control_R", [0, 0, 0, -1]),
     ):
         until(lambda: xdotool(display, "keydown", key) or step() == expected)  # noqa: B023
@@ -91,10 +91,10 @@ def _move_a_virtual_gamepad():
     hold()
     step = person("gamepad", METAWORLD_DESCRIPTION, [0] * 4)
     assert step() == [0, 0, 0, 0]
-    hold(left_x=32767, left_y=-32768, right_y=-32768, left_trigger=32767)  # right, forward, up, close
+    hold(left_x=32767, left_y=-32768, right_y=-32768, left_trigger=32767)  # This means right, forward, up and close.
     assert step() == [1, 1, 1, 1]
     step = person("gamepad", PUSHT_DESCRIPTION, [505, 100])
-    assert step() == [512, 85]  # right, as far as the bounds allow, and up the image
+    assert step() == [512, 85]  # The target moves right as far as the bounds allow, and up the image.
 
 
 def test_the_gamepad_drives_metaworld_and_pusht():
@@ -116,7 +116,7 @@ def test_a_person_records_with_redo_discard_and_end(display, tmp_path):
                 xdotool(display, "keydown", "Right")
                 probe.until(lambda: steps[-1].step >= 8)
             if service == "redo_episode":
-                xdotool(display, "key", "r")  # which calls that service
+                xdotool(display, "key", "r")  # This key calls the same service.
             else:
                 assert probe.trigger(service).success
     process.wait()

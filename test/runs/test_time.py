@@ -41,7 +41,7 @@ def test_in_real_time_a_trajectory_is_followed_by_its_times():
     with lone_sim(*ARM, "--sim.mode=realtime", "--sim.speed=0.25") as namespace, Probe(namespace) as probe:
         steps, trajectories = probe.collect(OBSERVATION), probe.publisher("joint_trajectory", JointTrajectory)
         probe.trigger("next_episode")
-        probe.until(lambda: steps and steps[-1].step > 1)  # with no command at all
+        probe.until(lambda: steps and steps[-1].step > 1)  # Time passes without any command.
         points = [JointTrajectoryPoint(positions=[-0.2]), JointTrajectoryPoint(positions=[-1.0])]
         points[0].time_from_start.nanosec, points[1].time_from_start.nanosec = 100_000_000, 200_000_000
         trajectories.publish(JointTrajectory(joint_names=["yaw"], points=points))

@@ -40,7 +40,7 @@ def test_missing_weights_are_named(part, act):
     change_tensors(act, "model.safetensors", without(part))
     with pytest.raises(UsageError, match=rf"(?s)lacks weights.*{re.escape(part)}.*--allow=weights"):
         first_chunk(act)
-    if part == ".decoder.":  # so no test passes with weights that were never loaded
+    if part == ".decoder.":  # This shows that the loaded weights decide the actions.
         assert first_chunk(act, "--allow=weights") != intact
 
 
@@ -57,7 +57,8 @@ def test_tied_weights_and_a_frozen_base_need_not_be_in_the_file(act, tmp_path):
     change_tensors(act, "model.safetensors", without(prefix))
     change_json(act / "config.json", type="based", base=str(tmp_path / "base.safetensors"))
     assert first_chunk(act, PLUGINS) == intact[:1]
-    for flag in ("--policy.frozen=false", "--policy.base=null"):  # training changed it; it is random
+    # The backbone was changed by training in the first case, and is random in the second.
+    for flag in ("--policy.frozen=false", "--policy.base=null"):
         with pytest.raises(UsageError, match=r"lacks weights.*model\.backbone\."):
             first_chunk(act, PLUGINS, flag)
 
@@ -198,6 +199,7 @@ def test_without_a_gpu_cuda_falls_back_as_in_lerobot(act, capsys):
     ("kind", "package", "extra"), [("smolvla", "num2words", "smolvla"), ("pi05", "sentencepiece", "pi")]
 )
 def test_a_policys_missing_package_is_named_with_its_extra(kind, package, extra, monkeypatch):
-    assert extras.install_advice(kind, is_adapter=True) == ""  # our own extras install all of them
+    # This package's own extras install all that the policy needs.
+    assert extras.install_advice(kind, is_adapter=True) == ""
     monkeypatch.setattr(extras, "_is_installed", lambda name: name != package)
     assert f"needs {package}. Run: pip install 'lerobot[{extra}]==" in extras.install_advice(kind, is_adapter=False)

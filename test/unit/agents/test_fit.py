@@ -76,7 +76,7 @@ def test_liberos_published_datasets_fit_although_they_say_10_fps():
     ("benchmark", "pose", "sent", "rule", "fits"),
     [
         (RADIANS, 0, 40, "", False),
-        (RADIANS, 0, 40, "1", False),  # the map's bounds would hide it
+        (RADIANS, 0, 40, "1", False),  # Clipping to the bounds would hide the wrong units.
         (RADIANS, 0, 40, "0.0175", True),
         (DEGREES, 90, 1.5, "", False),
         (DEGREES, 90, 80, "", True),

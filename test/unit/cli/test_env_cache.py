@@ -22,5 +22,5 @@ def test_the_cache_never_answers_for_other_flags_other_code_or_a_damaged_entry(t
     monkeypatch.setattr("lerobot_sim_ros.cli.resolving.env_cache.version", lambda _: "9.9")
     assert resolve_env(flags) == first and len(asked) == 5
     assert not resolve_env({"type": "pusht"}).shortened
-    monkeypatch.setenv("XDG_CACHE_HOME", str(entry))  # no folder can be made there
+    monkeypatch.setenv("XDG_CACHE_HOME", str(entry))  # No folder can be made there.
     assert resolve_env(flags) == first

@@ -27,7 +27,7 @@ def test_launch_files_need_only_ros_and_package_xml_names_all_of_it():
 def test_a_launch_file_takes_its_own_arguments_from_among_its_includers():
     configurations = {"env.type": "pusht", "seed": "3", "job_name": "", "use_sim_time": "true", "eval.n_episode": "1"}
     configurations |= {"launch-prefix": "gdb", "robot_ip": "10", "camera.fps": "30"}
-    ours = ["--env.type=pusht", "--seed=3", "--eval.n_episode=1"]  # the last is then refused as misspelt
+    ours = ["--env.type=pusht", "--seed=3", "--eval.n_episode=1"]  # The last flag is then refused as misspelt.
     assert as_words(EVAL, configurations, included=True) == ours
     assert as_words(EVAL, configurations, included=False) == [*ours, "--robot_ip=10", "--camera.fps=30"]
 

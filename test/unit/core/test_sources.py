@@ -35,5 +35,5 @@ def test_a_plugins_code_and_models_count_and_what_lies_nearby_does_not(tmp_path,
         digests.append(source_of(["bench"]).digest)
     assert len(set(digests)) == 1 + len(counted) and source.changed_data().suffix != ".py"
     assert not files_in_settings([("log_dir", str(tmp_path / "a")), ("root", "/")])
-    for name in ("layout", "template_path", "catalog"):  # each has the name of an output inside it
+    for name in ("layout", "template_path", "catalog"):  # Each of these names contains the name of an output setting.
         assert files_in_settings([(name, str(tmp_path / "a/scenes"))]) == {tmp_path / "a/scenes/0.txt"}

@@ -28,7 +28,7 @@ def test_every_setting_says_what_it_can_change_under_a_name_of_its_own():
     assert grouping == {"benchmark", "agents", "conditions", "episodes", "outputs", "resources", "robot"}
     assert all(effect_of(item) for part in (*parts, *KINDS.values()) for item in fields(part))
     names = [item.name for part in parts for item in fields(part)]
-    assert len(names) == len(set(names))  # stored settings are flat
+    assert len(names) == len(set(names))  # Stored settings are flat.
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -18,7 +18,7 @@ RADIANS, DEGREES = description("position", JOINTS, -1.75, 1.75), description("po
         (RADIANS, -40, 70, False),
         (DEGREES, -40, 70, True),
         (DEGREES, -1.2, 1.5, False),
-        (described("metaworld"), -12, 16, True),  # its experts command far more than is applied
+        (described("metaworld"), -12, 16, True),  # Meta-World's experts command far more than is applied.
         (described("metaworld"), -400, 400, False),
     ],
 )

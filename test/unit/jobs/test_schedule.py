@@ -30,7 +30,7 @@ def test_a_batch_has_one_task_one_latency_and_one_episode_for_each_row():
     schedule = Schedule(keys, batch_size=4)
     assert schedule.take("a") == keys[:4]
     schedule.fail(keys[2], "it broke")
-    assert schedule.take("b") == []  # not while the first batch may give more back
+    assert schedule.take("b") == []  # Nothing starts while the first batch may still return failed episodes.
     for key in (keys[0], keys[1], keys[3]):
         schedule.finish(key)
     assert [schedule.take(worker) for worker in "abc"] == [[keys[4], keys[5], keys[2]], keys[6:10], keys[10:]]

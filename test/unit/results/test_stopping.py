@@ -47,6 +47,6 @@ def test_several_comparisons_share_the_level():
     def flips(count):
         return Comparison(30, count, ("lost",) * count, ())
 
-    assert significant([flips(6)], 0.05) == [True]  # p is 0.031
+    assert significant([flips(6)], 0.05) == [True]  # The p-value is 0.031.
     assert significant([flips(6), flips(1)], 0.05) == [False, False]
     assert significant([flips(6), flips(12)], 0.05) == [True, True]

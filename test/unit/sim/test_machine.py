@@ -90,7 +90,7 @@ def test_a_malformed_chunk_is_an_error_and_none_of_it_is_applied(simulator, step
         bench.send(earlier, target(earlier))
     bench.send(step, values, width=width)
     if values and (width or len(values)) == 2 and len(values) % 2 == 0 and np.isfinite(values).all():
-        assert not bench.ended and bench.seen[-1].action.tolist() == values[-2:]  # and not clipped
+        assert not bench.ended and bench.seen[-1].action.tolist() == values[-2:]  # The action is not clipped.
     else:
         (episode,) = bench.ended
         assert episode.outcome is Outcome.ERROR and f"step {step}" in episode.error and episode.steps == step
@@ -202,7 +202,7 @@ def test_delta_control_holds_no_motion_and_the_same_gripper(simulator):
 
 
 def test_real_time_holds_skips_overdue_actions_and_applies_the_last(simulator):
-    bench = Bench(simulator, max_steps=8, realtime=True, speed=0.1)  # a step a second
+    bench = Bench(simulator, max_steps=8, realtime=True, speed=0.1)  # The sim takes one step in each second.
     start = bench.seen[0].time_step.vectors[STATE].tolist()
     for chunk_at, chunk, steps in (
         (None, None, 2),

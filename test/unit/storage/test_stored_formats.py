@@ -11,7 +11,7 @@ from lerobot_sim_ros import compare, load_results
 @pytest.mark.parametrize("version", ["format_1", "format_2", "format_3", "format_4", "format_5"])
 def test_finished_work_opens(version, tmp_path):
     folder = STORED / version
-    count = 4 if version == "format_3" else 2  # it has a second condition
+    count = 4 if version == "format_3" else 2  # The sample of format 3 has a second condition.
     assert f"identical: {count} episodes" in run_here("replay", folder / "eval/bag")
     assert "identical: 1 episodes" in run_here("replay", f"--dataset.root={folder / 'dataset'}")
     assert episodes(folder / "eval")[0].inferred_at.tolist() == [0, 1, 2, 3, 4] * (version >= "format_4")
