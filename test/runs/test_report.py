@@ -16,7 +16,7 @@ from lerobot_sim_ros.core.episode.records import EpisodeKey
 from lerobot_sim_ros.core.run.provenance import Provenance
 from lerobot_sim_ros.core.system.privacy import without_paths
 from lerobot_sim_ros.results import report
-from lerobot_sim_ros.results.report.command import film_command
+from lerobot_sim_ros.results.report.command import video_command
 from lerobot_sim_ros.results.scores import Score
 from lerobot_sim_ros.results.summary import Summary
 from lerobot_sim_ros.storage.journal import Journal
@@ -228,17 +228,17 @@ def test_the_film_command_asks_for_what_the_results_do_not_store():
     start = ["replay", "bag", f"--task={key.suite}/0", f"--agent={key.agent}"]
     flags = ["--env.hub_path=/data/it's my} env", '--env.kwargs={"model": "/data/arm.xml", "size": 2}']
     header = replace(header, provenance=Provenance(replay_flags=without_paths(flags)))
-    command = film_command(key, header)
+    command = video_command(key, header)
     assert "HUB_PATH: set it to the file or folder named it?s my? env" in pasted(command)
     arguments = pasted(command, HUB_PATH="/data/it's my} env", ENV_KWARGS="/data/arm.xml")
     assert arguments == [*start, *flags, "--video=videos"]
 
     served = replace(header.description, simulator=replace(header.description.simulator, server={}))
     header = replace(header, description=served, provenance=Provenance(replay_flags=("--env.type=broken",)))
-    arguments = pasted(film_command(key, header), SERVER_ENDPOINT="tcp/127.0.0.1:7447")
+    arguments = pasted(video_command(key, header), SERVER_ENDPOINT="tcp/127.0.0.1:7447")
     assert arguments == [*start, "--env.type=broken", "--env.server.endpoint=tcp/127.0.0.1:7447", "--video=videos"]
     header = replace(header, description=replace(served, keyed=False))
-    assert film_command(key, header) == ""
+    assert video_command(key, header) == ""
 
 
 def test_text_stays_text_in_a_spreadsheet(folder):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lerobot_sim_ros.agents.base import Decision
-from lerobot_sim_ros.agents.hosting.turns import TurnTaker
-from lerobot_sim_ros.agents.policy.row_draws import RowDraws
+from lerobot_sim_ros.agents.hosting.turns import BatchCollector
+from lerobot_sim_ros.agents.policy.row_sampling import RowSampler
 from lerobot_sim_ros.core.episode.records import EpisodeKey, Observation, TimeStep
 
 DRAWS = {
@@ -25,12 +25,12 @@ DRAWS = {
 
 
 @pytest.mark.parametrize("name", DRAWS)
-def test_each_row_draws_the_very_numbers_of_its_seed_alone(name):
+def test_each_row_sampling_the_very_numbers_of_its_seed_alone(name):
     seeds, alone = [1000, 7, 1002], []
     for seed in seeds:
         torch.manual_seed(seed)
         alone.append([DRAWS[name](1) for _ in range(2)])
-    with RowDraws(seeds, torch.device("cpu")):
+    with RowSampler(seeds, torch.device("cpu")):
         together = [DRAWS[name](3) for _ in range(2)]
     assert all(torch.equal(together[i], torch.cat([row[i] for row in alone])) for i in range(2))
 
@@ -57,7 +57,7 @@ def asks(row, step, done=False):
 @given(st.data())
 def test_any_order_and_any_repeats_give_one_inference_a_step_with_ended_rows_left_out(data):
     """Row 1 has no episode, row 0 ends at step 1, and row 3's sim dies there."""
-    taker, agent, answers = TurnTaker(4, "agent"), Counting(), {}
+    taker, agent, answers = BatchCollector(4, "agent"), Counting(), {}
     rounds = [
         [["id0", "", "id2", "id3"], asks(0, 0), asks(2, 0), asks(3, 0)],
         [["id0", "", "id2", ""], asks(0, 1, done=True), asks(2, 1)],
@@ -77,4 +77,4 @@ def test_any_order_and_any_repeats_give_one_inference_a_step_with_ended_rows_lef
 
 
 def test_a_policy_node_that_starts_in_mid_episode_answers_with_an_error():
-    assert "without its history" in TurnTaker(2, "agent").on_observation(1, asks(1, 8)).error
+    assert "without its history" in BatchCollector(2, "agent").on_observation(1, asks(1, 8)).error

@@ -10,7 +10,7 @@ import pytest
 from openpi_client import msgpack_numpy
 from policy_servers import free_port, reply_to
 
-from lerobot_sim_ros.agents.servers.address import KEY_VARIABLE, fit_to_store, full_endpoint
+from lerobot_sim_ros.agents.servers.address import KEY_VARIABLE, full_endpoint, redact_error
 from lerobot_sim_ros.agents.servers.connection import NotReady
 from lerobot_sim_ros.agents.servers.websocket import MOST_REPLY_BYTES
 from lerobot_sim_ros.core.errors import RunError, UsageError
@@ -93,5 +93,5 @@ def test_endpoints():
 
 def test_what_is_stored_of_an_error_is_one_short_line_without_the_address():
     text = "Traceback\n  File /a/b.py\nOSError: GPU.example (10.1.2.3) denies abc\x1b\nat port 4430" + "!" * 1000
-    stored = fit_to_store(text, "wss://gpu.example:4430/v1?token=abc")
+    stored = redact_error(text, "wss://gpu.example:4430/v1?token=abc")
     assert stored.startswith("OSError: … (…) denies … at port …!") and len(stored) <= 300

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from harness import ROOT
 
 from lerobot_sim_ros.cli.flags.commands import COMMANDS, EVAL
-from lerobot_sim_ros.cli.launching import as_words
+from lerobot_sim_ros.cli.launching import as_arguments
 
 
 def imported(files):
@@ -28,10 +28,10 @@ def test_a_launch_file_takes_its_own_arguments_from_among_its_includers():
     configurations = {"env.type": "pusht", "seed": "3", "job_name": "", "use_sim_time": "true", "eval.n_episode": "1"}
     configurations |= {"launch-prefix": "gdb", "robot_ip": "10", "camera.fps": "30"}
     ours = ["--env.type=pusht", "--seed=3", "--eval.n_episode=1"]  # The last flag is then refused as misspelt.
-    assert as_words(EVAL, configurations, included=True) == ours
-    assert as_words(EVAL, configurations, included=False) == [*ours, "--robot_ip=10", "--camera.fps=30"]
+    assert as_arguments(EVAL, configurations, included=True) == ours
+    assert as_arguments(EVAL, configurations, included=False) == [*ours, "--robot_ip=10", "--camera.fps=30"]
 
 
 def test_a_launch_file_passes_the_domain_on():
     given = {"ros_domain_id": "7", "ros_namespace": "/cell"}
-    assert as_words(COMMANDS["sim"], given, included=False) == ["--ros_domain_id=7"]
+    assert as_arguments(COMMANDS["sim"], given, included=False) == ["--ros_domain_id=7"]

@@ -49,7 +49,7 @@ def test_a_shipped_profile_lays_its_fingers_travel_over_the_command(name, finger
     robot = bound(name, read_profile(name))
     action = np.zeros(robot.description.width, np.float32)
     for position, command in ((opened, -1), (closed, 1)):
-        robot.aim(action, [robot.joints[finger]], np.array([position]))
+        robot.set_targets(action, [robot.joints[finger]], np.array([position]))
         assert action.tolist() == [*[0] * (len(action) - 1), command]
 
 
