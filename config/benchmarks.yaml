@@ -88,3 +88,9 @@ served:
   robomme: task names, such as PickXtimes
   robotwin: task names, such as beat_block_hammer
   vlabench: task names, such as select_fruit
+
+# Under pose control, these benchmarks take targets for a frame that differs from the hand frame in their state. The
+# value is the angle from the state's frame to the target's frame, in degrees about the hand's z axis.
+target_frame_turns:
+  libero: -90
+  libero_plus: -90

@@ -34,3 +34,9 @@ def local_benchmarks() -> dict[str, Entry]:
 def served_benchmarks() -> dict[str, str]:
     """Return the benchmarks that must run in an env server: each `--env.type`, and what its `--env.task` accepts."""
     return dict(read_yaml(shipped("config/benchmarks.yaml"))["served"])
+
+
+@cache
+def target_frame_turn(env_type: str) -> float:
+    """Return the angle about z, in degrees, from the hand frame in a benchmark's state to that of its targets."""
+    return float(read_yaml(shipped("config/benchmarks.yaml"))["target_frame_turns"].get(env_type, 0))

@@ -40,7 +40,9 @@ def test_workers_are_lowered_to_fit_dockers_shared_memory(pusht_run, tmp_path):
     output = run(
         "eval", *flags, "--workers=6", "--verbose=true", f"--output_dir={tmp_path}", before=small_shared_memory
     )
-    assert "Using 5 of --workers=6: /dev/shm" in output and "RTPS" not in output  # Fast DDS tags its errors with RTPS.
+    assert (
+        "Using 5 instead of --workers=6: /dev/shm" in output and "RTPS" not in output
+    )  # Fast DDS tags its errors with RTPS.
     assert essence(tmp_path) == essence(undisturbed)
 
 

@@ -70,7 +70,7 @@ def test_a_damaged_bag_is_named(fault, tmp_path):
 
 def _hear_empty_lists():
     for actions in ([[]] * 15_000_000, [[[]] * 5000] * 3000):
-        with pytest.raises(RunError, match="its reply"):
+        with pytest.raises(RunError, match="the server's reply"):
             reply_to(lambda _, actions=actions: msgpack.packb({"actions": actions}))
 
 

@@ -17,7 +17,7 @@ def test_the_gymnasium_env_passes_the_env_checker_and_is_the_only_client():
     with lone_sim(*PUSHT) as namespace, closing(RosSimEnv(namespace)) as env, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The checker warns that PushT's spaces are not normalised.
         check_env(env, skip_render_check=True)
-        with closing(RosSimEnv(namespace)) as second, pytest.raises(UsageError, match="one client a sim"):
+        with closing(RosSimEnv(namespace)) as second, pytest.raises(UsageError, match="already controls"):
             second.reset()
 
 

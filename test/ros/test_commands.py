@@ -51,7 +51,9 @@ def test_a_node_that_reads_its_own_topic_and_aims_ahead_of_its_last_command(tmp_
 
 @pytest.mark.parametrize("mode", ["lockstep", "realtime"])
 def test_a_trajectory_that_is_over_when_it_arrives_stops_the_run(mode, tmp_path):
-    assert "It ends in the past" in run(*flags(tmp_path, 0), f"--sim.mode={mode}", code=1) and not journaled(tmp_path)
+    assert "The trajectory ends in the past" in run(
+        *flags(tmp_path, 0), f"--sim.mode={mode}", code=1
+    ) and not journaled(tmp_path)
 
 
 def test_the_goals_that_ros2_control_tolerates(tmp_path):

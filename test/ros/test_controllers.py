@@ -163,7 +163,7 @@ def test_wrong_types_and_qos_are_named(tmp_path):
     sim = start("sim", *ARM, profile_flag(tmp_path), here(), f"--namespace={namespace}")
     with Probe(namespace, "node") as probe:
         probe.trigger("next_episode")
-        sim.until(lambda: "subscribes to the sim's sensors" in sim.output and "commands it, on /arm/" in sim.output)
+        sim.until(lambda: "subscribes to the sim's sensors" in sim.output and "commands the sim on /arm/" in sim.output)
         probe.collect("/camera/image_raw", CompressedImage)
         probe.collect("/robot/joint_states", JointState, latched())
         probe.ros.publisher(Topic("/arm_controller/joint_trajectory", JointTrajectory))

@@ -39,15 +39,11 @@ def test_the_hand_goes_to_the_commanded_position_and_stays_there(episode):
     assert states[60][:3] == pytest.approx(states[0][:3] + SHIFT[:3], abs=0.01)
     assert states[70][:3] == pytest.approx(states[60][:3], abs=0.002)
     # The declared bounds are -1 to 1, which a real pose exceeds. That must not be taken for wrong units.
-    assert actions[0].max() > 3 and not episode_problem(description, actions, {STATE: states[0]})
+    assert abs(actions[0]).max() > 2 and not episode_problem(description, actions, {STATE: states[0]})
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="LIBERO reports the rotation of the hand's body, but its controller aims a frame that is turned by 90°.",
-)
 def test_holding_still_at_step_0_does_not_turn_the_hand(episode):
+    """LIBERO reports the rotation of the hand's body, but its controller aims a frame that is turned by 90°."""
     _, _, states = episode
     turn = Rotation.from_rotvec(states[0][3:6]).inv() * Rotation.from_rotvec(states[40][3:6])
     assert np.degrees(turn.magnitude()) < 5

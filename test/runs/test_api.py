@@ -147,13 +147,13 @@ def test_a_policy_in_memory_is_checked_like_a_checkpoint(checkpoint, tmp_path):
     [
         ("env.type=pusht", None, "must be a mapping"),
         ({**SHORT, "eval.n_episode": 1}, None, "Did you mean --eval.n_episodes"),
-        (SHORT, None, "Say who drives"),
+        (SHORT, None, "Choose the agent with exactly one of"),
         (SHORT, "random", "agent is a str"),
         (SHORT, Wanderer, "Pass an instance"),
         ({**SHORT, "agent": "random"}, Wanderer(), "cannot choose or adjust another"),
         ({**SHORT, "workers": 2}, Wanderer(), "needs an agent for each sim"),
-        ({**SHORT, "resume": True}, Wanderer(), "do not go with an agent in memory"),
-        ({**SHORT, "shard": "0/2"}, Wanderer(), "do not go with an agent in memory"),
+        ({**SHORT, "resume": True}, Wanderer(), "cannot be used with an agent in memory"),
+        ({**SHORT, "shard": "0/2"}, Wanderer(), "cannot be used with an agent in memory"),
     ],
 )
 def test_wrong_calls(settings, agent, expected, tmp_path, monkeypatch):

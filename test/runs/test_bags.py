@@ -120,7 +120,7 @@ def test_a_file_cut_at_any_byte_gives_whole_episodes_or_a_message(form, full_bag
         try:
             found = contents(tmp_path / form)
         except UsageError as error:
-            assert "no whole episode" in str(error)
+            assert "no complete episode" in str(error)
             found = []
         assert found == expected[: len(found)]
         counts.append(len(found))

@@ -64,7 +64,7 @@ def test_a_resume_keeps_the_batch_size_and_one_from_before_batches_stays_at_1(ba
     for _ in range(2):  # The first resume rewrites the header in today's format.
         drop_last_episode(old)
         output = run("eval", *pusht_run[0], "--eval.batch_size=4", "--resume=true", f"--output_dir={old}")
-        assert "had no batches" in output and essence(old) == essence(pusht_run[1])
+        assert "did not use batches" in output and essence(old) == essence(pusht_run[1])
 
 
 def test_a_recording_has_the_episodes_of_eval_and_keeps_its_batch_size_as_it_grows(batch_run, tmp_path):
@@ -121,7 +121,7 @@ def _rehearse_quirks(flags):
     for quirk, reason in reasons.items():
         with pytest.raises(BatchRefused, match=f"(?s){reason}.*--eval.batch_size=1"):
             _agents([*flags, f"--policy.quirk={quirk}", "--eval.batch_size=4"])
-    with pytest.raises(BatchRefused, match="does not start with the rows"):
+    with pytest.raises(BatchRefused, match="whose first axis is not the batch"):
         _agents([*flags, "--policy.quirk=steps_first", "--eval.batch_size=3"])
     _agents([*flags, "--policy.quirk=samples", "--eval.batch_size=4"])
 
@@ -168,9 +168,9 @@ def test_a_batch_beyond_the_memory_is_an_error_if_asked_for_and_is_lowered_if_gu
     flags = [*quirky, "--policy.quirk=hungry", f"--policy.amount={psutil.virtual_memory().available // 3}"]
     flags += ["--eval.n_episodes=16", "--eval.max_episode_steps=2", f"--output_dir={tmp_path / 'out'}"]
     output = run("eval", *flags, "--eval.batch_size=4", code=2)
-    assert "A batch of 4 does not fit in the memory of cpu. --eval.batch_size=2 does." in output
+    assert "A batch of 4 does not fit in the memory of cpu. A batch of 2 fits, so pass --eval.batch_size=2." in output
     assert journaled(tmp_path / "out") == 0
-    assert "Going on with a batch of 2" in Process(_evaluate_at_a_guess, *flags).wait()
+    assert "Continuing with a batch of 2" in Process(_evaluate_at_a_guess, *flags).wait()
     assert read_json(tmp_path / "out/metrics.json")["settings"]["agent"]["batch_size"] == 2
 
 

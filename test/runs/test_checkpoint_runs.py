@@ -34,7 +34,7 @@ def test_the_printed_command_converts_an_old_diffusion_checkpoint(checkpoint, tm
 def test_a_refusal_comes_before_any_episode_and_an_allowance_is_in_the_results(checkpoint, tmp_path):
     flags = [*SHORT, f"--policy.path={checkpoint('pusht', side=128)}", f"--output_dir={tmp_path}"]
     assert "--allow=image_size" in run(*flags, code=2) and not (tmp_path / "journal.jsonl").exists()
-    caveat = "Run with --allow=image_size: frames may have another size than in training."
+    caveat = "Run with --allow=image_size: frames may have a different size than in training."
     assert caveat in run(*flags, "--allow=image_size") and caveat in (tmp_path / "report.html").read_text()
     assert caveat in read_json(tmp_path / "metrics.json")["caveats"]
 

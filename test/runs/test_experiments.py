@@ -126,7 +126,7 @@ def test_stopping_early(checkpoint, tmp_path):
         "--sim.conditions=nominal,image_noise:1",
     ]
     stopping = [*flags, "--eval.stop_early=true", "--fail_below=70"]
-    assert "does not go with --shard" in run(*stopping, "--shard=0/2", f"--output_dir={tmp_path / 'no'}", code=2)
+    assert "cannot be used with --shard" in run(*stopping, "--shard=0/2", f"--output_dir={tmp_path / 'no'}", code=2)
     output = run(*stopping, "--workers=2", f"--output_dir={tmp_path / 'out'}")
     metrics, results = read_json(tmp_path / "out/metrics.json"), api.load_results(tmp_path / "out")
     early, late = metrics["stop_early"]["dropped"]

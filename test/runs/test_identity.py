@@ -33,7 +33,10 @@ def test_a_plugin_that_was_edited_is_neither_resumed_nor_merged(tmp_path):
     (model,) = plugin.glob("*.xml")
     model.write_text(model.read_text() + "<!-- -->")
     before = files(plugin / "0")
-    assert f"The last to change was {model.name}" in run(*first, code=2, **mine) and files(plugin / "0") == before
+    assert (
+        f"The most recently changed file is {model.name}" in run(*first, code=2, **mine)
+        and files(plugin / "0") == before
+    )
     run(*second, **mine)
     merge = ["merge", plugin / "0", plugin / "1", f"--output_dir={tmp_path / 'all'}"]
     assert "--allow=changed_benchmark" in run(*merge, code=2)
@@ -98,7 +101,7 @@ def test_a_node_that_loads_other_weights_when_it_is_started_again_gets_no_score(
     out = tmp_path / "out"
     assert "changed during the run" in run("eval", *PUSHT, *SHORT, command, f"--output_dir={out}", code=2)
     assert journaled(out) == 2 and not (out / "metrics.json").exists()
-    assert "of two agents" in run("merge", out, f"--output_dir={tmp_path / 'merged'}", code=2)
+    assert "two different agents" in run("merge", out, f"--output_dir={tmp_path / 'merged'}", code=2)
 
 
 def test_a_node_that_strays_only_in_the_first_episode_is_not_said_to_have_other_weights(tmp_path):

@@ -126,5 +126,5 @@ def test_a_recorder_alone_starts_at_the_next_episode_and_owns_its_folder(tmp_pat
                 pass
         recorder.until(lambda: recorder.output.count(": saved") == 2)
         recorder.signal(signal.SIGINT)
-        assert "did not arrive whole" in recorder.wait()
+        assert "arrived incomplete" in recorder.wait()
     assert [key.seed for key in keys(tmp_path)] == [2, 2] and len(open_dataset(tmp_path)) == 40

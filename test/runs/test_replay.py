@@ -130,7 +130,7 @@ def test_a_recorder_fed_by_playback_writes_whole_episodes_and_reports_the_rest(p
     player.wait()  # A stopped recorder slows nothing.
     node.resume()
     recorder.signal(signal.SIGINT)
-    assert "episode 1 (seed 1000001): did not arrive whole" in recorder.wait()
+    assert "episode 1 (seed 1000001): arrived incomplete" in recorder.wait()
     saved = keys(tmp_path)
     assert saved[0].episode_index == 0 and len(saved) < 4 and len(open_dataset(tmp_path)) == 40 * len(saved)
     assert "identical" in run("replay", f"--dataset.root={tmp_path}")

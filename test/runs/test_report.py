@@ -81,7 +81,7 @@ def test_the_keyboard_alone_gets_an_episodes_command_which_films_it(browser, fol
         square = page.get_by_role("button", name="Arm-v0/0 episode 2 (seed 1002, camera:2, 200 ms): failure")
         expect(square).to_be_focused()
         page.keyboard.press("Enter")
-        expect(page.get_by_role("dialog")).to_contain_text("furthest")
+        expect(page.get_by_role("dialog")).to_contain_text("highest reward")
         page.keyboard.press("Control+C")
         command = page.evaluate("navigator.clipboard.readText()")
         page.keyboard.press("Escape")
@@ -107,7 +107,7 @@ def test_it_has_each_latencys_totals_and_the_failures_ends_and_fits_a_phone(brow
         expect(totals).to_contain_text("0/3 · 0.0%")
         assert page.locator("#latency circle").count() == 4 and page.locator("#reward1 polyline").count() == 1
         assert page.locator(".failures img").evaluate_all("(all) => all.map((x) => x.naturalWidth)") == [64] * 6
-        expect(page.locator(".failures figcaption").first).to_contain_text("Furthest reward")
+        expect(page.locator(".failures figcaption").first).to_contain_text("Highest reward")
         edges = page.locator(".squares button").evaluate_all("(all) => all.map((x) => x.getBoundingClientRect().right)")
         assert max(edges) < 390 and page.evaluate("document.documentElement.scrollWidth") <= 390
         assert page.locator("#provenance dd").first.bounding_box()["width"] > 300

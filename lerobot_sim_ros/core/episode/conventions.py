@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..errors import UsageError
+from ..manifest import target_frame_turn
 from .description import STATE, Description
 from .records import Floats, TimeStep
 
@@ -32,6 +33,12 @@ def hold_action(description: Description, last: Floats | None, time_step: TimeSt
     if last is not None:
         return last
     state = dict(zip(description.state_names, time_step.vectors.get(STATE, ()), strict=False))
+    if description.control_mode == "eef_pose" and (degrees := target_frame_turn(description.benchmark)):
+        from scipy.spatial.transform import Rotation
+
+        hand = Rotation.from_rotvec([state[name] for name in EEF_ROTATION])
+        target = hand * Rotation.from_euler("z", degrees, degrees=True)
+        state |= dict(zip(EEF_ROTATION, target.as_rotvec(), strict=True))
     if all(name in state or description.is_gripper(name) for name in names):
         return np.array([state.get(name, 0.0) for name in names], np.float32)
     raise UsageError(

@@ -110,9 +110,9 @@ class ControlledPacing(Pacing, Inbox):
         self._clear()
 
     def _submit(self, observation: Observation, now_ns: int, is_answer: bool) -> None:
-        """Build the action for the step that starts at `now_ns` from all controllers, and pass it to the episode.
+        """Combine the controllers' outputs into one action, and submit it for the step that starts at `now_ns`.
 
-        In real time, nothing is passed on if no controller contributes to the action.
+        In real time, nothing is submitted if no controller contributes to the action.
         """
         action = self._robot.held()
         moving = [controller.update(now_ns, action) for controller in self._controllers]

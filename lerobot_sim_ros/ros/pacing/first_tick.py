@@ -144,5 +144,6 @@ class FirstTick:
         yield from self._barrier.drain(math.inf, unless=answers.have_begun)
         if answers.have_begun():
             raise RunError(
-                f"The node's timer is faster than the benchmark's {ticks.hz:g} fps. Give its rate as --sim.command_hz."
+                f"The node's timer is faster than the benchmark's {ticks.hz:g} fps. "
+                "Pass the timer's rate as --sim.command_hz."
             )

@@ -98,7 +98,7 @@ def test_the_stored_rename_map_is_used_and_none_is_guessed_by_order(checkpoint, 
         checkpoint("libero", side=128, rename_map={SCENE: HAND, WRIST: TABLE}), tmp_path / "policy"
     )
     right, swapped = {WRIST: HAND, SCENE: TABLE}, {SCENE: HAND, WRIST: TABLE}
-    with pytest.raises(UsageError, match="Only you know which is which") as refusal:
+    with pytest.raises(UsageError, match="Pair the features yourself") as refusal:
         first_chunk(folder, benchmark="libero")
     assert "It fits" not in str(refusal.value)
     expected = first_chunk(folder, f"--rename_map={json.dumps(right)}", benchmark="libero")
@@ -112,7 +112,7 @@ def test_the_stored_rename_map_is_used_and_none_is_guessed_by_order(checkpoint, 
 
 
 def test_frames_of_another_size_are_for_policies_that_resize(checkpoint, tmp_path):
-    with pytest.raises(UsageError, match=r"at 360 x 360.*draws 128 x 128. Pass --env.observation_height=360"):
+    with pytest.raises(UsageError, match=r"at 360 x 360.*renders 128 x 128. Pass --env.observation_height=360"):
         first_chunk(checkpoint("libero"), benchmark="libero")
     assert first_chunk(checkpoint("pusht", kind="diffusion", side=128))
     plugin = shutil.copytree(checkpoint("pusht", side=128), tmp_path / "policy")

@@ -29,12 +29,12 @@ SHORT = ["eval", "--eval.n_episodes=2", "--eval.max_episode_steps=20", "--torch_
         (PUSHT, ["--policy.path", "--agent"]),
         ([*PUSHT, "--agent=expert"], ["no scripted expert", "metaworld"]),
         ([*PUSHT, "--policy.path=/no/such/folder"], ["not a folder"]),
-        ([*PUSHT, "--policy.path=nobody/nothing"], ["the Hub did not give it"]),
+        ([*PUSHT, "--policy.path=nobody/nothing"], ["the Hub download failed"]),
         (["--env.type=isaaclab_arena", *RANDOM], ["batched env", "use_native_batch=false"]),
         (["--env.type=gym_manipulator", *RANDOM], ["real-robot"]),
         (["--env.type=libero", "--agent=random", "--eval.n_episodes=51"], ["50 stored start states", "init_states"]),
         (["--env.type=metaworld", "--env.task=easy,reach-v3", *RANDOM], ["reach-v3 twice"]),
-        ([*PUSHT, *RANDOM, "--sim.mode=realtime", "--sim.latency_ms=50"], ["stays in lockstep"]),
+        ([*PUSHT, *RANDOM, "--sim.mode=realtime", "--sim.latency_ms=50"], ["cannot be used with --sim.mode=realtime"]),
     ],
 )
 def test_bad_flags(flags, expected, tmp_path):
@@ -67,8 +67,8 @@ def test_a_condition_that_yaml_reads_as_a_mapping_is_explained(tmp_path):
         ({}, ["--inference.type=rtc", "--inference.rtc.horizon=4"], "Unknown flag '--inference.rtc.horizon'"),
         (None, ["--inference.type=async"], "not the random agent"),
         (None, ["--inference.queue_threshold=1"], "needs --inference.type"),
-        (None, ["--inference.type=async", "--sim.mode=realtime"], "stays in lockstep"),
-        (None, ["--sim.latency_ms=measured", "--shard=0/2"], "does not go with --shard"),
+        (None, ["--inference.type=async", "--sim.mode=realtime"], "cannot be used with --sim.mode=realtime"),
+        (None, ["--sim.latency_ms=measured", "--shard=0/2"], "cannot be used with --shard"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_episode(policy, flags, cause, checkpoint, tmp_path):
@@ -83,9 +83,9 @@ def test_what_cannot_work_is_refused_before_any_episode(policy, flags, cause, ch
         (["--agent=random", "--robot_profile=aloha"], "--robot_profile is for your own node"),
         (["--agent=random", "--agent_command=true"], "exactly one of"),
         (["--agent=external", "--agent_restart=true"], "needs --agent_command"),
-        (["--agent=external", "--workers=2"], "--agent_command starts one for each"),
+        (["--agent=external", "--workers=2"], "Use --agent_command to start one per sim"),
         (["--agent=external", "--sim.command_hz=5", "--sim.mode=realtime"], "is for lockstep"),
-        (["--agent=external", "--sim.command_hz=5", "--sim.latency_ms=100"], "does not go with a node on a timer"),
+        (["--agent=external", "--sim.command_hz=5", "--sim.latency_ms=100"], "cannot be used with a node on a timer"),
         (["--agent_command=true", "--workers=2", "--ros_domain_id=7"], "each worker needs its own"),
         (["--agent_command=true", "--ray.address=auto"], "this machine only"),
         (["--agent=external", "--robot_profile=so101"], "shipped profiles: aloha, libero, metaworld"),

@@ -125,7 +125,7 @@ def test_in_real_time_a_trajectory_of_several_points_is_sampled_at_each_step(sta
 
 @pytest.mark.parametrize(
     ("flags", "second_time_s", "cause"),
-    [([], 0.2, "the trajectory has 2 points"), (["--sim.mode=realtime"], 0.1, "time_from_start must rise")],
+    [([], 0.2, "the trajectory has 2 points"), (["--sim.mode=realtime"], 0.1, "time_from_start must increase")],
 )
 def test_a_trajectory_of_several_points_needs_time_to_pass_between_them(flags, second_time_s, cause, start):
     bench = start(*flags, topic="joint_trajectory", kind=JointTrajectory)

@@ -81,7 +81,7 @@ def test_workers_are_lowered_to_what_fits_and_a_batch_that_does_not_says_what_wo
     machine = Machine(**ROOMY | scarce)
     layout, message = Demand(spec_of(RandomKind(), workers=16)).fit(machine)
     assert layout.workers == workers and reason in message
-    with pytest.raises(BatchRefused, match=f"{reason}.*--eval.batch_size={rows} does") as refusal:
+    with pytest.raises(BatchRefused, match=f"{reason}.*Pass --eval.batch_size={rows}") as refusal:
         Demand(spec_of(ON_GPU.with_batch(16, False))).fit(machine)
     assert Demand(spec_of(ON_GPU.with_batch(refusal.value.fits, False))).fit(machine)[0].workers == rows
 
