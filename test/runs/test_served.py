@@ -75,6 +75,6 @@ def test_a_served_simulator_that_counts_its_resets_runs_in_order_only(tmp_path):
     flags = ["eval", "--env.type=libero", *as_flags("env.", options), endpoint, "--agent=random"]
     flags += ["--eval.n_episodes=1", "--eval.max_episode_steps=2", f"--output_dir={tmp_path / 'out'}"]
     for flag in ("--resume=true", "--workers=2", "--shard=0/2"):
-        assert "cannot start an episode from its key" in run(*flags, flag, code=2)
+        assert "must run its episodes once and in order" in run(*flags, flag, code=2)
     run(*flags)
     assert "cannot be simulated again" in run("replay", tmp_path / "out", code=2)
