@@ -129,7 +129,7 @@ def test_the_aloha_preset_sends_what_openpis_client_sends(tmp_path):
     ("options", "cause"),
     [
         ({"params": {"absolute_action": True}}, "asks for absolute_action"),
-        ({"gripper": "GRIPPER_01"}, "gripper as continuous_01"),
+        ({"gripper": "GRIPPER_01"}, "gripper in the format continuous_01"),
     ],
 )
 def test_a_server_with_other_conventions_is_refused(options, cause):
@@ -158,7 +158,7 @@ def test_a_users_preset_is_applied_or_refused_by_name(tmp_path):
     for content, cause in {
         "inputs: {a: observation.imge}": "Did you mean",
         "control_mode: delta": "is for delta",
-        "inputs: {a: {from: task, if: send_task}}": "depends on send_task",
+        "inputs: {a: {from: task, if: send_task}}": "depends on the server parameter send_task",
     }.items():
         preset.write_text(content)
         assert cause in run(*flags, code=2)

@@ -74,7 +74,7 @@ def test_an_object_drives_and_a_second_call_gives_the_same_episodes(tmp_path):
     with ThreadPoolExecutor() as threads:
         again, _ = threads.map(lambda name: api.evaluate({**SHORT, "output_dir": tmp_path / name}, Wanderer(0.5)), "bc")
     assert essence(tmp_path / "a") == essence(tmp_path / "b") == essence(tmp_path / "c")
-    with pytest.raises(api.UsageError, match=r"already holds results\. Choose another"):
+    with pytest.raises(api.UsageError, match=r"already holds results\. Choose a different"):
         api.evaluate({**SHORT, "output_dir": tmp_path / "a"}, agent)
     assert (api.compare(results, again.folder).pairs, api.compare(results, again).p_value) == (2, 1.0)
 

@@ -36,7 +36,10 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
         ("fault=history", "the same key gives the same episode"),
         ("fault=process", "ROS equals direct stepping"),
         ("fault=pixel_reward", "skipped rendering changes nothing"),
-        ("fault=painted", "each factor changes an episode, and no later one: camera, light, colour would"),
+        (
+            "fault=painted",
+            "each factor changes an episode, and no later one: these factors did not change the episode: camera, light, colour",
+        ),
         ("fault=drifting", "a finished episode is frozen"),
         ("fault=early", "the step cap holds"),
         ("task=Endless-v0", "the step cap holds"),

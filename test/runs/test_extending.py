@@ -73,7 +73,7 @@ def test_keys_stay_with_their_episodes_when_lerobot_appends_and_deletes(root, tm
     delete_episodes(open_dataset(root), [1], fewer, "test/fewer")
     assert seeds(fewer) == {0: 0, 1: 2, 2: 3, 4: 4}
     output = run("replay", f"--dataset.root={fewer}")
-    assert "identical: 4 episodes" in output and "no key: 3" in output
+    assert "identical: 4 episodes" in output and "added or changed them: 3" in output
 
     away = shutil.copytree(fewer, tmp_path / "far/from/it")
     with pytest.raises(UsageError, match="lerobot-edit-dataset leaves that file out"):

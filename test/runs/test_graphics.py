@@ -24,7 +24,7 @@ def _draw_beside_a_gpu_without_its_driver(devices):
 
 @pytest.mark.skipif(any(graphics.DEVICES.glob("nvidia[0-9]*")), reason="it needs Mesa's renderer to be the only one")
 def test_software_drawing_beside_a_gpu_is_warned_of(tmp_path):
-    assert "drawn by llvmpipe" in Process(_draw_beside_a_gpu_without_its_driver, tmp_path).wait()
+    assert "rendered by llvmpipe" in Process(_draw_beside_a_gpu_without_its_driver, tmp_path).wait()
 
 
 def _simulator(flags):

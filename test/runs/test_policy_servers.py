@@ -74,6 +74,6 @@ def test_lerobots_server_must_fit(checkpoint, tmp_path):
     flags = [*EVAL, *server_flags("lerobot", port), f"--output_dir={tmp_path / 'out'}"]
     assert "one lerobot_server agent" in run(*flags, "--workers=2", code=2)
     start_server("lerobot", port, checkpoint("pusht"), tmp_path, semantics="my-own")
-    assert "supported_modes lack rtc_guided" in run(*flags, "--inference.type=rtc", code=2)
+    assert "Add rtc_guided to execution.supported_modes" in run(*flags, "--inference.type=rtc", code=2)
     refusal = run(*flags, code=2)
     assert "Its semantics are my-own" in refusal and 'semantics: "pusht-position-v1"' in refusal

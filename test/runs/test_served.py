@@ -59,7 +59,7 @@ def test_another_environment_is_refused_and_a_dead_server_is_an_error(tmp_path):
     flags += [f"--output_dir={tmp_path / 'out'}"]
     output = run(*flags, "--env.episode_length=50", code=2)
     assert "max_episode_steps: the server has 300, but this command has 50" in output
-    assert "a different environment" in run(*flags, "--env.fps=20", code=2)
+    assert "another environment" in run(*flags, "--env.fps=20", code=2)
     process = start(*flags, "--eval.max_episode_steps=50", "--sim_timeout_s=15")
     process.until(lambda: journaled(tmp_path / "out"))
     server.signal(signal.SIGKILL)
