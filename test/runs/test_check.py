@@ -7,6 +7,8 @@ from PIL import Image
 
 from lerobot_sim_ros.core.manifest import local_benchmarks
 
+FACTOR_RULE = "each factor changes an episode, and no later one"
+
 GOLDEN = ROOT / "test/golden"
 
 
@@ -38,7 +40,7 @@ def test_every_benchmark_passes_and_its_cameras_look_as_they_did(name, tmp_path)
         ("fault=pixel_reward", "skipped rendering changes nothing"),
         (
             "fault=painted",
-            "each factor changes an episode, and no later one: these factors did not change the episode: camera, light, colour",
+            f"{FACTOR_RULE}: these factors did not change the episode: camera, light, colour",
         ),
         ("fault=drifting", "a finished episode is frozen"),
         ("fault=early", "the step cap holds"),
