@@ -1,6 +1,7 @@
 """Lets a person control the robot with a LeRobot teleoperator, at a step rate that a person can follow."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import override
 
@@ -11,7 +12,7 @@ from ..core.episode.conventions import hold_action
 from ..core.episode.description import Description
 from ..core.episode.records import EpisodeKey, Observation, Outcome
 from ..core.episode.units import Values, small_target_problem, target_problem
-from ..core.errors import RunError, UsageError, explain
+from ..core.errors import Refused, RunError, UsageError, explain
 from ..core.lerobot_configs import decode_choice, load_plugins
 from ..core.run.allowances import refuse_unless_allowed
 from ..core.system.files import shipped
@@ -67,6 +68,8 @@ class TeleopAgent(Agent):
         inputs, ends_as = self._read()
         names = self._description.action.names
         if self._map:
+            if not observation.step:
+                self._check_inputs(self._map.own_inputs, inputs)
             last_action = observation.action if observation.step else None
             held = hold_action(self._description, last_action, observation.time_step)
             action = self._map.action(held, inputs)
@@ -80,6 +83,16 @@ class TeleopAgent(Agent):
                 "Pass a --teleop_map that maps the inputs to the actions."
             )
         return Decision(action[None], ends_as=ends_as if observation.step else None)
+
+    def _check_inputs(self, mapped: list[str], sent: dict[str, float]) -> None:
+        """Refuse a map that names an input which the teleoperator neither declares nor sends."""
+        with suppress(NotImplementedError):  # A keyboard declares no inputs, because any key can be one.
+            declared = self._device.action_features
+            known = sorted({*declared.get("names", declared), *sent})
+            if wrong := [name for name in mapped if name not in known]:
+                raise Refused(
+                    f"--teleop_map names the input {wrong[0]!r}, but the teleoperator has: {', '.join(known)}"
+                )
 
     def _check_units(self, targets: Values, observation: Observation) -> None:
         description, who = self._description, "The teleoperator"

@@ -8,7 +8,7 @@ import reprlib
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from .errors import UsageError, unknown
 
@@ -48,12 +48,18 @@ class _UnknownKey(ValueError):
     """Reports an unknown key in a YAML mapping. The arguments are that key and the list of valid keys."""
 
 
+class _EmptyKey(ValueError):
+    """Reports a key in a YAML mapping that has no value. The argument is that key."""
+
+
 class Section:
     """Serves as the base class of a dataclass that is read from a YAML mapping.
 
-    A key whose value is null counts as absent. A field's YAML key is its name, unless the field's metadata gives a
-    different `key`. If that `key` is None, the file cannot set the field.
+    A field's YAML key is its name, unless the field's metadata gives a different `key`. If that `key` is None, the
+    file cannot set the field.
     """
+
+    EMPTY_IS_ABSENT: ClassVar[bool] = False  # A key without a value gets its default, instead of being refused.
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
@@ -65,6 +71,8 @@ class Section:
                 return content
             if wrong := [key for key in content if key not in names]:
                 raise _UnknownKey(wrong[0], list(names))
+            if not cls.EMPTY_IS_ABSENT and (empty := [key for key, value in content.items() if value is None]):
+                raise _EmptyKey(empty[0])
             return {names[key]: value for key, value in content.items() if value is not None}
 
         return Convert(arguments).__get_pydantic_core_schema__(source, handler)
@@ -76,6 +84,7 @@ def number(wanted: str, check: Callable[[float], bool] = lambda _: True) -> Expe
 
 
 Number = Annotated[float, number("a number")]
+NotNegative = Annotated[float, number("a number that is not negative", lambda value: value >= 0)]
 Flag = Annotated[bool, Expect("true or false", strict=True)]
 Text = Annotated[str, Expect("text", strict=True)]
 
@@ -92,20 +101,29 @@ def validated(kind: Any, content: object, where: str = "") -> Any:
     except ValidationError as errors:
         error = errors.errors()[0]
     keys = {item.name: item.metadata.get("key") for item in fields(kind)} if is_dataclass(kind) else {}
-    parts = [keys.get(part) or part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+    parts = [keys.get(part) or part[:60] for part in error["loc"] if isinstance(part, str) and part != "[key]"]
     place, context = ".".join(filter(None, [where, *parts])), error.get("ctx", {})
     if isinstance(cause := context.get("error"), _UnknownKey):
         raise unknown(f"key in {place}:" if place else "key", *cause.args)
-    if error["type"] == "missing":
-        raise UsageError(f"{place} needs a value.")
+    if isinstance(cause, _EmptyKey):
+        raise UsageError(f"{'.'.join(filter(None, [place, *cause.args]))} needs a value.")
     if error["type"] == "literal_error":
         wanted = context["expected"].replace("'", "")
     elif error["type"] == "too_long":
         wanted = f"at most {context['max_length']} entries long"
     else:
         wanted = error["msg"] if error["type"] == "expected" else _CONTAINERS.get(error["type"], "valid")
-    subject = f"A key in {place}" if "[key]" in error["loc"] else place
-    raise UsageError(f"{subject} must be {wanted}, not {reprlib.Repr(maxlevel=2).repr(error['input'])}.")
+    subject, given = place, error["input"]
+    if "[key]" in error["loc"]:
+        subject = f"A key in {place}"
+    elif error["loc"] and isinstance(error["loc"][-1], int):
+        subject = f"Each entry of {place}"
+    if wanted.startswith("a number") and isinstance(given, str):
+        wanted += ", without quotes"
+    elif wanted.startswith("a number") and isinstance(given, int | float) and abs(given) >= LARGEST_NUMBER:
+        wanted = f"a number whose magnitude is below {LARGEST_NUMBER:,.0f}"
+    shown = "empty" if given is None else reprlib.Repr(maxlevel=2).repr(given)
+    raise UsageError(f"{subject} must be {wanted}, not {shown}.")
 
 
 _CONTAINERS = {"dict_type": "'key: value' lines", "dataclass_type": "'key: value' lines", "tuple_type": "a list"}

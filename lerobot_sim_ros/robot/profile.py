@@ -14,7 +14,7 @@ from ..core.errors import UsageError, require_known
 from ..core.settings import Json
 from ..core.system.files import shipped
 from ..core.system.reading import read_checked
-from ..core.validation import Convert, Expect, Flag, Number, Section, number, validated
+from ..core.validation import Convert, Expect, Flag, NotNegative, Number, Section, number, validated
 from .ros2_control import PLUGINS, flat_controllers
 
 MOST_ENTRIES = 100  # The limit for each list and each mapping.
@@ -31,12 +31,15 @@ RosName = Annotated[
 ImageTopic = Annotated[RosName, Convert(lambda name: name.removesuffix("/compressed"), after=True)]
 type OneOrMore[T] = Annotated[tuple[T, ...], MaxLen(MOST_ENTRIES), Convert(lambda x: x if isinstance(x, list) else [x])]
 type ByName[T] = Annotated[dict[Name, T], MaxLen(MOST_ENTRIES)]
-NotNegative = Annotated[float, number("a number that is not negative", lambda value: value >= 0)]
 Positive = Annotated[float, number("a number above 0", lambda value: value >= 1e-9)]
 
 
+class _ProfileSection(Section):
+    EMPTY_IS_ABSENT = True  # Files for ros2_control often have keys without a value.
+
+
 @dataclass(frozen=True)
-class JointSpec(Section):
+class JointSpec(_ProfileSection):
     """Gives the name and units that a benchmark's joint has on the user's robot.
 
     The robot's position is `offset + scale * p`, where p is the benchmark's position. If `name` is empty, the joint
@@ -49,7 +52,7 @@ class JointSpec(Section):
 
 
 @dataclass(frozen=True)
-class CameraSpec(Section):
+class CameraSpec(_ProfileSection):
     """Describes the topics for a camera's raw images, and their rate in sim time.
 
     If `hz` is None, images are published as often as the joint states.
@@ -60,7 +63,7 @@ class CameraSpec(Section):
 
 
 @dataclass(frozen=True)
-class ControllerSpec(Section):
+class ControllerSpec(_ProfileSection):
     """Holds the options that all controllers share. Options are named as in ros2_control and MoveIt Servo."""
 
     TOPIC: ClassVar[str] = ""  # The default command topic, relative to the controller's name.
@@ -166,7 +169,7 @@ def _short_for(key: str) -> Convert:
 
 
 @dataclass(frozen=True)
-class RobotProfile(Section):
+class RobotProfile(_ProfileSection):
     """Describes the joint names, units, topics and controllers with which the sim imitates the user's robot.
 
     The keys of `joints` and `cameras` are the benchmark's names. Topic and service names are absolute, and an empty one

@@ -1,9 +1,11 @@
 """Reads the controllers from a ros2_control YAML file, and flattens the options of each into one mapping."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from ..core.errors import UsageError
 from ..core.settings import Json
+from ..core.validation import Flag, NotNegative, validated
 
 PARAMETERS, MANAGER = "ros__parameters", "controller_manager"
 # Maps each ros2_control plugin to its controller type in a robot profile.
@@ -34,8 +36,11 @@ def flat_controllers(entries: Mapping[str, object]) -> Json:
     controllers: Json = {}
     declared: dict[str, Json] = {}  # The options given under a controller manager, by the controller's full name.
     for name, entry in _by_node(entries, "").items():
-        options = _nested(entry.get(PARAMETERS) or {}) | _nested(entry) if isinstance(entry, dict) else entry
-        if isinstance(options, dict):
+        options = entry
+        if isinstance(entry, dict):
+            options = _nested(validated(dict[Any, Any], entry.get(PARAMETERS) or {}, f"{name}.{PARAMETERS}")) | _nested(
+                entry
+            )
             options.pop(PARAMETERS, None)
         namespace, _, node = name.rpartition("/")
         if node == MANAGER and isinstance(options, dict):
@@ -47,7 +52,7 @@ def flat_controllers(entries: Mapping[str, object]) -> Json:
     for name, options in declared.items():
         own = controllers.get(name) or {}
         controllers[name] = options | own if isinstance(own, dict) else own
-    return {name: _in_profile_terms(x) for name, x in controllers.items() if not _is_broadcaster(name, x)}
+    return {name: _in_profile_terms(x, name) for name, x in controllers.items() if not _is_broadcaster(name, x)}
 
 
 def _by_node(entries: Mapping[str, object], namespace: str) -> Json:
@@ -65,10 +70,8 @@ def _by_node(entries: Mapping[str, object], namespace: str) -> Json:
     return found
 
 
-def _nested(options: object) -> Json:
+def _nested(options: Json) -> Json:
     """Expand one level of dotted parameter names, since ROS treats `a.b: 1` as `a: {b: 1}`."""
-    if not isinstance(options, dict):
-        raise UsageError(f"{PARAMETERS} must be a mapping.")
     tree: Json = {}
     for key, value in options.items():
         first, dot, rest = str(key).partition(".")
@@ -83,22 +86,24 @@ def _is_broadcaster(name: str, options: object) -> bool:
     return str(kind).lower().endswith("broadcaster")
 
 
-def _in_profile_terms(options: object) -> object:
+def _in_profile_terms(options: object, controller: str) -> object:
     if not isinstance(options, dict):
         return options
     flat = dict(options)
     if "joint" in flat:
         flat["joints"] = flat.pop("joint")
-    if flat.pop("open_loop_control", False) is True:
+    open_loop = flat.pop("open_loop_control", None)
+    if open_loop is not None and validated(Flag, open_loop, f"{controller}.open_loop_control"):
         flat["interpolate_from_desired_state"] = True
-    if isinstance(constraints := flat.get("constraints"), dict):
-        del flat["constraints"]
-        for key, value in constraints.items():
-            limits = {f"{key}.{part}": x for part, x in value.items()} if isinstance(value, dict) else {str(key): value}
-            for name, limit in limits.items():
-                joint, _, part = name.rpartition(".")
-                if joint and part in _PER_JOINT:
-                    flat.setdefault(_PER_JOINT[part], {})[joint] = limit
-                elif part != "max_deceleration_on_cancel":
-                    flat[f"constraints.{name}" if joint else name] = limit
+    where = f"{controller}.constraints"
+    for key, value in validated(dict[Any, Any], flat.pop("constraints", None) or {}, where).items():
+        limits = {f"{key}.{part}": x for part, x in value.items()} if isinstance(value, dict) else {str(key): value}
+        for name, limit in limits.items():
+            joint, _, part = name.rpartition(".")
+            if joint and part in _PER_JOINT:
+                flat.setdefault(_PER_JOINT[part], {})[joint] = validated(NotNegative, limit, f"{where}.{name}")
+            elif isinstance(flat.get("joints"), list) and name in flat["joints"]:
+                raise UsageError(f"{where}.{name} must name the tolerance, as in {{goal: 0.1}} or {{trajectory: 0.1}}.")
+            elif part != "max_deceleration_on_cancel":
+                flat[f"constraints.{name}" if joint else name] = limit
     return {key: value for key, value in flat.items() if key not in WITHOUT_EFFECT}

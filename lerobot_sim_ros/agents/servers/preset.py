@@ -77,7 +77,7 @@ class Preset(Section):
     @classmethod
     def parse(cls, content: Json) -> Self:
         """Build a `Preset` from the content of its YAML file. Raise a UsageError that names any invalid option."""
-        preset: Self = validated(cls, content | {"inputs": None})
+        preset: Self = validated(cls, {key: value for key, value in content.items() if key != "inputs"})
         inputs = tuple(islice(_inputs(content["inputs"], ()), MOST_INPUTS + 1)) if "inputs" in content else ()
         if len(inputs) > MOST_INPUTS:
             raise UsageError(f"A preset may have {MOST_INPUTS} inputs at most, but this one has more.")

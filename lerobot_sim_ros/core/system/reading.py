@@ -52,7 +52,7 @@ def parse_yaml(text: str | bytes, keeps_text: KeepsText = lambda _: False) -> An
                 node.tag = f"{_TAG}str"
         return yaml.constructor.construct_document(root)
     except (YAMLError, TypeError, KeyError, AssertionError) as error:
-        raise ValueError(str(error).split("To suppress")[0].strip()) from error
+        raise ValueError(str(error).split("To suppress")[0].replace('"<byte string>", ', "").strip()) from error
 
 
 def _walk(node: Node, path: str | None, level: int) -> Iterator[tuple[str | None, Node]]:
@@ -108,7 +108,8 @@ def read_yaml(path: Path, most_bytes: int = MOST_YAML_BYTES, keeps_text: KeepsTe
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from error
     if not isinstance(content, dict):
-        raise UsageError(f"{path} must hold 'key: value' lines, but holds {reprlib.Repr(maxlevel=2).repr(content)}")
+        found = "nothing" if content is None else reprlib.Repr(maxlevel=2).repr(content)
+        raise UsageError(f"{path} must hold 'key: value' lines, but holds {found}.")
     return content
 
 

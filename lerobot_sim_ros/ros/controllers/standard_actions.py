@@ -1,6 +1,7 @@
 """Chooses the standard command topics that fit a benchmark, and converts their messages to actions."""
 
 import math
+import re
 import time
 from collections import deque
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from ...core.episode.components import JOINT_SUFFIX
 from ...core.episode.conventions import EEF_DELTAS
 from ...core.episode.messages import Message, nanoseconds
 from ...core.episode.records import Floats
-from ...core.errors import RunError, require_known
+from ...core.errors import RunError, UsageError, require_known
 from ...robot import trajectory
 from ...robot.input_map import InputMap
 from ...robot.model import Robot
@@ -70,6 +71,8 @@ class StandardActions:
             self.topics["joint_trajectory"] = JointTrajectory, self._from_trajectory
         self.topics["command"] = Float64MultiArray, lambda message: np.array(message.data, np.float32)[None]
         self._joy = InputMap(joy_map, description)
+        if wrong := [name for name in self._joy.own_inputs if not re.fullmatch(r"(axes|buttons)\.\d+", name)]:
+            raise UsageError(f"{joy_map} names the input {wrong[0]!r}, but a joystick has only axes.N and buttons.N.")
         if self._joy.covers_any:
             self.topics["joy"] = Joy, self._from_joy
 

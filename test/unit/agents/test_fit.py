@@ -83,7 +83,9 @@ def test_liberos_published_datasets_fit_although_they_say_10_fps():
     ],
 )
 def test_a_teleoperators_units(benchmark, pose, sent, rule, fits, tmp_path, monkeypatch):
-    leader = Mock(["connect", "is_connected", "get_action"], get_action=lambda: dict.fromkeys(JOINTS, sent))
+    leader = Mock(
+        ["connect", "is_connected", "get_action"], action_features={}, get_action=lambda: dict.fromkeys(JOINTS, sent)
+    )
     monkeypatch.setattr(teleop, "make_teleoperator_from_config", lambda _: leader)
     monkeypatch.setattr(teleop, "teleoperator_config", lambda _: None)
     (tmp_path / "map.yaml").write_text(f"pan.pos: {{set: {{pan.pos: {rule}}}}}")
@@ -94,3 +96,19 @@ def test_a_teleoperators_units(benchmark, pose, sent, rule, fits, tmp_path, monk
             teleop.TeleopAgent(spec, benchmark).act(start)
     action = teleop.TeleopAgent(replace(spec, allow=[] if fits else ["units"]), benchmark).act(start).actions
     assert action[0, 0] == pytest.approx(min(sent * float(rule or 1), 1.75 if rule else np.inf))
+
+
+def test_a_map_must_name_inputs_that_the_teleoperator_declares_or_sends(tmp_path, monkeypatch):
+    declared = {"dtype": "float32", "names": {"delta_x": 0}}
+    device = Mock(["connect", "is_connected"], action_features=declared, get_action=lambda: {"delta_y": 0.0})
+    monkeypatch.setattr(teleop, "make_teleoperator_from_config", lambda _: device)
+    monkeypatch.setattr(teleop, "teleoperator_config", lambda _: None)
+
+    def act(rule):
+        (tmp_path / "map.yaml").write_text(f"pan.pos: {rule}")
+        agent = teleop.TeleopAgent(TeleopSpec({"type": "leader"}, [], str(tmp_path / "map.yaml")), RADIANS)
+        return agent.act(Observation("", KEY, 0, TimeStep({STATE: np.ones(4, np.float32)})))
+
+    assert act("{move: {delta_x: 1}, latch: {delta_y=2: 1}}").actions.tolist() == [[1] * 4]
+    with pytest.raises(Refused, match="'delta_xx', but the teleoperator has: delta_x, delta_y"):
+        act("{move: {delta_xx: 1}}")

@@ -20,8 +20,8 @@ class Camera(Section):
     internal: int = field(default=0, metadata={"key": None})
 
 
-def test_keys_are_renamed_values_are_converted_and_null_means_the_default():
-    content = {"from": "top", "hz": None, "topics": "/image", "gains": {"red": 2}}
+def test_keys_are_renamed_and_values_are_converted():
+    content = {"from": "top", "topics": "/image", "gains": {"red": 2}}
     assert validated(Camera, content) == Camera("top", topics=("/image",), gains={"red": 2.0})
 
 
@@ -32,8 +32,10 @@ def test_keys_are_renamed_values_are_converted_and_null_means_the_default():
         ({"from": 7}, "camera.from must be text, not 7."),
         ({"hz": 0}, "camera.hz must be a number above 0, not 0."),
         ({"hz": True}, "camera.hz must be a number above 0, not True."),
-        ({"hz": "5"}, "camera.hz must be a number above 0, not '5'."),
-        ({"hz": float("inf")}, "camera.hz must be a number above 0, not inf."),
+        ({"hz": "5"}, "camera.hz must be a number above 0, without quotes, not '5'."),
+        ({"hz": None}, "camera.hz needs a value."),
+        ({"topics": ["a", 1]}, "Each entry of camera.topics must be text, not 1."),
+        ({"hz": float("inf")}, "camera.hz must be a number whose magnitude is below 1,000,000,000, not inf."),
         ({"flipped": 1}, "camera.flipped must be true or false, not 1."),
         ({"layout": "HWC"}, "camera.layout must be hwc or chw, not 'HWC'."),
         ({"topics": 3}, "camera.topics must be a list, not 3."),

@@ -53,6 +53,10 @@ def test_a_shipped_profile_lays_its_fingers_travel_over_the_command(name, finger
         assert action.tolist() == [*[0] * (len(action) - 1), command]
 
 
+def arm(**options):
+    return {"controllers": {"a": {"type": "joint_trajectory", "joints": ["joint_0"], **options}}}
+
+
 def forward(*joints):
     return {"type": "forward", "joints": list(joints)}
 
@@ -60,6 +64,10 @@ def forward(*joints):
 @pytest.mark.parametrize(
     ("name", "content", "complaint"),
     [
+        ("aloha", arm(open_loop_control="yes"), "/a.open_loop_control must be true or false, not 'yes'"),
+        ("aloha", arm(constraints={"joint_0": 0.1}), "/a.constraints.joint_0 must name the tolerance"),
+        ("aloha", arm(constraints={"joint_0": {"goal": None}}), "/a.constraints.joint_0.goal must be a number"),
+        ("aloha", arm(constraints=[1]), "/a.constraints must be 'key: value' lines"),
         ("aloha", {"joint": {}}, "Unknown key 'joint'. Did you mean joints?"),
         ("aloha", {"joints": {"joint_14": "a"}}, "Unknown joint 'joint_14'"),
         ("aloha", {"joints": {"joint_0": "a", "joint_1": "a"}}, "Two joints are called a"),

@@ -17,6 +17,7 @@ from lerobot_sim_ros.cli.flags.commands import COMMANDS
 from lerobot_sim_ros.cli.flags.parsing import parse
 from lerobot_sim_ros.cli.resolving.run import resolve_sim
 from lerobot_sim_ros.core.episode.records import EpisodeKey, Outcome, ResetRequest
+from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.ros.node import RosNode, Topic
 from lerobot_sim_ros.ros.nodes import sim
 from lerobot_sim_ros.ros.parameters import from_parameters, to_parameters
@@ -112,6 +113,12 @@ def test_a_joystick_follows_the_users_map_and_not_the_shipped_one(start, tmp_pat
     bench = start(f"--joy_map={tmp_path / 'joy.yaml'}", topic="joy", kind=Joy)
     assert bench.answer(Joy(axes=[1.0, 1.0, 0.5], buttons=[0, 1])) == [306, 40]
     assert bench.answer(Joy(axes=[1.0, 1.0, -1.0], buttons=[0, 0])) == [156, 40]
+
+
+def test_a_joystick_map_must_name_axes_and_buttons(start, tmp_path):
+    (tmp_path / "joy.yaml").write_text("agent.x: {move: {axis.0: 1}}")
+    with pytest.raises(UsageError, match=r"'axis\.0', but a joystick has only axes\.N"):
+        start(f"--joy_map={tmp_path / 'joy.yaml'}", topic="joy", kind=Joy)
 
 
 def test_in_real_time_a_trajectory_of_several_points_is_sampled_at_each_step(start):
