@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from ..core.episode.description import Description
 from ..core.episode.records import Floats
 from ..core.errors import require_known
-from ..core.settings import Json
 from ..core.system.files import shipped
-from ..core.system.reading import read_checked
+from ..core.system.reading import errors_in, read_yaml
 from ..core.validation import Expect, Section, validated
 
 Factor = Annotated[float, Expect("a number", allow_inf_nan=False)]
@@ -46,23 +45,22 @@ class Rule(Section):
         return value
 
 
-def _parse(content: Json) -> dict[str, Rule]:
-    return {name: validated(Rule, rule, name) for name, rule in content.items()}
-
-
 class InputMap:
     """Converts keyboard, joystick or leader arm inputs to actions, with one YAML rule for each action component."""
 
     def __init__(self, path: Path, description: Description) -> None:
-        names = description.action.names
-        rules = _parse(read_checked(path, _parse))
-        # A shipped map covers several benchmarks. In the user's own map, a name that is not in the action is a typo.
-        own_rules = {} if path.is_relative_to(shipped("config")) else rules
-        require_known(f"action in {path}:", own_rules, names)
-        # The inputs that the user's own map names. The caller checks them, since only it knows the device.
-        self.own_inputs = [
-            x.partition("=")[0] for rule in own_rules.values() for x in (*rule.move, *rule.set, *rule.latch)
-        ]
+        names, content = description.action.names, read_yaml(path)
+        self.own_inputs: list[str] = []  # The inputs that the user's own map names. The caller checks them.
+        if path.is_relative_to(shipped("config")):
+            # Every sim loads a shipped map, and should not import pydantic for it. Tests validate those maps.
+            rules = {name: Rule(**rule) for name, rule in content.items()}
+        else:
+            with errors_in(path):
+                rules = {name: validated(Rule, rule, name) for name, rule in content.items()}
+            # A shipped map covers several benchmarks. In the user's own, a name that is not in the action is a typo.
+            require_known(f"action in {path}:", rules, names)
+            for rule in rules.values():
+                self.own_inputs += [name.partition("=")[0] for name in (*rule.move, *rule.set, *rule.latch)]
         self._rules = [rules.get(name, Rule()) for name in names]
         self._bounds = description.action_low, description.action_high
         self.covers_any = bool(rules.keys() & set(names))

@@ -43,7 +43,7 @@ def without(tmp_path):
 def test_a_second_run_needs_no_torch(flags, without, tmp_path):
     flags = ["eval", *flags, "--eval.n_episodes=1", "--eval.max_episode_steps=4"]
     run(*flags, f"--output_dir={tmp_path / 'first'}")
-    output = without(["torch"], *flags, f"--output_dir={tmp_path / 'second'}")
+    output = without(["torch", "pydantic"], *flags, f"--output_dir={tmp_path / 'second'}")
     assert output.startswith("Preparing the evaluation\n") and essence(tmp_path / "first") == essence(
         tmp_path / "second"
     )

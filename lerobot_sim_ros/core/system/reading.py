@@ -3,6 +3,7 @@
 import json
 import reprlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, override
 
@@ -113,13 +114,20 @@ def read_yaml(path: Path, most_bytes: int = MOST_YAML_BYTES, keeps_text: KeepsTe
     return content
 
 
+@contextmanager
+def errors_in(path: Path) -> Iterator[None]:
+    """Add the file's path to any UsageError that is raised within the block."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from error
+
+
 def read_checked(path: Path, check: Callable[[Json], object]) -> Json:
     """Read a YAML file and validate it with `check`. If `check` raises a UsageError, add the file's path to it."""
     content = read_yaml(path)
-    try:
+    with errors_in(path):
         check(content)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
     return content
 
 

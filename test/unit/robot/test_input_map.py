@@ -5,7 +5,10 @@ import pytest
 from descriptions import PUSHT_DESCRIPTION
 
 from lerobot_sim_ros.core.errors import UsageError
-from lerobot_sim_ros.robot.input_map import InputMap
+from lerobot_sim_ros.core.system.files import shipped
+from lerobot_sim_ros.core.system.reading import read_yaml
+from lerobot_sim_ros.core.validation import validated
+from lerobot_sim_ros.robot.input_map import InputMap, Rule
 
 
 @pytest.mark.parametrize(
@@ -27,3 +30,11 @@ def test_a_leader_arm_is_renamed_and_scaled(tmp_path):
     (tmp_path / "map.yaml").write_text("agent.y: {set: {elbow.pos: 2}, offset: 256}")
     leader = InputMap(tmp_path / "map.yaml", PUSHT_DESCRIPTION)
     assert leader.action(np.float32([5, 5]), {"elbow.pos": -8}).tolist() == [5, 240]
+
+
+@pytest.mark.parametrize(
+    "name", ["joy.yaml", *(f"teleop/{x.name}" for x in sorted(shipped("config/teleop").iterdir()))]
+)
+def test_a_shipped_map_is_valid_as_it_stands(name):
+    rules = read_yaml(shipped(f"config/{name}")).values()
+    assert rules and [validated(Rule, rule) for rule in rules] == [Rule(**rule) for rule in rules]
