@@ -33,15 +33,16 @@ def hold_action(description: Description, last: Floats | None, time_step: TimeSt
     if last is not None:
         return last
     state = dict(zip(description.state_names, time_step.vectors.get(STATE, ()), strict=False))
+    if not all(name in state or description.is_gripper(name) for name in names):
+        raise UsageError(
+            f"Cannot hold {description.benchmark} still at step 0 while it waits for an action. That needs the "
+            f"current value of each action component ({', '.join(names)}), but the state has: "
+            f"{', '.join(state) or 'nothing'}."
+        )
     if description.control_mode == "eef_pose" and (degrees := target_frame_turn(description.benchmark)):
         from scipy.spatial.transform import Rotation
 
         hand = Rotation.from_rotvec([state[name] for name in EEF_ROTATION])
         target = hand * Rotation.from_euler("z", degrees, degrees=True)
         state |= dict(zip(EEF_ROTATION, target.as_rotvec(), strict=True))
-    if all(name in state or description.is_gripper(name) for name in names):
-        return np.array([state.get(name, 0.0) for name in names], np.float32)
-    raise UsageError(
-        f"Cannot hold {description.benchmark} still at step 0 while it waits for an action. That needs the current "
-        f"value of each action component ({', '.join(names)}), but the state has: {', '.join(state) or 'nothing'}."
-    )
+    return np.array([state.get(name, 0.0) for name in names], np.float32)

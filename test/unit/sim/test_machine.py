@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lerobot_sim_ros.core.benchmark import Benchmark
-from lerobot_sim_ros.core.episode.conventions import hold_action, latency_steps
+from lerobot_sim_ros.core.episode.conventions import EEF_ROTATION, hold_action, latency_steps
 from lerobot_sim_ros.core.episode.description import STATE, Feature
-from lerobot_sim_ros.core.episode.records import HELD, Chunk, EpisodeKey, Outcome, Progress, ResetRequest
+from lerobot_sim_ros.core.episode.records import HELD, Chunk, EpisodeKey, Outcome, Progress, ResetRequest, TimeStep
+from lerobot_sim_ros.core.errors import UsageError
 from lerobot_sim_ros.sim.episode.hooks import Hooks, Timing
 from lerobot_sim_ros.sim.episode.machine import EpisodeMachine
 from lerobot_sim_ros.sim.episode.recorders import SILENCE_S, WINDOW
@@ -199,6 +200,13 @@ def test_delta_control_holds_no_motion_and_the_same_gripper(simulator):
     )
     assert hold_action(description, np.float32([1, -1, 0.5]), time_step).tolist() == [0, 0, 0.5]
     assert hold_action(description, None, time_step).tolist() == [0, 0, 0]
+
+
+def test_a_pose_cannot_be_held_without_a_state(simulator):
+    pose = replace(simulator.description.action, shape=(3,), names=EEF_ROTATION)
+    description = replace(simulator.description, benchmark="libero", control_mode="eef_pose", action=pose)
+    with pytest.raises(UsageError, match=r"Cannot hold libero still.*the state has: nothing"):
+        hold_action(description, None, TimeStep({}))
 
 
 def test_real_time_holds_skips_overdue_actions_and_applies_the_last(simulator):
