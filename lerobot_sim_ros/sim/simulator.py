@@ -1,6 +1,5 @@
 """Implements the `Simulator` interface for any env that lerobot can run locally or serve."""
 
-import importlib.metadata
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
@@ -13,13 +12,11 @@ import gymnasium
 import numpy as np
 from lerobot.sim import EnvDescriptor, LocalVectorEnv
 
-from .. import __version__
 from ..core.benchmark import DEMONSTRATIONS, LEROBOT_EVAL, Benchmark
 from ..core.conditions import ALL, FACTORS, PHYSICAL, expanded, levels_of, require_factors
-from ..core.episode.components import checked_components
-from ..core.episode.description import SOURCE, Description, Feature, Renderer, Task
+from ..core.episode.description import Task
 from ..core.episode.records import PRIVILEGED, EpisodeKey, Floats, Image, TimeStep
-from ..core.errors import RunError, UsageError, require_known
+from ..core.errors import RunError, UsageError
 from ..core.run.allowances import refuse_unless_allowed
 from ..core.system.sources import Source
 from .benchmarks import adapter_for
@@ -27,6 +24,7 @@ from .conditions.episode import EpisodeCondition
 from .conditions.looks import VisualFactorProbe
 from .conditions.noise import noise_factors
 from .conditions.objects import object_dofs
+from .describing import describe
 from .mujoco.calibration import Pinhole, RawFrame, calibrate
 from .mujoco.camera_order import CameraOrder, require_rendered
 from .mujoco.physics import StepReport, fps_problem, raised_blow_up
@@ -70,7 +68,11 @@ class LerobotSimulator(ABC):
         requested = [name for name in map(str.strip, (benchmark.sim.get("task") or "").split(",")) if name]
         self._env = self._open(requested[0] if requested else None, None)
         self._first = self.env.descriptor
-        self.description = self._describe(self.env.descriptor, requested)
+        has_own_code = benchmark.server is None and (benchmark.plugins or not self.adapter.built_in)
+        self._source = self.adapter.source(benchmark.plugins) if has_own_code else Source()
+        built = replace(benchmark, look=self._look)
+        description = describe(built, self.adapter, self._first, requested, self._bounds(), self._source)
+        self.description = replace(description, privileged=privileged)
 
     @property
     def env(self) -> VectorEnv:
@@ -293,55 +295,3 @@ class LerobotSimulator(ABC):
         flags = bool(result.terminated[0]), bool(result.truncated[0]), bool(result.is_success[0])
         metrics = {name: float(values[0]) for name, values in result.metrics.items()}
         return TimeStep(vectors, frames, result.task[0], float(result.reward[0]), *flags, metrics)
-
-    def _describe(self, descriptor: EnvDescriptor, requested: list[str]) -> Description:
-        require_known("task", requested, descriptor.tasks)
-        *features, action = (
-            Feature(spec.name, spec.dtype, spec.shape, spec.names)
-            for spec in (*descriptor.features, descriptor.action_feature)
-        )
-        suites = {suite: list(descriptor.tasks[suite]) for suite in requested or descriptor.tasks}
-        if self.benchmark.task_ids:
-            for suite, offered in suites.items():
-                require_known(f"task id in {suite}:", self.benchmark.task_ids, offered)
-                suites[suite] = sorted(set(self.benchmark.task_ids))
-        served = self.benchmark.server is not None
-        versions = {"lerobot_sim_ros": __version__}
-        packages = ["lerobot", "numpy", "gymnasium"]
-        if not served:
-            packages += self.adapter.packages
-            if "mujoco" in sys.modules:
-                packages.append("mujoco")
-        for package in packages:
-            with suppress(importlib.metadata.PackageNotFoundError):
-                versions[package] = importlib.metadata.version(package)
-        has_own_code = not served and (self.benchmark.plugins or not self.adapter.built_in)
-        self._source = self.adapter.source(self.benchmark.plugins) if has_own_code else Source()
-        if self._source.digest:
-            versions[SOURCE] = self._source.digest
-        # The server's address is not stored, because it is private and results get shared.
-        stored = replace(self.benchmark, server={} if served else None, look=self._look)
-        if stored.components is None:
-            names = [name for feature in (*features, action) for name in feature.names]
-            components = checked_components(self.adapter.components(), list(dict.fromkeys(names)))
-            stored = replace(stored, components=components)
-        return Description(
-            benchmark=self.benchmark.type,
-            semantics=descriptor.semantics,
-            robot_type=descriptor.robot_type or "sim_robot",
-            fps=float(descriptor.fps),
-            control_mode=descriptor.control_mode,
-            features=tuple(features),
-            action=action,
-            action_low=tuple(self._bounds().low.astype(np.float32).tolist()),
-            action_high=tuple(self._bounds().high.astype(np.float32).tolist()),
-            suites=suites,
-            max_episode_steps=descriptor.max_episode_steps,
-            keyed=self.adapter.keyed(served),
-            chained={suite: chained for suite in suites if (chained := self.adapter.chained_task_ids(suite))},
-            privileged=self._privileged,
-            simulator=stored,
-            versions=versions,
-            newest_source=self._source.newest,
-            renderer=Renderer() if served else self.adapter.renderer(),
-        )
