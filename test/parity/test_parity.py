@@ -92,17 +92,18 @@ def drawer_runs(checkpoint, tmp_path_factory):
     """
     pushing = checkpoint("metaworld", action_mean=(-2.0, -0.4, -0.28, -0.5), chunk_size=20, n_action_steps=14)
     flags = ["--env.type=metaworld", "--env.task=drawer-close-v3", f"--policy.path={pushing}"]
-    flags += ["--eval.n_episodes=4", "--eval.batch_size=4", "--eval.max_episode_steps=30"]
+    flags += [*IN_BATCHES, "--eval.max_episode_steps=30"]
     ours, theirs = (tmp_path_factory.mktemp(name) for name in ("ours", "theirs"))
     run("eval", *flags, f"--output_dir={ours}")
     return ours, theirs, lerobot_eval_in_batches(theirs, *flags)
 
 
+@pytest.mark.long
 @pytest.mark.xdist_group("drawer_runs")
 def test_a_batch_of_episodes_that_end_at_different_steps_equals_lerobot_eval(drawer_runs):
     ours, _, reference = drawer_runs
-    # Some rows end before the last inference, which then runs with padding.
-    first_batch = episodes(ours)
+    # Of the first batch, some rows end before the last inference, which then runs with padding.
+    first_batch = episodes(ours)[:4]
     assert {(episode.success, episode.steps <= 28) for episode in first_batch} >= {(True, True), (False, False)}
     assert_parity(ours, reference, same_sums=False)
 
@@ -111,7 +112,7 @@ def test_a_batch_of_episodes_that_end_at_different_steps_equals_lerobot_eval(dra
 def test_compare_reads_lerobot_evals_own_output(drawer_runs):
     ours, theirs, _ = drawer_runs
     solved, output = sum(episode.success for episode in episodes(ours)), run("compare", theirs, ours)
-    assert 0 < solved < 4 and f"A: {solved}/4" in output and f"B: {solved}/4" in output
+    assert 0 < solved < 6 and f"A: {solved}/6" in output and f"B: {solved}/6" in output
     assert "Succeeded in A only: 0" in output and "Succeeded in B only: 0" in output
 
 
