@@ -25,18 +25,22 @@ class Entry:
 
 
 @cache
+def _manifest() -> Json:
+    return read_yaml(shipped("config/benchmarks.yaml"))
+
+
+@cache
 def local_benchmarks() -> dict[str, Entry]:
     """Return the built-in benchmarks that run locally, by their `--env.type`."""
-    return {name: Entry(**entry) for name, entry in read_yaml(shipped("config/benchmarks.yaml"))["local"].items()}
+    return {name: Entry(**entry) for name, entry in _manifest()["local"].items()}
 
 
 @cache
 def served_benchmarks() -> dict[str, str]:
     """Return the benchmarks that must run in an env server: each `--env.type`, and what its `--env.task` accepts."""
-    return dict(read_yaml(shipped("config/benchmarks.yaml"))["served"])
+    return dict(_manifest()["served"])
 
 
-@cache
 def target_frame_turn(env_type: str) -> float:
     """Return the angle about z, in degrees, from the hand frame in a benchmark's state to that of its targets."""
-    return float(read_yaml(shipped("config/benchmarks.yaml"))["target_frame_turns"].get(env_type, 0))
+    return float(_manifest()["target_frame_turns"].get(env_type, 0))

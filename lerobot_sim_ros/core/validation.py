@@ -18,6 +18,8 @@ LARGEST_NUMBER = 1e9
 class Expect:
     """Adds pydantic constraints to a type annotation. A value that breaks them gets the error "… must be <wanted>"."""
 
+    ERROR_TYPE = "expected"
+
     def __init__(self, wanted: str, check: Callable[[Any], object] = lambda _: True, **constraints: Any) -> None:
         self._wanted, self._check, self._constraints = wanted, check, constraints
 
@@ -28,7 +30,11 @@ class Expect:
 
         checked = Annotated[source, Field(**self._constraints), Predicate(lambda value: bool(self._check(value)))]
         schema = handler.generate_schema(checked)
-        return core_schema.custom_error_schema(schema, "expected", custom_error_message=self._wanted)
+        return core_schema.custom_error_schema(schema, self.ERROR_TYPE, custom_error_message=self._wanted)
+
+
+class _ExpectNumber(Expect):
+    ERROR_TYPE = "expected_number"
 
 
 class Convert:
@@ -80,7 +86,7 @@ class Section:
 
 def number(wanted: str, check: Callable[[float], bool] = lambda _: True) -> Expect:
     """Return the type annotation for a finite number that passes `check`. Booleans do not count as numbers."""
-    return Expect(wanted, lambda value: abs(value) < LARGEST_NUMBER and check(value), strict=True)
+    return _ExpectNumber(wanted, lambda value: abs(value) < LARGEST_NUMBER and check(value), strict=True)
 
 
 Number = Annotated[float, number("a number")]
@@ -107,20 +113,23 @@ def validated(kind: Any, content: object, where: str = "") -> Any:
         raise unknown(f"key in {place}:" if place else "key", *cause.args)
     if isinstance(cause, _EmptyKey):
         raise UsageError(f"{'.'.join(filter(None, [place, *cause.args]))} needs a value.")
+    is_number = error["type"] == _ExpectNumber.ERROR_TYPE
     if error["type"] == "literal_error":
         wanted = context["expected"].replace("'", "")
     elif error["type"] == "too_long":
         wanted = f"at most {context['max_length']} entries long"
     else:
-        wanted = error["msg"] if error["type"] == "expected" else _CONTAINERS.get(error["type"], "valid")
+        wanted = (
+            error["msg"] if is_number or error["type"] == Expect.ERROR_TYPE else _CONTAINERS.get(error["type"], "valid")
+        )
     subject, given = place, error["input"]
     if "[key]" in error["loc"]:
         subject = f"A key in {place}"
     elif error["loc"] and isinstance(error["loc"][-1], int):
         subject = f"Each entry of {place}"
-    if wanted.startswith("a number") and isinstance(given, str):
+    if is_number and isinstance(given, str):
         wanted += ", without quotes"
-    elif wanted.startswith("a number") and isinstance(given, int | float) and abs(given) >= LARGEST_NUMBER:
+    elif is_number and isinstance(given, int | float) and abs(given) >= LARGEST_NUMBER:
         wanted = f"a number whose magnitude is below {LARGEST_NUMBER:,.0f}"
     shown = "empty" if given is None else reprlib.Repr(maxlevel=2).repr(given)
     raise UsageError(f"{subject} must be {wanted}, not {shown}.")

@@ -197,7 +197,7 @@ class Summary:
         caveats += unchecked_caveats(provenance)
         if self.header.description.simulator.server is not None and not any(x.success for x in self.scores):
             caveats.append("No episode succeeded. Check that the env server's simulator reports success at all.")
-        caveats += [f"{agent} could not be scored: {reason}" for agent, reason in provenance.unscored.items()]
+        caveats += provenance.unscored_lines()
         if count := sum(bool(score.blow_up) for score in self.scores):
             caveats.append(f"The agent's actions made the physics blow up in {count} episode(s), which ended there.")
         pushed = [score for score in self.scores if "push" in levels_of(score.key.condition)]

@@ -38,6 +38,10 @@ class Provenance:
     agent_changed: bool = False  # At the end of the run, the agent no longer repeated its first episode.
     agent_samples: bool = False  # The agent does not repeat its own actions, so a change cannot be detected.
 
+    def unscored_lines(self) -> list[str]:
+        """Return a sentence for each agent that could not be scored, which gives the reason."""
+        return [f"{agent} could not be scored: {reason}" for agent, reason in self.unscored.items()]
+
     def to_json(self) -> Json:
         """Return the provenance as one flat JSON object, without most of the fields that are at their default."""
         defaults = vars(Provenance())

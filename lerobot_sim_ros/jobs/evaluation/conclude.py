@@ -51,7 +51,7 @@ def write_results(journal: Journal, videos: Mapping[EpisodeKey, Path]) -> Summar
         if episode.key.agent not in journal.header.provenance.unscored
     ]
     if not scores:  # This happens in a shard whose only agent could not be scored.
-        raise RunError("\n".join(_unscored_lines(journal)))
+        raise RunError("\n".join(journal.header.provenance.unscored_lines()))
     summary = Summary(journal.header.scored(), scores, read_reruns(folder))
     refuse_foreign_results(folder)
     summary.write(folder)
@@ -69,16 +69,12 @@ def conclude(journal: Journal, videos: Mapping[EpisodeKey, Path], with_bag: bool
         seal(folder / "bag")
     summary = write_results(journal, videos)
     print(f"\n{summary.table()}\nResults: {folder / 'report.html'}", flush=True)
-    problems = _unscored_lines(journal)
+    problems = journal.header.provenance.unscored_lines()
     if below := [cell for cell in _gated(summary) if 100 * cell.total["n_success"] < fail_below * len(cell.scores)]:
         scores = "; ".join(f"{cell.total['pc_success']:.1f}%{summary.qualifier(cell)}" for cell in below)
         problems.append(f"Success is {scores}, below --fail_below={fail_below:g}.")
     if problems:
         raise RunError("\n".join(problems))
-
-
-def _unscored_lines(journal: Journal) -> list[str]:
-    return [f"{agent} could not be scored: {reason}" for agent, reason in journal.header.provenance.unscored.items()]
 
 
 def _gated(summary: Summary) -> list[CellScores]:

@@ -62,7 +62,7 @@ class EvaluationJob(Job):
         self._journal: Journal | None = None  # None until the outputs are open and a resumed run has been verified.
         self._bag: McapFile | None = None
         self._bar: tqdm | None = None
-        self._renderers: list[str] = []
+        self._new_renderers: list[str] = []
         self._timed_until: float | None = None  # The journal's episodes account for the wall time up to this moment.
         self._awaits_node, self._is_paced = self._agent.origin is Origin.USER_NODE, False
         self._advice = SpeedAdvice(run.outputs.speed_advice)
@@ -132,16 +132,18 @@ class EvaluationJob(Job):
     def on_sim_ready(self, description: Description) -> None:
         require_same_simulator(self._description, description, self._run.allowed)
         self._advice.on_sim_ready(description)
-        self._renderers += filter(None, [description.renderer.name])
+        self._new_renderers += filter(None, [description.renderer.name])
 
     @override
     def request(self, key: EpisodeKey) -> ResetRequest:
         if self._trials.request:
             return self._trials.request
         assert self._journal is not None
-        provenance = self._journal.header.provenance
-        renderers = tuple(dict.fromkeys([*provenance.renderers, *self._renderers]))
-        self._store_provenance(replace(provenance, renderers=renderers))
+        if self._new_renderers:
+            provenance = self._journal.header.provenance
+            renderers = tuple(dict.fromkeys([*provenance.renderers, *self._new_renderers]))
+            self._store_provenance(replace(provenance, renderers=renderers))
+            self._new_renderers = []
         self._timed_until = self._timed_until or time.monotonic()
         previous = key.previous(self._batch_size)
         return ResetRequest(
